@@ -1,0 +1,3 @@
+from ensemble.commands import main
+
+main()

@@ -1,0 +1,1 @@
+"""The ways to combine predictions, and the search for the best one."""

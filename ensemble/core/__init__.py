@@ -1,0 +1,1 @@
+"""The data model, and all that a tagger may import."""

@@ -1,0 +1,42 @@
+"""Names for numpy arrays, and the few operations that numpy lacks."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.signedinteger[Any]]
+Floats = NDArray[np.floating[Any]]
+Bools = NDArray[np.bool_]
+
+Value = TypeVar("Value", bound=Hashable)
+
+
+def ints(values: Iterable[int]) -> Ints:
+    return np.fromiter(values, dtype=np.int64)
+
+
+def bounds_of(lengths: Iterable[int]) -> Ints:
+    """Where each of some consecutive pieces starts, and where the last one ends."""
+    return ints(itertools.accumulate(lengths, initial=0))
+
+
+def ranges(starts: Ints, ends: Ints) -> Ints:
+    """Every `range(start, end)`, joined."""
+    lengths = ends - starts
+    return np.arange(lengths.sum()) + np.repeat(ends - np.cumsum(lengths), lengths)
+
+
+def factorise(values: Iterable[Value]) -> tuple[list[Value], Ints]:
+    """The distinct values in order of appearance, and each value's place among them."""
+    places: defaultdict[Value, int] = defaultdict(itertools.count().__next__)
+    ids = np.fromiter(map(places.__getitem__, values), dtype=np.int32)
+    return list(places), ids
+
+
+def gather(values: Iterable[Value], ids: Ints) -> list[Value]:
+    """The inverse of `factorise`."""
+    return np.fromiter(values, dtype=object)[ids].tolist()

@@ -1,0 +1,107 @@
+"""Tokens, grouped into sentences and documents."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ensemble.core.arrays import Bools, Ints, bounds_of, ints
+
+
+@dataclass(frozen=True)
+class Document:
+    id: str
+    start: int
+    """The position of its first token."""
+    file: str = ""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Corpus:
+    """One flat sequence of tokens, cut into sentences and documents that are never empty."""
+
+    tokens: Sequence[str]
+    sentence_bounds: Ints
+    """Sentence `i` is `tokens[sentence_bounds[i]:sentence_bounds[i + 1]]`."""
+    documents: tuple[Document, ...]
+    columns: tuple[Sequence[str], ...] = ()
+    """Whatever else the file says of each token, such as its part of speech."""
+    lines: Ints | None = None
+    """Each token's line in its document's file."""
+
+    @classmethod
+    def from_sentences(cls, sentences: Iterable[Sequence[str]], name: str = "") -> Self:
+        filled = [sentence for sentence in sentences if len(sentence)]
+        return cls(
+            tokens=list(itertools.chain.from_iterable(filled)),
+            sentence_bounds=bounds_of(map(len, filled)),
+            documents=(Document(name, 0),) if filled else (),
+        )
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Corpus"]) -> Self:
+        shifted = list(zip(parts, bounds_of(map(len, parts)).tolist(), strict=False))
+        lines = [part.lines for part in parts if part.lines is not None]
+        return cls(
+            tokens=_joined(part.tokens for part in parts),
+            sentence_bounds=np.concatenate(
+                [[0], *(part.sentence_bounds[1:] + shift for part, shift in shifted)]
+            ),
+            documents=tuple(
+                Document(document.id, document.start + shift, document.file)
+                for part, shift in shifted
+                for document in part.documents
+            ),
+            columns=tuple(map(_joined, zip(*(part.columns for part in parts), strict=False))),
+            lines=np.concatenate(lines) if parts and len(lines) == len(parts) else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def __repr__(self) -> str:
+        return f"<Corpus of {len(self):,} tokens in {self.sentence_count:,} sentences>"
+
+    @property
+    def sentence_count(self) -> int:
+        return len(self.sentence_bounds) - 1
+
+    def sentence_ranges(self) -> Iterator[tuple[int, int]]:
+        return itertools.pairwise(self.sentence_bounds.tolist())
+
+    def sentences(self) -> list[Sequence[str]]:
+        return [self.tokens[start:end] for start, end in self.sentence_ranges()]
+
+    @cached_property
+    def opens_sentence(self) -> Bools:
+        opens = np.zeros(len(self), dtype=bool)
+        opens[self.sentence_bounds[:-1]] = True
+        return opens
+
+    @cached_property
+    def document_bounds(self) -> Ints:
+        return ints([*(document.start for document in self.documents), len(self)])
+
+    @property
+    def has_text(self) -> bool:
+        """False for the blank tokens that stand behind bare lists of tags."""
+        return any(self.tokens)
+
+    def document_at(self, position: int) -> Document:
+        return self.documents[np.searchsorted(self.document_bounds, position, "right") - 1]
+
+    def locate(self, position: int) -> str:
+        """Where a token stands, for a message: `file:line` if that is known."""
+        document = self.document_at(position)
+        if self.lines is not None:
+            return f"{document.file}:{self.lines[position]}"
+        sentence = np.searchsorted(self.sentence_bounds, position, "right")
+        token = position - self.sentence_bounds[sentence - 1] + 1
+        return f"{document.id or 'input'} (sentence {sentence}, token {token})"
+
+
+def _joined(columns: Iterable[Sequence[str]]) -> list[str]:
+    return list(itertools.chain.from_iterable(columns))

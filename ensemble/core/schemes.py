@@ -1,0 +1,105 @@
+"""Tag schemes: which prefix a token takes, and which tag may follow which."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ensemble.core.arrays import Bools, Ints
+from ensemble.core.errors import EnsembleError, suggest
+
+OUTSIDE = "O"
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """The prefix for each place that a token can have in a span."""
+
+    name: str
+    single: str
+    first: str
+    middle: str
+    last: str
+    touching: str = ""
+    """The prefix that opens a span directly after another of its type, where that differs."""
+
+    @cached_property
+    def prefixes(self) -> tuple[str, ...]:
+        places = (self.first, self.middle, self.last, self.single, self.touching)
+        return tuple(dict.fromkeys(filter(None, places)))
+
+    def joins(self, before: str, after: str) -> bool:
+        """Whether two neighbouring tags of one type lie in one span."""
+        goes_on = before in (self.first, self.middle, self.touching)
+        return goes_on and after in (self.middle, self.last)
+
+    def closes(self, prefix: str) -> bool:
+        return prefix in (self.single, self.last, self.touching)
+
+    def opens(self, prefix: str, *, after_same_type: bool = False) -> bool:
+        if after_same_type and self.touching:
+            return prefix == self.touching
+        return prefix in (self.single, self.first)
+
+
+IO = Scheme("IO", "I", "I", "I", "I")
+IOB1 = Scheme("IOB1", "I", "I", "I", "I", touching="B")
+BIO = Scheme("BIO", "B", "B", "I", "I")
+IOE2 = Scheme("IOE2", "E", "I", "I", "E")
+BIOES = Scheme("BIOES", "S", "B", "I", "E")
+BILOU = Scheme("BILOU", "U", "B", "I", "L")
+BMES = Scheme("BMES", "S", "B", "M", "E")
+
+SCHEMES = {scheme.name: scheme for scheme in (IO, IOB1, BIO, IOE2, BIOES, BILOU, BMES)}
+_OTHER_NAMES = {"IOB2": BIO, "IOB": BIO, "IOBES": BIOES, "BILUO": BILOU, "BIOUL": BILOU}
+
+
+def scheme_named(name: str) -> Scheme:
+    if scheme := (SCHEMES | _OTHER_NAMES).get(name.upper()):
+        return scheme
+    raise EnsembleError(f"unknown tag scheme {name!r}", suggest(name, SCHEMES))
+
+
+class TagSet:
+    """The tags of one scheme for some entity types, numbered from O = 0, and their transitions."""
+
+    def __init__(self, scheme: Scheme, types: Sequence[str]) -> None:
+        self.scheme = scheme
+        self.types = tuple(types)
+        pairs = [(prefix, name) for name in types for prefix in scheme.prefixes]
+        self.tags = (OUTSIDE, *(f"{prefix}-{name}" if name else prefix for prefix, name in pairs))
+        self._prefixes = (OUTSIDE, *(prefix for prefix, _ in pairs))
+        self.type_ids: Ints = np.arange(-1, len(pairs)) // len(scheme.prefixes)
+        """Each tag's place in `types`; -1 for O."""
+
+    def __len__(self) -> int:
+        return len(self.tags)
+
+    def code(self, prefix: str, type_ids: Ints) -> Ints:
+        return 1 + type_ids * len(self.scheme.prefixes) + self.scheme.prefixes.index(prefix)
+
+    @cached_property
+    def may_start(self) -> Bools:
+        return np.array([p == OUTSIDE or self.scheme.opens(p) for p in self._prefixes])
+
+    @cached_property
+    def may_end(self) -> Bools:
+        return np.array([p == OUTSIDE or self.scheme.closes(p) for p in self._prefixes])
+
+    @cached_property
+    def joins(self) -> Bools:
+        """`joins[a, b]`: tag `b` carries on the span of the tag `a` before it."""
+        joins = [[self.scheme.joins(a, b) for b in self._prefixes] for a in self._prefixes]
+        return np.array(joins) & self._same_type
+
+    @cached_property
+    def may_follow(self) -> Bools:
+        """`may_follow[a, b]`: tag `b` is legal after tag `a`."""
+        touches = [self.scheme.opens(p, after_same_type=True) for p in self._prefixes]
+        opens = np.where(self._same_type, touches, self.may_start)
+        return self.joins | (self.may_end[:, None] & opens)
+
+    @property
+    def _same_type(self) -> Bools:
+        return (self.type_ids[:, None] == self.type_ids) & (self.type_ids >= 0)

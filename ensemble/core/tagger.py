@@ -1,0 +1,77 @@
+"""What every kind of tagger is."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError
+from ensemble.core.schemes import scheme_named
+
+
+class Table(BaseModel):
+    """A table of the config, in which an unknown key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=())
+
+
+def _known_scheme(name: str) -> str:
+    try:
+        return scheme_named(name).name
+    except EnsembleError as error:
+        raise ValueError(f"{error.cause}. {error.remedy}") from None
+
+
+def _beside_config(name: str, info: ValidationInfo) -> str:
+    if info.context is None:
+        return name
+    path = info.context["folder"] / Path(name).expanduser()
+    return str(path.resolve()) if path.exists() else name
+
+
+SchemeName = Annotated[str, AfterValidator(_known_scheme)]
+NameOrPath = Annotated[str, AfterValidator(_beside_config)]
+"""A published model's name, or a path relative to the config."""
+
+
+class Tagger(ABC):
+    """A kind of tagger. Register a subclass in the entry-point group `ensemble.taggers`.
+
+    The constructor only stores the settings; `fit` or `load` then makes the tagger ready.
+    """
+
+    class Settings(Table):
+        """The keys of a `[taggers.NAME]` table. A subclass adds its own."""
+
+        scheme: SchemeName = "BIO"
+        seed: int = 0
+
+    def __init__(self, settings: Any) -> None:
+        self.settings = settings
+
+    @property
+    def reads_raw_text(self) -> bool:
+        """Whether tokens are all it needs, so that it can take part in `extract`."""
+        return True
+
+    @abstractmethod
+    def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
+        """Learns from `train`, and may use `dev` to decide when to stop.
+
+        `checkpoints` is a folder that holds whatever an interrupted `fit` with the same settings
+        and data left in it.
+        """
+
+    @abstractmethod
+    def predict(self, corpus: Corpus) -> Annotation: ...
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Writes what `fit` learned into an empty folder, in files that hold no code."""
+
+    @abstractmethod
+    def load(self, folder: Path) -> None:
+        """Reads what `save` wrote."""

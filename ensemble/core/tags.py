@@ -1,0 +1,105 @@
+"""Reads tags as people spell them, working out their scheme."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import Ints, factorise, ints
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError, excerpt
+from ensemble.core.schemes import BILOU, BIO, BIOES, BMES, IO, IOB1, IOE2, OUTSIDE, Scheme, TagSet
+
+_PREFIXED = re.compile(r"([BIESLUM])(?:[-_](\S(?:.*\S)?))?|([bieslum])[-_](\S(?:.*\S)?)")
+_SUFFIXED = re.compile(r"(\S+)[-_]([BIESLUM])")
+_IN_BIOES = {"L": "E", "U": "S", "M": "I"}
+
+
+def is_outside(tag: str) -> bool:
+    return tag in (OUTSIDE, "o")
+
+
+def split_tag(tag: str) -> tuple[str, str] | None:
+    """The prefix and type of `B-LOC`, `b_LOC`, `LOC-B` or `B`; None for anything else."""
+    if match := _PREFIXED.fullmatch(tag):
+        return (match[1] or match[3].upper()), (match[2] or match[4] or "")
+    if match := _SUFFIXED.fullmatch(tag):
+        return match[2], match[1]
+    return None
+
+
+def is_tag(text: str) -> bool:
+    """Whether this is surely a tag. A bare type such as `LOC` only may be one."""
+    return is_outside(text) or split_tag(text) is not None
+
+
+@dataclass(frozen=True)
+class DecodedTags:
+    annotation: Annotation
+    scheme: Scheme
+    repairs: Ints
+    """The tokens whose tags are ill-formed in that scheme."""
+
+
+def decode_tags(corpus: Corpus, tags: Iterable[str]) -> DecodedTags:
+    return decode_distinct_tags(corpus, *factorise(tags))
+
+
+def decode_distinct_tags(corpus: Corpus, tags: Sequence[str], ids: Ints) -> DecodedTags:
+    """Decodes `tags[ids]`, parsing each distinct tag once."""
+    parsed = _parse(corpus, tags, ids)
+    # Every scheme's prefixes mean what they do in BIOES, so one reading serves them all.
+    lenient = TagSet(BIOES, sorted({name for _, name in parsed.values()}))
+    type_id = {name: number for number, name in enumerate(lenient.types)}
+    type_ids = ints(type_id[parsed[tag][1]] if tag in parsed else -1 for tag in tags)
+    prefixes = [parsed[tag][0] if tag in parsed else OUTSIDE for tag in tags]
+
+    codes = np.zeros(len(tags), dtype=np.int32)
+    for number, prefix in enumerate(prefixes):
+        if prefix != OUTSIDE:
+            codes[number] = lenient.code(_IN_BIOES.get(prefix, prefix), type_ids[number])
+    annotation = Annotation.from_codes(corpus, codes[ids], lenient)
+
+    repairs = {}
+    for scheme in _candidate_schemes(set(prefixes)):
+        spelt = annotation.codes(scheme)
+        places = [scheme.prefixes.index(p) if p in scheme.prefixes else -1 for p in prefixes]
+        differs = ints(places)[ids] != (spelt - 1) % len(scheme.prefixes)
+        repairs[scheme] = np.flatnonzero(differs & (spelt > 0))
+    scheme = min(repairs, key=lambda scheme: len(repairs[scheme]))
+    return DecodedTags(annotation, scheme, repairs[scheme])
+
+
+def _parse(corpus: Corpus, tags: Sequence[str], ids: Ints) -> dict[str, tuple[str, str]]:
+    """The prefix and type of each tag but O. Either all tags have prefixes, or none."""
+    uses = dict(zip(tags, np.bincount(ids, minlength=len(tags)).tolist(), strict=True))
+    splits = {tag: split_tag(tag) for tag in tags if not is_outside(tag)}
+    prefixed = {tag: split for tag, split in splits.items() if split}
+    bare = [tag for tag, split in splits.items() if not split]
+    if sum(map(uses.__getitem__, prefixed)) >= sum(map(uses.__getitem__, bare)):
+        parsed, strays = prefixed, bare
+    else:
+        parsed = {tag: ("I", tag) for tag in splits}
+        strays = [tag for tag, (_, name) in prefixed.items() if name in bare]
+    strays += [tag for tag in bare if not re.search(r"\w", tag) or tag.endswith(("-", "_"))]
+    if not strays:
+        return parsed
+
+    first = int(np.isin(ids, [tags.index(tag) for tag in strays]).argmax())
+    example = next((tag for tag in parsed if tag not in strays), "B-LOC")
+    raise EnsembleError(
+        f"{corpus.locate(first)}: {excerpt(tags[ids[first]])} is not a tag like the others",
+        f"Write the letter O outside entities, and a tag such as {example!r} inside them.",
+    )
+
+
+def _candidate_schemes(prefixes: set[str]) -> list[Scheme]:
+    if prefixes & {"L", "U"}:
+        return [BILOU]
+    if "M" in prefixes:
+        return [BMES]
+    if prefixes & {"E", "S"}:
+        return [BIOES, IOE2]
+    return [IO] if prefixes - {OUTSIDE} == {"I"} else [BIO, IOB1]

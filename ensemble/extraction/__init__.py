@@ -1,0 +1,1 @@
+"""Entities from new text."""

@@ -1,0 +1,1 @@
+"""Files in, core objects out, and back."""

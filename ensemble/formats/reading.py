@@ -1,0 +1,55 @@
+"""What every reader takes and gives."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+import numpy as np
+
+from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import Ints
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError
+from ensemble.core.schemes import BIO, Scheme
+from ensemble.core.tags import DecodedTags
+
+FormatName = Literal["columns", "conllu", "csv", "tsv", "jsonl", "spans", "brat"]
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What a file does not say for itself. Each is a flag, and a key of the config's `[data]`."""
+
+    format: FormatName | None = None
+    encoding: str | None = None
+    token_column: str | int | None = None
+    tag_column: str | int | None = None
+    """A header's or a JSON field's name, or a column's number from 1."""
+    labels: tuple[str, ...] = ()
+    """The tags that integers stand for."""
+    skip_bad_rows: bool = False
+
+
+@dataclass(frozen=True)
+class Reading:
+    name: str
+    format: str
+    corpus: Corpus
+    annotation: Annotation | None = None
+    scheme: Scheme = BIO
+    repairs: Ints = field(default_factory=lambda: np.zeros(0, dtype=int))
+    """The tokens whose tags were ill-formed."""
+    skipped: tuple[int, ...] = ()
+    """The lines of the rows that `skip_bad_rows` passed over."""
+    encoding: str = "UTF-8"
+
+    @classmethod
+    def of_tags(cls, name: str, format: str, tags: DecodedTags) -> Self:
+        return cls(name, format, tags.annotation.corpus, tags.annotation, tags.scheme, tags.repairs)
+
+    def tagged(self) -> Annotation:
+        if self.annotation is None:
+            raise EnsembleError(
+                f"{self.name}: found tokens but no tags",
+                "Give a tagged file, or say where its tags are with --tag-column.",
+            )
+        return self.annotation

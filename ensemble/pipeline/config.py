@@ -1,0 +1,151 @@
+"""The TOML file that describes an experiment."""
+
+import re
+import tomllib
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, ValidationError
+
+from ensemble.core.errors import EnsembleError, suggest
+from ensemble.core.tagger import Table, Tagger
+from ensemble.core.tokenisers import Splitting, TokeniserName
+from ensemble.formats.files import expand
+from ensemble.formats.reading import FormatName, ReadOptions
+from ensemble.formats.text import read_text
+from ensemble.pipeline.kinds import tagger_class
+
+Model = TypeVar("Model", bound=BaseModel)
+Key = tuple[str | int, ...]
+Sources = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+TAGGER_NAME = r"\w[\w.+-]*"
+
+
+class DataTable(Table):
+    train: Sources = Field(min_length=1)
+    dev: Sources = Field(min_length=1)
+    test: Sources = ()
+    tokeniser: TokeniserName | None = None
+    splitting: Splitting | None = None
+    format: FormatName | None = None
+    encoding: str | None = None
+    token_column: int | str | None = None
+    tag_column: int | str | None = None
+    labels: tuple[str, ...] = ()
+    skip_bad_rows: bool = False
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(**{key.name: getattr(self, key.name) for key in fields(ReadOptions)})
+
+
+class _ConfigFile(Table):
+    run: str | None = None
+    seed: NonNegativeInt = 0
+    data: DataTable
+    taggers: dict[str, dict[str, Any]] = Field(min_length=1)
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    kind: str
+    settings: Tagger.Settings
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": self.kind, **self.settings.model_dump(mode="json")}
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    run: Path
+    data: DataTable
+    members: tuple[Member, ...]
+
+    def files(self) -> dict[str, list[Path]]:
+        """The files of each split that has any."""
+        sources = {"train": self.data.train, "dev": self.data.dev, "test": self.data.test}
+        return {
+            split: [path for source in names for path in expand(source, self.path.parent)]
+            for split, names in sources.items()
+            if names
+        }
+
+
+def read_config(path: Path) -> Config:
+    if not path.is_file():
+        raise EnsembleError(
+            f"{path}: there is no such config",
+            "Write one with 'ensemble init', or name another with -c.",
+        )
+    source = _Source(path, re.sub(r"\r\n?", "\n", read_text(path).content))
+    file = source.validate(_ConfigFile, source.parse(), ())
+    members = tuple(_member(source, name, table, file.seed) for name, table in file.taggers.items())
+    run = Path(file.run or f"runs/{path.stem}").expanduser()
+    return Config(path, path.parent / run, file.data, members)
+
+
+@dataclass(frozen=True)
+class _Source:
+    """A config's text, for errors that give the line."""
+
+    path: Path
+    text: str
+
+    def parse(self) -> dict[str, Any]:
+        try:
+            return tomllib.loads(self.text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            line = re.search(r"line (\d+)", str(error))
+            raise EnsembleError(
+                f"{self.path}:{line[1] if line else 1}: this is not TOML: {error}",
+                "Text goes in straight quotes, and a Windows path in single ones: 'C:\\data'.",
+            ) from None
+
+    def validate(self, model: type[Model], table: dict[str, Any], key: Key) -> Model:
+        try:
+            return model.model_validate(table, context={"folder": self.path.parent})
+        except ValidationError as error:
+            # A misspelt key is also a missing one, and the spelling is the better clue.
+            fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+        key = (*key, *fault["loc"])
+        if fault["type"] == "extra_forbidden":
+            raise self.error(key, "unknown key", suggest(str(key[-1]), _keys(model, fault["loc"])))
+        if fault["type"] == "missing":
+            raise self.error(key, "this is missing", "'ensemble init' writes an example.")
+        raise self.error(key, fault["msg"].removeprefix("Value error, "))
+
+    def error(self, key: Key, cause: str, remedy: str = "") -> EnsembleError:
+        position = 0
+        for part in key:
+            pattern = re.compile(rf"(?m)^[^#\n]*?(?<![\w-]){re.escape(str(part))}[\"']?\s*[=.\]]")
+            if isinstance(part, str) and (found := pattern.search(self.text, position)):
+                position = found.start()
+        line = self.text.count("\n", 0, position) + 1
+        return EnsembleError(f"{self.path}:{line}: {'.'.join(map(str, key))}: {cause}", remedy)
+
+
+def _member(source: _Source, name: str, table: dict[str, Any], seed: int) -> Member:
+    key = ("taggers", name)
+    if not re.fullmatch(TAGGER_NAME, name):
+        raise source.error(key, "this cannot name a folder", "Use letters, digits, '-' and '_'.")
+    settings = {"seed": seed} | table
+    kind = str(settings.pop("kind", ""))
+    try:
+        tagger = tagger_class(kind)
+    except EnsembleError as error:
+        cause = error.cause if kind else "this is missing"
+        raise source.error((*key, "kind"), cause, error.remedy) from None
+    return Member(name, kind, source.validate(tagger.Settings, settings, key))
+
+
+def _keys(model: type[BaseModel], key: Key) -> list[str]:
+    """The keys allowed beside `key`, which may lie in a table nested in `model`."""
+    if len(key) == 1:
+        return list(model.model_fields)
+    for table in model.model_json_schema().get("$defs", {}).values():
+        if table.get("properties", {}).get("kind", {}).get("const", "data") == key[-2]:
+            return list(table["properties"])
+    return list(model.model_fields)

@@ -1,0 +1,13 @@
+"""Finds each kind of tagger through its entry point, built in or from another package."""
+
+from importlib.metadata import entry_points
+
+from ensemble.core.errors import EnsembleError, suggest
+from ensemble.core.tagger import Tagger
+
+
+def tagger_class(kind: str) -> type[Tagger]:
+    kinds = entry_points(group="ensemble.taggers")
+    if kind not in kinds.names:
+        raise EnsembleError(f"unknown kind of tagger {kind!r}", suggest(kind, sorted(kinds.names)))
+    return kinds[kind].load()

@@ -1,0 +1,65 @@
+"""A trained tagger's folder: what the tagger saved, and a manifest that vouches for it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ensemble.core.errors import EnsembleError
+from ensemble.core.files import files_in, replacing, sha256
+from ensemble.core.tagger import Tagger
+from ensemble.formats.stored import restore, store
+from ensemble.pipeline.kinds import tagger_class
+
+FORMAT_VERSION = 1
+_MANIFEST = "tagger.json"
+_REMEDY = "Run 'ensemble train-all' to train it again."
+
+
+@dataclass(frozen=True)
+class Manifest:
+    kind: str
+    settings: dict[str, Any]
+    fingerprint: str
+    """Of the settings and the data that it was trained with."""
+    files: dict[str, str]
+
+
+def save_tagger(tagger: Tagger, kind: str, fingerprint: str, folder: Path) -> None:
+    with replacing(folder) as draft:
+        draft.mkdir()
+        tagger.save(draft)
+        settings = tagger.settings.model_dump(mode="json")
+        manifest = Manifest(kind, settings, fingerprint, _hashes(draft))
+        store(draft / _MANIFEST, manifest, FORMAT_VERSION)
+
+
+def load_tagger(folder: Path) -> Tagger:
+    manifest = _verified_manifest(folder)
+    kind = tagger_class(manifest.kind)
+    try:
+        tagger = kind(kind.Settings.model_validate(manifest.settings))
+        tagger.load(folder)
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise EnsembleError(f"{folder}: could not be loaded: {error}", _REMEDY) from error
+    return tagger
+
+
+def holds_tagger(folder: Path, fingerprint: str) -> bool:
+    """Whether the folder holds an undamaged tagger trained with these settings and data."""
+    try:
+        return _verified_manifest(folder).fingerprint == fingerprint
+    except EnsembleError:
+        return False
+
+
+def _verified_manifest(folder: Path) -> Manifest:
+    manifest: Manifest = restore(folder / _MANIFEST, Manifest, FORMAT_VERSION, _REMEDY)
+    hashes = _hashes(folder)
+    for name, expected in manifest.files.items():
+        if hashes.get(name) != expected:
+            raise EnsembleError(f"{folder / name}: damaged or missing", _REMEDY)
+    return manifest
+
+
+def _hashes(folder: Path) -> dict[str, str]:
+    return {path.relative_to(folder).as_posix(): sha256(path) for path in files_in(folder)}

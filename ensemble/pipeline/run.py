@@ -1,0 +1,99 @@
+"""The run folder: where everything lies, and the record of what is finished."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import StringConstraints
+
+from ensemble.core.errors import EnsembleError
+from ensemble.core.tagger import SchemeName
+from ensemble.core.tokenisers import Tokeniser
+from ensemble.formats.stored import restore, store
+from ensemble.pipeline.config import TAGGER_NAME
+
+FORMAT_VERSION = 1
+TaggerName = Annotated[str, StringConstraints(pattern=f"^{TAGGER_NAME}$")]
+
+
+@dataclass(frozen=True)
+class SplitRecord:
+    files: dict[str, str]
+    """Each file's SHA-256."""
+    fingerprint: str
+    """Of the tokens and the labels, however they were stored."""
+    tagged: bool
+
+
+@dataclass(frozen=True)
+class MemberRecord:
+    fingerprint: str
+    reads_raw_text: bool
+    training_seconds: float
+    predicted: dict[str, str]
+    """The fingerprint of each split that it has predictions for."""
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    config: dict[str, Any]
+    data: dict[str, SplitRecord]
+    scheme: SchemeName
+    tokeniser: Tokeniser
+    versions: dict[str, str]
+    taggers: dict[TaggerName, MemberRecord] = field(default_factory=dict)
+    """The finished ones, in the config's order."""
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def record_file(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def combiner_file(self) -> Path:
+        return self.path / "combiner.json"
+
+    def tagger(self, name: str) -> Path:
+        return self.path / "taggers" / name
+
+    def checkpoints(self, name: str) -> Path:
+        return self.path / "checkpoints" / name
+
+    def predictions(self, split: str, name: str) -> Path:
+        return self.path / "predictions" / split / f"{name}.conll"
+
+    def gold(self, split: str) -> Path:
+        return self.path / "gold" / f"{split}.conll"
+
+    def read_record(self) -> RunRecord:
+        if not self.record_file.is_file():
+            raise EnsembleError(
+                f"{self.path}: there is no run here", "Train one with 'ensemble train-all'."
+            )
+        remedy = "Delete it and run 'ensemble train-all', which keeps the trained taggers."
+        return restore(self.record_file, RunRecord, FORMAT_VERSION, remedy)
+
+    def write_record(self, record: RunRecord) -> None:
+        store(self.record_file, record, FORMAT_VERSION)
+
+    @contextmanager
+    def locked(self) -> Iterator[Self]:
+        """Held by whoever writes here. The system frees it when its holder dies."""
+        from filelock import FileLock, Timeout
+
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(self.path / ".lock").acquire(timeout=1)
+        except Timeout:
+            raise EnsembleError(
+                f"{self.path}: another command is writing to this run",
+                "Wait for it to end, or stop it, and try again.",
+            ) from None
+        with held:
+            yield self

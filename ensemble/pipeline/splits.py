@@ -1,0 +1,44 @@
+"""The train, dev and test data that a config names."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ensemble.core.errors import EnsembleError
+from ensemble.core.files import fingerprint, sha256
+from ensemble.formats.files import join, read_file
+from ensemble.formats.reading import Reading
+from ensemble.pipeline.config import Config
+from ensemble.pipeline.run import SplitRecord
+
+
+@dataclass(frozen=True)
+class Split:
+    reading: Reading
+    record: SplitRecord
+
+
+def read_splits(config: Config) -> dict[str, Split]:
+    splits = {}
+    for name, paths in config.files().items():
+        reading = join([read_file(path, config.data.read_options) for path in paths], name)
+        if name != "test" and not len(reading.tagged()):
+            raise EnsembleError(
+                f"{paths[0]}: there are no entities in {name}",
+                "Taggers learn from train and are chosen on dev, so both need some.",
+            )
+        corpus, annotation = reading.corpus, reading.annotation
+        content = fingerprint(
+            corpus.tokens,
+            corpus.columns,
+            corpus.sentence_bounds.tolist(),
+            corpus.document_bounds.tolist(),
+            None if annotation is None else annotation.spans(),
+        )
+        record = SplitRecord(file_hashes(config, paths), content, annotation is not None)
+        splits[name] = Split(reading, record)
+    return splits
+
+
+def file_hashes(config: Config, paths: list[Path]) -> dict[str, str]:
+    return {os.path.relpath(path, config.path.parent): sha256(path) for path in paths}

@@ -1,0 +1,50 @@
+"""A linear-chain CRF, trained by CRFsuite."""
+
+from pathlib import Path
+
+from pydantic import NonNegativeFloat, PositiveInt
+
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.core.schemes import scheme_named
+from ensemble.core.tagger import Tagger
+from taggers.crf.features import ALL_FEATURES, FeatureName, Features
+from taggers.crf.weights import Weights
+
+
+class CrfTagger(Tagger):
+    class Settings(Tagger.Settings):
+        features: tuple[FeatureName, ...] = ALL_FEATURES
+        window: PositiveInt = 4
+        l1: NonNegativeFloat = 0.05
+        l2: NonNegativeFloat = 0.05
+        iterations: PositiveInt = 150
+
+    settings: Settings
+    _weights: Weights
+
+    def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
+        from taggers.crf.training import train_weights
+
+        self._weights = train_weights(
+            train,
+            scheme_named(self.settings.scheme),
+            self._features,
+            checkpoints,
+            c1=self.settings.l1,
+            c2=self.settings.l2,
+            max_iterations=self.settings.iterations,
+        )
+
+    def predict(self, corpus: Corpus) -> Annotation:
+        return self._weights.decode(corpus, self._features)
+
+    def save(self, folder: Path) -> None:
+        self._weights.save(folder)
+
+    def load(self, folder: Path) -> None:
+        self._weights = Weights.load(folder, scheme_named(self.settings.scheme))
+
+    @property
+    def _features(self) -> Features:
+        return Features(self.settings.features, self.settings.window)

@@ -1,0 +1,109 @@
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import torch
+from safetensors.torch import load_model, save_model
+
+from ensemble.core import progress
+from ensemble.core.arrays import Ints
+from ensemble.core.corpus import Corpus
+from ensemble.core.files import write_json
+from ensemble.core.lattice import Lattice
+from ensemble.core.schemes import TagSet, scheme_named
+from taggers.flair.embeddings import Stack
+from taggers.flair.library import SequenceTagger, dictionary_of
+from taggers.flair.settings import FlairSettings
+from taggers.neural.network import PREDICTION_BATCH, Network, codes_of
+from taggers.neural.windows import Window, batches_by_length, plan_windows
+
+_MOST_BYTES_REMEMBERED = 4 * 2**30
+_START, _STOP = -2, -1  # Flair adds these two tags after ours.
+
+
+@dataclass(frozen=True)
+class Words:
+    tokens: Sequence[str]
+    embedded: dict[Window, torch.Tensor] = field(default_factory=dict)
+    """Every window's embeddings, or none."""
+
+
+class FlairNetwork(Network[Words]):
+    """Hands Flair's tagger tensors and tag numbers, which frees it from Flair's two schemes."""
+
+    module: SequenceTagger
+
+    def __init__(self, settings: FlairSettings, stack: Stack, types: Sequence[str]) -> None:
+        self._settings = settings
+        self._stack = stack
+        self.tagset = TagSet(scheme_named(settings.scheme), types)
+        torch.manual_seed(settings.seed)
+        self.module = SequenceTagger(
+            stack,
+            dictionary_of(list(self.tagset.tags)),
+            tag_type="entity",
+            hidden_size=settings.hidden_size,
+            locked_dropout=settings.dropout,
+            reproject_embeddings=False,
+        )
+        with torch.no_grad():  # Flair draws these at random, which takes epochs to unlearn.
+            self.module.crf.transitions[:_START, :_START] = 0
+
+    @classmethod
+    def load(cls, settings: FlairSettings, folder: Path) -> Self:
+        types = json.loads((folder / "flair.json").read_bytes())["types"]
+        network = cls(settings, Stack.load(folder), types)
+        load_model(network.module, folder / "weights.safetensors")
+        return network
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "flair.json", {"types": self.tagset.types})
+        save_model(self.module, str(folder / "weights.safetensors"))
+        self._stack.save(folder)
+
+    def prepare(self, corpus: Corpus, *, reused: bool) -> tuple[Words, list[Window]]:
+        windows = plan_windows(corpus, np.ones(len(corpus), dtype=int), self._settings.window)
+        words = Words(corpus.tokens)
+        size = 4 * self._stack.embedding_length * sum(window.cost for window in windows)
+        if reused and size <= _MOST_BYTES_REMEMBERED:
+            for batch in progress.tracked(
+                "embedding", batches_by_length(windows, PREDICTION_BATCH)
+            ):
+                embedded = self._stack.embed([corpus.tokens[w.start : w.end] for w in batch])
+                words.embedded.update(zip(batch, (e.cpu() for e in embedded), strict=True))
+        return words, windows
+
+    def parameter_groups(self) -> list[dict[str, object]]:
+        return [{"params": list(self.module.parameters()), "lr": self._settings.learning_rate}]
+
+    def loss(self, inputs: Words, batch: Sequence[Window], codes: Ints) -> torch.Tensor:
+        targets = codes_of(batch, codes)
+        pair_scores, lengths, transitions = self._forward(inputs, batch)
+        # Flair loops over the lengths at every token, which is far quicker on an array.
+        loss = self.module.loss_function((pair_scores, lengths.numpy(), transitions), targets)
+        return loss / len(targets)
+
+    def scores(self, inputs: Words, batch: Sequence[Window]) -> list[torch.Tensor]:
+        pair_scores, lengths, transitions = self._forward(inputs, batch)
+        # `pair_scores[window, token, to, from]` is an emission plus a transition.
+        emissions = pair_scores[:, :, :_START, 0] - transitions[:_START, 0]
+        return [scores[:length] for scores, length in zip(emissions, lengths, strict=True)]
+
+    def lattice(self) -> Lattice:
+        to_from = self.module.crf.transitions.detach().cpu().numpy()
+        ours = slice(_START)
+        return Lattice(
+            self.tagset, to_from[ours, ours].T, to_from[ours, _START], to_from[_STOP, ours]
+        )
+
+    def _forward(self, words: Words, batch: Sequence[Window]) -> tuple[torch.Tensor, ...]:
+        if words.embedded:
+            embedded = [words.embedded[window] for window in batch]
+        else:
+            embedded = self._stack.embed([words.tokens[w.start : w.end] for w in batch])
+        padded = torch.nn.utils.rnn.pad_sequence(embedded, batch_first=True)
+        device = self.module.crf.transitions.device
+        return self.module(padded.to(device), torch.tensor([window.cost for window in batch]))

@@ -1,0 +1,1 @@
+"""What the taggers built on torch share."""

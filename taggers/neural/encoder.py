@@ -1,0 +1,80 @@
+"""Runs a Hugging Face encoder over windows of words."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from ensemble.core.arrays import bounds_of, factorise, gather
+from ensemble.core.errors import EnsembleError
+
+Subwords = tuple[int, ...]
+# A DNA string in a patent has hundreds of subwords, and the first few say as much as all.
+_MOST_SUBWORDS = 10
+_CHARACTERS_READ = 100
+
+
+class Encoder:
+    def __init__(self, source: str | Path, model_class: Any, **model_options: Any) -> None:
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        # A folder is one that we saved, perhaps on someone else's machine: no pickles from it.
+        ours = isinstance(source, Path)
+        safe = {"trust_remote_code": False, "local_files_only": ours}
+        try:
+            self.tokenizer = transformers.AutoTokenizer.from_pretrained(
+                source, add_prefix_space=True, split_special_tokens=True, **safe
+            )
+            self.model = model_class.from_pretrained(
+                source, use_safetensors=ours or None, **safe, **model_options
+            )
+        except (OSError, ValueError) as error:
+            raise EnsembleError(
+                f"the model {str(source)!r} could not be loaded: {str(error).splitlines()[0]}",
+                "Give the name of an encoder on huggingface.co, or a folder that holds one.",
+            ) from error
+        probe = self.tokenizer("a", return_special_tokens_mask=True)
+        special = probe["special_tokens_mask"]
+        self._opening = probe["input_ids"][: special.index(0)]
+        self._closing = probe["input_ids"][len(special) - special[::-1].index(0) :]
+
+    @property
+    def longest_window(self) -> int:
+        positions = getattr(self.model.config, "max_position_embeddings", 512)
+        limit = min(self.tokenizer.model_max_length, positions - 2)  # RoBERTa reserves two.
+        return limit - len(self._opening) - len(self._closing)
+
+    def subwords(self, tokens: Sequence[str]) -> list[Subwords]:
+        """At least one a word: a word with none, such as U+200B, would shift the labels."""
+        words, word_ids = factorise(tokens)
+        if not words:
+            return []
+        pieces = self.tokenizer(
+            [[word[:_CHARACTERS_READ]] for word in words],
+            is_split_into_words=True,
+            add_special_tokens=False,
+        )["input_ids"]
+        unknown = (self.tokenizer.unk_token_id or 0,)
+        return gather((tuple(ids[:_MOST_SUBWORDS]) or unknown for ids in pieces), word_ids)
+
+    def first_subword_outputs(self, windows: Sequence[Sequence[Subwords]]) -> list[torch.Tensor]:
+        """The model's main output at the start of each word, a tensor a window."""
+        rows = [
+            torch.tensor([*self._opening, *(i for word in words for i in word), *self._closing])
+            for words in windows
+        ]
+        pad = torch.nn.utils.rnn.pad_sequence
+        ids = pad(rows, batch_first=True, padding_value=self.tokenizer.pad_token_id or 0)
+        mask = pad([torch.ones_like(row) for row in rows], batch_first=True)
+        device = self.model.device
+        outputs = self.model(input_ids=ids.to(device), attention_mask=mask.to(device))[0]
+        return [
+            output[bounds_of(map(len, words))[:-1] + len(self._opening)]
+            for output, words in zip(outputs, windows, strict=True)
+        ]
+
+    def save(self, folder: Path) -> None:
+        self.model.save_pretrained(folder, safe_serialization=True)
+        self.tokenizer.save_pretrained(folder)

@@ -1,0 +1,65 @@
+"""A network that scores the tags of each token in a window."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Generic, TypeVar
+
+import numpy as np
+import torch
+
+from ensemble.core import progress
+from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import Ints
+from ensemble.core.corpus import Corpus
+from ensemble.core.lattice import Lattice
+from ensemble.core.schemes import TagSet
+from taggers.neural.windows import Window, batches_by_length
+
+Inputs = TypeVar("Inputs")
+PREDICTION_BATCH = 32
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+class Network(ABC, Generic[Inputs]):
+    """`Inputs` is a corpus in the form that the network reads, made once and read often."""
+
+    module: torch.nn.Module
+    tagset: TagSet
+
+    @abstractmethod
+    def prepare(self, corpus: Corpus, *, reused: bool) -> tuple[Inputs, list[Window]]: ...
+
+    @abstractmethod
+    def parameter_groups(self) -> list[dict[str, object]]:
+        """What is trained, and at which peak learning rates."""
+
+    @abstractmethod
+    def loss(self, inputs: Inputs, batch: Sequence[Window], codes: Ints) -> torch.Tensor:
+        """The mean loss of the batch's tokens."""
+
+    @abstractmethod
+    def scores(self, inputs: Inputs, batch: Sequence[Window]) -> list[torch.Tensor]:
+        """For each window, a row of tag scores a token."""
+
+    def lattice(self) -> Lattice:
+        return Lattice(self.tagset)
+
+    def predict(self, corpus: Corpus) -> Annotation:
+        return self.decode(corpus, *self.prepare(corpus, reused=False))
+
+    @torch.no_grad()
+    def decode(self, corpus: Corpus, inputs: Inputs, windows: Sequence[Window]) -> Annotation:
+        """Joins the windows' scores and decodes whole sentences, so no span breaks at a cut."""
+        self.module.eval()
+        joined = np.zeros((len(corpus), len(self.tagset)), dtype=np.float32)
+        for batch in progress.tracked("tagging", batches_by_length(windows, PREDICTION_BATCH)):
+            for window, scores in zip(batch, self.scores(inputs, batch), strict=True):
+                joined[window.keep_start : window.keep_end] = window.kept(scores).cpu().numpy()
+        return self.lattice().decode(corpus, joined)
+
+
+def codes_of(batch: Sequence[Window], codes: Ints) -> torch.Tensor:
+    return torch.from_numpy(np.concatenate([codes[w.start : w.end] for w in batch])).long()

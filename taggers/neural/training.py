@@ -1,0 +1,79 @@
+"""The training loop. The libraries' own trainers swallow Ctrl-C and save pickles."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ensemble.core import progress
+from ensemble.core.annotation import Annotation
+from taggers.neural.checkpoint import Checkpoint
+from taggers.neural.network import Network
+from taggers.neural.settings import NeuralSettings
+from taggers.neural.windows import epoch_batches
+
+_WARM_UP_SHARE = 0.1
+_TASK = "training"
+
+
+def train_network(
+    network: Network[Any],
+    train: Annotation,
+    dev: Annotation | None,
+    settings: NeuralSettings,
+    checkpoints: Path,
+) -> None:
+    """Leaves the network as it was after its best epoch on dev, or else after its last."""
+    inputs, windows = network.prepare(train.corpus, reused=True)
+    dev_inputs, dev_windows = network.prepare(dev.corpus, reused=True) if dev else (None, [])
+    codes = train.codes(network.tagset.scheme)
+    optimiser = torch.optim.AdamW(network.parameter_groups(), fused=True)
+    peak_rates = [group["lr"] for group in optimiser.param_groups]
+    checkpoint = Checkpoint(checkpoints / "epoch.safetensors", optimiser)
+    checkpoint.resume()
+    standing = checkpoint.standing
+
+    for epoch in range(standing.epochs_done, settings.epochs):
+        if epoch - standing.best_epoch >= settings.patience:
+            break
+        # Seeding every epoch afresh makes a resumed run repeat an unbroken one.
+        rng = np.random.default_rng([settings.seed, epoch])
+        torch.manual_seed(rng.integers(2**31))
+        batches = epoch_batches(
+            windows, codes, settings.batch_size, settings.empty_window_ratio, rng
+        )
+        steps = settings.epochs * len(batches)
+        note = f"epoch {epoch + 1} of {settings.epochs}"
+        if epoch and dev:
+            note += f", best dev F1 {standing.best_f1 * 100:.2f}"
+
+        network.module.train()
+        for step, batch in enumerate(batches, start=epoch * len(batches)):
+            progress.report(_TASK, step, steps, note)
+            for group, peak in zip(optimiser.param_groups, peak_rates, strict=True):
+                group["lr"] = peak * rate_share(step, steps)
+            take_step(optimiser, network.loss(inputs, batch, codes))
+        checkpoint.finish_epoch(
+            _f1(network.decode(dev.corpus, dev_inputs, dev_windows), dev) if dev else 0.0
+        )
+    checkpoint.restore_best()
+    progress.report(_TASK, 1, 1, f"kept epoch {standing.best_epoch}")
+
+
+def rate_share(step: int, steps: int) -> float:
+    """A linear warm-up, then a linear decay."""
+    done = (step + 0.5) / steps
+    return min(done / _WARM_UP_SHARE, (1 - done) / (1 - _WARM_UP_SHARE))
+
+
+def take_step(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
+    optimiser.zero_grad()
+    loss.backward()
+    parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
+    torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+    optimiser.step()
+
+
+def _f1(predicted: Annotation, gold: Annotation) -> float:
+    return 2 * len(set(predicted.spans()) & set(gold.spans())) / (len(predicted) + len(gold))

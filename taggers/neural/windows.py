@@ -1,0 +1,72 @@
+"""Cuts sentences of any length into overlapping windows that a network can read."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ensemble.core.arrays import Ints
+from ensemble.core.corpus import Corpus
+
+_MARGIN_SHARE = 8
+_BATCHES_SORTED_TOGETHER = 20
+
+
+class Window(NamedTuple):
+    """Tokens `start:end` are read, and `keep_start:keep_end` are tagged from this reading."""
+
+    start: int
+    end: int
+    keep_start: int
+    keep_end: int
+    cost: int
+
+    def kept(self, rows: Any) -> Any:
+        """Of a row for each token read, those that are kept."""
+        return rows[self.keep_start - self.start : self.keep_end - self.start]
+
+
+def plan_windows(corpus: Corpus, costs: Ints, size: int) -> list[Window]:
+    """Windows that cost at most `size`, whose kept parts tile the corpus.
+
+    A token's cost, such as its number of subwords, is between one and half of `size`.
+    """
+    spent = np.append(0, np.cumsum(costs))
+    margin = size // _MARGIN_SHARE
+
+    def last_within(budget: int) -> int:
+        return int(np.searchsorted(spent, budget, "right")) - 1
+
+    windows = []
+    for first, last in corpus.sentence_ranges():
+        kept = first
+        while kept < last:
+            start = max(first, int(np.searchsorted(spent, spent[kept] - margin)))
+            end = min(last, last_within(spent[start] + size))
+            keep_end = last if end == last else max(kept + 1, last_within(spent[end] - margin))
+            windows.append(Window(start, end, kept, keep_end, int(spent[end] - spent[start])))
+            kept = keep_end
+    return windows
+
+
+def batches_by_length(windows: Sequence[Window], size: int) -> list[list[Window]]:
+    """Batches with little padding, each with its longest window first."""
+    ordered = sorted(windows, key=lambda window: window.cost, reverse=True)
+    return [ordered[start : start + size] for start in range(0, len(ordered), size)]
+
+
+def epoch_batches(
+    windows: Sequence[Window], codes: Ints, size: int, empty_ratio: float, rng: np.random.Generator
+) -> list[list[Window]]:
+    """Every window with an entity and a sample of the rest, shuffled into batches of like length."""
+    filled = np.array([codes[window.start : window.end].any() for window in windows])
+    empty = rng.permutation(np.flatnonzero(~filled))
+    sampled = empty[: int(min(len(empty), empty_ratio * max(filled.sum(), 1)))]
+    chosen = [windows[i] for i in rng.permutation(np.append(np.flatnonzero(filled), sampled))]
+    pool = size * _BATCHES_SORTED_TOGETHER
+    batches = [
+        batch
+        for start in range(0, len(chosen), pool)
+        for batch in batches_by_length(chosen[start : start + pool], size)
+    ]
+    return [batches[i] for i in rng.permutation(len(batches))]

@@ -1,0 +1,71 @@
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import torch
+from transformers import AutoModelForTokenClassification
+
+from ensemble.core.arrays import Ints, ints
+from ensemble.core.corpus import Corpus
+from ensemble.core.schemes import TagSet, scheme_named
+from taggers.neural.encoder import Encoder, Subwords
+from taggers.neural.network import Network, best_device, codes_of
+from taggers.neural.windows import Window, plan_windows
+from taggers.transformer.settings import TransformerSettings
+
+# The head starts from noise, and the encoder from something worth keeping.
+_HEAD_RATE_FACTOR = 10
+
+
+class TransformerNetwork(Network[list[Subwords]]):
+    def __init__(self, settings: TransformerSettings, encoder: Encoder) -> None:
+        self._settings = settings
+        self._encoder = encoder
+        self.module = encoder.model.to(best_device())
+        self.tagset = TagSet(scheme_named(settings.scheme), encoder.model.config.entity_types)
+
+    @classmethod
+    def untrained(cls, settings: TransformerSettings, types: Sequence[str]) -> Self:
+        torch.manual_seed(settings.seed)
+        tags = TagSet(scheme_named(settings.scheme), types).tags
+        encoder = Encoder(
+            settings.model,
+            AutoModelForTokenClassification,
+            id2label=dict(enumerate(tags)),
+            label2id={tag: code for code, tag in enumerate(tags)},
+            ignore_mismatched_sizes=True,
+        )
+        encoder.model.config.entity_types = list(types)
+        return cls(settings, encoder)
+
+    @classmethod
+    def load(cls, settings: TransformerSettings, folder: Path) -> Self:
+        return cls(settings, Encoder(folder, AutoModelForTokenClassification))
+
+    def save(self, folder: Path) -> None:
+        self._encoder.save(folder)
+
+    def prepare(self, corpus: Corpus, *, reused: bool) -> tuple[list[Subwords], list[Window]]:
+        subwords = self._encoder.subwords(corpus.tokens)
+        size = min(self._settings.window, self._encoder.longest_window)
+        return subwords, plan_windows(corpus, ints(map(len, subwords)), size)
+
+    def parameter_groups(self) -> list[dict[str, object]]:
+        model = self._encoder.model
+        rate = self._settings.learning_rate or _rate_for_width(model.config.hidden_size)
+        body = list(model.base_model.parameters())
+        in_body = set(map(id, body))
+        head = [parameter for parameter in model.parameters() if id(parameter) not in in_body]
+        return [{"params": body, "lr": rate}, {"params": head, "lr": rate * _HEAD_RATE_FACTOR}]
+
+    def loss(self, inputs: list[Subwords], batch: Sequence[Window], codes: Ints) -> torch.Tensor:
+        scores = torch.cat(self.scores(inputs, batch))
+        return torch.nn.functional.cross_entropy(scores, codes_of(batch, codes).to(scores.device))
+
+    def scores(self, inputs: list[Subwords], batch: Sequence[Window]) -> list[torch.Tensor]:
+        return self._encoder.first_subword_outputs([inputs[w.start : w.end] for w in batch])
+
+
+def _rate_for_width(hidden_size: int) -> float:
+    """BERT-base's usual 5e-5, and more for narrower models, which barely learn at that."""
+    return min(5e-5 * (768 / hidden_size) ** 2, 1e-3)
