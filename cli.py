@@ -1,3 +1,4 @@
 from ensemble.commands import main
 
-main()
+if __name__ == "__main__":
+    main()

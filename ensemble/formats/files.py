@@ -31,7 +31,19 @@ def expand(source: str | Path, folder: Path = Path()) -> list[Path]:
     files = [file for match in matches for file in (files_in(match) if match.is_dir() else [match])]
     if not files:
         raise EnsembleError(f"{path}: there are no files here", "Check the path.")
-    return [file for file in dict.fromkeys(files) if file.suffix != probabilities.SUFFIX]
+    return [file for file in dict.fromkeys(files) if not is_companion(file)]
+
+
+def files_behind(source: Path) -> list[Path]:
+    """Every file that reading `source` would open."""
+    return [
+        file for path in expand(source) for file in (path, path.with_suffix(probabilities.SUFFIX))
+    ]
+
+
+def is_companion(path: Path) -> bool:
+    """Whether a file is read with the one beside it, and not by itself."""
+    return path.suffix == probabilities.SUFFIX
 
 
 def read_file(path: Path, options: ReadOptions) -> Reading:
@@ -68,7 +80,7 @@ def join(parts: Sequence[Reading], name: str) -> Reading:
     )
 
 
-def render(annotation: Annotation, scheme: Scheme) -> Iterable[str]:
+def render(annotation: Annotation, scheme: Scheme, path: Path | None) -> Iterable[str]:
     if scheme == IO and len(merged := annotation.touching()):
         place = annotation.corpus.locate(int(annotation.starts[merged[0]]))
         warn(
@@ -78,7 +90,7 @@ def render(annotation: Annotation, scheme: Scheme) -> Iterable[str]:
 
 
 def write(annotation: Annotation, path: Path, scheme: Scheme) -> None:
-    write_text(path, render(annotation, scheme))
+    write_text(path, render(annotation, scheme, path))
 
 
 def write_text(path: Path, pieces: Iterable[str]) -> None:

@@ -115,11 +115,11 @@ def _kinds(rows: Rows, layout: Layout, header: Cells) -> Ints:
         text = " ".join(cells).strip()
         if _is_marker(cells):
             return Kind.DOCUMENT
-        if cells[0].startswith("# ") and not is_whole(cells) or _METADATA.match(text):
+        if (cells[0].startswith("# ") and not is_whole(cells)) or _METADATA.match(text):
             return Kind.COMMENT
         if is_whole(cells) and (is_tag(tag_of(cells)) or tag_of(cells) in usual_tags):
             return Kind.TOKEN
-        is_prose = " " in text or len(text) > 1 and not text[1:].isalnum()
+        is_prose = " " in text or (len(text) > 1 and not text[1:].isalnum())
         return Kind.COMMENT_OR_BAD if is_prose else Kind.BAD
 
     kinds = np.array([kind(cells) for cells in rows.distinct], dtype=np.int8)[rows.ids]

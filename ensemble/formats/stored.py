@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -10,29 +10,41 @@ from ensemble.core.errors import EnsembleError
 from ensemble.core.files import write_json
 from ensemble.formats.text import read_text
 
-Record = TypeVar("Record")
-
 
 def store(path: Path, record: object, version: int) -> None:
     fields = TypeAdapter(type(record)).dump_python(record, mode="json")
     write_json(path, {"format_version": version, **fields})
 
 
-def restore(path: Path, shape: type[Record] | Any, version: int, remedy: str) -> Record:
-    """`remedy` says how to make the file again if it is damaged."""
+def restore(path: Path, shape: Any, version: int, remedy: str) -> Any:
+    """The file as an instance of `shape`. `remedy` says how to make it again if it is damaged."""
     try:
         fields = json.loads(read_text(path).content)
-        if (found := fields.pop("format_version")) > version:
-            raise EnsembleError(
-                f"{path}: has format version {found}, and this release reads up to {version}",
-                "Upgrade: pip install --upgrade ensemble-taggers",
-            )
+    except json.JSONDecodeError as error:
+        raise EnsembleError(f"{path}:{error.lineno}: damaged ({error.msg})", remedy) from None
+    except (ValueError, RecursionError):
+        fields = None
+    found = fields.pop("format_version", None) if isinstance(fields, dict) else None
+    if not isinstance(found, int):
+        raise EnsembleError(f"{path}: damaged, or not ours (it has no format version)", remedy)
+    if found > version:
+        raise NewerFormatError(
+            f"{path}: has format version {found}, and this release reads up to {version}",
+            "Upgrade: pip install --upgrade ensemble-taggers",
+        )
+    return validated(path, shape, fields, remedy)
+
+
+def validated(path: Path, shape: Any, fields: object, remedy: str) -> Any:
+    try:
         return TypeAdapter(shape).validate_python(fields)
     except ValidationError as error:
         fault = error.errors()[0]
-        cause = f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}"
-    except json.JSONDecodeError as error:
-        cause = f"line {error.lineno}: {error.msg}"
-    except (AttributeError, KeyError, TypeError, ValueError, RecursionError):
-        cause = "it has no format version"
-    raise EnsembleError(f"{path}: damaged, or not ours ({cause})", remedy)
+        cause = ": ".join([*map(str, fault["loc"]), fault["msg"]])
+    except EnsembleError as error:
+        cause = error.cause
+    raise EnsembleError(f"{path}: damaged ({cause})", remedy)
+
+
+class NewerFormatError(EnsembleError):
+    """The file is sound, so it must not be replaced as though it were damaged."""

@@ -7,7 +7,7 @@ from typing import Any
 from ensemble.core.errors import EnsembleError
 from ensemble.core.files import files_in, replacing, sha256
 from ensemble.core.tagger import Tagger
-from ensemble.formats.stored import restore, store
+from ensemble.formats.stored import NewerFormatError, restore, store
 from ensemble.pipeline.kinds import tagger_class
 
 FORMAT_VERSION = 1
@@ -48,6 +48,8 @@ def holds_tagger(folder: Path, fingerprint: str) -> bool:
     """Whether the folder holds an undamaged tagger trained with these settings and data."""
     try:
         return _verified_manifest(folder).fingerprint == fingerprint
+    except NewerFormatError:
+        raise
     except EnsembleError:
         return False
 

@@ -8,29 +8,32 @@ from typing import Literal
 
 from ensemble.core import progress
 from ensemble.core.annotation import Annotation
-from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.core.files import fingerprint, remove, remove_drafts
 from ensemble.core.schemes import BIO, IO, Scheme
 from ensemble.core.tagger import Tagger
 from ensemble.core.tokenisers import Tokeniser
-from ensemble.formats.files import write
+from ensemble.formats.files import read, write
 from ensemble.formats.probabilities import write_probabilities
+from ensemble.formats.reading import ReadOptions
 from ensemble.pipeline.config import Config, Member
 from ensemble.pipeline.kinds import tagger_class
 from ensemble.pipeline.models import holds_tagger, load_tagger, save_tagger
 from ensemble.pipeline.run import MemberRecord, RunFolder, RunRecord
 from ensemble.pipeline.splits import Split
 from ensemble.pipeline.worker import run_apart
+from ensemble.scoring.scores import Scores, score
 
+Status = Literal["trained", "unchanged", "failed"]
 _LIBRARIES = ("ensemble-taggers", "flair", "numpy", "python-crfsuite", "torch", "transformers")
 
 
 @dataclass(frozen=True)
 class Outcome:
     member: Member
-    status: Literal["trained", "unchanged", "failed"]
+    status: Status
     seconds: float = 0.0
+    dev: Scores | None = None
     error: EnsembleError | None = None
 
 
@@ -59,7 +62,8 @@ def train_all(config: Config, splits: dict[str, Split]) -> Iterator[Outcome]:
                     yield Outcome(job.member, "failed", error=error)
                     continue
                 write_record()
-            yield Outcome(job.member, "unchanged" if trained else "trained", done.training_seconds)
+            status: Status = "unchanged" if trained else "trained"
+            yield Outcome(job.member, status, done.training_seconds, job.dev_scores())
 
 
 @dataclass(frozen=True)
@@ -89,6 +93,10 @@ class _Job:
             and all(self.run.predictions(s, self.member.name).exists() for s in self.to_predict)
             and self.is_trained()
         )
+
+    def dev_scores(self) -> Scores:
+        predicted = read(self.run.predictions("dev", self.member.name), ReadOptions())
+        return score(predicted.tagged(), self.splits["dev"].reading.tagged())
 
     def __call__(self) -> MemberRecord:
         name = self.member.name
@@ -147,8 +155,7 @@ def _copy_gold(run: RunFolder, splits: dict[str, Split]) -> None:
 
 
 def _without_columns(annotation: Annotation) -> Annotation:
-    corpus: Corpus = replace(annotation.corpus, columns=())
-    return replace(annotation, corpus=corpus)
+    return replace(annotation, corpus=replace(annotation.corpus, columns=()))
 
 
 def _lossless(scheme: Scheme) -> Scheme:

@@ -1,0 +1,122 @@
+"""The Python functions that `ensemble` exports."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ensemble.combiners.methods import by_rule
+from ensemble.combiners.search.options import SearchOptions
+from ensemble.combiners.search.results import Search
+from ensemble.combiners.search.selection import search
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError
+from ensemble.core.tags import decode_tags
+from ensemble.formats.files import read
+from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.pipeline.predictions import Predictions, name_files
+from ensemble.scoring.scores import Scores, score
+
+if TYPE_CHECKING:
+    from ensemble.extraction.extractor import Extractor
+
+FilePath = str | os.PathLike[str]
+Tags = Annotation | FilePath | Sequence[Sequence[str]]
+"""An annotation, a file, or a list of tags for each sentence."""
+Taggers = Sequence[Tags] | Mapping[str, Tags]
+"""In tie-break order. Unnamed ones are named by their files' stems, or `tagger1` and so on."""
+
+
+def project(
+    predictions: Taggers,
+    k: int | None = None,
+    *,
+    method: str | None = None,
+    vote_scheme: str = "BIO",
+    combiner: FilePath | None = None,
+) -> Annotation:
+    """Combines predictions: by default, each token gets the tag that a majority gives, or O.
+
+    >>> project([[["B-LOC", "O"]], [["B-LOC", "B-PER"]], [["O", "O"]]], k=2).tags()
+    [['B-LOC', 'O']]
+    """
+    seated = Predictions.of(_readings(predictions))
+    if combiner is not None and method is None and k is None:
+        from ensemble.combiners.storage import combiner_for
+
+        chosen = combiner_for(seated.panel.names, Path(combiner))
+    else:
+        chosen = by_rule(method or "vote", seated.panel.names, k, vote_scheme)
+    return seated.for_output(chosen.combine(seated.panel))
+
+
+def evaluate(prediction: Tags, gold: Tags) -> Scores:
+    """Entity `precision`, `recall` and `f1`, with the same `by_type` and `by_tag`.
+
+    >>> evaluate([["B-LOC", "B-PER"]], [["B-LOC", "O"]]).precision
+    0.5
+    """
+    seated = Predictions.of(_readings({"prediction": prediction}), _reading(gold, "gold"))
+    return score(seated.panel.predictions["prediction"], seated.require_gold())
+
+
+def search_combos(
+    predictions: Taggers,
+    gold: Tags,
+    *,
+    method: str = "vote",
+    size: int | None = None,
+    k: int | None = None,
+    top: int = 10,
+    select: str = "f1",
+    test: Taggers | None = None,
+    vote_scheme: str = "BIO",
+) -> Search:
+    """Ranks every subset of the taggers, at every k, by F1 on `gold`, which should be dev data.
+
+    The result has `combinations`, the `best` of them, and `held_out_f1`.
+    """
+    seated = Predictions.of(_readings(predictions), _reading(gold, "gold"))
+    on_test = None if test is None else Predictions.of(_readings(test)).panel
+    options = SearchOptions(method, size, k, top, select, vote_scheme=vote_scheme)
+    return search(seated.panel, seated.require_gold(), options, on_test)
+
+
+def load(run: FilePath, *, k: int | None = None, method: str | None = None) -> "Extractor":
+    """Opens a run folder to `extract` from new text, with the combination saved in it."""
+    from ensemble.extraction.extractor import Extractor
+    from ensemble.pipeline.trained import Run
+
+    return Extractor(Run.open(Path(run)), method, k)
+
+
+def _readings(predictions: Taggers) -> dict[str, Reading]:
+    if isinstance(predictions, str | os.PathLike):
+        raise EnsembleError("expected a list of predictions, found one path", "Put it in a list.")
+    if not isinstance(predictions, Mapping):
+        paths = [Path(tags) for tags in predictions if isinstance(tags, str | os.PathLike)]
+        name_of = {path: name for name, path in name_files(paths).items()}
+        named: dict[str, Tags] = {}
+        for number, tags in enumerate(predictions, start=1):
+            if not isinstance(tags, str | os.PathLike):
+                named[f"tagger{number}"] = tags
+            elif Path(tags) in name_of:
+                named[name_of[Path(tags)]] = tags
+        predictions = named
+    return {name: _reading(tags, name) for name, tags in predictions.items()}
+
+
+def _reading(tags: Tags, name: str) -> Reading:
+    if isinstance(tags, Annotation):
+        return Reading(name, "", tags.corpus, tags)
+    if isinstance(tags, str | os.PathLike):
+        return read(Path(tags), ReadOptions())
+    flat = [tag for sentence in tags for tag in sentence]
+    if any(isinstance(s, str) for s in tags) or not all(isinstance(tag, str) for tag in flat):
+        raise EnsembleError(
+            f"{name}: expected a list of tags for each sentence",
+            "Tags are strings, as in [['B-LOC', 'O'], ['O']].",
+        )
+    corpus = Corpus.from_sentences(([""] * len(sentence) for sentence in tags), name)
+    return Reading.of_tags(name, "", decode_tags(corpus, flat))

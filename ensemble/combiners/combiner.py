@@ -1,0 +1,66 @@
+"""What every way of combining has in common."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+from ensemble.combiners.panel import Agreement, Panel, majority
+from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import Bools
+from ensemble.core.errors import EnsembleError, counted
+
+
+@dataclass(frozen=True)
+class Combiner(ABC):
+    """A method with its settings, for the named taggers in tie-break order."""
+
+    method: ClassVar[str]
+    taggers: tuple[str, ...]
+
+    def combine(self, panel: Panel) -> Annotation:
+        return self._combine(panel.select(self.taggers))
+
+    def agreement(self, panel: Panel) -> Agreement:
+        return panel.select(self.taggers).agreement(self.quorum or majority(len(self.taggers)))
+
+    @property
+    def quorum(self) -> int | None:
+        """Its k, if it has one."""
+        return None
+
+    def __str__(self) -> str:
+        k = f", k = {self.quorum}" if self.quorum else ""
+        return f"{self.method} of {', '.join(self.taggers)}{k}"
+
+    @abstractmethod
+    def _combine(self, panel: Panel) -> Annotation: ...
+
+
+@dataclass(frozen=True)
+class Counting(Combiner):
+    """Keeps what at least `k` taggers give."""
+
+    k: int
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.k <= len(self.taggers):
+            raise EnsembleError(
+                f"k is {self.k}, with {counted(len(self.taggers), 'tagger')}",
+                f"Choose k from 1 to {len(self.taggers)}.",
+            )
+
+    @property
+    def quorum(self) -> int:
+        return self.k
+
+
+@dataclass(frozen=True)
+class Learned(Combiner):
+    @classmethod
+    @abstractmethod
+    def fit(cls, panel: Panel, gold: Annotation, visible: Bools | None = None) -> Self:
+        """Learns from the spans that start on `visible` tokens; by default, from all."""
+
+    @abstractmethod
+    def explain(self) -> dict[str, dict[str, float]]:
+        """What it learned: a row of figures for each tagger."""

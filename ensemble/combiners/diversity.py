@@ -1,0 +1,52 @@
+"""What each tagger adds, how they differ, and how much there is to gain."""
+
+from dataclasses import dataclass
+
+from ensemble.combiners.panel import Panel
+from ensemble.combiners.proposals import Proposals
+from ensemble.combiners.vote import Vote
+from ensemble.core.annotation import Annotation
+from ensemble.scoring.scores import Counts, score
+
+
+@dataclass(frozen=True)
+class Contribution:
+    f1: float
+    f1_without: float | None
+    """Of the vote of all the others, at its best k."""
+    only_finder: int
+    """Gold entities that no other tagger found."""
+    disagreements: dict[str, int]
+    """With each tagger, in tokens."""
+
+
+@dataclass(frozen=True)
+class Diversity:
+    taggers: dict[str, Contribution]
+    f1_of_all: float
+    """Of the vote of all, at its best k."""
+    oracle_f1: float
+    """Of keeping just the gold entities that some tagger found."""
+
+
+def measure_diversity(panel: Panel, gold: Annotation) -> Diversity:
+    def best_vote(names: tuple[str, ...]) -> float:
+        votes = (Vote(names, k).combine(panel) for k in range(1, len(names) + 1))
+        return max(score(vote, gold).f1 for vote in votes)
+
+    proposals = Proposals.of(panel)
+    finders = proposals.given[proposals.found_in(gold)]
+    alone = finders[finders.sum(axis=1) == 1].sum(axis=0).tolist()
+    codes = panel.codes()
+    taggers = {}
+    for row, name in enumerate(panel.names):
+        others = tuple(other for other in panel.names if other != name)
+        differing = (codes != codes[row]).sum(axis=1).tolist()
+        taggers[name] = Contribution(
+            score(panel.predictions[name], gold).f1,
+            best_vote(others) if others else None,
+            alone[row],
+            dict(zip(panel.names, differing, strict=True)),
+        )
+    oracle = Counts(len(finders), len(finders), len(gold))
+    return Diversity(taggers, best_vote(panel.names), oracle.f1)

@@ -1,0 +1,74 @@
+"""What the learned methods share: their examples, and when there are too few of them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ensemble.combiners.panel import Panel
+from ensemble.combiners.proposals import Proposals
+from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import Bools, Floats
+from ensemble.core.errors import warn
+from ensemble.scoring.scores import f1_of
+
+_FEWEST_OF_EACH = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    proposals: Proposals
+    visible: Bools
+    """The proposals that may be learned from."""
+    right: Bools
+    """Which of the visible ones are gold."""
+    gold_count: int
+
+    @classmethod
+    def of(cls, panel: Panel, gold: Annotation, visible_tokens: Bools | None) -> Self:
+        if visible_tokens is None:
+            visible_tokens = np.ones(len(panel.corpus), dtype=bool)
+        proposals = Proposals.of(panel)
+        visible = visible_tokens[proposals.starts]
+        right = proposals.found_in(gold)[visible]
+        return cls(proposals, visible, right, int(visible_tokens[gold.starts].sum()))
+
+    def suffice(self, method: str) -> bool:
+        """Only spans that the taggers dispute show whom to trust."""
+        disputed = self.right[~self.proposals.unanimous[self.visible]]
+        right, wrong = int(disputed.sum()), int((~disputed).sum())
+        if min(right, wrong) < _FEWEST_OF_EACH:
+            warn(
+                f"{method}: too little to learn from ({right} right and {wrong} wrong disputed "
+                f"spans, of {_FEWEST_OF_EACH} each), so it is a majority vote on spans"
+            )
+        return min(right, wrong) >= _FEWEST_OF_EACH
+
+    def f1(self, scores: Floats, threshold: float) -> float:
+        """Of choosing by these scores of the visible proposals."""
+        everywhere = np.full(len(self.proposals), -np.inf)
+        everywhere[self.visible] = scores
+        chosen = self.proposals.choose(everywhere, everywhere >= threshold)
+        correct = self.right[self.proposals.found_in(chosen)[self.visible]].sum()
+        return float(f1_of(correct, len(chosen), self.gold_count))
+
+    def probability_threshold(self, probabilities: Floats) -> float:
+        """A span raises F1 when its chance is above half that F1: steadier than a search."""
+        threshold = 0.25
+        for _ in range(4):
+            threshold = self.f1(probabilities, threshold) / 2
+        return threshold
+
+
+def logistic_weights(features: Floats, right: Bools) -> Floats:
+    """A ridge logistic regression. Scaling a feature up weakens the penalty on it."""
+    from sklearn.linear_model import LogisticRegression
+
+    if right.all() or not right.any():
+        return np.zeros(features.shape[1])
+    model = LogisticRegression(fit_intercept=False, solver="newton-cholesky")
+    return model.fit(features, right).coef_[0]
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(logits / 2)

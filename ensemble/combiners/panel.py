@@ -1,0 +1,83 @@
+"""The aligned predictions of named taggers: all that a combiner sees."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ensemble.core.alignment import align
+from ensemble.core.annotation import Annotation, with_shared_types
+from ensemble.core.arrays import Ints
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError
+from ensemble.core.schemes import BIO, Scheme
+
+
+class Agreement(NamedTuple):
+    no_agreements: int
+    """Tokens on which no tag, O included, has k votes."""
+    disagreements: int
+    """Tokens on which the taggers are not unanimous."""
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    predictions: Mapping[str, Annotation]
+    """In tie-break order, over one corpus and one list of types."""
+    _codes: dict[tuple[str, Scheme], Ints] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.predictions)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.predictions)
+
+    @property
+    def corpus(self) -> Corpus:
+        return next(iter(self.predictions.values())).corpus
+
+    @property
+    def types(self) -> tuple[str, ...]:
+        return next(iter(self.predictions.values())).types
+
+    def select(self, names: Sequence[str]) -> "Panel":
+        return Panel({name: self.predictions[name] for name in names}, self._codes)
+
+    def codes(self, scheme: Scheme = BIO) -> Ints:
+        """A row of tag numbers for each tagger."""
+        for name, prediction in self.predictions.items():
+            if (name, scheme) not in self._codes:
+                self._codes[name, scheme] = prediction.codes(scheme)
+        return np.stack([self._codes[name, scheme] for name in self.predictions])
+
+    def agreement(self, k: int, scheme: Scheme = BIO) -> Agreement:
+        codes = self.codes(scheme)
+        disputed = codes[:, (codes != codes[0]).any(axis=0)]
+        return Agreement(int((support(disputed).max(axis=0) < k).sum()), disputed.shape[1])
+
+
+def support(codes: Ints) -> Ints:
+    """For each tagger and token, how many taggers give the tag that this one gives."""
+    return np.stack([(codes == row).sum(axis=0, dtype=np.int16) for row in codes])
+
+
+def majority(taggers: int) -> int:
+    return taggers // 2 + 1
+
+
+def seat(
+    predictions: Mapping[str, Annotation], gold: Annotation | None = None
+) -> tuple[Panel, Annotation | None]:
+    """Aligns predictions with each other and with the gold, on the gold's or the first's tokens."""
+    if not predictions:
+        raise EnsembleError("there are no predictions to combine", "Give at least one.")
+    everything = [*predictions.values()] if gold is None else [gold, *predictions.values()]
+    aligned = with_shared_types(align(reference_of(everything), everything))
+    members = aligned[len(everything) - len(predictions) :]
+    return Panel(dict(zip(predictions, members, strict=True))), None if gold is None else aligned[0]
+
+
+def reference_of(annotations: Sequence[Annotation]) -> Corpus:
+    return next((a.corpus for a in annotations if a.corpus.has_text), annotations[0].corpus)

@@ -1,0 +1,49 @@
+"""An average of the taggers' probabilities."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.panel import Panel
+from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import Floats, Ints, ranges
+from ensemble.core.schemes import BIO, TagSet
+
+_TIE_BREAK = 1e-3
+_LEAST_PROBABILITY = 1e-9
+
+
+@dataclass(frozen=True)
+class Soft(Combiner):
+    """The likeliest legal tags under the mean. A tagger with no probabilities counts as certain."""
+
+    method = "soft"
+
+    def _combine(self, panel: Panel) -> Annotation:
+        from ensemble.core.lattice import Lattice
+
+        tagset = TagSet(BIO, panel.types)
+        weights = 1 + _TIE_BREAK / 2.0 ** np.arange(len(panel))
+        weights = (weights / weights.sum()).astype(np.float32)
+        mean = np.zeros((len(panel.corpus), len(tagset)), dtype=np.float32)
+        for weight, member in zip(weights, panel.predictions.values(), strict=True):
+            if member.probabilities is None:
+                mean[np.arange(len(mean)), member.codes()] += weight
+            else:
+                mean += weight * member.probabilities
+        best = Lattice(tagset).best(panel.corpus, np.log(mean + _LEAST_PROBABILITY))
+        confidences = span_probabilities(mean, best.starts, best.ends, best.type_ids)
+        return replace(best, probabilities=mean, confidences=confidences)
+
+
+def span_probabilities(probabilities: Floats, starts: Ints, ends: Ints, type_ids: Ints) -> Floats:
+    """Each span's weakest link: its least likely BIO tag, or its ending where it does."""
+    lengths = ends - starts
+    firsts = np.cumsum(lengths) - lengths
+    inside = 2 + 2 * type_ids
+    codes = np.repeat(inside, lengths)
+    codes[firsts] -= 1
+    weakest = np.minimum.reduceat(probabilities[ranges(starts, ends), codes], firsts)
+    goes_on = probabilities[ends % max(len(probabilities), 1), inside]  # Token 0 never continues.
+    return np.clip(np.minimum(weakest, 1 - goes_on), 0, 1)

@@ -1,0 +1,20 @@
+"""A vote on whole spans."""
+
+from dataclasses import dataclass
+
+from ensemble.combiners.combiner import Counting
+from ensemble.combiners.panel import Panel
+from ensemble.combiners.proposals import Proposals
+from ensemble.core.annotation import Annotation
+
+
+@dataclass(frozen=True)
+class SpanVote(Counting):
+    """A span that at least `k` taggers give exactly is kept."""
+
+    method = "span"
+
+    def _combine(self, panel: Panel) -> Annotation:
+        proposals = Proposals.of(panel)
+        votes = proposals.given.sum(axis=1)
+        return proposals.choose(votes / len(panel), votes >= self.k)

@@ -1,0 +1,94 @@
+"""A logistic regression that judges each proposed span."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ensemble.combiners.combiner import Learned
+from ensemble.combiners.learning import Examples, logistic_weights, sigmoid
+from ensemble.combiners.panel import Panel, majority
+from ensemble.combiners.proposals import Proposals
+from ensemble.combiners.stack_features import Detail, describe, gave, gave_type
+from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import Bools, Floats
+from ensemble.core.errors import warn
+
+_COUNTS_SCALE = 3.0
+# How freely the taggers' own weights may stray from the plain counts. At 0 they cannot.
+_FREEDOMS = (0.0, 0.15, 0.3, 0.6, 1.2)
+_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Stack(Learned):
+    """A span is kept if its chance of being right reaches the threshold, or all taggers give it."""
+
+    method = "stack"
+    types: tuple[str, ...]
+    threshold: float
+    weights: dict[str, float]
+    """Log-odds for each feature of `stack_features`; one that is absent counts for nothing."""
+
+    @classmethod
+    def fit(cls, panel: Panel, gold: Annotation, visible: Bools | None = None) -> Self:
+        examples = Examples.of(panel, gold, visible)
+        if not examples.suffice(cls.method):
+            bias = 0.5 - majority(len(panel))
+            return cls(panel.names, panel.types, 0.5, {"bias": bias, "votes": len(panel)})
+
+        described = describe(examples.proposals)
+        features = np.column_stack([f.values for f in described])[examples.visible].astype(float)
+        details = np.array([feature.detail for feature in described])
+        scales = [
+            np.where(details == Detail.COUNTS, _COUNTS_SCALE, freedom / np.maximum(details, 1))
+            for freedom in _FREEDOMS
+        ]
+        held_out = [_held_out_logits(features * scale, examples.right) for scale in scales]
+        signs = np.where(examples.right, -1, 1)
+        best = int(np.argmin([np.logaddexp(0, signs * logits).sum() for logits in held_out]))
+        if not _FREEDOMS[best]:
+            warn(
+                "stack: telling the taggers apart did not help on held-out spans, so it counts votes"
+            )
+
+        weights = logistic_weights(features * scales[best], examples.right) * scales[best]
+        named = zip(described, weights.round(4).tolist(), strict=True)
+        return cls(
+            panel.names,
+            panel.types,
+            round(examples.probability_threshold(sigmoid(held_out[best])), 4),
+            {feature.name: weight for feature, weight in named if weight},
+        )
+
+    def explain(self) -> dict[str, dict[str, float]]:
+        """The log-odds that a tagger's vote adds to a span of each type, beside the count's."""
+        weight = self.weights.get
+        share = weight("votes", 0) / len(self.taggers)
+        return {
+            name: {
+                kind: share + weight(gave(name), 0) + weight(gave_type(name, kind), 0)
+                for kind in self.types
+            }
+            for name in self.taggers
+        }
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}, threshold {self.threshold:.3f}"
+
+    def _combine(self, panel: Panel) -> Annotation:
+        proposals = Proposals.of(panel)
+        logits = np.zeros(len(proposals))
+        for feature in describe(proposals):
+            logits += self.weights.get(feature.name, 0.0) * feature.values
+        chances = sigmoid(logits)
+        return proposals.choose(chances, (chances >= self.threshold) | proposals.unanimous)
+
+
+def _held_out_logits(features: Floats, right: Bools) -> Floats:
+    fold_of = np.arange(len(right)) * _FOLDS // len(right)
+    logits = np.empty(len(right))
+    for fold in range(_FOLDS):
+        held = fold_of == fold
+        logits[held] = features[held] @ logistic_weights(features[~held], right[~held])
+    return logits

@@ -1,0 +1,56 @@
+"""A combiner as a readable JSON file."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.methods import METHODS
+from ensemble.core.errors import EnsembleError
+from ensemble.formats.stored import restore, store, validated
+
+FORMAT_VERSION = 1
+_REMEDY = "Make it again with 'ensemble fit' or 'ensemble search-combos'."
+
+
+@dataclass(frozen=True)
+class SavedCombiner:
+    combiner: Combiner
+    chosen_from: dict[str, str] = field(default_factory=dict)
+    """The taggers that were on offer, each with its fingerprint if it belongs to a run."""
+
+
+def save_combiner(saved: SavedCombiner, path: Path) -> None:
+    fields = {"method": saved.combiner.method, **asdict(saved.combiner)}
+    store(path, fields | {"chosen_from": saved.chosen_from}, FORMAT_VERSION)
+
+
+def load_combiner(path: Path) -> SavedCombiner:
+    fields: dict[str, Any] = restore(path, dict, FORMAT_VERSION, _REMEDY)
+    method = METHODS.get(str(fields.get("method")))
+    if method is None or not fields.get("taggers"):
+        raise EnsembleError(f"{path}: this is not a combiner", _REMEDY)
+    return SavedCombiner(
+        validated(path, method, fields, _REMEDY),
+        validated(path, dict[str, str], fields.get("chosen_from", {}), _REMEDY),
+    )
+
+
+def combiner_for(taggers: Sequence[str], path: Path) -> Combiner:
+    """The combiner in a file, if these are the taggers that it was made for."""
+    saved = load_combiner(path)
+    needed = saved.combiner.taggers
+    faults = {
+        "missing": [name for name in needed if name not in taggers],
+        "not known to it": [name for name in taggers if name not in (*needed, *saved.chosen_from)],
+    }
+    if any(faults.values()):
+        found = "; ".join(
+            f"{fault}: {', '.join(names)}" for fault, names in faults.items() if names
+        )
+        raise EnsembleError(
+            f"{path}: combines {', '.join(needed)}; {found}",
+            "A tagger's name is its file's stem. Give the same taggers, or fit it again.",
+        )
+    return saved.combiner

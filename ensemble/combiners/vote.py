@@ -1,0 +1,32 @@
+"""Agerri and Rigau's projection: a vote on every token."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensemble.combiners.combiner import Counting
+from ensemble.combiners.panel import Agreement, Panel, support
+from ensemble.core.annotation import Annotation
+from ensemble.core.schemes import TagSet, scheme_named
+
+
+@dataclass(frozen=True)
+class Vote(Counting):
+    """A token gets the tag other than O that most taggers give, if at least `k` do."""
+
+    method = "vote"
+    vote_scheme: str = "BIO"
+
+    def agreement(self, panel: Panel) -> Agreement:
+        return panel.select(self.taggers).agreement(self.k, scheme_named(self.vote_scheme))
+
+    def _combine(self, panel: Panel) -> Annotation:
+        scheme = scheme_named(self.vote_scheme)
+        codes = panel.codes(scheme)
+        claimed = np.flatnonzero(codes.any(axis=0))
+        ballots = codes[:, claimed]
+        votes = np.where(ballots > 0, support(ballots), 0)
+        winners = ballots[votes.argmax(axis=0), np.arange(len(claimed))]  # Ties go to the first.
+        elected = np.zeros(len(panel.corpus), dtype=codes.dtype)
+        elected[claimed] = np.where(votes.max(axis=0) >= self.k, winners, 0)
+        return Annotation.from_codes(panel.corpus, elected, TagSet(scheme, panel.types))

@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import click
+
+from ensemble.commands import options
+from ensemble.commands.console import say, show
+from ensemble.pipeline.presets import write_preset
+
+
+@click.command()
+@click.argument("folder", type=options.PATH, default=".")
+@click.option("--preset", default="sample", show_default=True, help="sample, crf or patents.")
+def init(folder: Path, preset: str) -> None:
+    """Write a config, and sample data, to start from.
+
+    \b
+    ensemble init my-experiment --preset crf
+    """
+    config, *data = write_preset(preset, folder)
+    for path in (config, *data):
+        show(str(path))
+    say(f"Next: ensemble train-all{'' if folder == Path() else f' -c {config}'}")

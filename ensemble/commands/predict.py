@@ -1,0 +1,49 @@
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from ensemble.commands import options
+from ensemble.commands.console import emit
+from ensemble.core.schemes import Scheme, scheme_named
+from ensemble.formats.files import read, render
+from ensemble.formats.reading import ReadOptions
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@options.output("Write here, and not to stdout.")
+@options.scheme
+@options.k
+@options.method
+@options.config
+@options.run
+@options.reading
+def predict(
+    file: Path,
+    output: Path | None,
+    scheme: Scheme | None,
+    k: int | None,
+    method: str | None,
+    config: Path | None,
+    run_folder: Path | None,
+    reading: ReadOptions,
+) -> None:
+    """Tag a tokenised file, keeping its columns.
+
+    The predicted tag becomes the last column, after any tag that the file had.
+
+    \b
+    ensemble predict test.conll -o submission.conll
+    """
+    from ensemble.extraction.extractor import Extractor
+
+    run = options.open_run(config, run_folder)
+    options.protect(output, [file], run)
+    given = read(file, reading)
+    predicted = Extractor(run, method, k, raw_text=False).predict(given.corpus)
+    if given.annotation is not None:
+        columns = (*given.corpus.columns, given.annotation.token_tags(given.scheme))
+        predicted = replace(predicted, corpus=replace(given.corpus, columns=columns))
+    scheme = scheme or (given.scheme if given.annotation else scheme_named(run.record.scheme))
+    emit(render(predicted, scheme, output), output)

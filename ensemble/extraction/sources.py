@@ -1,0 +1,41 @@
+"""The documents that `extract` reads."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ensemble.core import progress
+from ensemble.core.errors import EnsembleError, warn
+from ensemble.formats.files import expand
+from ensemble.formats.rows import stem_of
+from ensemble.formats.text import decode, read_text
+
+STDIN = Path("-")
+
+
+@dataclass
+class TextFiles:
+    """Yields `(doc, text)`. An unreadable file is warned of, remembered and passed over."""
+
+    paths: list[Path]
+    encoding: str | None = None
+    unreadable: list[Path] = field(default_factory=list)
+
+    @classmethod
+    def named(cls, sources: Sequence[Path], encoding: str | None) -> "TextFiles":
+        paths = [path for s in sources for path in ([s] if s == STDIN else expand(s))]
+        if missing := [path for path in paths if path != STDIN and not path.exists()]:
+            raise EnsembleError(f"{missing[0]}: there is no such file", "Check the path.")
+        return cls(paths, encoding)
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        for path in progress.tracked("extracting", self.paths):
+            try:
+                if path == STDIN:
+                    yield "stdin", decode(sys.stdin.buffer.read(), "stdin", self.encoding).content
+                else:
+                    yield stem_of(path), read_text(path, self.encoding).content
+            except (EnsembleError, OSError) as error:
+                self.unreadable.append(path)
+                warn(f"skipped {error}")

@@ -1,0 +1,116 @@
+"""A run that has been trained: its predictions, and the combination to use."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.methods import LEARNED, by_rule, check_method
+from ensemble.combiners.storage import SavedCombiner, load_combiner, save_combiner
+from ensemble.core.errors import EnsembleError, warn
+from ensemble.core.files import files_in
+from ensemble.formats.reading import ReadOptions
+from ensemble.pipeline.config import read_config
+from ensemble.pipeline.predictions import Predictions
+from ensemble.pipeline.run import RunFolder, RunRecord
+from ensemble.pipeline.splits import file_hashes
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: RunFolder
+    record: RunRecord
+    config: Path | None = None
+
+    @classmethod
+    def open(cls, path: Path) -> Self:
+        folder = RunFolder(path)
+        record = folder.read_record()
+        if not record.taggers:
+            raise EnsembleError(f"{path}: no tagger is finished", "Run 'ensemble train-all'.")
+        if unfinished := [n for n in record.config.get("taggers", ()) if n not in record.taggers]:
+            warn(f"{path}: going on without {', '.join(unfinished)}, not yet trained")
+        return cls(folder, record)
+
+    @classmethod
+    def of_config(cls, path: Path) -> Self:
+        config = read_config(path)
+        run = cls.open(config.run)
+        settings = {member.name: member.describe() for member in config.members}
+        try:
+            hashes = {split: file_hashes(config, paths) for split, paths in config.files().items()}
+            same_data = hashes == {split: data.files for split, data in run.record.data.items()}
+        except (EnsembleError, OSError):
+            same_data = True  # A run does not need its training data to be at hand.
+        if not same_data or settings != run.record.config.get("taggers"):
+            warn(f"{path} or its data has changed since 'ensemble train-all' made {config.run}")
+        return cls(run.folder, run.record, path)
+
+    @property
+    def taggers(self) -> tuple[str, ...]:
+        return tuple(self.record.taggers)
+
+    @property
+    def text_readers(self) -> tuple[str, ...]:
+        return tuple(name for name, tagger in self.record.taggers.items() if tagger.reads_raw_text)
+
+    @property
+    def splits(self) -> list[str]:
+        return [split for split in self.record.data if split != "train"]
+
+    def files(self) -> list[Path]:
+        """What it is made of and from, its combiner apart."""
+        parts = (self.folder.path / part for part in ("taggers", "predictions", "gold"))
+        files = [self.folder.record_file, *(file for part in parts for file in files_in(part))]
+        if self.config:
+            data = (name for split in self.record.data.values() for name in split.files)
+            files += [self.config, *(self.config.parent / name for name in data)]
+        return files
+
+    def prediction_files(self, split: str) -> dict[str, Path]:
+        if split not in self.splits:
+            raise EnsembleError(
+                f"{self.folder.path}: has no {split} predictions",
+                f"Add {split} to the config's [data], and run 'ensemble train-all'.",
+            )
+        return {name: self.folder.predictions(split, name) for name in self.taggers}
+
+    def predictions(self, split: str, *, with_gold: bool = True) -> Predictions:
+        files = self.prediction_files(split)
+        gold = self.folder.gold(split) if with_gold and self.record.data[split].tagged else None
+        return Predictions.read(files, gold, ReadOptions())
+
+    def combiner(
+        self, taggers: tuple[str, ...], method: str | None, k: int | None, vote_scheme: str = "BIO"
+    ) -> Combiner:
+        """The saved combiner, unless `method` or `k` asks for another. Else a majority vote."""
+        if (
+            method is None
+            and k is None
+            and vote_scheme == "BIO"
+            and (saved := self._saved(taggers))
+        ):
+            return saved
+        if method not in LEARNED:
+            return by_rule(method or "vote", taggers, k, vote_scheme)
+        check_method(method, k)
+        dev = self.predictions("dev")
+        return LEARNED[method].fit(dev.panel.select(taggers), dev.require_gold())
+
+    def save(self, combiner: Combiner, path: Path) -> None:
+        fingerprints = {name: tagger.fingerprint for name, tagger in self.record.taggers.items()}
+        with self.folder.locked():
+            save_combiner(SavedCombiner(combiner, fingerprints), path)
+
+    def _saved(self, taggers: tuple[str, ...]) -> Combiner | None:
+        path = self.folder.combiner_file
+        if not path.exists():
+            return None
+        saved = load_combiner(path)
+        remedy = "Choose again with 'ensemble search-combos'."
+        if missing := [name for name in saved.combiner.taggers if name not in taggers]:
+            raise EnsembleError(f"{path}: needs {', '.join(missing)}, which the run lacks", remedy)
+        members = self.record.taggers.items()
+        if newer := [n for n, member in members if saved.chosen_from.get(n) != member.fingerprint]:
+            warn(f"{path}: was chosen before {', '.join(newer)} was trained. {remedy}")
+        return saved.combiner
