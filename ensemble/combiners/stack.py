@@ -48,9 +48,7 @@ class Stack(Learned):
         signs = np.where(examples.right, -1, 1)
         best = int(np.argmin([np.logaddexp(0, signs * logits).sum() for logits in held_out]))
         if not _FREEDOMS[best]:
-            warn(
-                "stack: telling the taggers apart did not help on held-out spans, so it counts votes"
-            )
+            warn("stack: too little data shows the taggers to differ, so it trusts them alike")
 
         weights = logistic_weights(features * scales[best], examples.right) * scales[best]
         named = zip(described, weights.round(4).tolist(), strict=True)

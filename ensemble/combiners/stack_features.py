@@ -50,7 +50,7 @@ def describe(proposals: Proposals) -> list[Feature]:
         "log length": np.log(lengths),
         **{f"type {name}": is_type for name, is_type in of_type.items()},
     }
-    fine = {}
+    fine: dict[str, Bools] = {}
     for tagger, its, view in zip(panel.names, given.T, views, strict=True):
         coarse |= {gave(tagger): its} | {f"{tagger}: {key}": view[key] for key in view}
         fine |= {gave_type(tagger, name): its & is_type for name, is_type in of_type.items()}

@@ -12,6 +12,9 @@ from ensemble.core.errors import EnsembleError, EnsembleWarning
 
 COMMANDS = (
     "init",
+    "fetch",
+    "check",
+    "convert",
     "train-all",
     "project",
     "search-combos",
@@ -40,10 +43,10 @@ class _Commands(click.Group):
                 warnings.simplefilter("always", EnsembleWarning)
                 said: set[str] = set()
 
-                def say_once(warning: object, *_: object, **__: object) -> None:
-                    if str(warning) not in said:
-                        said.add(str(warning))
-                        say(f"warning: {warning}")
+                def say_once(*shown: Any, **_: Any) -> None:
+                    if (message := str(shown[0])) not in said:
+                        said.add(message)
+                        say(f"warning: {message}")
 
                 warnings.showwarning = say_once
                 return super().invoke(context)

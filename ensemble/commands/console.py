@@ -12,7 +12,9 @@ import click
 from rich.cells import cell_len
 
 from ensemble.core import progress
-from ensemble.formats.files import write_text
+from ensemble.core.annotation import Annotation
+from ensemble.core.schemes import Scheme
+from ensemble.formats.writing import render, write, write_text
 
 _SECONDS_BETWEEN_UPDATES = {"terminal": 0.2, "log": 15.0}
 _CLEAR_LINE = "\r\x1b[K"
@@ -57,6 +59,15 @@ def emit(pieces: Iterable[str], output: Path | None) -> None:
         else:
             sys.stdout.buffer.write(piece.encode())
     sys.stdout.flush()
+
+
+def deliver(
+    annotation: Annotation, output: Path | None, scheme: Scheme, format: str | None
+) -> None:
+    if output is None or output == Path("-"):
+        emit(render(annotation, scheme, format or "columns"), None)
+    else:
+        write(annotation, output, scheme, format)
 
 
 def percent(share: float | None) -> str:

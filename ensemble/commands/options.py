@@ -14,7 +14,8 @@ from ensemble.combiners.methods import METHODS, by_rule
 from ensemble.core.errors import EnsembleError
 from ensemble.core.files import refuse_to_overwrite
 from ensemble.core.schemes import Scheme, scheme_named
-from ensemble.formats.files import files_behind
+from ensemble.core.tokenisers import Splitting, TokeniserName
+from ensemble.formats.paths import brat_pair, files_behind, suffix_of
 from ensemble.formats.reading import FormatName, ReadOptions
 from ensemble.pipeline.predictions import Predictions, name_files
 
@@ -26,14 +27,11 @@ PATH = click.Path(path_type=Path, readable=False)
 DEFAULT_CONFIG = Path("ensemble.toml")
 
 
-class _SchemeType(click.ParamType):
-    name = "scheme"
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> Scheme:
-        try:
-            return value if isinstance(value, Scheme) else scheme_named(value)
-        except EnsembleError as error:
-            self.fail(f"{error.cause}. {error.remedy}")
+def _scheme(name: str | Scheme) -> Scheme:
+    try:
+        return name if isinstance(name, Scheme) else scheme_named(name)
+    except EnsembleError as error:
+        raise click.BadParameter(f"{error.cause}. {error.remedy}") from None
 
 
 config = click.option("-c", "--config", type=PATH, help="The config.  [default: ensemble.toml]")
@@ -42,21 +40,25 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON o
 k = click.option("--k", "-k", type=click.IntRange(1), help="Votes needed.  [default: a majority]")
 method = click.option("--method", type=click.Choice(list(METHODS)), help="How to combine.")
 split = click.option("--split", type=click.Choice(["dev", "test"]), help="Which of a run's splits.")
-scheme = click.option("--scheme", type=_SchemeType(), help="The output's scheme, such as BIOES.")
+scheme = click.option(
+    "--scheme", type=_scheme, metavar="SCHEME", help="The output's scheme, such as BIOES."
+)
 vote_scheme = click.option(
     "--vote-scheme",
-    type=_SchemeType(),
+    type=_scheme,
+    metavar="SCHEME",
     default="BIO",
     help="The scheme in which tags are voted on.",
 )
 
 
 def output(help: str) -> Callable[[Command], Command]:
-    return click.option(
-        "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help=help
-    )
+    return click.option("-o", "--output", type=PATH, help=help)
 
 
+output_format = click.option(
+    "--output-format", type=click.Choice(get_args(FormatName)), help="If the ending does not say."
+)
 encoding = click.option("--encoding", help="The input's encoding, if it is not UTF-8 or UTF-16.")
 
 
@@ -69,7 +71,10 @@ def _bundled(name: str, bundle: Any, *options: Callable[[Command], Command]) -> 
             bundled = bundle(**{field.name: values.pop(field.name) for field in fields(bundle)})
             return command(**values, **{name: bundled})
 
-        return functools.reduce(lambda inner, option: option(inner), options[::-1], with_bundle)
+        decorated: Command = with_bundle
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
 
     return decorate
 
@@ -79,7 +84,6 @@ reading = _bundled(
     ReadOptions,
     click.option(
         "--input-format",
-        "format",
         type=click.Choice(get_args(FormatName)),
         help="If it is misjudged.",
     ),
@@ -94,6 +98,16 @@ reading = _bundled(
         help="The tags that the integers 0, 1, ... stand for.",
     ),
     click.option("--skip-bad-rows", is_flag=True, help="Pass over malformed rows, and count them."),
+    click.option(
+        "--tokeniser",
+        type=click.Choice(get_args(TokeniserName)),
+        metavar="NAME",
+        help="For text with spans.",
+    ),
+    click.option(
+        "--splitting", type=click.Choice(get_args(Splitting)), help="For text with spans."
+    ),
+    click.option("--text", type=PATH, help="The texts that 'extract' output points into."),
 )
 
 
@@ -107,9 +121,13 @@ def open_run(config: Path | None, run_folder: Path | None) -> "Run":
 
 def protect(output: Path | None, inputs: Sequence[Path | None], run: "Run | None" = None) -> None:
     """An output never takes the place of an input, or of anything that a run is made of."""
-    if output is not None and output.exists():
+    if output is None:
+        return
+    for target in filter(
+        Path.exists, brat_pair(output) if suffix_of(output) == ".ann" else [output]
+    ):
         given = [file for source in inputs if source for file in files_behind(source)]
-        refuse_to_overwrite(output, [*given, *(run.files() if run else ())])
+        refuse_to_overwrite(target, [*given, *(run.files() if run else ())])
 
 
 @dataclass(frozen=True)
@@ -137,7 +155,7 @@ class Source:
         return Predictions.read(files, self.gold, self.reading)
 
     def protect(self, output: Path | None, *others: Path | None) -> None:
-        protect(output, [*self.files, self.gold, *others], self.run)
+        protect(output, [*self.files, self.gold, self.reading.text, *others], self.run)
 
 
 def source(command: Command) -> Command:

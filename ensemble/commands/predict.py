@@ -4,15 +4,16 @@ from pathlib import Path
 import click
 
 from ensemble.commands import options
-from ensemble.commands.console import emit
+from ensemble.commands.console import deliver
 from ensemble.core.schemes import Scheme, scheme_named
-from ensemble.formats.files import read, render
+from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
 
 
 @click.command()
 @click.argument("file", type=options.PATH)
 @options.output("Write here, and not to stdout.")
+@options.output_format
 @options.scheme
 @options.k
 @options.method
@@ -22,6 +23,7 @@ from ensemble.formats.reading import ReadOptions
 def predict(
     file: Path,
     output: Path | None,
+    output_format: str | None,
     scheme: Scheme | None,
     k: int | None,
     method: str | None,
@@ -45,5 +47,7 @@ def predict(
     if given.annotation is not None:
         columns = (*given.corpus.columns, given.annotation.token_tags(given.scheme))
         predicted = replace(predicted, corpus=replace(given.corpus, columns=columns))
-    scheme = scheme or (given.scheme if given.annotation else scheme_named(run.record.scheme))
-    emit(render(predicted, scheme, output), output)
+    scheme = scheme or (
+        given.scheme if given.annotation is not None else scheme_named(run.record.scheme)
+    )
+    deliver(predicted, output, scheme, output_format)

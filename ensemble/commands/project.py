@@ -5,10 +5,9 @@ import click
 
 from ensemble.combiners.combiner import Combiner
 from ensemble.commands import options
-from ensemble.commands.console import emit, percent, say, show, show_json, show_table
+from ensemble.commands.console import deliver, percent, say, show, show_json, show_table
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import Scheme
-from ensemble.formats.files import render
 from ensemble.pipeline.predictions import Predictions
 from ensemble.scoring.scores import score
 
@@ -20,6 +19,7 @@ _SCORES = ("precision", "recall", "f1")
 @options.choice
 @options.split
 @options.output("Write the combined tags here.")
+@options.output_format
 @options.scheme
 @options.as_json
 @options.source
@@ -28,6 +28,7 @@ def project(
     choice: options.Choice,
     split: str | None,
     output: Path | None,
+    output_format: str | None,
     scheme: Scheme | None,
     as_json: bool,
 ) -> None:
@@ -52,7 +53,7 @@ def project(
         output or last.gold is not None or source.run or as_json
     )
     if output or only_tags:
-        emit(render(last.for_output(combined[splits[-1]]), scheme or last.scheme, output), output)
+        deliver(last.for_output(combined[splits[-1]]), output, scheme or last.scheme, output_format)
     summaries = {name: _summary(combiner, p, combined[name]) for name, p in by_split.items()}
     if only_tags:
         counts = (f"{summaries[splits[-1]][key]:,} {key.replace('_', '-')}" for key in _COUNTS)

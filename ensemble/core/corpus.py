@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -17,6 +17,8 @@ class Document:
     start: int
     """The position of its first token."""
     file: str = ""
+    text: str = field(default="", repr=False)
+    """The raw text, where the corpus has `offsets` into it."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +33,8 @@ class Corpus:
     """Whatever else the file says of each token, such as its part of speech."""
     lines: Ints | None = None
     """Each token's line in its document's file."""
+    offsets: Ints | None = None
+    """Where each token starts in its document's text."""
 
     @classmethod
     def from_sentences(cls, sentences: Iterable[Sequence[str]], name: str = "") -> Self:
@@ -44,19 +48,19 @@ class Corpus:
     @classmethod
     def concatenate(cls, parts: Sequence["Corpus"]) -> Self:
         shifted = list(zip(parts, bounds_of(map(len, parts)).tolist(), strict=False))
-        lines = [part.lines for part in parts if part.lines is not None]
         return cls(
             tokens=_joined(part.tokens for part in parts),
             sentence_bounds=np.concatenate(
                 [[0], *(part.sentence_bounds[1:] + shift for part, shift in shifted)]
             ),
             documents=tuple(
-                Document(document.id, document.start + shift, document.file)
+                replace(document, start=document.start + shift)
                 for part, shift in shifted
                 for document in part.documents
             ),
             columns=tuple(map(_joined, zip(*(part.columns for part in parts), strict=False))),
-            lines=np.concatenate(lines) if parts and len(lines) == len(parts) else None,
+            lines=_joined_if_known([part.lines for part in parts]),
+            offsets=_joined_if_known([part.offsets for part in parts]),
         )
 
     def __len__(self) -> int:
@@ -101,6 +105,11 @@ class Corpus:
         sentence = np.searchsorted(self.sentence_bounds, position, "right")
         token = position - self.sentence_bounds[sentence - 1] + 1
         return f"{document.id or 'input'} (sentence {sentence}, token {token})"
+
+
+def _joined_if_known(parts: Sequence[Ints | None]) -> Ints | None:
+    known = [part for part in parts if part is not None]
+    return np.concatenate(known) if known and len(known) == len(parts) else None
 
 
 def _joined(columns: Iterable[Sequence[str]]) -> list[str]:

@@ -59,8 +59,8 @@ def _in_bio(marginals: Floats, tagset: TagSet, corpus: Corpus) -> Floats:
     except in IO and IOB1, whose tags alone do not tell; there it is an upper bound.
     """
     of_type = (tagset.type_ids[:, None] == np.arange(len(tagset.types))).astype(np.float32)
-    can_continue = marginals @ (of_type * tagset.joins.any(axis=0)[:, None])
-    can_go_on = marginals @ (of_type * tagset.joins.any(axis=1)[:, None])
+    can_continue = marginals @ (of_type * tagset.joins.T.any(axis=1, keepdims=True))
+    can_go_on = marginals @ (of_type * tagset.joins.any(axis=1, keepdims=True))
     continues = np.minimum(can_continue, np.roll(can_go_on, 1, axis=0))
     continues[corpus.opens_sentence] = 0
 

@@ -169,5 +169,6 @@ def _full_stop_habits(tokens: Sequence[str]) -> tuple[bool, tuple[str, ...]]:
             kept_more[token[:-1]] += 1
     initials = sum(lead for word, lead in kept_more.items() if _is_initials(word)) > 0
     usual = [word for word in _COMMON_ABBREVIATIONS if initials and word not in kept_more]
-    learned = [word for word, lead in kept_more.items() if lead > 0]
+    # One sighting may be a slip, unless the word looks like `Feb`.
+    learned = [w for w, lead in kept_more.items() if lead > (len(w) > 4 or not w.istitle())]
     return initials, tuple(sorted(usual + learned))

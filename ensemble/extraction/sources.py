@@ -7,8 +7,7 @@ from pathlib import Path
 
 from ensemble.core import progress
 from ensemble.core.errors import EnsembleError, warn
-from ensemble.formats.files import expand
-from ensemble.formats.rows import stem_of
+from ensemble.formats.paths import expand, stem_of
 from ensemble.formats.text import decode, read_text
 
 STDIN = Path("-")

@@ -1,20 +1,21 @@
 """CoNLL-style columns: a token a line, tabs or spaces between cells, no quoting."""
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import factorise
-from ensemble.core.errors import EnsembleError, excerpt
+from ensemble.core.errors import counted, excerpt, warn
 from ensemble.core.schemes import OUTSIDE, Scheme
-from ensemble.formats.layout import Cells
+from ensemble.formats.layout import Cells, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import DOCSTART, Rows, read_rows
 from ensemble.formats.text import split_lines
 
-_TOKENS_AT_ONCE = 2**16
+_BREAKS = re.compile(r"[\t\r\n]")
 
 
 def read_columns(text: str, name: str, options: ReadOptions) -> Reading:
@@ -24,17 +25,6 @@ def read_columns(text: str, name: str, options: ReadOptions) -> Reading:
     cells = list(map(_split_at_tabs if tabbed else _split_at_spaces, lines))
     numbers = np.arange(1, len(ids) + 1, dtype=np.int32)
     return read_rows(Rows(name, "columns", cells, ids, numbers), options)
-
-
-def trimmed(cells: Sequence[str]) -> Cells:
-    """Cells without their padding. Only ASCII spaces are that: U+00A0 may be a token."""
-    stripped = [cell.strip(" ") for cell in cells]
-    while stripped and not stripped[-1]:
-        stripped.pop()
-    if stripped:
-        # Joining files leaves a byte order mark mid-way; spaCy has tokens that are only spaces.
-        stripped[0] = stripped[0].removeprefix("\ufeff") or cells[0]
-    return () if stripped == ["\ufeff"] else tuple(stripped)
 
 
 def _split_at_tabs(line: str) -> Cells:
@@ -48,26 +38,22 @@ def _split_at_spaces(line: str) -> Cells:
 def write_columns(annotation: Annotation, scheme: Scheme) -> Iterator[str]:
     corpus = annotation.corpus
     tokens = [corpus.tokens] if corpus.has_text else []
-    columns = [*tokens, *corpus.columns, annotation.token_tags(scheme)]
+    columns = [*map(writable, [*tokens, *corpus.columns]), annotation.token_tags(scheme)]
     marker = "\t".join([DOCSTART, *("-X-" for _ in corpus.columns), OUTSIDE]) + "\n\n"
     marked = {document.start for document in corpus.documents if len(corpus.documents) > 1}
-    for first, last in corpus.sentence_ranges():
-        if first in marked:
-            yield marker
-        for start in range(first, last, _TOKENS_AT_ONCE):
-            end = min(last, start + _TOKENS_AT_ONCE)
-            rows = list(map("\t".join, zip(*(c[start:end] for c in columns), strict=True)))
-            text = "\n".join(rows) + "\n"
-            if text.count("\t") + text.count("\n") != len(rows) * len(columns) or "\r" in text:
-                raise _unwritable(annotation, start, rows, len(columns))
-            yield text
-        yield "\n"
+    rows = map("\t".join, zip(*columns, strict=True))
+    for start, end in corpus.sentence_ranges():
+        yield marker * (start in marked) + "\n".join(itertools.islice(rows, end - start)) + "\n\n"
 
 
-def _unwritable(annotation: Annotation, start: int, rows: list[str], width: int) -> EnsembleError:
-    row = next(i for i, r in enumerate(rows) if r.count("\t") >= width or "\n" in r or "\r" in r)
-    return EnsembleError(
-        f"{annotation.corpus.locate(start + row)}: columns cannot hold the tab or line break "
-        f"in {excerpt(rows[row])}",
-        "Write .jsonl or .csv instead.",
-    )
+def writable(cells: Sequence[str]) -> Sequence[str]:
+    """With a space for each tab and line break, and for nothing at all, which would break a row."""
+    distinct = set(cells)
+    if "" not in distinct and not _BREAKS.search("".join(distinct)):
+        return cells
+    mended = [_BREAKS.sub(" ", cell) or " " for cell in cells]
+    changed = [cell for cell, new in zip(cells, mended, strict=True) if cell and cell != new]
+    if changed:
+        count = counted(len(changed), "token")
+        warn(f"wrote spaces for the tabs and line breaks in {count}, such as {excerpt(changed[0])}")
+    return mended

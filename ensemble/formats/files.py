@@ -1,8 +1,6 @@
-"""Reads and writes corpora by path."""
+"""Reads a corpus from any format, which its content gives away."""
 
-import glob
-import gzip
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,88 +10,92 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import bounds_of
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, counted, warn
-from ensemble.core.files import files_in, replacing
-from ensemble.core.schemes import IO, Scheme
-from ensemble.formats import probabilities
-from ensemble.formats.columns import read_columns, write_columns
+from ensemble.formats.brat import read_brat
+from ensemble.formats.columns import read_columns
+from ensemble.formats.conllu import is_conllu, read_conllu
+from ensemble.formats.json_records import JsonRecords, is_json
+from ensemble.formats.json_spans import is_extracted, read_extracted, read_json_spans
+from ensemble.formats.json_tokens import holds_tokens, read_json_tokens
+from ensemble.formats.paths import expand, is_brat, suffix_of
+from ensemble.formats.probabilities import with_probabilities
 from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.formats.spreadsheets import find_delimiter, is_quoted_tsv, read_csv, read_tsv
 from ensemble.formats.text import read_text
 
+Reader = Callable[[str, str, ReadOptions], Reading]
+_READERS: dict[str, Reader] = {
+    "columns": read_columns,
+    "conllu": read_conllu,
+    "csv": read_csv,
+    "tsv": read_tsv,
+    "jsonl": read_json_tokens,
+    "spans": read_json_spans,
+}
 
-def expand(source: str | Path, folder: Path = Path()) -> list[Path]:
-    """The files that a file name, a folder or a glob stands for, in order."""
-    path = folder / Path(source).expanduser()
-    if path.exists() or not glob.has_magic(str(source)):
-        matches = [path]
+
+def read(source: str | Path, options: ReadOptions) -> Reading:
+    """A file, or the files of a folder or a glob as one corpus."""
+    return read_all(expand(source), str(source), options)
+
+
+def read_all(paths: Sequence[Path], name: str, options: ReadOptions) -> Reading:
+    parts = [_read_file(path, options) for path in paths]
+    filled = [part for part in parts if len(part.corpus)]
+    if not filled:
+        raise EnsembleError(f"{parts[0].name}: there are no tokens in this file", "Check the path.")
+    if len(filled) < len(parts):
+        empty = [part.name for part in parts if not len(part.corpus)]
+        warn(f"{name}: passed over {counted(len(empty), 'empty file')}, such as {empty[0]}")
+    return filled[0] if len(filled) == 1 else _join(filled, name)
+
+
+def _read_file(path: Path, options: ReadOptions) -> Reading:
+    if options.input_format == "brat" or (not options.input_format and is_brat(path)):
+        reading = read_brat(path, options)
     else:
-        found = glob.glob(str(Path(source).expanduser()), root_dir=folder, recursive=True)  # noqa: PTH207
-        matches = sorted(folder / match for match in found)
-    files = [file for match in matches for file in (files_in(match) if match.is_dir() else [match])]
-    if not files:
-        raise EnsembleError(f"{path}: there are no files here", "Check the path.")
-    return [file for file in dict.fromkeys(files) if not is_companion(file)]
-
-
-def files_behind(source: Path) -> list[Path]:
-    """Every file that reading `source` would open."""
-    return [
-        file for path in expand(source) for file in (path, path.with_suffix(probabilities.SUFFIX))
-    ]
-
-
-def is_companion(path: Path) -> bool:
-    """Whether a file is read with the one beside it, and not by itself."""
-    return path.suffix == probabilities.SUFFIX
-
-
-def read_file(path: Path, options: ReadOptions) -> Reading:
-    text = read_text(path, options.encoding)
-    reading = replace(read_columns(text.content, str(path), options), encoding=text.encoding)
-    if not len(reading.corpus):
-        raise EnsembleError(f"{path}: there are no tokens in this file", "Check the path.")
+        text = read_text(path, options.encoding)
+        reader = _reader(text.content, path, options)
+        reading = replace(reader(text.content, str(path), options), encoding=text.encoding)
     if reading.skipped:
         rows = counted(len(reading.skipped), "bad row")
         warn(f"{path}: skipped {rows}, the first on line {reading.skipped[0]}")
     if reading.annotation is None:
         return reading
-    return replace(reading, annotation=probabilities.with_probabilities(reading.annotation, path))
+    return replace(reading, annotation=with_probabilities(reading.annotation, path))
 
 
-def read(source: str | Path, options: ReadOptions) -> Reading:
-    """A file, or the files of a folder or a glob as one corpus."""
-    return join([read_file(path, options) for path in expand(source)], str(source))
+def _reader(text: str, path: Path, options: ReadOptions) -> Reader:
+    if options.input_format not in (None, "spans"):
+        return _READERS[options.input_format]
+    suffix = suffix_of(path)
+    if options.input_format or is_json(text) or suffix in (".json", ".jsonl", ".ndjson"):
+        records = JsonRecords(text, str(path), options.skip_bad_rows)
+        _, first = next(records.parse(dict), (0, {}))
+        if is_extracted(first) or (not first and options.text):
+            return read_extracted
+        return read_json_tokens if holds_tokens(first, options) else read_json_spans
+    if is_conllu(text):
+        return read_conllu
+    delimiter = find_delimiter(text, options)
+    if delimiter == "\t":
+        return read_tsv if suffix == ".csv" or is_quoted_tsv(text) else read_columns
+    is_csv = suffix == ".csv" if delimiter is None else delimiter != " "
+    return read_csv if is_csv else read_columns
 
 
-def join(parts: Sequence[Reading], name: str) -> Reading:
-    if not parts:
-        raise EnsembleError(f"{name}: holds no tokens or tags", "Give the file of tags instead.")
-    if len(parts) == 1:
-        return parts[0]
+def _join(parts: Sequence[Reading], name: str) -> Reading:
+    first = parts[0]
     if all(part.annotation is None for part in parts):
-        return Reading(name, parts[0].format, Corpus.concatenate([part.corpus for part in parts]))
+        return Reading(name, first.format, Corpus.concatenate([part.corpus for part in parts]))
     annotation = Annotation.concatenate([part.tagged() for part in parts])
     shifts = bounds_of(len(part.corpus) for part in parts)
-    repairs = [part.repairs + shift for part, shift in zip(parts, shifts, strict=False)]
-    scheme = max(parts, key=lambda part: len(part.tagged())).scheme
     return Reading(
-        name, parts[0].format, annotation.corpus, annotation, scheme, np.concatenate(repairs)
+        name,
+        first.format,
+        annotation.corpus,
+        annotation,
+        max(parts, key=lambda part: len(part.tagged())).scheme,
+        np.concatenate([part.repairs + shift for part, shift in zip(parts, shifts, strict=False)]),
+        tuple(line for part in parts for line in part.skipped),
+        first.encoding,
     )
-
-
-def render(annotation: Annotation, scheme: Scheme, path: Path | None) -> Iterable[str]:
-    if scheme == IO and len(merged := annotation.touching()):
-        place = annotation.corpus.locate(int(annotation.starts[merged[0]]))
-        warn(
-            f"IO joins {counted(len(merged), 'entity', 'entities')} to the one before, as at {place}"
-        )
-    return write_columns(annotation, scheme)
-
-
-def write(annotation: Annotation, path: Path, scheme: Scheme) -> None:
-    write_text(path, render(annotation, scheme, path))
-
-
-def write_text(path: Path, pieces: Iterable[str]) -> None:
-    opener = gzip.open if path.suffix == ".gz" else open
-    with replacing(path) as draft, opener(draft, "wt", encoding="utf-8", newline="") as file:
-        file.writelines(pieces)

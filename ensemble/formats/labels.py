@@ -1,12 +1,16 @@
 """Gives integer tags their names."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
 from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
+from ensemble.formats.json_records import first_of
+from ensemble.formats.paths import LABEL_FILES
 
 
 def name_labels(tags: list[str], ids: Ints, corpus: Corpus, labels: Sequence[str]) -> list[str]:
@@ -23,3 +27,17 @@ def name_labels(tags: list[str], ids: Ints, corpus: Corpus, labels: Sequence[str
         f"{corpus.locate(first)}: the tag is the number {tags[ids[first]]}, {fault}",
         "List the names from 0 up, as in --labels O,B-PER,I-PER.",
     )
+
+
+def labels_beside(path: Path) -> tuple[str, ...]:
+    """The label names that Hugging Face datasets keep beside their data, if they are there."""
+    for name in LABEL_FILES:
+        try:
+            saved = json.loads((path.parent / name).read_bytes())
+            if "features" not in saved:
+                return tuple(sorted(map(str, saved), key=lambda label: int(saved[label])))
+            tags = first_of(saved["features"], "ner_tags", "tags", "labels")
+            return tuple(map(str, tags["feature"]["names"]))
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            continue
+    return ()

@@ -35,6 +35,17 @@ class Layout:
         return [column for column in range(self.width) if column not in known]
 
 
+def trimmed(cells: Sequence[str]) -> Cells:
+    """Cells without their padding. Only ASCII spaces are that: U+00A0 may be a token."""
+    stripped = [cell.strip(" ") for cell in cells]
+    while stripped and not stripped[-1]:
+        stripped.pop()
+    if stripped:
+        # Joining files leaves a byte order mark mid-way; spaCy has tokens that are only spaces.
+        stripped[0] = stripped[0].removeprefix("\ufeff") or cells[0]
+    return () if stripped == ["\ufeff"] else tuple(stripped)
+
+
 def is_header(cells: Cells, options: ReadOptions) -> bool:
     names = list(map(_plain, cells))
     chosen = [_plain(c) for c in (options.token_column, options.tag_column) if _is_name(c)]

@@ -11,12 +11,11 @@ from safetensors.numpy import save
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import warn
 from ensemble.core.files import remove, sha256, write_bytes
-
-SUFFIX = ".probabilities"
+from ensemble.formats.paths import PROBABILITIES_SUFFIX
 
 
 def write_probabilities(annotation: Annotation, tags_file: Path) -> None:
-    path = tags_file.with_suffix(SUFFIX)
+    path = tags_file.with_suffix(PROBABILITIES_SUFFIX)
     if annotation.probabilities is None:
         remove(path)
         return
@@ -27,7 +26,7 @@ def write_probabilities(annotation: Annotation, tags_file: Path) -> None:
 
 def with_probabilities(annotation: Annotation, tags_file: Path) -> Annotation:
     """Adds the probabilities beside a file, if there are any and they are still that file's."""
-    path = tags_file.with_suffix(SUFFIX)
+    path = tags_file.with_suffix(PROBABILITIES_SUFFIX)
     if not path.is_file():
         return annotation
     try:

@@ -1,6 +1,7 @@
 """What every reader takes and gives."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import BIO, Scheme
 from ensemble.core.tags import DecodedTags
+from ensemble.core.tokenisers import Splitting, TokeniserName
 
 FormatName = Literal["columns", "conllu", "csv", "tsv", "jsonl", "spans", "brat"]
 
@@ -19,7 +21,7 @@ FormatName = Literal["columns", "conllu", "csv", "tsv", "jsonl", "spans", "brat"
 class ReadOptions:
     """What a file does not say for itself. Each is a flag, and a key of the config's `[data]`."""
 
-    format: FormatName | None = None
+    input_format: FormatName | None = None
     encoding: str | None = None
     token_column: str | int | None = None
     tag_column: str | int | None = None
@@ -27,6 +29,10 @@ class ReadOptions:
     labels: tuple[str, ...] = ()
     """The tags that integers stand for."""
     skip_bad_rows: bool = False
+    tokeniser: TokeniserName | None = None
+    splitting: Splitting | None = None
+    text: Path | None = None
+    """Where the texts are that `extract` output points into."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +49,11 @@ class Reading:
     encoding: str = "UTF-8"
 
     @classmethod
-    def of_tags(cls, name: str, format: str, tags: DecodedTags) -> Self:
-        return cls(name, format, tags.annotation.corpus, tags.annotation, tags.scheme, tags.repairs)
+    def of_tags(
+        cls, name: str, format: str, tags: DecodedTags, skipped: tuple[int, ...] = ()
+    ) -> Self:
+        annotation = tags.annotation
+        return cls(name, format, annotation.corpus, annotation, tags.scheme, tags.repairs, skipped)
 
     def tagged(self) -> Annotation:
         if self.annotation is None:

@@ -18,6 +18,7 @@ from ensemble.core.errors import EnsembleError, counted, excerpt, warn
 from ensemble.core.tags import decode_distinct_tags, is_tag, split_tag
 from ensemble.formats.labels import name_labels
 from ensemble.formats.layout import Cells, Layout, commonest_width, infer_layout, is_header
+from ensemble.formats.paths import stem_of
 from ensemble.formats.reading import Reading, ReadOptions
 
 DOCSTART = "-DOCSTART-"
@@ -47,15 +48,18 @@ class Rows:
         return replace(self, ids=self.ids[row + 1 :], lines=self.lines[row + 1 :])
 
 
-def read_rows(rows: Rows, options: ReadOptions) -> Reading:
-    header, rows = _take_header(rows, options)
+def read_rows(rows: Rows, options: ReadOptions, width: int = 0) -> Reading:
+    """A format that fixes its `width` has no header."""
+    header, rows = ((), rows) if width else _take_header(rows, options)
     sample = [rows.distinct[i] for i in rows.ids[:: 1 + len(rows.ids) // _ROWS_SAMPLED]]
     sample = [cells for cells in sample or rows.distinct if cells and not _is_marker(cells)]
     sample = [cells for cells in sample if not cells[0].startswith("#")] or sample
     if not sample or not len(rows.ids):
         return Reading(rows.name, rows.format, Corpus.from_sentences([]))
 
-    width = len(header) or commonest_width([tuple(filter(None, cells)) for cells in sample])
+    width = (
+        width or len(header) or commonest_width([tuple(filter(None, cells)) for cells in sample])
+    )
     fitted = [_fit(cells, width, bool(header)) for cells in rows.distinct]
     sample = [_fit(cells, width, bool(header)) for cells in sample]
     examples = [cells for cells in sample if len(cells) == width] or [("",) * width]
@@ -124,7 +128,7 @@ def _kinds(rows: Rows, layout: Layout, header: Cells) -> Ints:
 
     kinds = np.array([kind(cells) for cells in rows.distinct], dtype=np.int8)[rows.ids]
     # Between sentences it is a comment; within one it may be the token `#` with a faulty row.
-    for row in np.flatnonzero(kinds == Kind.COMMENT_OR_BAD):
+    for row in np.flatnonzero(kinds == Kind.COMMENT_OR_BAD).tolist():
         within = row > 0 and kinds[row - 1] in (Kind.TOKEN, Kind.BAD)
         kinds[row] = Kind.BAD if within and len(rows[row]) <= layout.width else Kind.COMMENT
     if not header and layout.tag is not None:
@@ -179,7 +183,7 @@ def _assemble(rows: Rows, kinds: Ints, layout: Layout, options: ReadOptions) -> 
         return np.flatnonzero(_changes([cells[number] for cells in distinct], ids))
 
     document_ids = {0: ""}
-    for row in np.flatnonzero(kinds == Kind.DOCUMENT):
+    for row in np.flatnonzero(kinds == Kind.DOCUMENT).tolist():
         named = NEW_DOCUMENT.match(" ".join(rows[row]).strip())
         document_ids[int(tokens_before[row])] = (named and named[1]) or ""
     if layout.document is not None:
@@ -222,7 +226,3 @@ def name_documents(file: str, ids_by_start: dict[int, str]) -> tuple[Document, .
         Document(own or (f"{stem}-{number}" if len(ids_by_start) > 1 else stem), start, file)
         for number, (start, own) in enumerate(sorted(ids_by_start.items()), start=1)
     )
-
-
-def stem_of(path: Path) -> str:
-    return Path(path.name.removesuffix(".gz")).stem

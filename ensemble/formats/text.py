@@ -80,6 +80,11 @@ def split_lines(text: str, name: str) -> Iterator[list[str]]:
         start, lines_before = end + 1, lines_before + len(lines)
 
 
+def head_lines(text: str) -> list[str]:
+    """Enough of the first lines to tell the format by."""
+    return re.split(r"\r\n?|\n", text[:50_000])[:1000]
+
+
 def _gunzip(content: bytes, name: str) -> bytes:
     try:
         # Measured first and in pieces, so that refusing a huge file takes no memory.

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, Validati
 from ensemble.core.errors import EnsembleError, suggest
 from ensemble.core.tagger import Table, Tagger
 from ensemble.core.tokenisers import Splitting, TokeniserName
-from ensemble.formats.files import expand
+from ensemble.formats.paths import expand
 from ensemble.formats.reading import FormatName, ReadOptions
 from ensemble.formats.text import read_text
 from ensemble.pipeline.kinds import tagger_class
@@ -28,7 +28,7 @@ class DataTable(Table):
     test: Sources = ()
     tokeniser: TokeniserName | None = None
     splitting: Splitting | None = None
-    format: FormatName | None = None
+    input_format: FormatName | None = None
     encoding: str | None = None
     token_column: int | str | None = None
     tag_column: int | str | None = None
@@ -37,7 +37,7 @@ class DataTable(Table):
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(**{key.name: getattr(self, key.name) for key in fields(ReadOptions)})
+        return ReadOptions(**self.model_dump(exclude={"train", "dev", "test"}))
 
 
 class _ConfigFile(Table):

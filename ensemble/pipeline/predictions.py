@@ -12,9 +12,9 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import Scheme
-from ensemble.formats.files import expand, is_companion, read
+from ensemble.formats.files import read
+from ensemble.formats.paths import expand, stem_of, without_companions
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.formats.rows import stem_of
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def name_files(files: Sequence[Path], gold: Path | None = None) -> dict[str, Pat
     """A tagger is named by its file's stem, or by as much more of its path as sets it apart."""
     if len(files) == 1 and files[0].is_dir() and not (gold and gold.is_dir()):
         files = expand(files[0])
-    files = [file for file in files if not is_companion(file)]
+    files = without_companions(files)
     if repeated := [file for file, uses in Counter(files).items() if uses > 1]:
         raise EnsembleError(f"{repeated[0]}: given twice", "Give each tagger's file once.")
 

@@ -4,10 +4,12 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ensemble.core.errors import EnsembleError
+from ensemble.core.errors import EnsembleError, warn
 from ensemble.core.files import fingerprint, sha256
-from ensemble.formats.files import join, read_file
+from ensemble.formats.files import read_all
+from ensemble.formats.paths import files_behind
 from ensemble.formats.reading import Reading
+from ensemble.pipeline.checks import find_problems
 from ensemble.pipeline.config import Config
 from ensemble.pipeline.run import SplitRecord
 
@@ -21,7 +23,7 @@ class Split:
 def read_splits(config: Config) -> dict[str, Split]:
     splits = {}
     for name, paths in config.files().items():
-        reading = join([read_file(path, config.data.read_options) for path in paths], name)
+        reading = read_all(paths, name, config.data.read_options)
         if name != "test" and not len(reading.tagged()):
             raise EnsembleError(
                 f"{paths[0]}: there are no entities in {name}",
@@ -37,8 +39,11 @@ def read_splits(config: Config) -> dict[str, Split]:
         )
         record = SplitRecord(file_hashes(config, paths), content, annotation is not None)
         splits[name] = Split(reading, record)
+    for problem in find_problems({name: split.reading for name, split in splits.items()}):
+        warn(problem)
     return splits
 
 
 def file_hashes(config: Config, paths: list[Path]) -> dict[str, str]:
-    return {os.path.relpath(path, config.path.parent): sha256(path) for path in paths}
+    files = (file for path in paths for file in files_behind(path) if file == path or file.exists())
+    return {os.path.relpath(file, config.path.parent): sha256(file) for file in files}

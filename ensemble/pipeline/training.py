@@ -13,9 +13,10 @@ from ensemble.core.files import fingerprint, remove, remove_drafts
 from ensemble.core.schemes import BIO, IO, Scheme
 from ensemble.core.tagger import Tagger
 from ensemble.core.tokenisers import Tokeniser
-from ensemble.formats.files import read, write
+from ensemble.formats.files import read
 from ensemble.formats.probabilities import write_probabilities
 from ensemble.formats.reading import ReadOptions
+from ensemble.formats.writing import write
 from ensemble.pipeline.config import Config, Member
 from ensemble.pipeline.kinds import tagger_class
 from ensemble.pipeline.models import holds_tagger, load_tagger, save_tagger

@@ -76,7 +76,13 @@ def counts_by_part(predicted: Annotation, gold: Annotation, bounds: Ints) -> Int
     predicted, gold = with_shared_types([predicted, gold])
     right = is_gold(predicted.starts, predicted.ends, predicted.type_ids, gold)
     starts = (predicted.starts[right], predicted.starts, gold.starts)
-    return np.diff([np.searchsorted(row, bounds) for row in starts])
+    return count_between(bounds, *starts)
+
+
+def count_between(bounds: Ints, *positions: Ints) -> Ints:
+    """For each sorted array of positions, how many lie in each part."""
+    before = np.stack([np.searchsorted(row, bounds) for row in positions])
+    return before[:, 1:] - before[:, :-1]
 
 
 def f1_of(correct: Any, predicted: Any, gold: Any) -> Floats:

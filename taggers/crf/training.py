@@ -51,9 +51,9 @@ def train_weights(
     for (before, after), weight in crf.transition_features_.items():
         transitions[int(before), int(after)] = weight
 
-    used = states.any(axis=(1, 2))
+    used = np.flatnonzero(states.any(axis=(1, 2)))
     states = np.concatenate([states[used], np.zeros_like(states[:1])])
-    return Weights(tagset, list(itertools.compress(attributes, used)), states, transitions)
+    return Weights(tagset, [attributes[row] for row in used], states, transitions)
 
 
 def numbered_features(

@@ -10,7 +10,7 @@ from taggers.flair.settings import FlairSettings
 
 
 class FlairTagger(Tagger):
-    Settings = FlairSettings
+    Settings = FlairSettings  # type: ignore[assignment]
 
     def __init__(self, settings: FlairSettings) -> None:
         require_extra("neural", "a flair tagger", "torch", "flair")

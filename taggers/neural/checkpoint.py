@@ -35,7 +35,7 @@ class Checkpoint:
         if dev_f1 >= self.standing.best_f1:
             self.standing.best_epoch, self.standing.best_f1 = self.standing.epochs_done, dev_f1
             self._best = [parameter.detach().cpu().clone() for parameter in self.parameters]
-        tensors = {}
+        tensors: dict[str, torch.Tensor] = {}
         for number, parameter in enumerate(self.parameters):
             state = self.optimiser.state.get(parameter, {})
             named = {"now": parameter, "best": self._best[number], **state}

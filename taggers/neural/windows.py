@@ -58,7 +58,7 @@ def batches_by_length(windows: Sequence[Window], size: int) -> list[list[Window]
 def epoch_batches(
     windows: Sequence[Window], codes: Ints, size: int, empty_ratio: float, rng: np.random.Generator
 ) -> list[list[Window]]:
-    """Every window with an entity and a sample of the rest, shuffled into batches of like length."""
+    """Every window with an entity and a sample of the rest, shuffled in batches of like length."""
     filled = np.array([codes[window.start : window.end].any() for window in windows])
     empty = rng.permutation(np.flatnonzero(~filled))
     sampled = empty[: int(min(len(empty), empty_ratio * max(filled.sum(), 1)))]

@@ -10,7 +10,7 @@ from taggers.transformer.settings import TransformerSettings
 
 
 class TransformerTagger(Tagger):
-    Settings = TransformerSettings
+    Settings = TransformerSettings  # type: ignore[assignment]
 
     def __init__(self, settings: TransformerSettings) -> None:
         require_extra("neural", "a transformer tagger", "torch", "transformers")

@@ -129,7 +129,7 @@ def _tally(
 
 @njit(cache=True)
 def _elect(subset: int, evidence: _Evidence) -> tuple[Ints, Ints, Ints]:
-    """Each pattern's leading tag and its votes; and how many tokens have each top count, O's too."""
+    """Each pattern's leading tag and its votes, and the tokens at each top count, O's too."""
     size = _count_bits(subset)
     bounds, weights = evidence.choice_bounds, evidence.pattern_weights
     choice_voters, choice_tags = evidence.choice_voters, evidence.choice_tags

@@ -10,7 +10,7 @@ from ensemble.combiners.panel import Panel
 from ensemble.combiners.search.tally import Tally, members
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Ints, ints
-from ensemble.scoring.scores import counts_by_part
+from ensemble.scoring.scores import count_between, counts_by_part
 
 Counter = Callable[[Annotation, Annotation, Ints], Ints]
 
@@ -52,4 +52,4 @@ def counts_by_seqeval(predicted: Annotation, gold: Annotation, bounds: Ints) -> 
     # Our BIO opens every span with B, so the sentences can be handed over as one.
     found, wanted = (set(get_entities(annotation.token_tags())) for annotation in (predicted, gold))
     starts = (ints(start for _, start, _ in spans) for spans in (found & wanted, found, wanted))
-    return np.diff([np.searchsorted(np.sort(row), bounds) for row in starts])
+    return count_between(bounds, *map(np.sort, starts))

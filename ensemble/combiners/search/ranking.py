@@ -102,7 +102,9 @@ class Ranker:
             subsets[rows],
             sizes[rows],
             columns + 1,
-            *(counts[rows, columns] for counts in tally[:3]),
+            tally.correct[rows, columns],
+            tally.predicted[rows, columns],
+            tally.no_agreements[rows, columns],
             tally.disagreements[rows],
         )
 

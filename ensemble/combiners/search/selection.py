@@ -1,4 +1,4 @@
-"""Chooses a combination on dev, and repeats the choice without each fold to see what it is worth."""
+"""Chooses a combination on dev, and again without each fold to see what the choice is worth."""
 
 import warnings
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from ensemble.core.arrays import Ints
 from ensemble.core.errors import EnsembleError, EnsembleWarning, warn
 from ensemble.core.schemes import scheme_named
 from ensemble.scoring.parts import folds
-from ensemble.scoring.scores import counts_by_part, f1_of, score
+from ensemble.scoring.scores import count_between, counts_by_part, f1_of, score
 
 _FINALISTS = 3
 
@@ -108,7 +108,7 @@ class _Selection:
         return Search([best], 1, True, None), np.transpose(held_out)
 
     def _rank(self, method: str) -> tuple[Search, Ints]:
-        gold = np.diff(np.searchsorted(self.gold.starts, self.folds))
+        gold = count_between(self.folds, self.gold.starts)[0]
         seen = np.vstack([np.ones(len(gold)), 1 - np.eye(len(gold))])
         views = [View(row, int(gold @ row)) for row in seen]
         ranker, effort = self._ranker(method)

@@ -1,0 +1,125 @@
+"""CSV and TSV, as spreadsheets save them."""
+
+import csv
+import io
+import itertools
+import re
+from array import array
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import factorise
+from ensemble.core.errors import EnsembleError
+from ensemble.core.schemes import Scheme
+from ensemble.core.tags import is_tag
+from ensemble.formats import limits
+from ensemble.formats.layout import is_header, trimmed
+from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.formats.rows import Rows, read_rows
+from ensemble.formats.text import head_lines
+
+_OUR_HEADER = ("document", "sentence", "token")
+_OUR_HEADER_LINE = re.compile('"?' + '"?[,;\t]"?'.join(_OUR_HEADER))
+# What a spreadsheet would run as a formula or rewrite as a number or a date, and our own guard.
+_AT_RISK = re.compile(
+    r"(?![1-9]\d{0,9}\Z|0\Z)['\s]*[=+\-@\t\r\d]|['\s]|[.,$€£]\d|(true|false)\Z"
+    r"|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/ ]?\d",
+    re.IGNORECASE,
+)
+
+
+def find_delimiter(text: str, options: ReadOptions, candidates: str = "\t,;| ") -> str | None:
+    """The one that sets most tags apart, or a header's names. Ties go to the earlier."""
+    lines = head_lines(text)
+
+    def evidence(delimiter: str) -> int:
+        rows = [tuple(cell.strip(' "') for cell in line.split(delimiter)) for line in lines]
+        tagged = sum(any(map(is_tag, row)) and sum(map(bool, row)) > 1 for row in rows)
+        return tagged + any(is_header(row, options) for row in rows[:20] if len(row) > 1)
+
+    best = max(candidates, key=evidence)
+    return best if evidence(best) else None
+
+
+def is_quoted_tsv(text: str) -> bool:
+    """CoNLL files are tab-separated too, but their quotes are tokens."""
+    lines = head_lines(text)
+    if _OUR_HEADER_LINE.match(text):
+        return True
+    if any(is_tag(line.rsplit("\t")[-1][1:-1]) for line in lines if line.endswith('"')):
+        return True
+    quoted = re.findall(r'(?<![^\t\r\n])"[^\t\r\n]*', text)
+    well_formed = all(re.fullmatch(r'"(?:[^"]|"")+"', cell) for cell in quoted)
+    return well_formed and any('""' in cell or cell in ('","', '";"') for cell in quoted)
+
+
+def read_csv(text: str, name: str, options: ReadOptions) -> Reading:
+    delimiter = find_delimiter(text, options, ",;\t|") or max(",;\t|", key=text[:9999].count)
+    return _read(text, name, "csv", delimiter, options)
+
+
+def read_tsv(text: str, name: str, options: ReadOptions) -> Reading:
+    return _read(text, name, "tsv", "\t", options)
+
+
+def _read(text: str, name: str, format: str, delimiter: str, options: ReadOptions) -> Reading:
+    ours = bool(_OUR_HEADER_LINE.match(text))
+    lines = array("i")
+
+    def records() -> Iterator[tuple[str, ...]]:
+        csv.field_size_limit(limits.LINE_CHARACTERS)
+        # Python's csv module, on Windows, doubles the CR unless it is told not to.
+        source = io.StringIO(text if ours else text.replace("\r\r\n", "\n"), newline="")
+        reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
+        start = 1
+        try:
+            for record in reader:
+                if reader.line_num > start and not ours and _swallows_rows(record, delimiter):
+                    raise csv.Error("a quote opens here and runs on over other rows")
+                lines.append(start)
+                start = reader.line_num + 1
+                yield tuple(record)
+        except csv.Error as error:
+            raise EnsembleError(
+                f"{name}:{start}: {error}", 'In CSV, the token " is written """".'
+            ) from None
+
+    distinct, ids = factorise(records())
+    rows = Rows(name, format, distinct, ids, np.array(lines, dtype=np.int32))
+    if not ours:
+        return read_rows(replace(rows, distinct=list(map(trimmed, distinct))), options)
+    unguarded = [
+        tuple(c.removeprefix("'") for c in cells) if any(cells) else () for cells in distinct
+    ]
+    return read_rows(replace(rows, distinct=unguarded), options)
+
+
+def _swallows_rows(record: list[str], delimiter: str) -> bool:
+    return any(
+        is_tag(line.rsplit(delimiter)[-1].strip())
+        for cell in record
+        for line in re.split(r"[\r\n]+", cell)[:-1]
+        if delimiter in line
+    )
+
+
+def write_table(annotation: Annotation, scheme: Scheme, delimiter: str) -> Iterator[str]:
+    corpus = annotation.corpus
+    others = [f"column{number + 2}" for number in range(len(corpus.columns))]
+    yield delimiter.join([*_OUR_HEADER, *others, "tag"]) + "\n"
+    cells = zip(corpus.tokens, *corpus.columns, annotation.token_tags(scheme), strict=True)
+    for number, (start, end) in enumerate(corpus.sentence_ranges(), start=1):
+        document = _cell(corpus.document_at(start).id)
+        for row in itertools.islice(cells, end - start):
+            own = map(_cell, row)
+            yield delimiter.join([document, str(number), *own]) + "\n"
+
+
+def _cell(value: str) -> str:
+    """Quoted at any delimiter, since a spreadsheet may split at another than ours."""
+    if _AT_RISK.match(value):
+        value = f"'{value}"
+    return '"' + value.replace('"', '""') + '"' if re.search('[",;\t\r\n]', value) else value

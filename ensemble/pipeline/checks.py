@@ -1,0 +1,107 @@
+"""What a corpus holds, and what may be wrong with it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import counted, excerpt
+from ensemble.formats.reading import Reading
+
+_PLACES_NAMED = 5
+# Headings and stray full stops recur in any corpus, and leak nothing.
+_SHORTEST_SENTENCE_COMPARED = 4
+
+
+@dataclass(frozen=True)
+class Summary:
+    name: str
+    format: str
+    encoding: str
+    scheme: str | None
+    documents: int
+    sentences: int
+    tokens: int
+    entities: dict[str, int]
+    ill_formed: list[str]
+    """The place of each tag that was repaired."""
+    skipped_rows: int
+
+
+def summarise(reading: Reading) -> Summary:
+    corpus, annotation = reading.corpus, reading.annotation
+    has_tags = annotation is not None and reading.format not in ("spans", "brat")
+    return Summary(
+        reading.name,
+        reading.format,
+        reading.encoding,
+        reading.scheme.name if has_tags else None,
+        len(corpus.documents),
+        corpus.sentence_count,
+        len(corpus),
+        _entities(reading),
+        list(map(corpus.locate, reading.repairs.tolist())),
+        len(reading.skipped),
+    )
+
+
+def find_problems(splits: Mapping[str, Reading]) -> Iterator[str]:
+    """Within each split, and between them. The first is taken to be the training data."""
+    names = list(splits)
+    sentences = {name: _sentences(splits[name].corpus) for name in names if len(names) > 1}
+    for number, (name, reading) in enumerate(splits.items()):
+        if len(reading.repairs):
+            yield _ill_formed(name, reading)
+        spellings = Counter(map(str.casefold, _entities(reading)))
+        if alike := [kind for kind in _entities(reading) if spellings[kind.casefold()] > 1]:
+            yield f"{name} has types that differ only in case: {', '.join(alike)}"
+        if number and splits[names[0]].annotation is not None:
+            yield from _unseen_types(name, reading, names[0], splits[names[0]])
+        for earlier in names[:number]:
+            if shared := sentences[name].keys() & sentences[earlier].keys():
+                first = min(shared, key=sentences[name].__getitem__)
+                here, there = (
+                    splits[n].corpus.locate(sentences[n][first]) for n in (name, earlier)
+                )
+                count = counted(len(shared), "sentence")
+                yield f"{name} shares {count} with {earlier}, such as {here} and {there}"
+
+
+def _entities(reading: Reading) -> dict[str, int]:
+    if reading.annotation is None:
+        return {}
+    types = reading.annotation.types
+    counts = np.bincount(reading.annotation.type_ids, minlength=len(types)).tolist()
+    return {name: count for name, count in zip(types, counts, strict=True) if count}
+
+
+def _ill_formed(name: str, reading: Reading) -> str:
+    places = [reading.corpus.locate(int(token)) for token in reading.repairs[:_PLACES_NAMED]]
+    more = ", ..." * (len(reading.repairs) > len(places))
+    return (
+        f"{name} has {counted(len(reading.repairs), 'tag')} ill-formed in {reading.scheme.name}, "
+        f"read as conlleval would: {', '.join(places)}{more}"
+    )
+
+
+def _unseen_types(name: str, reading: Reading, train_name: str, train: Reading) -> Iterator[str]:
+    known = _entities(train)
+    for kind, count in _entities(reading).items():
+        if kind not in known:
+            labels = reading.tagged()
+            first = int(labels.starts[labels.type_ids == labels.types.index(kind)][0])
+            yield (
+                f"{name} has the type {excerpt(kind)} {counted(count, 'time')}, from "
+                f"{reading.corpus.locate(first)}, and {train_name} never does"
+            )
+
+
+def _sentences(corpus: Corpus) -> dict[tuple[str, ...], int]:
+    """Where each sentence starts."""
+    return {
+        tuple(corpus.tokens[start:end]): start
+        for start, end in reversed(list(corpus.sentence_ranges()))
+        if end - start >= _SHORTEST_SENTENCE_COMPARED and corpus.tokens[start]
+    }

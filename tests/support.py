@@ -1,0 +1,57 @@
+"""Builders and hypothesis strategies that many tests use."""
+
+import warnings
+from pathlib import Path
+
+from hypothesis import strategies as st
+
+from ensemble.combiners.panel import seat
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleWarning
+from ensemble.core.tags import decode_tags
+
+ROOT = Path(__file__).parents[1]
+SAMPLE = ROOT / "data"
+
+
+def quietly():
+    return warnings.catch_warnings(action="ignore", category=EnsembleWarning)
+
+
+def annotated(*sentences):
+    """From sentences such as `"La/B-LOC Rioja/I-LOC votes"`."""
+    pairs = [[word.partition("/")[::2] for word in sentence.split()] for sentence in sentences]
+    corpus = Corpus.from_sentences([[token for token, _ in sentence] for sentence in pairs])
+    return decode_tags(corpus, [tag or "O" for s in pairs for _, tag in s]).annotation
+
+
+def from_tags(*sentences):
+    """From sentences such as `"B-LOC I-LOC O"`."""
+    return annotated(*(" ".join(f"w/{tag}" for tag in s.split()) for s in sentences))
+
+
+def panel_of(*members, gold=None):
+    """Each member is an annotation, or one sentence's tags; they are named a, b, c and so on."""
+    members = [from_tags(m) if isinstance(m, str) else m for m in members]
+    return seat({chr(ord("a") + n): member for n, member in enumerate(members)}, gold)
+
+
+@st.composite
+def corpora(draw, tokens=None, most_sentences=4):
+    sentence = st.lists(st.just("w") if tokens is None else tokens, min_size=1, max_size=8)
+    return Corpus.from_sentences(draw(st.lists(sentence, min_size=1, max_size=most_sentences)))
+
+
+@st.composite
+def annotations(draw, corpus=None, types=("LOC", "PER")):
+    if corpus is None:
+        corpus = draw(corpora())
+    spans = []
+    for position, end in corpus.sentence_ranges():
+        while position < end:
+            length = draw(st.integers(0, min(5, end - position)))
+            if length and draw(st.integers(0, 3)):
+                spans.append((position, position + length, draw(st.sampled_from(types))))
+            position += max(length, 1)
+    return Annotation.from_spans(corpus, spans)
