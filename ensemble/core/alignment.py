@@ -73,6 +73,12 @@ class _Spelling:
     def token_at(self, offsets: Ints) -> Ints:
         return np.minimum(np.searchsorted(self.bounds, offsets, "right") - 1, len(self.corpus) - 1)
 
+    def shared(self, other: "_Spelling") -> int:
+        """How many characters are the same, from the start."""
+        if self.text == other.text:
+            return len(self.text)
+        return len(os.path.commonprefix([self.text, other.text]))  # noqa: RUF071 (not paths)
+
     def quote(self, offset: int) -> str:
         if not len(self.corpus):
             return "the other is empty"
@@ -117,13 +123,20 @@ def _spell_alike(reference: Corpus, others: Sequence[Corpus]) -> list[_Spelling]
         if len(reference) and len(other) and not other.has_text:
             raise _different_lengths(reference, other)
     faults = []
+    # Any file may be in subwords, while `##` in another is only text.
     for letters in (_letters, _letters_of_subword):
-        own, *rest = (_Spelling.of(corpus, letters) for corpus in (reference, *others))
-        odd = next((s for s in rest if s.text != own.text or not s.text), None)
-        if odd is None:
-            return [own, *rest]
-        offset = len(os.path.commonprefix([own.text, odd.text]))  # noqa: RUF071 (not paths)
-        faults.append((rest.index(odd), offset, own, odd))
+        own = _Spelling.of(reference, letters)
+        spellings: list[_Spelling] = []
+        for other in others:
+            spelling = _Spelling.of(other, _letters)
+            if spelling.text != own.text:
+                spelling = max(_Spelling.of(other, _letters_of_subword), spelling, key=own.shared)
+            if spelling.text != own.text or not own.text:
+                faults.append((len(spellings), own.shared(spelling), own, spelling))
+                break
+            spellings.append(spelling)
+        else:
+            return [own, *spellings]
     _, offset, own, odd = max(faults, key=lambda fault: fault[:2])
     raise EnsembleError(
         f"the files do not line up: {own.quote(offset)}, but {odd.quote(offset)}",

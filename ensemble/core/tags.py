@@ -12,7 +12,11 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, excerpt
 from ensemble.core.schemes import BILOU, BIO, BIOES, BMES, IO, IOB1, IOE2, OUTSIDE, Scheme, TagSet
 
-_PREFIXED = re.compile(r"([BIESLUM])(?:[-_](\S(?:.*\S)?))?|([bieslum])[-_](\S(?:.*\S)?)")
+MOST_TYPES = 1000
+
+_TYPE = r"(\S(?:[^\t\r\n]*\S)?)"
+_PREFIXED = re.compile(rf"([BIESLUM])(?:[-_]{_TYPE})?|([bieslum])[-_]{_TYPE}")
+_BARE_TYPE = re.compile(r"(?![-\d.]+\Z)(?=.*\w)[^\t\r\n\[]*[^\s_-]")
 _SUFFIXED = re.compile(r"(\S+)[-_]([BIESLUM])")
 _IN_BIOES = {"L": "E", "U": "S", "M": "I"}
 
@@ -52,6 +56,11 @@ def decode_distinct_tags(corpus: Corpus, tags: Sequence[str], ids: Ints) -> Deco
     parsed = _parse(corpus, tags, ids)
     # Every scheme's prefixes mean what they do in BIOES, so one reading serves them all.
     lenient = TagSet(BIOES, sorted({name for _, name in parsed.values()}))
+    if len(lenient.types) > MOST_TYPES:
+        raise EnsembleError(
+            f"{corpus.locate(0)}: over the limit of {MOST_TYPES:,} entity types",
+            "Check that these are the tags; --tag-column says where they are.",
+        )
     type_id = {name: number for number, name in enumerate(lenient.types)}
     type_ids = ints(type_id[parsed[tag][1]] if tag in parsed else -1 for tag in tags)
     prefixes = [parsed[tag][0] if tag in parsed else OUTSIDE for tag in tags]
@@ -76,18 +85,27 @@ def _parse(corpus: Corpus, tags: Sequence[str], ids: Ints) -> dict[str, tuple[st
     """The prefix and type of each tag but O. Either all tags have prefixes, or none."""
     uses = dict(zip(tags, np.bincount(ids, minlength=len(tags)).tolist(), strict=True))
     splits = {tag: split_tag(tag) for tag in tags if not is_outside(tag)}
+    if all(suffixed := [_SUFFIXED.fullmatch(tag) for tag in splits]) and not all(
+        map(_PREFIXED.fullmatch, splits)
+    ):  # Beside `LOC-B`, the tag `E-MAIL-B` begins an `E-MAIL`.
+        splits = {match[0]: (match[2], match[1]) for match in filter(None, suffixed)}
     prefixed = {tag: split for tag, split in splits.items() if split}
     bare = [tag for tag, split in splits.items() if not split]
-    if sum(map(uses.__getitem__, prefixed)) >= sum(map(uses.__getitem__, bare)):
+    # A bare type may look like `E-MAIL`, but never like `B-LOC`. With that and no O, the bare
+    # tags are another word for O.
+    begun = [tag for tag in prefixed if tag.startswith(("B-", "I-"))]
+    mostly_prefixed = sum(map(uses.__getitem__, prefixed)) >= sum(map(uses.__getitem__, bare))
+    if mostly_prefixed or (begun and len(splits) == len(tags)):
         parsed, strays = prefixed, bare
     else:
         parsed = {tag: ("I", tag) for tag in splits}
-        strays = [tag for tag, (_, name) in prefixed.items() if name in bare]
-    strays += [tag for tag in bare if not re.search(r"\w", tag) or tag.endswith(("-", "_"))]
+        strays = begun + [tag for tag, (_, name) in prefixed.items() if name in bare]
+        strays += [tag for tag in bare if not _BARE_TYPE.fullmatch(tag)]
     if not strays:
         return parsed
 
-    first = int(np.isin(ids, [tags.index(tag) for tag in strays]).argmax())
+    place = {tag: number for number, tag in enumerate(tags)}
+    first = int(np.isin(ids, [place[tag] for tag in strays]).argmax())
     example = next((tag for tag in parsed if tag not in strays), "B-LOC")
     raise EnsembleError(
         f"{corpus.locate(first)}: {excerpt(tags[ids[first]])} is not a tag like the others",

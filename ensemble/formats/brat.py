@@ -111,6 +111,8 @@ def _lines(texts: Sequence[MarkedText]) -> Iterator[str]:
     for marked in texts:
         for start, end, name in marked.spans:
             parts = list(re.compile(r"[^\r\n]+").finditer(marked.text, start, end))
+            if not parts:  # Only line breaks, which BRAT cannot mark.
+                continue
             places = ";".join(f"{part.start() + shift} {part.end() + shift}" for part in parts)
             yield f"{name or _UNNAMED} {places}\t{' '.join(part[0] for part in parts)}"
         shift += len(marked.text) + 1

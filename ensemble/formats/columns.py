@@ -21,10 +21,18 @@ _BREAKS = re.compile(r"[\t\r\n]")
 def read_columns(text: str, name: str, options: ReadOptions) -> Reading:
     lines, ids = factorise(itertools.chain.from_iterable(split_lines(text, name)))
     filled = [line for line in lines if line.strip(" \t") and not line.startswith(("#", DOCSTART))]
+    filled = filled or [line for line in lines if line.strip(" \t")]
     tabbed = 2 * sum("\t" in line.strip("\t") for line in filled) >= len(filled)
+    tabbed = tabbed and not _also_spaced(filled[:1000])
     cells = list(map(_split_at_tabs if tabbed else _split_at_spaces, lines))
     numbers = np.arange(1, len(ids) + 1, dtype=np.int32)
     return read_rows(Rows(name, "columns", cells, ids, numbers), options)
+
+
+def _also_spaced(lines: Sequence[str]) -> bool:
+    """`paste` adds a column with a tab to a file that has spaces. Few tokens hold a space."""
+    spaced = sum(" " in line.partition("\t")[0].strip(" ") for line in lines)
+    return spaced == len(lines) >= 10 and len({len(_split_at_spaces(line)) for line in lines}) == 1
 
 
 def _split_at_tabs(line: str) -> Cells:
@@ -38,7 +46,8 @@ def _split_at_spaces(line: str) -> Cells:
 def write_columns(annotation: Annotation, scheme: Scheme) -> Iterator[str]:
     corpus = annotation.corpus
     tokens = [corpus.tokens] if corpus.has_text else []
-    columns = [*map(writable, [*tokens, *corpus.columns]), annotation.token_tags(scheme)]
+    others = (writable(column, "_") for column in corpus.columns)
+    columns = [*map(writable, tokens), *others, annotation.token_tags(scheme)]
     marker = "\t".join([DOCSTART, *("-X-" for _ in corpus.columns), OUTSIDE]) + "\n\n"
     marked = {document.start for document in corpus.documents if len(corpus.documents) > 1}
     rows = map("\t".join, zip(*columns, strict=True))
@@ -46,12 +55,12 @@ def write_columns(annotation: Annotation, scheme: Scheme) -> Iterator[str]:
         yield marker * (start in marked) + "\n".join(itertools.islice(rows, end - start)) + "\n\n"
 
 
-def writable(cells: Sequence[str]) -> Sequence[str]:
-    """With a space for each tab and line break, and for nothing at all, which would break a row."""
+def writable(cells: Sequence[str], empty: str = " ") -> Sequence[str]:
+    """With a space for each tab and line break, and no empty cell: they would break a row."""
     distinct = set(cells)
     if "" not in distinct and not _BREAKS.search("".join(distinct)):
         return cells
-    mended = [_BREAKS.sub(" ", cell) or " " for cell in cells]
+    mended = [_BREAKS.sub(" ", cell) or empty for cell in cells]
     changed = [cell for cell, new in zip(cells, mended, strict=True) if cell and cell != new]
     if changed:
         count = counted(len(changed), "token")

@@ -21,30 +21,38 @@ from ensemble.formats.text import head_lines, split_lines
 _FIELDS = 10
 _WORD_ID = re.compile(r"\d+")
 _OTHER_ID = re.compile(r"\d+[-.]\d+")
+_ANY_ID = re.compile(r"\d+(?:[-.]\d+)?")
 _TAG_KEYS = ("ner", "ne", "name", "entity", "tag", "label")
 
 
 def is_conllu(text: str) -> bool:
     rows = [line.split("\t") for line in head_lines(text) if line.strip() and line[0] != "#"]
-    fitting = sum(len(row) == _FIELDS and row[0].isdigit() for row in rows)
+    fitting = sum(len(row) == _FIELDS and bool(_ANY_ID.fullmatch(row[0].strip())) for row in rows)
     return 2 * fitting > len(rows)
 
 
 def read_conllu(text: str, name: str, options: ReadOptions) -> Reading:
     lines, ids = factorise(itertools.chain.from_iterable(split_lines(text, name)))
-    fields = [trimmed(line.split("\t")) for line in lines]
-    keys = (str(options.tag_column).lower(),) if options.tag_column else _TAG_KEYS
+    fields = list(map(_fields, lines))
+    chosen = str(options.tag_column or _FIELDS).lower()
+    keys = _TAG_KEYS if chosen.isdecimal() else (chosen,)
+    if chosen.isdecimal() and int(chosen) != _FIELDS:
+        fields, keys = [_with_tag_in_misc(cells, int(chosen), name) for cells in fields], ("ner",)
     rows = [_row(cells, keys) for cells in fields]
     kept = np.array([row is not None for row in rows], dtype=bool)[ids]
     numbers = np.flatnonzero(kept).astype(np.int32) + 1
-    tagged = [
-        cells for cells in fields if len(cells) == _FIELDS and _split_misc(cells[-1], keys)[0]
-    ]
-    if tagged and not any(_WORD_ID.fullmatch(cells[0]) for cells in tagged):
-        line = ids.tolist().index(fields.index(tagged[0])) + 1
-        raise EnsembleError(
-            f"{name}:{line}: only multiword tokens are tagged", "Put the tags on the word lines."
-        )
+    tags = [_split_misc(cells[-1], keys)[0] if len(cells) == _FIELDS else "" for cells in fields]
+    tagged = any(tags)
+    lone = np.array(
+        [row is None and t not in ("", OUTSIDE) for row, t in zip(rows, tags, strict=True)],
+        dtype=bool,
+    )
+    for row in np.flatnonzero(lone[ids]).tolist():
+        if row + 1 == len(ids) or not tags[ids[row + 1]]:
+            raise EnsembleError(
+                f"{name}:{row + 1}: a multiword token is tagged, and its words are not",
+                "Put the tags on the word lines.",
+            )
 
     table = Rows(name, "conllu", [row or () for row in rows], ids[kept], numbers)
     reading = read_rows(table, replace(options, token_column=1, tag_column=_FIELDS), _FIELDS)
@@ -53,6 +61,25 @@ def read_conllu(text: str, name: str, options: ReadOptions) -> Reading:
         corpus = replace(corpus, columns=())
     annotation = replace(reading.tagged(), corpus=corpus) if tagged and len(corpus) else None
     return replace(reading, corpus=corpus, annotation=annotation)
+
+
+def _fields(line: str) -> Cells:
+    """With `_` for an empty field, as the format asks. A form may be only spaces."""
+    cells = line.split("\t")
+    fields = trimmed(cells)
+    if len(cells) < _FIELDS or not 0 < len(fields) <= _FIELDS or line.startswith("#"):
+        return fields
+    number, form, *rest = fields + ("",) * (_FIELDS - len(fields))
+    return (number, form or cells[1], *(field or "_" for field in rest))
+
+
+def _with_tag_in_misc(fields: Cells, column: int, name: str) -> Cells:
+    if not 1 <= column <= _FIELDS:
+        raise EnsembleError(f"{name}: there is no column {column}", "CoNLL-U has 10.")
+    if len(fields) != _FIELDS or fields[column - 1] == "_":
+        return fields
+    misc = f"NER={fields[column - 1]}|{fields[-1]}".removesuffix("|_")
+    return (*fields[: column - 1], "_", *fields[column:-1], misc)
 
 
 def _row(fields: Cells, keys: tuple[str, ...]) -> Cells | None:
@@ -73,9 +100,10 @@ def _split_misc(misc: str, keys: tuple[str, ...]) -> tuple[str, str]:
     for item in items:
         key, _, value = item.partition("=")
         # `Entity=` also holds coreference brackets, and only `NER=` is surely ours to judge.
-        if is_tag(key) or (key.lower() in keys and (is_tag(value) or key.lower() == keys[0])):
+        is_bare = is_tag(item) and "=" not in item
+        if is_bare or (key.lower() in keys and (is_tag(value) or key.lower() == keys[0])):
             items.remove(item)
-            return (item if is_tag(key) else value), "|".join(items) or "_"
+            return (item if is_bare else value), "|".join(items) or "_"
     return "", misc
 
 
@@ -83,7 +111,7 @@ def write_conllu(annotation: Annotation, scheme: Scheme) -> Iterator[str]:
     corpus = annotation.corpus
     if any("|" in name for name in annotation.types):
         raise EnsembleError("CoNLL-U cannot hold a type with '|' in it", "Write another format.")
-    kept = corpus.columns[: _FIELDS - 2]
+    kept = tuple(writable(column, "_") for column in corpus.columns[: _FIELDS - 2])
     if len(kept) < _FIELDS - 2:
         kept = (gather(["_"], np.zeros(len(corpus), dtype=int)),) * (_FIELDS - 2)
     rows = zip(writable(corpus.tokens), *kept, annotation.token_tags(scheme), strict=True)

@@ -20,7 +20,7 @@ from ensemble.formats.paths import expand, is_brat, suffix_of
 from ensemble.formats.probabilities import with_probabilities
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.spreadsheets import find_delimiter, is_quoted_tsv, read_csv, read_tsv
-from ensemble.formats.text import read_text
+from ensemble.formats.text import read_text, without_fence
 
 Reader = Callable[[str, str, ReadOptions], Reading]
 _READERS: dict[str, Reader] = {
@@ -54,8 +54,9 @@ def _read_file(path: Path, options: ReadOptions) -> Reading:
         reading = read_brat(path, options)
     else:
         text = read_text(path, options.encoding)
-        reader = _reader(text.content, path, options)
-        reading = replace(reader(text.content, str(path), options), encoding=text.encoding)
+        content = without_fence(text.content)
+        reader = _reader(content, path, options)
+        reading = replace(reader(content, str(path), options), encoding=text.encoding)
     if reading.skipped:
         rows = counted(len(reading.skipped), "bad row")
         warn(f"{path}: skipped {rows}, the first on line {reading.skipped[0]}")
@@ -70,15 +71,22 @@ def _reader(text: str, path: Path, options: ReadOptions) -> Reader:
     suffix = suffix_of(path)
     if options.input_format or is_json(text) or suffix in (".json", ".jsonl", ".ndjson"):
         records = JsonRecords(text, str(path), options.skip_bad_rows)
-        _, first = next(records.parse(dict), (0, {}))
+        # A record with no tokens says nothing of the rest.
+        telling = (
+            record
+            for _, record in records.parse(dict)
+            if record.get("tokens") != [] or record.get("text")
+        )
+        first = next(telling, {})
         if is_extracted(first) or (not first and options.text):
             return read_extracted
-        return read_json_tokens if holds_tokens(first, options) else read_json_spans
+        has_tokens = not options.input_format and holds_tokens(first, options)
+        return read_json_tokens if has_tokens else read_json_spans
     if is_conllu(text):
         return read_conllu
     delimiter = find_delimiter(text, options)
     if delimiter == "\t":
-        return read_tsv if suffix == ".csv" or is_quoted_tsv(text) else read_columns
+        return read_tsv if suffix == ".csv" or is_quoted_tsv(text, suffix) else read_columns
     is_csv = suffix == ".csv" if delimiter is None else delimiter != " "
     return read_csv if is_csv else read_columns
 

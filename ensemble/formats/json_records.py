@@ -4,10 +4,12 @@ import itertools
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ensemble.core.errors import EnsembleError
+from ensemble.core.tags import is_tag
 from ensemble.formats import limits
 from ensemble.formats.text import split_lines
 
@@ -23,7 +25,12 @@ class BadRecordError(Exception):
 
 
 def is_json(text: str) -> bool:
-    return bool(_STARTS_AS_JSON.match(text[:100_000]))
+    head = text[:100_000]
+    if not _STARTS_AS_JSON.match(head):
+        return False
+    # A first token may look like JSON, but no line of JSON ends in a tag.
+    last_cell = re.split(r"[\r\n]", head.lstrip(), maxsplit=1)[0].rpartition("\t")[2]
+    return not (is_tag(last_cell) and last_cell[-1].isalnum())
 
 
 @dataclass
@@ -35,27 +42,35 @@ class JsonRecords:
 
     def parse(self, parser: Callable[[Record], Parsed]) -> Iterator[tuple[int, Parsed]]:
         for line, source in self._sources():
-            try:
-                value = self._decode(source, line)
-                for record in _unwrap(value):
-                    yield line, parser(record)
-            except BadRecordError as fault:
-                if not self.skip_bad_rows:
-                    remedy = "Mend the record, or pass --skip-bad-rows."
-                    raise EnsembleError(f"{self.name}:{line}: {fault}", remedy) from None
-                self.skipped.append(line)
+            with self._skipping(line):
+                for record in _unwrap(self._decode(source, line)):
+                    with self._skipping(line):  # One line may hold a whole array.
+                        if not isinstance(record, dict):
+                            raise BadRecordError("expected an object in braces")
+                        yield line, parser(record)
+
+    @contextmanager
+    def _skipping(self, line: int) -> Iterator[None]:
+        try:
+            yield
+        except BadRecordError as fault:
+            if not self.skip_bad_rows:
+                remedy = "Mend the record, or pass --skip-bad-rows."
+                raise EnsembleError(f"{self.name}:{line}: {fault}", remedy) from None
+            self.skipped.append(line)
 
     def _sources(self) -> Iterator[tuple[int, str]]:
         lines = itertools.chain.from_iterable(split_lines(self.text, self.name))
-        filled = ((n, s) for n, line in enumerate(lines, start=1) if (s := line.strip("\ufeff \t")))
+        stripped = enumerate((line.strip("\ufeff \t") for line in lines), start=1)
+        filled = ((n, line) for n, line in stripped if line and not line.startswith(("#", "//")))
         opening = list(itertools.islice(filled, 1))
-        if opening and (opening[0][1] in "[{" or opening[0][1].endswith(("[", "{", ","))):
+        if opening and _runs_on(opening[0][1]):
             return self._spread_values()
-        return itertools.chain(opening, filled)
+        return ((n, line.removesuffix(",")) for n, line in itertools.chain(opening, filled))
 
     def _spread_values(self) -> Iterator[tuple[int, str]]:
         """Values that run over several lines, one after another or in an array."""
-        text = self.text.rstrip()
+        text = re.sub(r"\r\n?", "\n", self.text.rstrip())
         limits.check_nesting(text, self.name)
         in_array = text.lstrip().startswith("[") and text.endswith("]")
         position, stop = (text.index("[") + 1, len(text) - 1) if in_array else (0, len(text))
@@ -84,25 +99,30 @@ class JsonRecords:
         return value
 
 
+def _runs_on(line: str) -> bool:
+    """Whether the value that a file's first line opens goes on below it."""
+    if line.endswith(","):
+        return line.count("[") + line.count("{") != line.count("]") + line.count("}")
+    return line.endswith(("[", "{")) or (line.startswith("[") and not line.endswith("]"))
+
+
 def _not_json(error: ValueError) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"this is not JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
     return "a number here is too long"
 
 
-def _unwrap(value: Any) -> Iterator[Record]:
+def _unwrap(value: Any) -> Iterator[Any]:
     match value:
         case {"annotations": list(records)} | {"data": list(records)} if "text" not in value:
             yield from _unwrap(records)
-        case dict():
-            yield value
         case [str(text), dict(annotations)]:  # spaCy's training examples.
             yield annotations | {"text": text}
         case list():
             for item in value:
                 yield from _unwrap(item)
         case _:
-            raise BadRecordError("expected an object in braces")
+            yield value
 
 
 def first_of(record: Record, *keys: str) -> Any:

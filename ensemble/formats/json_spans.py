@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,14 +10,15 @@ from typing import Any
 
 from ensemble.core.annotation import Annotation, Span
 from ensemble.core.errors import EnsembleError, counted, excerpt, warn
+from ensemble.core.tags import split_tag
 from ensemble.formats.json_records import BadRecordError, JsonRecords, Record, first_of
 from ensemble.formats.paths import expand, stem_of
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import MarkedText, Offsets, as_marked, read_marked
 from ensemble.formats.text import read_text
 
-_SPAN_FIELDS = ("spans", "ents", "entities", "label", "labels", "annotations")
-_TYPE_FIELDS = ("label", "type", "entity_group", "entity", "tag")
+SPAN_FIELDS = ("ents", "spans", "entities", "label", "labels", "annotations")
+_TYPE_FIELDS = ("label", "type", "entity_group", "entity", "tag", "labels")
 
 
 def is_extracted(record: Record) -> bool:
@@ -25,7 +27,7 @@ def is_extracted(record: Record) -> bool:
 
 def read_json_spans(text: str, name: str, options: ReadOptions) -> Reading:
     records = JsonRecords(text, name, options.skip_bad_rows)
-    fields = (str(options.tag_column),) if options.tag_column else _SPAN_FIELDS
+    fields = (str(options.tag_column),) if options.tag_column else SPAN_FIELDS
     texts: list[MarkedText] = []
     tagged, declined = False, 0
     for line, (record, marked) in records.parse(lambda record: (record, _marked(record, fields))):
@@ -68,7 +70,11 @@ def read_extracted(text: str, name: str, options: ReadOptions) -> Reading:
 
 
 def _marked(record: Record, span_fields: tuple[str, ...]) -> MarkedText:
-    text, spans = first_of(record, "text", "data"), first_of(record, *span_fields) or []
+    text = first_of(record, "text", "data")
+    # Tools write every field that they know, and leave the unused ones empty.
+    spans: Any = next((record[field] for field in span_fields if record.get(field)), [])
+    if isinstance(spans, dict) and all(isinstance(group, list) for group in spans.values()):
+        spans = list(itertools.chain.from_iterable(spans.values()))  # spaCy's span groups.
     if not isinstance(text, str):
         raise BadRecordError("expected 'tokens' and their tags, or 'text' and its spans")
     if not isinstance(spans, list):
@@ -77,10 +83,29 @@ def _marked(record: Record, span_fields: tuple[str, ...]) -> MarkedText:
     return MarkedText(
         "" if own_id is None else str(own_id),
         text,
-        [_span(span, text) for span in spans],
+        _spans(spans, text),
         _pieces(record.get("tokens"), text),
         _pieces(record.get("sents"), text),
     )
+
+
+def _spans(values: list[Any], text: str) -> list[Span]:
+    spans: list[Span] = []
+    for value in values:
+        span = _span(value, text)
+        # Unless told to aggregate, a Hugging Face pipeline lists subwords, each with its tag.
+        is_subword = isinstance(value, dict) and {"entity", "index"} <= value.keys()
+        if is_subword and (split := split_tag(span.type)):
+            span = span._replace(type=split[1])
+            goes_on = split[0] in "IELM" and spans and spans[-1].type == span.type
+            if (
+                goes_on
+                and spans[-1].end <= span.start
+                and not text[spans[-1].end : span.start].strip()
+            ):
+                span = span._replace(start=spans.pop().start)
+        spans.append(span)
+    return spans
 
 
 def _span(value: Any, text: str) -> Span:
@@ -96,6 +121,9 @@ def _span(value: Any, text: str) -> Span:
             name, quoted = first_of(value, *_TYPE_FIELDS), value.get("text")
         case _:
             raise BadRecordError(f"expected a span's start, end and label: {excerpt(str(value))}")
+    if isinstance(name, list) and len(name) == 1:  # As Label Studio writes it.
+        name = name[0]
+    start, end = _whole(start), _whole(end)
     if not isinstance(name, str) or any(c in name for c in "\t\r\n"):
         raise BadRecordError(f"this span's label is not a name: {excerpt(str(value))}")
     _check_offsets(start, end, text)
@@ -103,6 +131,12 @@ def _span(value: Any, text: str) -> Span:
         found = excerpt(text[start:end])
         raise BadRecordError(f"the span {start}-{end} quotes {excerpt(quoted)}, but holds {found}")
     return Span(start, end, name.strip())
+
+
+def _whole(number: Any) -> Any:
+    """A table library may have turned 8 into 8.0 or "8"."""
+    match = isinstance(number, float | str) and re.fullmatch(r"(\d{1,12})(\.0)?", str(number))
+    return int(match[1]) if match else number
 
 
 def _pieces(value: Any, text: str) -> Offsets | None:

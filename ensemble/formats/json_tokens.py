@@ -15,12 +15,13 @@ from ensemble.core.errors import counted
 from ensemble.core.schemes import Scheme
 from ensemble.core.tags import decode_distinct_tags
 from ensemble.formats.json_records import BadRecordError, JsonRecords, Record, first_of
+from ensemble.formats.json_spans import SPAN_FIELDS
 from ensemble.formats.labels import labels_beside, name_labels
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import DOCSTART, name_documents
 
 _TOKEN_FIELDS = ("tokens", "words")
-_TAG_FIELDS = ("ner_tags", "tags", "labels", "ner", "predictions", "label")
+_TAG_FIELDS = ("predictions", "ner_tags", "ner", "tags", "labels", "label")
 
 
 class _Sentence(NamedTuple):
@@ -32,10 +33,11 @@ class _Sentence(NamedTuple):
 
 def holds_tokens(record: Record, options: ReadOptions) -> bool:
     tokens = first_of(record, str(options.token_column), *_TOKEN_FIELDS)
-    has_spans = "text" in record and any(key in record for key in ("spans", "ents", "entities"))
-    return (
-        isinstance(tokens, list) and not has_spans and not any(isinstance(t, dict) for t in tokens)
-    )
+    if not isinstance(tokens, list) or any(isinstance(token, dict) for token in tokens):
+        return False
+    tags = _strings(first_of(record, str(options.tag_column), *_TAG_FIELDS))
+    has_spans = "text" in record and any(key in record for key in SPAN_FIELDS)
+    return bool(tags) or not has_spans
 
 
 def read_json_tokens(text: str, name: str, options: ReadOptions) -> Reading:
@@ -69,7 +71,9 @@ def read_json_tokens(text: str, name: str, options: ReadOptions) -> Reading:
     if not tags:
         return Reading(name, "jsonl", corpus, skipped=tuple(records.skipped))
     distinct, ids = factorise(tags)
-    distinct = name_labels(distinct, ids, corpus, labels or labels_beside(Path(name)))
+    distinct = name_labels(
+        distinct, ids, corpus, labels or labels_beside(Path(name), options.tag_column)
+    )
     decoded = decode_distinct_tags(corpus, distinct, ids)
     return Reading.of_tags(name, "jsonl", decoded, tuple(records.skipped))
 
@@ -85,7 +89,8 @@ def _sentence(record: Record, options: ReadOptions) -> _Sentence:
     if tags is not None and len(tags) != len(tokens):
         raise BadRecordError(f"{counted(len(tokens), 'token')}, but {counted(len(tags), 'tag')}")
     labels = _strings(first_of(record, "label_names", "tag_names")) or ()
-    return _Sentence(tokens, tags, str(first_of(record, "doc", "doc_id") or ""), tuple(labels))
+    doc = first_of(record, "doc", "doc_id")
+    return _Sentence(tokens, tags, "" if doc is None else str(doc), tuple(labels))
 
 
 def _strings(value: object) -> list[str] | None:

@@ -29,14 +29,15 @@ def name_labels(tags: list[str], ids: Ints, corpus: Corpus, labels: Sequence[str
     )
 
 
-def labels_beside(path: Path) -> tuple[str, ...]:
+def labels_beside(path: Path, field: str | int | None) -> tuple[str, ...]:
     """The label names that Hugging Face datasets keep beside their data, if they are there."""
     for name in LABEL_FILES:
         try:
             saved = json.loads((path.parent / name).read_bytes())
             if "features" not in saved:
                 return tuple(sorted(map(str, saved), key=lambda label: int(saved[label])))
-            tags = first_of(saved["features"], "ner_tags", "tags", "labels")
+            fields = [str(field)] if field else ["ner_tags", "ner", "tags", "labels"]
+            tags = first_of(saved["features"], *fields)
             return tuple(map(str, tags["feature"]["names"]))
         except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
             continue

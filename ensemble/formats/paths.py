@@ -1,14 +1,16 @@
 """Which files a name stands for, and which belong together."""
 
 import glob
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Sequence
 from pathlib import Path
 
-from ensemble.core.errors import EnsembleError
+from ensemble.core.errors import EnsembleError, warn
 from ensemble.core.files import files_in
 
 PROBABILITIES_SUFFIX = ".probabilities"
 LABEL_FILES = ("dataset_info.json", "label.json")
+_BRAT_SETTINGS = ("annotation.conf", "kb_shortcuts.conf", "tools.conf", "visual.conf")
 
 
 def stem_of(path: Path) -> str:
@@ -29,27 +31,33 @@ def expand(source: str | Path, folder: Path = Path()) -> list[Path]:
     if not path.is_dir():
         found = sorted(folder / m for m in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
     files = [file for match in found for file in (files_in(match) if match.is_dir() else [match])]
-    files = [file for file in dict.fromkeys(files) if not is_companion(file)]
+    listed = dict.fromkeys(files)
+    files = [file for file in listed if not _is_companion(file, listed)]
     if not files:
         raise EnsembleError(f"{path}: there are no files here", "Check the path.")
     return files
 
 
-def is_companion(path: Path) -> bool:
-    """Whether a file only goes with others. A BRAT pair is known by its text."""
-    if suffix_of(path) == ".ann":
-        return brat_pair(path)[0].exists()
-    described = path.stem.upper() in ("README", "LICENSE", "LICENCE")
-    return described or path.suffix in (PROBABILITIES_SUFFIX, ".conf") or path.name in LABEL_FILES
-
-
 def without_companions(files: Sequence[Path]) -> list[Path]:
     """What a shell's glob gave, as our own would have given it."""
-    return [
-        file
-        for file in files
-        if not is_companion(file) or (is_brat(file) and brat_pair(file)[0] not in files)
-    ] or list(files)
+    listed = set(files)
+    kept = [file for file in files if not _is_companion(file, listed)] or list(files)
+    for file in sorted(listed.difference(kept)):
+        if file.suffix != PROBABILITIES_SUFFIX and not is_brat(file):  # It may have been meant.
+            warn(f"{file}: passed over, since its name says that it is not data")
+    return kept
+
+
+def _is_companion(path: Path, listed: Container[Path]) -> bool:
+    """Whether a file only goes with others. A BRAT pair is known by its text, if that is listed."""
+    if is_brat(path):
+        return suffix_of(path) == ".ann" and brat_pair(path)[0] in listed
+    describes = re.fullmatch(r"(?i)(readme|licen[cs]e)(\.(md|rst|txt))?", path.name)
+    return (
+        bool(describes)
+        or path.name in (*LABEL_FILES, *_BRAT_SETTINGS)
+        or (path.suffix == PROBABILITIES_SUFFIX)
+    )
 
 
 def is_brat(path: Path) -> bool:
@@ -77,5 +85,6 @@ def files_behind(source: Path) -> list[Path]:
             path,
             path.with_suffix(PROBABILITIES_SUFFIX),
             *(brat_pair(path) * is_brat(path)),
+            *(path.parent / name for name in LABEL_FILES if "json" in suffix_of(path)),
         )
     ]

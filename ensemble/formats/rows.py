@@ -17,13 +17,21 @@ from ensemble.core.corpus import Corpus, Document
 from ensemble.core.errors import EnsembleError, counted, excerpt, warn
 from ensemble.core.tags import decode_distinct_tags, is_tag, split_tag
 from ensemble.formats.labels import name_labels
-from ensemble.formats.layout import Cells, Layout, commonest_width, infer_layout, is_header
+from ensemble.formats.layout import (
+    OPENING_ROWS,
+    Cells,
+    Layout,
+    commonest_width,
+    infer_layout,
+    is_header,
+)
 from ensemble.formats.paths import stem_of
 from ensemble.formats.reading import Reading, ReadOptions
 
 DOCSTART = "-DOCSTART-"
-NEW_DOCUMENT = re.compile(r"#\s*newdoc\b(?:\s*id\s*=\s*(.*))?")
+NEW_DOCUMENT = re.compile(r"#\s*newdoc(?:\s*id\s*=\s*(.*))?\s*\Z")
 _METADATA = re.compile(r"#\s*[\w.-]+\s+=\s.")
+_WORDS = re.compile(r"[^\W\d_]+(?:[ _][^\W\d_]+)*")
 _ROWS_SAMPLED = 5000
 _MOST_TITLE_ROWS = 20
 
@@ -51,15 +59,15 @@ class Rows:
 def read_rows(rows: Rows, options: ReadOptions, width: int = 0) -> Reading:
     """A format that fixes its `width` has no header."""
     header, rows = ((), rows) if width else _take_header(rows, options)
-    sample = [rows.distinct[i] for i in rows.ids[:: 1 + len(rows.ids) // _ROWS_SAMPLED]]
-    sample = [cells for cells in sample or rows.distinct if cells and not _is_marker(cells)]
+    filled = rows.ids[np.fromiter(map(bool, rows.distinct), dtype=bool)[rows.ids]]
+    spread = filled[OPENING_ROWS :: 1 + len(filled) // _ROWS_SAMPLED]
+    sample = [rows.distinct[i] for i in (*filled[:OPENING_ROWS], *spread)]
+    sample = [cells for cells in sample if not _is_marker(cells)]
     sample = [cells for cells in sample if not cells[0].startswith("#")] or sample
-    if not sample or not len(rows.ids):
+    if not sample:
         return Reading(rows.name, rows.format, Corpus.from_sentences([]))
 
-    width = (
-        width or len(header) or commonest_width([tuple(filter(None, cells)) for cells in sample])
-    )
+    width = width or len(header) or commonest_width(sample)
     fitted = [_fit(cells, width, bool(header)) for cells in rows.distinct]
     sample = [_fit(cells, width, bool(header)) for cells in sample]
     examples = [cells for cells in sample if len(cells) == width] or [("",) * width]
@@ -78,10 +86,24 @@ def _take_header(rows: Rows, options: ReadOptions) -> tuple[Cells, Rows]:
     """The header, if there is one, and the rows below it. Any above it are titles."""
     for row in range(min(len(rows.ids), _MOST_TITLE_ROWS)):
         if rows[row] and not rows[row][0].startswith("# ") and is_header(rows[row], options):
+            # Below rows of its own shape, `text NE` is a word and its tag.
+            alike = [r for r in range(row) if _is_shaped_like(rows[r], rows[row])]
+            if len(alike) > 1:
+                break
+            for above in alike:
+                _warn_of_heading(rows, above)
             return rows[row], rows.after(row)
         if any(map(is_tag, rows[row][1:])):
             break
     return (), rows
+
+
+def _is_shaped_like(cells: Cells, header: Cells) -> bool:
+    return len(cells) == len(header) and all(cells) and not cells[0].startswith("#")
+
+
+def _warn_of_heading(rows: Rows, row: int) -> None:
+    warn(f"{rows.name}:{rows.lines[row]}: took {excerpt(' '.join(rows[row]))} for a heading")
 
 
 def _fit(cells: Cells, width: int, has_header: bool) -> Cells:
@@ -92,7 +114,9 @@ def _fit(cells: Cells, width: int, has_header: bool) -> Cells:
         return cells
     unpadded = tuple(filter(None, cells))
     by_spaces = tuple(part for cell in cells for part in cell.split(" ") if part)
-    return unpadded if len(unpadded) > 1 or len(by_spaces) != width else by_spaces
+    # Without a tag at its end, `La Rioja` is one token whose tag is missing.
+    is_spaced = len(unpadded) == 1 and len(by_spaces) == width and is_tag(by_spaces[-1])
+    return by_spaces if is_spaced else unpadded
 
 
 def _is_marker(cells: Cells) -> bool:
@@ -100,9 +124,10 @@ def _is_marker(cells: Cells) -> bool:
 
 
 def _kinds(rows: Rows, layout: Layout, header: Cells) -> Ints:
+    needed = [column for column in (layout.token, layout.tag) if column is not None]
+
     def is_whole(cells: Cells) -> bool:
-        needed = (column for column in (layout.token, layout.tag) if column is not None)
-        return len(cells) == layout.width and all(cells[column] for column in needed)
+        return len(cells) == layout.width and all(map(cells.__getitem__, needed))
 
     def tag_of(cells: Cells) -> str:
         return "O" if layout.tag is None else cells[layout.tag]
@@ -123,6 +148,8 @@ def _kinds(rows: Rows, layout: Layout, header: Cells) -> Ints:
             return Kind.COMMENT
         if is_whole(cells) and (is_tag(tag_of(cells)) or tag_of(cells) in usual_tags):
             return Kind.TOKEN
+        if len(cells) == 2 and (is_tag(cells[1]) or (cells[1].isupper() and cells[0] != "#")):
+            return Kind.TOKEN if is_whole(cells) else Kind.BAD  # `# O`, or `#Soria LOC`.
         is_prose = " " in text or (len(text) > 1 and not text[1:].isalnum())
         return Kind.COMMENT_OR_BAD if is_prose else Kind.BAD
 
@@ -130,7 +157,11 @@ def _kinds(rows: Rows, layout: Layout, header: Cells) -> Ints:
     # Between sentences it is a comment; within one it may be the token `#` with a faulty row.
     for row in np.flatnonzero(kinds == Kind.COMMENT_OR_BAD).tolist():
         within = row > 0 and kinds[row - 1] in (Kind.TOKEN, Kind.BAD)
-        kinds[row] = Kind.BAD if within and len(rows[row]) <= layout.width else Kind.COMMENT
+        is_row = len(rows[row]) <= layout.width or is_tag(rows[row][-1])
+        kinds[row] = Kind.BAD if within and is_row else Kind.COMMENT
+    for row in np.flatnonzero(kinds == Kind.BAD).tolist():
+        if rows[row] == ("#",) and Kind.COMMENT in kinds[max(row - 1, 0) : row + 2]:
+            kinds[row] = Kind.COMMENT  # An empty line in a block of comments.
     if not header and layout.tag is not None:
         _mark_titles(rows, kinds, layout.tag, usual_tags)
     return kinds
@@ -139,21 +170,29 @@ def _kinds(rows: Rows, layout: Layout, header: Cells) -> Ints:
 def _mark_titles(rows: Rows, kinds: Ints, tag_column: int, tags: set[str]) -> None:
     """Passes over a title or an unknown header, aloud, where the first row is clearly no token."""
     types = {split[1] for split in map(split_tag, tags) if split}
+
+    def is_column_name(tag: str) -> bool:
+        if is_tag(tag) or tag in types or tag.isupper() or not _WORDS.fullmatch(tag):
+            return False
+        if types:
+            return True
+        # Among bare types, it stands out only if it is used once and the rest are in capitals.
+        uses = sum(cells[tag_column : tag_column + 1] == (tag,) for cells in rows.distinct)
+        return uses == 1 and len(tags) > 2 and all(map(str.isupper, tags - {tag}))
+
     for row in range(min(len(kinds) - 1, _MOST_TITLE_ROWS)):
         if kinds[row] in (Kind.BLANK, Kind.COMMENT):
             continue
         cells = rows[row]
         if kinds[row] == Kind.TOKEN:
-            tag = cells[tag_column]
-            is_title = bool(types) and tag.isalpha() and not is_tag(tag) and tag not in types
-            is_title = is_title and not tag.isupper()
+            is_title = is_column_name(cells[tag_column])
         else:
             set_apart = kinds[row + 1] == Kind.BLANK
             is_title = kinds[row] == Kind.BAD and set_apart and not any(map(is_tag, cells))
         if not is_title:
             return
         kinds[row] = Kind.COMMENT
-        warn(f"{rows.name}:{rows.lines[row]}: took {excerpt(' '.join(cells))} for a heading")
+        _warn_of_heading(rows, row)
 
 
 def _bad_row(rows: Rows, row: int, layout: Layout, example: Cells) -> EnsembleError:

@@ -1,12 +1,13 @@
 """CSV and TSV, as spreadsheets save them."""
 
 import csv
+import functools
 import io
 import itertools
 import re
 from array import array
+from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,13 +17,14 @@ from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import Scheme
 from ensemble.core.tags import is_tag
 from ensemble.formats import limits
-from ensemble.formats.layout import is_header, trimmed
+from ensemble.formats.layout import Cells, is_header, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import Rows, read_rows
-from ensemble.formats.text import head_lines
+from ensemble.formats.text import head_lines, split_lines
 
 _OUR_HEADER = ("document", "sentence", "token")
 _OUR_HEADER_LINE = re.compile('"?' + '"?[,;\t]"?'.join(_OUR_HEADER))
+_EXCEL_HINT = re.compile(r"\Asep=.(?=[\r\n])")
 # What a spreadsheet would run as a formula or rewrite as a number or a date, and our own guard.
 _AT_RISK = re.compile(
     r"(?![1-9]\d{0,9}\Z|0\Z)['\s]*[=+\-@\t\r\d]|['\s]|[.,$€£]\d|(true|false)\Z"
@@ -33,27 +35,38 @@ _AT_RISK = re.compile(
 
 def find_delimiter(text: str, options: ReadOptions, candidates: str = "\t,;| ") -> str | None:
     """The one that sets most tags apart, or a header's names. Ties go to the earlier."""
-    lines = head_lines(text)
+    lines = [line for line in head_lines(text) if line.strip()]
 
-    def evidence(delimiter: str) -> int:
-        rows = [tuple(cell.strip(' "') for cell in line.split(delimiter)) for line in lines]
-        tagged = sum(any(map(is_tag, row)) and sum(map(bool, row)) > 1 for row in rows)
-        return tagged + any(is_header(row, options) for row in rows[:20] if len(row) > 1)
+    def evidence(delimiter: str) -> float:
+        rows = [[cell for cell in line.split(delimiter) if cell.strip(" ")] for line in lines]
+        split = [tuple(cell.strip(' "') for cell in row) for row in rows if len(row) > 1]
+        tagged = sum(any(map(is_tag, row)) for row in split)
+        has_header = any(is_header(row, options) for row in split[:20])
+        if not has_header and 2 * len(split) < len(lines):  # Only a token, such as `A,B`.
+            return 0
+        # Spaces also pad the other delimiters, as in `Soria, B-LOC`.
+        return (tagged + has_header) * (0.75 if delimiter == " " else 1)
 
     best = max(candidates, key=evidence)
     return best if evidence(best) else None
 
 
-def is_quoted_tsv(text: str) -> bool:
+def is_quoted_tsv(text: str, suffix: str) -> bool:
     """CoNLL files are tab-separated too, but their quotes are tokens."""
-    lines = head_lines(text)
-    if _OUR_HEADER_LINE.match(text):
+    if _is_ours(text):
         return True
-    if any(is_tag(line.rsplit("\t")[-1][1:-1]) for line in lines if line.endswith('"')):
+    last_cells = (line.rsplit("\t")[-1] for line in head_lines(text))
+    if any(cell[:1] == cell[-1:] == '"' and is_tag(cell[1:-1]) for cell in last_cells):
         return True
+    if suffix == ".conll" or '"' not in text:
+        return False
     quoted = re.findall(r'(?<![^\t\r\n])"[^\t\r\n]*', text)
     well_formed = all(re.fullmatch(r'"(?:[^"]|"")+"', cell) for cell in quoted)
     return well_formed and any('""' in cell or cell in ('","', '";"') for cell in quoted)
+
+
+def _is_ours(text: str) -> bool:
+    return any(map(_OUR_HEADER_LINE.match, head_lines(text)[:20]))
 
 
 def read_csv(text: str, name: str, options: ReadOptions) -> Reading:
@@ -66,7 +79,10 @@ def read_tsv(text: str, name: str, options: ReadOptions) -> Reading:
 
 
 def _read(text: str, name: str, format: str, delimiter: str, options: ReadOptions) -> Reading:
-    ours = bool(_OUR_HEADER_LINE.match(text))
+    text = _EXCEL_HINT.sub("", text[:10]) + text[10:]
+    if len(text) > limits.LINE_CHARACTERS:
+        deque(split_lines(text, name), maxlen=0)  # For the limit on a line.
+    ours = _is_ours(text)
     lines = array("i")
 
     def records() -> Iterator[tuple[str, ...]]:
@@ -88,13 +104,21 @@ def _read(text: str, name: str, format: str, delimiter: str, options: ReadOption
             ) from None
 
     distinct, ids = factorise(records())
-    rows = Rows(name, format, distinct, ids, np.array(lines, dtype=np.int32))
-    if not ours:
-        return read_rows(replace(rows, distinct=list(map(trimmed, distinct))), options)
-    unguarded = [
-        tuple(c.removeprefix("'") for c in cells) if any(cells) else () for cells in distinct
-    ]
-    return read_rows(replace(rows, distinct=unguarded), options)
+
+    def cleaned(cells: Cells) -> Cells:
+        if not (joined := "".join(cells)).strip(" \t"):
+            return ()
+        if not ours:
+            return trimmed(cells)
+        return tuple(map(_unguarded, cells)) if "'" in joined else cells
+
+    rows = Rows(name, format, list(map(cleaned, distinct)), ids, np.array(lines, dtype=np.int32))
+    return read_rows(rows, options)
+
+
+def _unguarded(cell: str) -> str:
+    """An apostrophe that guards nothing, as in `'s`, was typed by someone else."""
+    return cell[1:] if cell.startswith("'") and _AT_RISK.match(cell, 1) else cell
 
 
 def _swallows_rows(record: list[str], delimiter: str) -> bool:
@@ -110,11 +134,13 @@ def write_table(annotation: Annotation, scheme: Scheme, delimiter: str) -> Itera
     corpus = annotation.corpus
     others = [f"column{number + 2}" for number in range(len(corpus.columns))]
     yield delimiter.join([*_OUR_HEADER, *others, "tag"]) + "\n"
-    cells = zip(corpus.tokens, *corpus.columns, annotation.token_tags(scheme), strict=True)
+    cell = functools.cache(_cell)
+    tokens = (token or " " for token in corpus.tokens)
+    cells = zip(tokens, *corpus.columns, annotation.token_tags(scheme), strict=True)
     for number, (start, end) in enumerate(corpus.sentence_ranges(), start=1):
         document = _cell(corpus.document_at(start).id)
         for row in itertools.islice(cells, end - start):
-            own = map(_cell, row)
+            own = map(cell, row)
             yield delimiter.join([document, str(number), *own]) + "\n"
 
 

@@ -21,6 +21,9 @@ _MARKS = (  # UTF-32's marks begin like UTF-16's, so they come first.
 _OTHER_FILES = {
     b"PK\x03\x04": ("a zip archive or an Office file", "Unpack it, or save it as CSV or text."),
     b"\xd0\xcf\x11\xe0": ("an old Office file", "Save it as CSV or text."),
+    b"\xfd7zXZ\0": ("an xz file", "Unpack it; only gzip is read as it is."),
+    b"BZh91AY&SY": ("a bzip2 file", "Unpack it; only gzip is read as it is."),
+    b"PAR1\x15": ("a Parquet file", "Export it as JSON Lines."),
     b"%PDF-": ("a PDF", "Turn it into text first, for instance with pdftotext."),
 }
 # As browsers read it: the five bytes that Windows-1252 leaves undefined keep their Latin-1 values.
@@ -78,6 +81,14 @@ def split_lines(text: str, name: str) -> Iterator[list[str]]:
         limits.check_line(len(lines[-1]), f"{name}:{lines_before + len(lines)}")
         yield lines
         start, lines_before = end + 1, lines_before + len(lines)
+
+
+def without_fence(text: str) -> str:
+    """Chat models wrap their output in a Markdown fence. Its lines stay, blank, to be counted."""
+    opening = re.match(r"\s*(```[a-z]*)[\r\n]", text)
+    if opening and (body := text.rstrip()).endswith(("\n```", "\r```")):
+        return text[: opening.start(1)] + body[opening.end(1) : -3]
+    return text
 
 
 def head_lines(text: str) -> list[str]:

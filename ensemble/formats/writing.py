@@ -1,6 +1,7 @@
 """Writes an annotation in any format, which the file's name gives away."""
 
 import gzip
+import io
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -22,6 +23,7 @@ _BY_SUFFIX = {
     ".tsv": "tsv",
     ".json": "jsonl",
     ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
     ".ann": "brat",
 }
 
@@ -57,6 +59,9 @@ def write(annotation: Annotation, path: Path, scheme: Scheme, format: str | None
 
 
 def write_text(path: Path, pieces: Iterable[str]) -> None:
-    opener = gzip.open if path.suffix == ".gz" else open
-    with replacing(path) as draft, opener(draft, "wt", encoding="utf-8", newline="") as file:
-        file.writelines(pieces)
+    with replacing(path) as draft, draft.open("wb") as file:
+        # With no name and no time in its header, the same text always gives the same bytes.
+        packed = path.suffix.lower() == ".gz"
+        target = gzip.GzipFile("", "wb", 6, file, mtime=0) if packed else file
+        with io.TextIOWrapper(target, encoding="utf-8", newline="") as text:
+            text.writelines(pieces)

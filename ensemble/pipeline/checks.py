@@ -1,5 +1,6 @@
 """What a corpus holds, and what may be wrong with it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -57,6 +58,14 @@ def find_problems(splits: Mapping[str, Reading]) -> Iterator[str]:
         spellings = Counter(map(str.casefold, _entities(reading)))
         if alike := [kind for kind in _entities(reading) if spellings[kind.casefold()] > 1]:
             yield f"{name} has types that differ only in case: {', '.join(alike)}"
+        kinds = _entities(reading)
+        if "" in kinds and len(kinds) > 1:
+            yield f"{name} has tags with no type among typed ones, from {_first(reading, '')}"
+        if joined := [kind for kind in kinds if re.search(r"[|+,; ][BIESLU]-", kind)]:
+            yield (
+                f"{name} has several tags in one, read as the type {excerpt(joined[0])}, "
+                f"at {_first(reading, joined[0])}"
+            )
         if number and splits[names[0]].annotation is not None:
             yield from _unseen_types(name, reading, names[0], splits[names[0]])
         for earlier in names[:number]:
@@ -90,12 +99,15 @@ def _unseen_types(name: str, reading: Reading, train_name: str, train: Reading) 
     known = _entities(train)
     for kind, count in _entities(reading).items():
         if kind not in known:
-            labels = reading.tagged()
-            first = int(labels.starts[labels.type_ids == labels.types.index(kind)][0])
             yield (
                 f"{name} has the type {excerpt(kind)} {counted(count, 'time')}, from "
-                f"{reading.corpus.locate(first)}, and {train_name} never does"
+                f"{_first(reading, kind)}, and {train_name} never does"
             )
+
+
+def _first(reading: Reading, kind: str) -> str:
+    labels = reading.tagged()
+    return reading.corpus.locate(int(labels.starts[labels.type_ids == labels.types.index(kind)][0]))
 
 
 def _sentences(corpus: Corpus) -> dict[tuple[str, ...], int]:

@@ -1,5 +1,6 @@
 """The TOML file that describes an experiment."""
 
+import contextlib
 import re
 import tomllib
 from dataclasses import dataclass
@@ -18,8 +19,14 @@ from ensemble.pipeline.kinds import tagger_class
 
 Model = TypeVar("Model", bound=BaseModel)
 Key = tuple[str | int, ...]
-Sources = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Source = Annotated[str, Field(min_length=1)]  # An empty one would be the config's whole folder.
+Sources = Annotated[tuple[Source, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Labels = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda v: list(map(str.strip, v.split(","))) if isinstance(v, str) else v),
+]
 TAGGER_NAME = r"\w[\w.+-]*"
+_STATEMENT = re.compile(r"(?m)^[ \t]*(?:\[|[\w.\"' \t-]+=)")
 
 
 class DataTable(Table):
@@ -32,7 +39,7 @@ class DataTable(Table):
     encoding: str | None = None
     token_column: int | str | None = None
     tag_column: int | str | None = None
-    labels: tuple[str, ...] = ()
+    labels: Labels = ()
     skip_bad_rows: bool = False
 
     @property
@@ -82,6 +89,11 @@ def read_config(path: Path) -> Config:
         )
     source = _Source(path, re.sub(r"\r\n?", "\n", read_text(path).content))
     file = source.validate(_ConfigFile, source.parse(), ())
+    folders: dict[str, str] = {}
+    for name in file.taggers:
+        if (other := folders.setdefault(name.casefold(), name)) != name:
+            remedy = "Rename one: on macOS and Windows they would share a folder."
+            raise source.error(("taggers", name), f"differs from {other!r} only in case", remedy)
     members = tuple(_member(source, name, table, file.seed) for name, table in file.taggers.items())
     run = Path(file.run or f"runs/{path.stem}").expanduser()
     return Config(path, path.parent / run, file.data, members)
@@ -99,9 +111,12 @@ class _Source:
             return tomllib.loads(self.text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             line = re.search(r"line (\d+)", str(error))
+            number = int(line[1]) if line else self.text.rstrip().count("\n") + 1
+            remedy = "Text goes in straight quotes, and a Windows path in single ones: 'C:\\data'."
+            if "\u00a0" in self.text.split("\n")[number - 1]:
+                remedy = "This line has a no-break space. Type an ordinary one."
             raise EnsembleError(
-                f"{self.path}:{line[1] if line else 1}: this is not TOML: {error}",
-                "Text goes in straight quotes, and a Windows path in single ones: 'C:\\data'.",
+                f"{self.path}:{number}: this is not TOML: {error}", remedy
             ) from None
 
     def validate(self, model: type[Model], table: dict[str, Any], key: Key) -> Model:
@@ -118,13 +133,28 @@ class _Source:
         raise self.error(key, fault["msg"].removeprefix("Value error, "))
 
     def error(self, key: Key, cause: str, remedy: str = "") -> EnsembleError:
-        position = 0
-        for part in key:
-            pattern = re.compile(rf"(?m)^[^#\n]*?(?<![\w-]){re.escape(str(part))}[\"']?\s*[=.\]]")
-            if isinstance(part, str) and (found := pattern.search(self.text, position)):
-                position = found.start()
-        line = self.text.count("\n", 0, position) + 1
-        return EnsembleError(f"{self.path}:{line}: {'.'.join(map(str, key))}: {cause}", remedy)
+        place = f"{self.path}:{self._line_of(key)}"
+        return EnsembleError(f"{place}: {'.'.join(map(str, key))}: {cause}", remedy)
+
+    def _line_of(self, key: Key) -> int:
+        """tomllib keeps no positions, so this finds the statement that adds the most of `key`."""
+        most, start, found = 0, 0, (0, 0)
+        for end in [*(match.start() for match in _STATEMENT.finditer(self.text)), len(self.text)]:
+            with contextlib.suppress(tomllib.TOMLDecodeError):  # Within a value of several lines.
+                if (depth := _depth(tomllib.loads(self.text[:end]), key)) > most:
+                    most, found = depth, (start, end)
+                start = end
+        within = re.compile(rf"\b{re.escape(str(key[-1]))}\s*=").search(self.text, *found)
+        return self.text.count("\n", 0, within.start() if within else found[0]) + 1
+
+
+def _depth(value: Any, key: Key) -> int:
+    """How many of the key's parts are there. Pydantic adds some that are only a member's kind."""
+    depth = 0
+    for part in key:
+        with contextlib.suppress(LookupError, TypeError):
+            value, depth = value[part], depth + 1
+    return depth
 
 
 def _member(source: _Source, name: str, table: dict[str, Any], seed: int) -> Member:

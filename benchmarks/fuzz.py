@@ -1,0 +1,87 @@
+"""Fuzzes one parser: any bytes must give a corpus that can be written, or an `EnsembleError`.
+
+pip install atheris
+python benchmarks/fuzz.py json -max_total_time=120
+
+Options after the target go to libFuzzer. An input that fails is saved as `crash-*`; name that
+file after the target to run it again.
+"""
+
+import contextlib
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["ensemble"]):
+    from ensemble.core.errors import EnsembleError
+    from ensemble.formats.files import read
+    from ensemble.formats.reading import ReadOptions
+    from ensemble.formats.writing import render
+
+BRAT_TEXT = "La Rioja votes.\r\nSoria doesn't, café."
+TARGETS = {
+    "columns": (
+        "in.conll",
+        "-DOCSTART- -X- O\n\n# id = 1\nLa DT B-LOC\nRioja NN I-LOC\n\n# SYM O\n",
+        "Title\n\nword\ttag\nLa\tU-LOC\n.\tO\n\t\nSoria\tLOC-B\n",
+        "a 0\nb 1\n",
+    ),
+    "conllu": (
+        "in.conllu",
+        "# newdoc id = a\n1-2\tdel\t_\t_\t_\t_\t_\t_\t_\t_\n1\tde\t_\t_\t_\t_\t_\t_\t_\tNER=O\n"
+        "2\tel\tel\tDET\t_\t_\t0\troot\t_\tSpaceAfter=No|NE=B-LOC\n\n",
+    ),
+    "csv": (
+        "in.csv",
+        'Sentence #,Word,POS,Tag\r\n1,Soria,NN,B-LOC\r\n,",",",",O\r\n2,"""",NN,O\r\n',
+        "document\tsentence\ttoken\ttag\na\t1\t'=1\tO\nb\t2\tx\tB\n",
+        "sep=;\nLa;B-LOC\n;\nRioja;I-LOC\n",
+    ),
+    "json": (
+        "in.jsonl",
+        '{"doc":"a","tokens":["La","x"],"ner_tags":[1,0],"label_names":["O","B-LOC"]}\n',
+        '{"text":"La Rioja.","spans":[{"start":0,"end":7,"label":"LOC","text":"La Rioj"}],'
+        '"tokens":[{"start":0,"end":2},{"start":3,"end":9}],"sents":[{"start":0,"end":9}]}\n',
+        '[\n["La Rioja",{"entities":[[0,8,"LOC"],[3,5,"X"]]}]\n]',
+        '{"doc":"text","start":0,"end":2,"type":"LOC","text":"La"}\n',
+    ),
+    "brat": (
+        "text.ann",
+        "T1\tLOC 0 8\tLa Rioja\nT2\tX 3 5;17 22\tRi Soria\nR1\tIn Arg1:T1 Arg2:T2\nT3\t_ 9 12\n",
+    ),
+}
+
+
+def try_reading(path: Path, content: bytes) -> None:
+    path.write_bytes(content)
+    for skip in (False, True):
+        with contextlib.suppress(EnsembleError):
+            reading = read(path, ReadOptions(skip_bad_rows=skip))
+            for format in ("columns", "csv", "spans"):
+                "".join(render(reading.tagged(), reading.scheme, format)).encode()
+            return
+
+
+def main() -> None:
+    if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
+        sys.exit(f"{__doc__}\nTargets: {', '.join(TARGETS)}")
+    name, *seeds = TARGETS[sys.argv[1]]
+    warnings.simplefilter("ignore")
+    # libFuzzer ends the process itself, so one folder a target is reused and never removed.
+    folder = Path(tempfile.gettempdir(), "ensemble-fuzz", sys.argv[1])
+    (found := folder / "corpus").mkdir(parents=True, exist_ok=True)
+    (folder / "text.txt").write_bytes(BRAT_TEXT.encode())
+    for number, seed in enumerate(seeds):
+        (found / f"seed-{number}").write_bytes(seed.encode())
+    arguments = sys.argv[2:]
+    if all(argument.startswith("-") for argument in arguments):
+        arguments = ["-max_len=600", *arguments, str(found)]
+    atheris.Setup([sys.argv[0], *arguments], lambda content: try_reading(folder / name, content))
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()

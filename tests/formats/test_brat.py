@@ -1,0 +1,68 @@
+from pathlib import Path
+
+import pytest
+
+from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.formats.files import read
+from ensemble.formats.paths import expand, without_companions
+from ensemble.formats.reading import ReadOptions
+
+
+@pytest.fixture
+def brat(load, shown):
+    def brat(text, *lines, **options):
+        Path("in.txt").write_bytes(text.encode())
+        return shown(load("\n".join(lines), "in.ann", **options))
+
+    return brat
+
+
+def test_only_entities_count_and_their_edges_split_tokens(brat):
+    lines = ["T1\tX 2 6\tFaro", "R1\tIn Arg1:T1 Arg2:T1", "A1\tSure T1", "#1\tNotes T1\tok"]
+    assert brat("exFaros won", *lines) == "ex Faro/B-X s won"
+
+
+def test_of_overlapping_spans_the_longer_stays_then_the_earlier(brat):
+    lines = ["T1\tX 0 1\ta", "T2\tY 2 5\tb c", "T3\tZ 0 3\ta b", "T4\tZ 0 3\ta b"]
+    with pytest.warns(EnsembleWarning, match="left out 2 overlapping spans"):
+        assert brat("a b c", *lines) == "a/B-Z b/I-Z c"
+
+
+def test_a_discontinuous_span_is_a_span_for_each_part(brat):
+    with pytest.warns(EnsembleWarning, match="1 discontinuous span"):
+        assert brat("a b c", "T1\tX 0 1;4 5\ta c") == "a/B-X b c/B-X"
+    assert brat("a\nb c", "T1\tX 0 1;2 3\ta b") == "a/B-X b/I-X c"
+
+
+@pytest.mark.parametrize(
+    ("text", "start"), [("a\r\nFaro", 3), ("a\r\nFaro", 2), ("a\nFaro", 3), ("\ufeffa Faro", 3)]
+)
+def test_offsets_may_or_may_not_count_a_cr_or_a_bom(brat, text, start):
+    assert brat(text, f"T1\tX {start} {start + 4}\tFaro") == "a Faro/B-X"
+
+
+@pytest.mark.parametrize("line", ["T2\tX 0 1\tz", "T2\tX 2 99\tb", "T2\tX two"])
+def test_a_bad_line(brat, line):
+    with pytest.raises(EnsembleError, match=r"in\.ann:2: "):
+        brat("a b", "T1\tX 0 1\ta", line)
+    with pytest.warns(EnsembleWarning, match="skipped 1 bad row"):
+        assert brat("a b", "T1\tX 0 1\ta", line, skip_bad_rows=True) == "a/B-X b"
+
+
+@pytest.mark.parametrize("source", ["set", "set/*", "set/*.ann", "set/*.txt", "**/*.ann"])
+def test_a_folder_or_a_glob(here, shown, source):
+    files = {"a.txt": "one", "a.ann": "T1\tX 0 3\tone", "b.txt": "two", "b.ann": ""}
+    Path("set").mkdir()
+    for name, content in (files | {"annotation.conf": "[entities]", "README.txt": "Hi"}).items():
+        Path("set", name).write_text(content)
+    reading = read(source, ReadOptions())
+    assert shown(reading) == "one/B-X | two"
+    assert [document.id for document in reading.corpus.documents] == ["a", "b"]
+
+
+def test_a_named_file_is_never_dropped_in_silence(here):
+    data = [Path(name) for name in ("a.conll", "license.conll", "high.conf", "b.ann")]
+    assert without_companions([*data, Path("a.probabilities")]) == data
+    with pytest.warns(EnsembleWarning, match="label.json: passed over"):
+        assert without_companions([*data, Path("label.json")]) == data
+    assert without_companions(expand("README")) == [Path("README")]
