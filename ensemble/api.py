@@ -11,7 +11,7 @@ from ensemble.combiners.search.results import Search
 from ensemble.combiners.search.selection import search
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
+from ensemble.core.errors import EnsembleError, counted, warn
 from ensemble.core.tags import decode_tags
 from ensemble.formats.files import read
 from ensemble.formats.reading import Reading, ReadOptions
@@ -42,7 +42,9 @@ def project(
     [['B-LOC', 'O']]
     """
     seated = Predictions.of(_readings(predictions))
-    if combiner is not None and method is None and k is None:
+    if combiner is not None:
+        if method or k:
+            raise EnsembleError("a combiner has its own method and k", "Give one or the other.")
         from ensemble.combiners.storage import combiner_for
 
         chosen = combiner_for(seated.panel.names, Path(combiner))
@@ -118,5 +120,7 @@ def _reading(tags: Tags, name: str) -> Reading:
             f"{name}: expected a list of tags for each sentence",
             "Tags are strings, as in [['B-LOC', 'O'], ['O']].",
         )
+    if empty := sum(not len(sentence) for sentence in tags):
+        warn(f"{name}: left out {counted(empty, 'empty sentence')}")
     corpus = Corpus.from_sentences(([""] * len(sentence) for sentence in tags), name)
     return Reading.of_tags(name, "", decode_tags(corpus, flat))

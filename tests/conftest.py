@@ -1,4 +1,5 @@
 import os
+import shutil
 import warnings
 from pathlib import Path
 
@@ -46,3 +47,17 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def trained_project(cli, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("project")
+    cli("init", folder, "--preset", "crf")
+    cli("train-all", "-c", folder / "ensemble.toml")
+    return folder
+
+
+@pytest.fixture
+def project(trained_project, here):
+    """A working folder with the `crf` preset trained in it, as `runs/crf`."""
+    return shutil.copytree(trained_project, here, dirs_exist_ok=True)

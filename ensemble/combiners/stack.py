@@ -12,11 +12,9 @@ from ensemble.combiners.proposals import Proposals
 from ensemble.combiners.stack_features import Detail, describe, gave, gave_type
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats
-from ensemble.core.errors import warn
 
-_COUNTS_SCALE = 3.0
-# How freely the taggers' own weights may stray from the plain counts. At 0 they cannot.
-_FREEDOMS = (0.0, 0.15, 0.3, 0.6, 1.2)
+# How freely each kind of weight moves. With little data only the counts do, which is a vote.
+_FREEDOM = {Detail.COUNTS: 3.0, Detail.TAGGER_OR_TYPE: 0.5, Detail.TAGGER_AND_TYPE: 0.25}
 _FOLDS = 5
 
 
@@ -38,24 +36,15 @@ class Stack(Learned):
             return cls(panel.names, panel.types, 0.5, {"bias": bias, "votes": len(panel)})
 
         described = describe(examples.proposals)
-        features = np.column_stack([f.values for f in described])[examples.visible].astype(float)
-        details = np.array([feature.detail for feature in described])
-        scales = [
-            np.where(details == Detail.COUNTS, _COUNTS_SCALE, freedom / np.maximum(details, 1))
-            for freedom in _FREEDOMS
-        ]
-        held_out = [_held_out_logits(features * scale, examples.right) for scale in scales]
-        signs = np.where(examples.right, -1, 1)
-        best = int(np.argmin([np.logaddexp(0, signs * logits).sum() for logits in held_out]))
-        if not _FREEDOMS[best]:
-            warn("stack: too little data shows the taggers to differ, so it trusts them alike")
-
-        weights = logistic_weights(features * scales[best], examples.right) * scales[best]
+        freedom = np.array([_FREEDOM[feature.detail] for feature in described])
+        features = np.column_stack([f.values for f in described])[examples.visible] * freedom
+        weights = logistic_weights(features, examples.right) * freedom
+        held_out = sigmoid(_held_out_logits(features, examples.right))
         named = zip(described, weights.round(4).tolist(), strict=True)
         return cls(
             panel.names,
             panel.types,
-            round(examples.probability_threshold(sigmoid(held_out[best])), 4),
+            round(examples.probability_threshold(held_out), 4),
             {feature.name: weight for feature, weight in named if weight},
         )
 

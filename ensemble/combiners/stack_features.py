@@ -1,6 +1,6 @@
 """What the stack knows of a proposed span. Saved combiners use these names: never change one."""
 
-from enum import IntEnum
+from enum import Enum
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +8,10 @@ import numpy as np
 from ensemble.combiners.proposals import Proposals
 from ensemble.combiners.soft import span_probabilities
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Floats
+from ensemble.core.arrays import Bools, Floats, Ints, factorise, ranges
 
 
-class Detail(IntEnum):
+class Detail(Enum):
     """The finer a feature, the more data it takes to move its weight."""
 
     COUNTS = 0
@@ -44,6 +44,7 @@ def describe(proposals: Proposals) -> list[Feature]:
         "votes": given.mean(axis=1),
         "one vote": given.sum(axis=1) == 1,
         **{f"share that {key}": np.mean([v[key] for v in views], axis=0) for key in views[0]},
+        **(_elsewhere(proposals) if panel.corpus.has_text else {}),
     }
     coarse = {
         "one token": lengths == 1,
@@ -79,3 +80,41 @@ def _view(proposals: Proposals, member: Annotation, column: int) -> dict[str, Fl
         "overlaps it": overlaps,
         "leans to it": belief - given,
     }
+
+
+def _elsewhere(proposals: Proposals) -> dict[str, Floats]:
+    """How the taggers label the span's words where they recur in its document."""
+    panel = proposals.panel
+    corpus = panel.corpus
+    spellings, spelling_ids = factorise(corpus.tokens)
+    word_ids = factorise(map(str.lower, spellings))[1][spelling_ids]
+    documents = np.repeat(np.arange(len(corpus.documents)), np.diff(corpus.document_bounds))
+    _, words, uses = np.unique(
+        documents * len(spellings) + word_ids, return_inverse=True, return_counts=True
+    )
+
+    lengths = proposals.ends - proposals.starts
+    tokens = ranges(proposals.starts, proposals.ends)
+    owners = np.repeat(np.arange(len(proposals)), lengths)
+    # A token's votes for a type are those of the proposals of that type that cover it.
+    votes = proposals.given.mean(axis=1)[owners]
+
+    def votes_elsewhere(label: Ints | int) -> Floats:
+        in_all, here = (
+            _sum_by(key * len(panel.types) + label, votes) for key in (words[tokens], tokens)
+        )
+        return in_all - here
+
+    same, any_type = votes_elsewhere(proposals.type_ids[owners]), votes_elsewhere(0)
+    count = uses[words[tokens]]
+    shares = {"as this type": same, "as another": any_type - same, "as O": count - 1 - any_type}
+    return {
+        f"elsewhere {name}": np.bincount(owners, share / count, len(proposals)) / lengths
+        for name, share in shares.items()
+    }
+
+
+def _sum_by(keys: Ints, values: Floats) -> Floats:
+    """For each value, the sum of all that share its key."""
+    groups = np.unique(keys, return_inverse=True)[1]
+    return np.bincount(groups, values).astype(float)[groups]

@@ -36,7 +36,8 @@ class _Commands(click.Group):
         return getattr(import_module(f"{__name__}.{module}"), module)
 
     def invoke(self, context: click.Context) -> Any:
-        from ensemble.commands.console import say, showing_progress
+        from ensemble.commands.console import say
+        from ensemble.commands.meter import showing_progress
 
         try:
             with warnings.catch_warnings(action="ignore"), showing_progress():

@@ -2,31 +2,27 @@
 
 import json
 import sys
-import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from pathlib import Path
 
 import click
 from rich.cells import cell_len
 
-from ensemble.core import progress
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import Scheme
 from ensemble.formats.writing import render, write, write_text
 
-_SECONDS_BETWEEN_UPDATES = {"terminal": 0.2, "log": 15.0}
-_CLEAR_LINE = "\r\x1b[K"
+CLEAR_LINE = "\r\x1b[K"
 
 
 def say(message: str) -> None:
-    click.echo(_CLEAR_LINE * sys.stderr.isatty() + message, err=True)
+    click.echo(CLEAR_LINE * sys.stderr.isatty() + message, err=True)
 
 
 def show(text: str = "") -> None:
     if sys.stderr.isatty():
-        click.echo(_CLEAR_LINE, err=True, nl=False)
+        click.echo(CLEAR_LINE, err=True, nl=False)
     click.echo(text)
 
 
@@ -82,33 +78,3 @@ def _cell(value: object) -> str:
     if isinstance(value, int):
         return f"{value:,}"
     return "".join(c if c.isprintable() else " " for c in ("" if value is None else str(value)))
-
-
-@contextmanager
-def showing_progress() -> Iterator[None]:
-    """One line that is redrawn on a terminal, and a line now and then in a log."""
-    on_terminal = sys.stderr.isatty()
-    pause = _SECONDS_BETWEEN_UPDATES["terminal" if on_terminal else "log"]
-    under_way: dict[str, tuple[float, int]] = {}
-    last_shown = time.monotonic()
-
-    def update(step: progress.Step) -> None:
-        nonlocal last_shown
-        now = time.monotonic()
-        began, done_then = under_way.setdefault(step.task, (now, step.done))
-        if step.done >= step.total:
-            del under_way[step.task]
-        elif now - last_shown >= pause:
-            last_shown = now
-            line = f"{step.task} {step.done / step.total:.0%}"
-            if step.done > done_then:
-                left = (now - began) * (step.total - step.done) / (step.done - done_then)
-                line += f", {duration(left)} left"
-            line += f" ({step.note})" if step.note else ""
-            click.echo(_CLEAR_LINE * on_terminal + line, err=True, nl=not on_terminal)
-
-    try:
-        with progress.listening(update):
-            yield
-    finally:
-        click.echo(_CLEAR_LINE * on_terminal, err=True, nl=False)

@@ -173,17 +173,19 @@ class Choice:
     vote_scheme: Scheme
     combiner_file: Path | None
 
+    def __post_init__(self) -> None:
+        if self.combiner_file and (self.k or self.method):
+            raise click.UsageError("Give --combiner, or --k and --method, not both.")
+
     @property
     def is_made(self) -> bool:
         return bool(self.k or self.method or self.combiner_file)
 
     def combiner(self, taggers: tuple[str, ...], run: "Run | None") -> Combiner:
-        if self.combiner_file and not self.k:
+        if self.combiner_file:
             from ensemble.combiners.storage import combiner_for
 
-            saved = combiner_for(taggers, self.combiner_file)
-            if self.method in (None, saved.method):
-                return saved
+            return combiner_for(taggers, self.combiner_file)
         if run:
             return run.combiner(taggers, self.method, self.k, self.vote_scheme.name)
         return by_rule(self.method or "vote", taggers, self.k, self.vote_scheme.name)

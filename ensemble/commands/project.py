@@ -56,7 +56,7 @@ def project(
         deliver(last.for_output(combined[splits[-1]]), output, scheme or last.scheme, output_format)
     summaries = {name: _summary(combiner, p, combined[name]) for name, p in by_split.items()}
     if only_tags:
-        counts = (f"{summaries[splits[-1]][key]:,} {key.replace('_', '-')}" for key in _COUNTS)
+        counts = (f"{key.replace('_', '-')} {summaries[splits[-1]][key]:,}" for key in _COUNTS)
         say(f"{combiner}: {', '.join(counts)}")
     elif as_json:
         described = {"method": combiner.method, "taggers": combiner.taggers, "k": combiner.quorum}

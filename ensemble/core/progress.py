@@ -30,10 +30,22 @@ def listening(listener: Listener | None) -> Iterator[None]:
 
 @contextmanager
 def within(name: str) -> Iterator[None]:
-    """Puts a name before the tasks reported inside."""
+    """Puts a name before the tasks reported inside, and ends any that are cut short."""
     outer = _listener.get()
-    with listening(outer and (lambda step: outer(step._replace(task=f"{name}: {step.task}")))):
-        yield
+    latest: dict[str, Step] = {}
+
+    def pass_on(step: Step) -> None:
+        latest[step.task] = step
+        if outer:
+            outer(step._replace(task=f"{name}: {step.task}"))
+
+    try:
+        with listening(pass_on):
+            yield
+    finally:
+        for step in list(latest.values()):
+            if step.done < step.total:
+                pass_on(step._replace(done=step.total))
 
 
 def report(task: str, done: int, total: int, note: str = "") -> None:

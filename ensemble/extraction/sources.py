@@ -29,7 +29,11 @@ class TextFiles:
         return cls(paths, encoding)
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
-        for path in progress.tracked("extracting", self.paths):
+        sizes = [1 + (0 if path == STDIN else path.stat().st_size) for path in self.paths]
+        done, total = 0, sum(sizes)
+        for path, size in zip(self.paths, sizes, strict=True):
+            progress.report("extracting", done, total)
+            done += size
             try:
                 if path == STDIN:
                     yield "stdin", decode(sys.stdin.buffer.read(), "stdin", self.encoding).content
@@ -38,3 +42,4 @@ class TextFiles:
             except (EnsembleError, OSError) as error:
                 self.unreadable.append(path)
                 warn(f"skipped {error}")
+        progress.report("extracting", total, total)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError
+
 from ensemble.core.errors import EnsembleError
 from ensemble.core.files import files_in, replacing, sha256
 from ensemble.core.tagger import Tagger
@@ -39,7 +41,7 @@ def load_tagger(folder: Path) -> Tagger:
     try:
         tagger = kind(kind.Settings.model_validate(manifest.settings))
         tagger.load(folder)
-    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+    except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
         raise EnsembleError(f"{folder}: could not be loaded: {error}", _REMEDY) from error
     return tagger
 

@@ -23,13 +23,19 @@ Result = TypeVar("Result")
 def run_apart(job: Callable[[], Result]) -> Result:
     """The job's result. Its progress and warnings are passed on; any failure is our error."""
     context = multiprocessing.get_context("spawn")
-    receiver, sender = context.Pipe(duplex=False)
-    process = context.Process(target=_serve, args=(job, sender))
-    process.start()
-    sender.close()
+    child, far_end = context.Pipe()
+    process = context.Process(target=_serve, args=(far_end,))
+    # The child inherits this, so Ctrl-C reaches only us, and we end it.
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
+        process.start()
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    far_end.close()
+    try:
+        child.send(job)
         while True:
-            message = receiver.recv()
+            message = child.recv()
             if isinstance(message, progress.Step):
                 progress.report(*message)
             elif isinstance(message, EnsembleWarning):
@@ -38,7 +44,7 @@ def run_apart(job: Callable[[], Result]) -> Result:
                 raise message
             else:
                 return message
-    except EOFError:
+    except (EOFError, ConnectionError):
         process.join()
         raise EnsembleError(
             f"its process died with status {process.exitcode}",
@@ -47,11 +53,10 @@ def run_apart(job: Callable[[], Result]) -> Result:
     finally:
         process.kill()
         process.join()
-        receiver.close()
+        child.close()
 
 
-def _serve(job: Callable[[], object], parent: Connection) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C, and ends us.
+def _serve(parent: Connection) -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Libraries print; stdout is for results.
     warnings.simplefilter("ignore")
@@ -59,7 +64,9 @@ def _serve(job: Callable[[], object], parent: Connection) -> None:
     warnings.showwarning = lambda message, *_, **__: parent.send(message)
     try:
         with progress.listening(parent.send):
-            parent.send(job())
+            parent.send(parent.recv()())
+    except (EOFError, BrokenPipeError):
+        return  # The parent is gone.
     except EnsembleError as error:
         parent.send(error)
     except Exception as error:

@@ -45,15 +45,14 @@ class Features:
     def describe(self, corpus: Corpus) -> tuple[list[list[Attribute]], Iterator[Ints]]:
         """The attributes of each distinct word, and for each offset the word every token sees."""
         words, word_ids = factorise(corpus.tokens)
-        described = [list(self._attributes(word)) for word in words]
-        described.append([Attribute("edge", self.window)])
+        beyond_sentence = [Attribute("edge", self.window)]
+        described = [beyond_sentence, *(list(self._attributes(word)) for word in words)]
         sentence = np.cumsum(corpus.opens_sentence)
-        padded_ids = np.pad(word_ids, self.window)
+        padded_ids = np.pad(word_ids + 1, self.window)
         padded_sentence = np.pad(sentence, self.window)
         shifts = (slice(shift, shift + len(corpus)) for shift in range(len(self.offsets)))
         return described, (
-            np.where(padded_sentence[shift] == sentence, padded_ids[shift], len(words))
-            for shift in shifts
+            np.where(padded_sentence[shift] == sentence, padded_ids[shift], 0) for shift in shifts
         )
 
     def _attributes(self, word: str) -> Iterator[Attribute]:

@@ -1,5 +1,7 @@
 """Runs a Hugging Face encoder over windows of words."""
 
+import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,14 +16,18 @@ Subwords = tuple[int, ...]
 # A DNA string in a patent has hundreds of subwords, and the first few say as much as all.
 _MOST_SUBWORDS = 10
 _CHARACTERS_READ = 100
+# What makes transformers unpickle a file, or fetch and import a kernel or a plug-in.
+_ACTIVE_FILES = ("*.bin", "*.pt", "*.pkl", "*.index.json", "adapter_config.json")
+_ACTIVE_KEYS = ("attn_implementation", "quantization_config", "transformers_weights")
 
 
 class Encoder:
     def __init__(self, source: str | Path, model_class: Any, **model_options: Any) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        # A folder is one that we saved, perhaps on someone else's machine: no pickles from it.
         ours = isinstance(source, Path)
+        if ours:
+            _check_inert(Path(source))
         safe = {"trust_remote_code": False, "local_files_only": ours}
         try:
             self.tokenizer = transformers.AutoTokenizer.from_pretrained(
@@ -78,3 +84,15 @@ class Encoder:
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder, safe_serialization=True)
         self.tokenizer.save_pretrained(folder)
+
+
+def _check_inert(folder: Path) -> None:
+    """A saved tagger may come from a stranger, so it holds nothing that we would not write."""
+    config = json.dumps(json.loads((folder / "config.json").read_bytes()))
+    active = [file.name for pattern in _ACTIVE_FILES for file in folder.glob(pattern)]
+    active += [key for key in _ACTIVE_KEYS if re.search(rf'{key}(_internal)?"', config)]
+    if active:
+        raise EnsembleError(
+            f"{folder}: holds {active[0]}, which could run code when loaded",
+            "Get the run again from someone you trust, or train it yourself.",
+        )

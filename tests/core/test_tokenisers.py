@@ -1,0 +1,94 @@
+from typing import get_args
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import SAMPLE, quietly
+
+from ensemble.core.tokenisers import Tokeniser, TokeniserName, rejoin
+from ensemble.formats.files import read
+from ensemble.formats.reading import ReadOptions
+
+TEXT = "M. Ito's well-known (22:981-993) wasn't 3.5 mg/ml—see @lab."
+
+
+@pytest.mark.parametrize(
+    ("name", "tokens"),
+    [
+        (
+            "punctuation",
+            "M. Ito ' s well - known ( 22 : 981 - 993 ) wasn ' t 3 . 5 mg / ml — see @ lab .",
+        ),
+        ("hyphens", "M. Ito 's well - known ( 22:981 - 993 ) was n't 3.5 mg / ml — see @ lab ."),
+        ("words", "M. Ito 's well-known ( 22:981-993 ) was n't 3.5 mg / ml — see @ lab ."),
+        ("treebank", "M. Ito 's well-known ( 22:981-993 ) was n't 3.5 mg/ml—see @ lab ."),
+        ("tweets", "M. Ito 's well-known ( 22:981-993 ) wasn't 3.5 mg/ml — see @lab ."),
+        ("whitespace", TEXT),
+    ],
+)
+def test_each_tokeniser_cuts_its_own_way(name, tokens):
+    assert Tokeniser(name)(TEXT).corpus.tokens == tokens.split()
+
+
+@pytest.mark.parametrize("name", get_args(TokeniserName))
+@given(st.text(st.sampled_from("aZ9 .,:'\"-()n't\r\n\u200b\u00a0é\u0301東🙂") | st.characters()))
+def test_tokens_keep_their_offsets_and_only_spaces_are_lost(name, text):
+    corpus, starts, ends = Tokeniser(name)(text)
+    assert [text[start:end] for start, end in zip(starts, ends, strict=True)] == corpus.tokens
+    assert "".join(corpus.tokens) == "".join(
+        c for c in text if not c.isspace() and c not in "\u200b\ufeff"
+    )
+    assert all(corpus.sentences())
+
+
+def test_accents_and_vowel_signs_stay_in_their_words():
+    assert Tokeniser()("cafe\u0301 हिन्दी।").corpus.tokens == ["cafe\u0301", "हिन्दी", "।"]
+
+
+@pytest.mark.parametrize(
+    ("splitting", "openings"),
+    [
+        ("sentences", ["Title", "Dr.", "Why", "It"]),
+        ("lines", ["Title", "Dr.", "left"]),
+        ("documents", ["Title"]),
+    ],
+)
+def test_splitting(splitting, openings):
+    text = 'Title\r\n\r\nDr. J. Ito\r\nleft "for good." Why? It was 3 p.m. already.'
+    sentences = Tokeniser(splitting=splitting)(text).corpus.sentences()
+    assert [sentence[0] for sentence in sentences] == openings
+
+
+def test_rejoined_text_has_normal_spacing():
+    tokens = ["He", "said", '"', "do", "n't", '"', "(", "twice", ")", "."]
+    text, starts = rejoin(tokens)
+    assert text == 'He said "don\'t" (twice).'
+    assert all(text.startswith(token, start) for token, start in zip(tokens, starts, strict=True))
+
+
+def reproduced(path):
+    with quietly():
+        corpus = read(path, ReadOptions()).corpus
+    tokeniser = Tokeniser.imitating(corpus)
+    text, starts = rejoin(corpus.tokens)
+    wanted = {(s, s + len(token)) for s, token in zip(starts.tolist(), corpus.tokens, strict=True)}
+    return tokeniser, len(wanted.intersection(tokeniser.offsets(text))) / len(wanted)
+
+
+def test_the_tokeniser_imitates_the_sample():
+    tokeniser, share = reproduced(SAMPLE / "train.conll")
+    assert (tokeniser.name, tokeniser.splitting) == ("words", "sentences")
+    assert share > 0.995
+
+
+@pytest.mark.parametrize(
+    ("path", "name", "splitting"),
+    [
+        ("patents/labelled/US8106171B2.bio", "treebank", "documents"),
+        ("wnut17/wnut17train.conll", "tweets", "sentences"),
+    ],
+)
+def test_the_tokeniser_imitates_public_corpora(public_data, path, name, splitting):
+    tokeniser, share = reproduced(public_data / path)
+    assert (tokeniser.name, tokeniser.splitting) == (name, splitting)
+    assert share > 0.9
