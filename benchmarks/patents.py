@@ -15,6 +15,7 @@ from ensemble.scoring.scores import Counts
 
 FOLDER = RUNS / "patents"
 CONFIG = ("-c", FOLDER / "ensemble.toml")
+VOTE = ("--k", 2)
 
 
 def run(*arguments: object) -> str:
@@ -25,7 +26,7 @@ def run(*arguments: object) -> str:
 def show(name: str, scored: dict, dev_f1: float) -> None:
     low, high = scored["f1_interval"]
     tags = (scored["by_tag"][tag][key] for tag in "BI" for key in ("precision", "recall"))
-    print(f"{name:8} dev {dev_f1:.2%}  test {scored['f1']:.2%} ({low:.1%} to {high:.1%})", end="")
+    print(f"{name:18} dev {dev_f1:.2%}  test {scored['f1']:.2%} ({low:.1%} to {high:.1%})", end="")
     print("  B and I, P and R:", *(f"{share:.1%}" for share in tags))
 
 
@@ -58,19 +59,22 @@ def main() -> None:
     run("init", FOLDER, "--preset", "patents")
     if not (FOLDER / "patents").exists():
         (FOLDER / "patents").symlink_to(data / "labelled")
-    print(run("train-all", *CONFIG), run("project", "--k", 2, *CONFIG), sep="\n")
+    print(run("train-all", *CONFIG), run("project", *VOTE, *CONFIG), sep="\n")
     print(run("search-combos", *CONFIG))
 
-    for choice in (("--k", 2), ()):
+    methods = [("--method", method) for method in ("span", "soft", "weighted", "stack")]
+    for choice in (VOTE, *methods, ()):
         dev, test = (
             ensemble_json("evaluate", *CONFIG, *choice, "--split", s) for s in ("dev", "test")
         )
-        if choice:
+        if choice == VOTE:
             for member, on_dev in zip(test["others"], dev["others"], strict=True):
                 show(member["name"], member, on_dev["f1"])
-        show("vote" if choice else "saved", test, dev["f1"])
-        print(test["comparison"])
-        names = json.loads((data / "splits.json").read_text())["test"]
+        show(" ".join(map(str, choice)) or "saved", test, dev["f1"])
+    print("saved", test["comparison"], flush=True)
+
+    names = json.loads((data / "splits.json").read_text())["test"]
+    for choice in (VOTE, ()):
         compare_text_with_tokens([data / "labelled" / f"{name}.bio" for name in names], *choice)
 
 

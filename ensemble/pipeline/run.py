@@ -59,6 +59,11 @@ class RunFolder:
     def combiner_file(self) -> Path:
         return self.path / "combiner.json"
 
+    @property
+    def parts(self) -> list[Path]:
+        """The folders in which `train-all` replaces and removes files."""
+        return [self.path / name for name in ("taggers", "checkpoints", "predictions", "gold")]
+
     def tagger(self, name: str) -> Path:
         return self.path / "taggers" / name
 

@@ -60,7 +60,7 @@ class Run:
 
     def files(self) -> list[Path]:
         """What it is made of and from, its combiner apart."""
-        parts = (self.folder.path / part for part in ("taggers", "predictions", "gold"))
+        parts = self.folder.parts
         files = [self.folder.record_file, *(file for part in parts for file in files_in(part))]
         if self.config:
             data = (name for split in self.record.data.values() for name in split.files)

@@ -40,6 +40,7 @@ class Outcome:
 
 def train_all(config: Config, splits: dict[str, Split]) -> Iterator[Outcome]:
     """Yields each tagger's outcome as it comes. One that fails does not stop the rest."""
+    _refuse_data_inside_run(config)
     with RunFolder(config.run).locked() as run:
         remove_drafts(run.path)
         earlier = run.read_record().taggers if run.record_file.exists() else {}
@@ -124,6 +125,15 @@ class _Job:
         tagger.fit(train, dev, checkpoints)
         save_tagger(tagger, self.member.kind, self.fingerprint, self.run.tagger(self.member.name))
         return tagger
+
+
+def _refuse_data_inside_run(config: Config) -> None:
+    ours = [part.resolve() for part in RunFolder(config.run).parts]
+    for path in (path for paths in config.files().values() for path in paths):
+        if any(path.resolve().is_relative_to(part) for part in ours):
+            raise EnsembleError(
+                f"{path}: lies where the run would write", "Set 'run' to a folder of its own."
+            )
 
 
 def _describe(config: Config, splits: dict[str, Split]) -> RunRecord:

@@ -128,3 +128,12 @@ def test_diversity():
     assert (first.f1, first.f1_without, first.only_finder) == (0.8, 0.5, 1)
     assert first.disagreements == {"a": 0, "b": 1}
     assert diversity.oracle_f1 == diversity.f1_of_all == 0.8
+
+
+@pytest.mark.parametrize("method", LEARNED.values())
+def test_learning_costs_nothing_where_strong_members_are_alike(method, simulated):
+    skills = [(0.93, 0.93)] * 5
+    fitted = method.fit(*simulated(skills))
+    panel, gold = simulated(skills, sentences=2000, seed=1)
+    vote = by_rule("span", panel.names).combine(panel)
+    assert score(fitted.combine(panel), gold).f1 >= score(vote, gold).f1 - 0.002

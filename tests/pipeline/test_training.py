@@ -153,3 +153,8 @@ def test_a_run_folder_cannot_name_code_or_outside_paths(project, cli, file, old,
 def test_init_overwrites_nothing(project, cli):
     assert "already exists" in cli("init", status=1).stderr
     assert "spelling" in Path("ensemble.toml").read_text()
+
+
+def test_data_where_the_run_would_write_is_refused(project, cli):
+    edit("ensemble.toml", "data/dev.conll", "runs/crf/gold/dev.conll")
+    assert "lies where the run would write" in cli("train-all", status=1).stderr

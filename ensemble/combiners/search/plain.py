@@ -31,8 +31,7 @@ class PlainScorer:
         for subset in subsets.tolist():
             if subset not in self._known:
                 self._known[subset] = self._tally(members(subset, self.panel.names))
-        tallies = [self._known[subset] for subset in subsets.tolist()]
-        return Tally(*map(np.concatenate, zip(*tallies, strict=True)))
+        return Tally.join([self._known[subset] for subset in subsets.tolist()])
 
     def _tally(self, names: tuple[str, ...]) -> Tally:
         tally = Tally.zeros(1, len(self.panel), len(self.folds) - 1)

@@ -21,6 +21,10 @@ class Tally(NamedTuple):
         shape = (subsets, taggers, folds)
         return cls(*(np.zeros(shape[:rank], dtype=np.int32) for rank in (3, 3, 2, 1)))
 
+    @classmethod
+    def join(cls, parts: Sequence["Tally"]) -> "Tally":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
 
 Scorer = Callable[[Ints], Tally]
 
