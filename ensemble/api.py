@@ -11,7 +11,7 @@ from ensemble.combiners.search.results import Search
 from ensemble.combiners.search.selection import search
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted, warn
+from ensemble.core.errors import EnsembleError
 from ensemble.core.tags import decode_tags
 from ensemble.formats.files import read
 from ensemble.formats.reading import Reading, ReadOptions
@@ -41,7 +41,7 @@ def project(
     >>> project([[["B-LOC", "O"]], [["B-LOC", "B-PER"]], [["O", "O"]]], k=2).tags()
     [['B-LOC', 'O']]
     """
-    seated = Predictions.of(_readings(predictions))
+    seated = Predictions.of(_readings(predictions, keep_places=True))
     if combiner is not None:
         if method or k:
             raise EnsembleError("a combiner has its own method and k", "Give one or the other.")
@@ -93,10 +93,11 @@ def load(run: FilePath, *, k: int | None = None, method: str | None = None) -> "
     return Extractor(Run.open(Path(run)), method, k)
 
 
-def _readings(predictions: Taggers) -> dict[str, Reading]:
+def _readings(predictions: Taggers, *, keep_places: bool = False) -> dict[str, Reading]:
     if isinstance(predictions, str | os.PathLike):
         raise EnsembleError("expected a list of predictions, found one path", "Put it in a list.")
     if not isinstance(predictions, Mapping):
+        predictions = list(predictions)
         paths = [Path(tags) for tags in predictions if isinstance(tags, str | os.PathLike)]
         name_of = {path: name for name, path in name_files(paths).items()}
         named: dict[str, Tags] = {}
@@ -106,21 +107,31 @@ def _readings(predictions: Taggers) -> dict[str, Reading]:
             elif Path(tags) in name_of:
                 named[name_of[Path(tags)]] = tags
         predictions = named
-    return {name: _reading(tags, name) for name, tags in predictions.items()}
+    return {
+        name: _reading(tags, name, keep_places=keep_places) for name, tags in predictions.items()
+    }
 
 
-def _reading(tags: Tags, name: str) -> Reading:
+def _reading(tags: Tags, name: str, *, keep_places: bool = False) -> Reading:
     if isinstance(tags, Annotation):
         return Reading(name, "", tags.corpus, tags)
     if isinstance(tags, str | os.PathLike):
         return read(Path(tags), ReadOptions())
-    flat = [tag for sentence in tags for tag in sentence]
-    if any(isinstance(s, str) for s in tags) or not all(isinstance(tag, str) for tag in flat):
+    try:
+        sentences = [None if isinstance(s, str) else list(s) for s in tags]
+    except TypeError:
+        sentences = [None]
+    filled = [sentence for sentence in sentences if sentence]
+    flat = [tag for sentence in filled for tag in sentence]
+    if None in sentences or not all(isinstance(tag, str) for tag in flat):
         raise EnsembleError(
             f"{name}: expected a list of tags for each sentence",
             "Tags are strings, as in [['B-LOC', 'O'], ['O']].",
         )
-    if empty := sum(not len(sentence) for sentence in tags):
-        warn(f"{name}: left out {counted(empty, 'empty sentence')}")
-    corpus = Corpus.from_sentences(([""] * len(sentence) for sentence in tags), name)
+    if keep_places and [] in sentences:
+        raise EnsembleError(
+            f"{name}: sentence {sentences.index([]) + 1} is empty",
+            "Leave empty sentences out: the result would have no place for them.",
+        )
+    corpus = Corpus.from_sentences(([""] * len(sentence) for sentence in filled), name)
     return Reading.of_tags(name, "", decode_tags(corpus, flat))

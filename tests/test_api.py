@@ -31,6 +31,8 @@ def test_search_names_its_taggers():
         ([CRF, CRF[:1]], "is the end"),
         ([["B-LOC", "O"]], "a list of tags for each sentence"),
         ([[[1, 0]]], "Tags are strings"),
+        ([[0, 1]], "a list of tags for each sentence"),
+        ([[["O"], [], ["O"]]], "sentence 2 is empty"),
         ([], "no predictions"),
         ("bert.conll", "Put it in a list"),
     ],
@@ -46,3 +48,17 @@ def test_the_examples_hold():
 
 def test_every_exported_name_loads():
     assert [getattr(ensemble, name).__name__ for name in ensemble.__all__] == dir(ensemble)
+
+
+def test_iterators_do_as_well_as_lists():
+    assert ensemble.project(iter([iter(GOLD), iter(GOLD)])).tags() == GOLD
+
+
+def test_empty_sentences_do_not_change_a_score():
+    assert ensemble.evaluate([[], *FLAIR], [[], *GOLD]).f1 == 0.8
+
+
+@pytest.mark.parametrize("tags", [["B-loc", "B-PER"], ["B", "O"], ["B-GPE", "B-PERSON"]])
+def test_types_that_the_gold_spells_otherwise_are_warned_of(tags):
+    with pytest.warns(ensemble.EnsembleWarning, match=r"where the gold has \['LOC', 'PER'\]"):
+        ensemble.evaluate([tags], [["B-LOC", "B-PER"]])

@@ -43,7 +43,7 @@ class Counting(Combiner):
     k: int
 
     def __post_init__(self) -> None:
-        if not 1 <= self.k <= len(self.taggers):
+        if self.k not in range(1, len(self.taggers) + 1):
             raise EnsembleError(
                 f"k is {self.k}, with {counted(len(self.taggers), 'tagger')}",
                 f"Choose k from 1 to {len(self.taggers)}.",

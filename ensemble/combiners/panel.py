@@ -10,7 +10,7 @@ from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
+from ensemble.core.errors import EnsembleError, warn
 from ensemble.core.schemes import BIO, Scheme
 
 
@@ -41,6 +41,10 @@ class Panel:
     @property
     def types(self) -> tuple[str, ...]:
         return next(iter(self.predictions.values())).types
+
+    @property
+    def with_probabilities(self) -> tuple[str, ...]:
+        return tuple(name for name, p in self.predictions.items() if p.probabilities is not None)
 
     def select(self, names: Sequence[str]) -> "Panel":
         return Panel({name: self.predictions[name] for name in names}, self._codes)
@@ -75,8 +79,22 @@ def seat(
         raise EnsembleError("there are no predictions to combine", "Give at least one.")
     everything = [*predictions.values()] if gold is None else [gold, *predictions.values()]
     aligned = with_shared_types(align(reference_of(everything), everything))
+    if gold is not None:
+        _warn_of_foreign_types(predictions, gold)
     members = aligned[len(everything) - len(predictions) :]
     return Panel(dict(zip(predictions, members, strict=True))), None if gold is None else aligned[0]
+
+
+def _warn_of_foreign_types(predictions: Mapping[str, Annotation], gold: Annotation) -> None:
+    """A type that the gold spells otherwise is always scored wrong."""
+    spellings = set(map(str.casefold, gold.types))
+    for name, prediction in predictions.items():
+        foreign = [kind for kind in prediction.types if kind not in gold.types]
+        misspelt = [kind for kind in foreign if kind.casefold() in spellings or not kind]
+        if gold.types and len(foreign) == len(prediction.types) > 1:
+            misspelt = foreign
+        if misspelt:
+            warn(f"{name} has the types {misspelt}, where the gold has {list(gold.types)}")
 
 
 def reference_of(annotations: Sequence[Annotation]) -> Corpus:

@@ -12,6 +12,7 @@ from ensemble.combiners.proposals import Proposals
 from ensemble.combiners.stack_features import Detail, describe, gave, gave_type
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats
+from ensemble.core.errors import warn
 
 # How freely each kind of weight moves. With little data only the counts do, which is a vote.
 _FREEDOM = {Detail.COUNTS: 3.0, Detail.TAGGER_OR_TYPE: 0.5, Detail.TAGGER_AND_TYPE: 0.25}
@@ -27,6 +28,8 @@ class Stack(Learned):
     threshold: float
     weights: dict[str, float]
     """Log-odds for each feature of `stack_features`; one that is absent counts for nothing."""
+    with_probabilities: tuple[str, ...] = ()
+    """The taggers whose probabilities it learned to read."""
 
     @classmethod
     def fit(cls, panel: Panel, gold: Annotation, visible: Bools | None = None) -> Self:
@@ -46,6 +49,7 @@ class Stack(Learned):
             panel.types,
             round(examples.probability_threshold(held_out), 4),
             {feature.name: weight for feature, weight in named if weight},
+            panel.with_probabilities,
         )
 
     def explain(self) -> dict[str, dict[str, float]]:
@@ -64,6 +68,8 @@ class Stack(Learned):
         return f"{super().__str__()}, threshold {self.threshold:.3f}"
 
     def _combine(self, panel: Panel) -> Annotation:
+        if bare := [n for n in self.with_probabilities if n not in panel.with_probabilities]:
+            warn(f"the stack was fitted with the probabilities of {', '.join(bare)}, now missing")
         proposals = Proposals.of(panel)
         logits = np.zeros(len(proposals))
         for feature in describe(proposals):

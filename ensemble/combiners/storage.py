@@ -1,13 +1,13 @@
 """A combiner as a readable JSON file."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.methods import METHODS
-from ensemble.core.errors import EnsembleError
+from ensemble.core.errors import EnsembleError, warn
 from ensemble.formats.stored import restore, store, validated
 
 FORMAT_VERSION = 1
@@ -19,6 +19,11 @@ class SavedCombiner:
     combiner: Combiner
     chosen_from: dict[str, str] = field(default_factory=dict)
     """The taggers that were on offer, each with its fingerprint if it belongs to a run."""
+
+    def warn_if_outdated(self, fingerprints: Mapping[str, str], path: Path) -> None:
+        newer = [n for n, now in fingerprints.items() if self.chosen_from.get(n) not in (now, "")]
+        if newer:
+            warn(f"{path}: was chosen before {', '.join(newer)} was trained; choose it again")
 
 
 def save_combiner(saved: SavedCombiner, path: Path) -> None:
@@ -37,7 +42,9 @@ def load_combiner(path: Path) -> SavedCombiner:
     )
 
 
-def combiner_for(taggers: Sequence[str], path: Path) -> Combiner:
+def combiner_for(
+    taggers: Sequence[str], path: Path, fingerprints: Mapping[str, str] | None = None
+) -> Combiner:
     """The combiner in a file, if these are the taggers that it was made for."""
     saved = load_combiner(path)
     needed = saved.combiner.taggers
@@ -53,4 +60,5 @@ def combiner_for(taggers: Sequence[str], path: Path) -> Combiner:
             f"{path}: combines {', '.join(needed)}; {found}",
             "A tagger's name is its file's stem. Give the same taggers, or fit it again.",
         )
+    saved.warn_if_outdated(fingerprints or {}, path)
     return saved.combiner

@@ -5,7 +5,6 @@ import click
 
 from ensemble.commands import options
 from ensemble.commands.console import percent, show, show_json, show_table
-from ensemble.core.annotation import Annotation
 from ensemble.core.errors import counted
 from ensemble.pipeline.predictions import Predictions
 from ensemble.scoring.bootstrap import Bootstrap
@@ -29,9 +28,11 @@ def evaluate(
     ensemble evaluate voted.conll crf.conll bert.conll --gold gold.conll
     """
     run = source.run
-    if run and not split:
-        split = [name for name in run.splits if source.gold or run.record.data[name].tagged][-1]
-    predictions = source.predictions(split or "")
+    splits = source.splits(split)
+    if run and not source.gold:
+        splits = [name for name in splits if name in run.tagged_splits] or splits
+    split = splits[-1]
+    predictions = source.predictions(split)
     gold = predictions.require_gold()
     systems = list(predictions.panel.predictions.items())
     combiner = None
@@ -55,13 +56,13 @@ def evaluate(
 
     if as_json:
         resampled = {"unit": bootstrap.unit, "count": bootstrap.units}
-        extras = {"split": split, "resampled": resampled, "comparison": comparison}
+        extras = {"split": split or None, "resampled": resampled, "comparison": comparison}
         show_json(described[0] | extras | {"others": described[1:]})
         return
     if combiner:
         show(f"ensemble: {combiner}")
     show_table(
-        [split or "", "P", "R", "F1", "predicted", "gold", "95% interval of F1"],
+        [split, "P", "R", "F1", "predicted", "gold", "95% interval of F1"],
         (
             [*_row(d["name"], s), _range(d["f1_interval"])]
             for d, s in zip(described, scores, strict=True)
@@ -80,7 +81,7 @@ def evaluate(
 
 
 def _best(names: list[str], predictions: Predictions) -> str:
-    members: dict[str, Annotation] = dict(predictions.panel.predictions)
+    members = predictions.panel.predictions
     return max(names, key=lambda name: score(members[name], predictions.require_gold()).f1)
 
 

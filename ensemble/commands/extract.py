@@ -7,7 +7,7 @@ import click
 from ensemble.commands import options
 from ensemble.commands.console import emit
 from ensemble.core.errors import EnsembleError, counted
-from ensemble.extraction.sources import TextFiles
+from ensemble.extraction.sources import STDIN, TextFiles
 
 
 @click.command()
@@ -37,8 +37,8 @@ def extract(
     from ensemble.extraction.extractor import Extractor
 
     run = options.open_run(config, run_folder)
-    options.protect(output, inputs, run)
-    documents = TextFiles.named(inputs or [Path("-")], encoding)
+    documents = TextFiles.named(inputs or [STDIN], encoding)
+    options.protect(output, [Path("/dev/stdin") if p == STDIN else p for p in documents.paths], run)
     entities = Extractor(run, method, k).extract_all(documents)
     emit((json.dumps(asdict(entity), ensure_ascii=False) + "\n" for entity in entities), output)
     if documents.unreadable:

@@ -2,13 +2,15 @@ from pathlib import Path
 
 import click
 
-from ensemble.combiners.combiner import Combiner, Learned
+from ensemble.combiners.combiner import Learned
 from ensemble.combiners.methods import LEARNED, METHODS
+from ensemble.combiners.panel import Panel
 from ensemble.combiners.search.options import SearchOptions
+from ensemble.combiners.search.results import Search
 from ensemble.combiners.search.selection import search
 from ensemble.commands import options
-from ensemble.commands.console import percent, say, show, show_json, show_table
-from ensemble.pipeline.predictions import Predictions
+from ensemble.commands.choosing import Destination
+from ensemble.commands.console import percent, show, show_json, show_table
 
 
 @click.command()
@@ -25,37 +27,29 @@ def fit(source: options.Source, method: str, output: Path | None, as_json: bool)
     ensemble fit dev/*.conll --gold dev.conll --method stack -o combiner.json
     ensemble project test/*.conll --combiner combiner.json -o submission.conll
     """
-    output = output or (None if source.run else Path("combiner.json"))
-    source.protect(output)
+    destination = Destination.of(source, output or (None if source.run else Path("combiner.json")))
     dev = source.predictions("dev")
-    panel = dev.panel.select(source.run.text_readers) if source.run and not output else dev.panel
-    size = None if method in LEARNED else len(panel)
-    found = search(panel, dev.require_gold(), SearchOptions(method, size))
-    combiner = found.best.combiner
-    save(combiner, dev, source, output)
 
-    learned = combiner.explain() if isinstance(combiner, Learned) else {}
+    def fit_to(panel: Panel) -> Search:
+        size = None if method in LEARNED else len(panel)
+        return search(panel, dev.require_gold(), SearchOptions(method, size))
+
+    found = fit_to(dev.panel)
+    combiner = found.best.combiner
+    trust = combiner.explain() if isinstance(combiner, Learned) else {}
     if as_json:
-        show_json(found.best.to_json() | {"held_out_f1": found.held_out_f1, "trust": learned})
-        return
-    show(str(combiner))
-    if learned:
-        if method == "stack":
-            show("The log-odds that a tagger's vote adds to a span of each type:")
-        columns = [name or "(unnamed)" for name in next(iter(learned.values()))]
-        rows = ([name, *(f"{x:.2f}" for x in row.values())] for name, row in learned.items())
+        show_json(found.best.to_json() | {"held_out_f1": found.held_out_f1, "trust": trust})
+    else:
+        _show_fitted(found, trust)
+    destination.save(combiner, dev.panel, lambda fewer: fit_to(fewer).best.combiner)
+
+
+def _show_fitted(found: Search, trust: dict[str, dict[str, float]]) -> None:
+    show(str(found.best.combiner))
+    if found.best.method == "stack":
+        show("The log-odds that a tagger's vote adds to a span of each type:")
+    if trust:
+        columns = [name or "(unnamed)" for name in next(iter(trust.values()))]
+        rows = ([name, *(f"{x:.2f}" for x in row.values())] for name, row in trust.items())
         show_table(["tagger", *columns], rows)
     show(f"F1 {percent(found.best.f1)} as fitted, {percent(found.held_out_f1) or 'not'} held out")
-
-
-def save(combiner: Combiner, dev: Predictions, source: options.Source, output: Path | None) -> None:
-    """Writes a combiner to `output`, or else into the run, for `extract` to use."""
-    from ensemble.combiners.storage import SavedCombiner, save_combiner
-
-    if source.run:
-        output = output or source.run.folder.combiner_file
-        source.run.save(combiner, output)
-    elif output:
-        save_combiner(SavedCombiner(combiner, dict.fromkeys(dev.panel.names, "")), output)
-    if output:
-        say(f"saved in {output}: {combiner}")

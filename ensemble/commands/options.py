@@ -13,7 +13,7 @@ from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.methods import METHODS, by_rule
 from ensemble.core.errors import EnsembleError
 from ensemble.core.files import refuse_to_overwrite
-from ensemble.core.schemes import Scheme, scheme_named
+from ensemble.core.schemes import BIO, Scheme, scheme_named
 from ensemble.core.tokenisers import Splitting, TokeniserName
 from ensemble.formats.paths import brat_pair, files_behind, suffix_of
 from ensemble.formats.reading import FormatName, ReadOptions
@@ -52,6 +52,14 @@ vote_scheme = click.option(
 )
 
 
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise click.BadParameter(f"unknown encoding {name!r}. Try utf-8 or cp1252.") from None
+    return name
+
+
 def output(help: str) -> Callable[[Command], Command]:
     return click.option("-o", "--output", type=PATH, help=help)
 
@@ -59,7 +67,12 @@ def output(help: str) -> Callable[[Command], Command]:
 output_format = click.option(
     "--output-format", type=click.Choice(get_args(FormatName)), help="If the ending does not say."
 )
-encoding = click.option("--encoding", help="The input's encoding, if it is not UTF-8 or UTF-16.")
+encoding = click.option(
+    "--encoding",
+    type=_encoding,
+    metavar="NAME",
+    help="The input's encoding, if it is not UTF-8 or UTF-16.",
+)
 
 
 def _bundled(name: str, bundle: Any, *options: Callable[[Command], Command]) -> Any:
@@ -148,6 +161,14 @@ class Source:
     def run(self) -> "Run | None":
         return None if self.files else open_run(self.config, self.run_folder)
 
+    def splits(self, chosen: str | None) -> list[str]:
+        """A run's splits, or the one chosen. Files are one split with no name."""
+        if chosen and not self.run:
+            raise click.UsageError("--split chooses among a run's predictions, not files.")
+        if not self.run:
+            return [""]
+        return [chosen] if chosen else self.run.splits[-1 if self.gold else 0 :]
+
     def predictions(self, split: str) -> Predictions:
         if self.run and not self.gold:
             return self.run.predictions(split)
@@ -174,8 +195,8 @@ class Choice:
     combiner_file: Path | None
 
     def __post_init__(self) -> None:
-        if self.combiner_file and (self.k or self.method):
-            raise click.UsageError("Give --combiner, or --k and --method, not both.")
+        if self.combiner_file and (self.k or self.method or self.vote_scheme != BIO):
+            raise click.UsageError("Give --combiner, or --k, --method and --vote-scheme; not both.")
 
     @property
     def is_made(self) -> bool:
@@ -185,7 +206,7 @@ class Choice:
         if self.combiner_file:
             from ensemble.combiners.storage import combiner_for
 
-            return combiner_for(taggers, self.combiner_file)
+            return combiner_for(taggers, self.combiner_file, run.fingerprints if run else None)
         if run:
             return run.combiner(taggers, self.method, self.k, self.vote_scheme.name)
         return by_rule(self.method or "vote", taggers, self.k, self.vote_scheme.name)

@@ -41,7 +41,7 @@ def predict(
     from ensemble.extraction.extractor import Extractor
 
     run = options.open_run(config, run_folder)
-    options.protect(output, [file], run)
+    options.protect(output, [file, reading.text], run)
     given = read(file, reading)
     predicted = Extractor(run, method, k, raw_text=False).predict(given.corpus)
     if given.annotation is not None:

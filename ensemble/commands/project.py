@@ -41,9 +41,9 @@ def project(
     ensemble project crf.conll flair.conll bert.conll --k 2 --gold gold.conll -o voted.conll
     """
     source.protect(output, choice.combiner_file)
-    splits = source.run.splits if source.run else [""]
-    if source.run and (split or source.gold):
-        splits = [split or splits[-1]]
+    if as_json and output == Path("-"):
+        raise click.UsageError("--json and '-o -' both want stdout.")
+    splits = source.splits(split)
     by_split = {name: source.predictions(name) for name in splits}
     last = by_split[splits[-1]]
     combiner = choice.combiner(last.panel.names, source.run)

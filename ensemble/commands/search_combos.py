@@ -3,18 +3,20 @@ from pathlib import Path
 
 import click
 
+from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.diversity import Diversity, measure_diversity
 from ensemble.combiners.methods import METHODS
+from ensemble.combiners.panel import Panel
 from ensemble.combiners.search.options import SCORERS, SELECTIONS, SearchOptions
 from ensemble.combiners.search.results import Combination, Search
 from ensemble.combiners.search.selection import search
 from ensemble.commands import options
-from ensemble.commands.console import percent, say, show, show_json, show_table
-from ensemble.commands.fit import save
+from ensemble.commands.choosing import Destination
+from ensemble.commands.console import percent, show, show_json, show_table
 from ensemble.core.errors import counted
 from ensemble.core.schemes import Scheme
 from ensemble.pipeline.predictions import Predictions, name_files
-from ensemble.scoring.parts import folds
+from ensemble.scoring.parts import Parts, folds
 
 
 @click.command("search-combos")
@@ -59,7 +61,7 @@ def search_combos(
     ensemble search-combos --size 5 --k 3 --select fewest-no-agreements
     """
     run = source.run
-    source.protect(output, *test)
+    destination = Destination.of(source, output, *test)
     narrowed = size or k or select != "f1" or scorer != "fast"
     method = method or ("all" if run and not narrowed else "vote")
     wanted = SearchOptions(method, size, k, top, select, scorer, vote_scheme.name)
@@ -69,25 +71,17 @@ def search_combos(
     if run and select != "f1" and not test:
         on_test = run.predictions("test", with_gold=False).panel
 
-    found = to_save = search(dev.panel, gold, wanted, on_test)
-    if run and not output and run.text_readers and set(found.best.taggers) - set(run.text_readers):
-        say("extract needs taggers that read raw text, so its combination is the best of those")
-        on_test = on_test and on_test.select(run.text_readers)
-        to_save = search(dev.panel.select(run.text_readers), gold, wanted, on_test)
-    save(to_save.best.combiner, dev, source, output)
+    def best_of(fewer: Panel) -> Combiner:
+        return search(fewer, gold, wanted, on_test and on_test.select(fewer.names)).best.combiner
 
+    found = search(dev.panel, gold, wanted, on_test)
     diversity = measure_diversity(dev.panel, gold)
     if as_json:
         show_json(found.to_json() | asdict(diversity))
-        return
-    _show_diversity(diversity)
-    _show_search(found)
-    if found.held_out_f1 is not None:
-        bounds, unit = folds(gold)
-        show(
-            f"Held-out F1 {percent(found.held_out_f1)}: the whole selection, "
-            f"cross-validated over {len(bounds) - 1} folds of {unit}s. Expect this, not the dev F1."
-        )
+    else:
+        _show_diversity(diversity)
+        _show_search(found, folds(gold))
+    destination.save(found.best.combiner, dev.panel, best_of)
 
 
 def _show_diversity(diversity: Diversity) -> None:
@@ -112,7 +106,7 @@ def _show_diversity(diversity: Diversity) -> None:
     )
 
 
-def _show_search(found: Search) -> None:
+def _show_search(found: Search, held_out: Parts) -> None:
     header = ["method", "k", "dev F1", "no-agreements", "disagreements", "taggers"]
     listed = found if len(found.combinations) > 1 else found.methods.get("vote", found)
     on_test = ["test no-agreements"] * (found.best.test_no_agreements is not None)
@@ -125,6 +119,11 @@ def _show_search(found: Search) -> None:
         show_table(["held-out F1", *header], rows, left=(1, 6))
         show()
     show(f"Best: {found.best.combiner}")
+    if found.held_out_f1 is not None:
+        show(
+            f"Held-out F1 {percent(found.held_out_f1)}: the whole selection, cross-validated over "
+            f"{len(held_out.bounds) - 1} folds of {held_out.unit}s. Expect this, not the dev F1."
+        )
 
 
 def _row(c: Combination) -> list[object]:

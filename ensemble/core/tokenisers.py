@@ -29,7 +29,7 @@ _ANY = rf"[^{_SPACE}]"
 _CLOSERS = "\"'”’»)]}"
 _CLITIC = r"['’](?i:s|m|d|ll|re|ve)\b"
 _NEGATION = r"(?i:n['’]t)\b"
-_OWN_TOKENS = rf"\.\.\.+|--+|(?<=\w){_CLITIC}|{_NEGATION}|\w+?(?={_NEGATION})"
+_OWN_TOKENS = rf"\.\.\.+|--+|(?<=\w){_CLITIC}|{_NEGATION}|[A-Za-z]{{2,6}}(?={_NEGATION})"
 _TREEBANK_LETTER = rf"""[^{_SPACE}()\[\]{{}}<>;@#$%&?!"“”‘’'«»¿¡,:.{_UNSPACED}]"""
 
 

@@ -1,6 +1,7 @@
 """The documents that `extract` reads."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,10 +27,11 @@ class TextFiles:
         paths = [path for s in sources for path in ([s] if s == STDIN else expand(s))]
         if missing := [path for path in paths if path != STDIN and not path.exists()]:
             raise EnsembleError(f"{missing[0]}: there is no such file", "Check the path.")
-        return cls(paths, encoding)
+        return cls(list(dict.fromkeys(paths)), encoding)
 
     def __iter__(self) -> Iterator[tuple[str, str]]:
         sizes = [1 + (0 if path == STDIN else path.stat().st_size) for path in self.paths]
+        stems = Counter(map(stem_of, self.paths))
         done, total = 0, sum(sizes)
         for path, size in zip(self.paths, sizes, strict=True):
             progress.report("extracting", done, total)
@@ -38,8 +40,11 @@ class TextFiles:
                 if path == STDIN:
                     yield "stdin", decode(sys.stdin.buffer.read(), "stdin", self.encoding).content
                 else:
-                    yield stem_of(path), read_text(path, self.encoding).content
+                    doc = stem_of(path) if stems[stem_of(path)] == 1 else path.as_posix()
+                    yield doc, read_text(path, self.encoding).content
             except (EnsembleError, OSError) as error:
                 self.unreadable.append(path)
                 warn(f"skipped {error}")
         progress.report("extracting", total, total)
+        if len(self.unreadable) == len(self.paths):
+            raise EnsembleError("no input could be read", "Nothing was written.")

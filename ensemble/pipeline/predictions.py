@@ -10,7 +10,7 @@ from ensemble.combiners.panel import Panel, reference_of, seat
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
+from ensemble.core.errors import EnsembleError, warn
 from ensemble.core.schemes import Scheme
 from ensemble.formats.files import read
 from ensemble.formats.paths import expand, stem_of, without_companions
@@ -36,6 +36,9 @@ class Predictions:
     @classmethod
     def read(cls, files: Mapping[str, Path], gold: Path | None, options: ReadOptions) -> Self:
         taggers = {name: read(path, options) for name, path in files.items()}
+        if gold and gold.exists() and len(files) > 1:
+            for path in filter(gold.samefile, filter(Path.exists, files.values())):
+                warn(f"{path} is the gold, and is also given as a tagger")
         return cls.of(taggers, read(gold, options) if gold else None)
 
     def require_gold(self) -> Annotation:

@@ -9,8 +9,10 @@ from typing import Annotated, Any, Self
 from pydantic import StringConstraints
 
 from ensemble.core.errors import EnsembleError
+from ensemble.core.files import fingerprint, sha256
 from ensemble.core.tagger import SchemeName
 from ensemble.core.tokenisers import Tokeniser
+from ensemble.formats.paths import PROBABILITIES_SUFFIX
 from ensemble.formats.stored import restore, store
 from ensemble.pipeline.config import TAGGER_NAME
 
@@ -33,7 +35,7 @@ class MemberRecord:
     reads_raw_text: bool
     training_seconds: float
     predicted: dict[str, str]
-    """The fingerprint of each split that it has predictions for."""
+    """The seal of its predictions for each split."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,12 @@ class RunFolder:
 
     def predictions(self, split: str, name: str) -> Path:
         return self.path / "predictions" / split / f"{name}.conll"
+
+    def seal(self, split: str, name: str, data: SplitRecord) -> str:
+        """A hash of a tagger's predictions as they now are, and of the data that they are for."""
+        tags = self.predictions(split, name)
+        files = (tags, tags.with_suffix(PROBABILITIES_SUFFIX))
+        return fingerprint(data.fingerprint, [sha256(file) for file in files if file.exists()])
 
     def gold(self, split: str) -> Path:
         return self.path / "gold" / f"{split}.conll"

@@ -6,7 +6,7 @@ from typing import Self
 
 from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.methods import LEARNED, by_rule, check_method
-from ensemble.combiners.storage import SavedCombiner, load_combiner, save_combiner
+from ensemble.combiners.storage import load_combiner
 from ensemble.core.errors import EnsembleError, warn
 from ensemble.core.files import files_in
 from ensemble.formats.reading import ReadOptions
@@ -58,10 +58,14 @@ class Run:
     def splits(self) -> list[str]:
         return [split for split in self.record.data if split != "train"]
 
+    @property
+    def tagged_splits(self) -> list[str]:
+        return [split for split in self.splits if self.record.data[split].tagged]
+
     def files(self) -> list[Path]:
-        """What it is made of and from, its combiner apart."""
-        parts = self.folder.parts
-        files = [self.folder.record_file, *(file for part in parts for file in files_in(part))]
+        """What it is made of and from."""
+        files = [self.folder.record_file, self.folder.combiner_file]
+        files += [file for part in self.folder.parts for file in files_in(part)]
         if self.config:
             data = (name for split in self.record.data.values() for name in split.files)
             files += [self.config, *(self.config.parent / name for name in data)]
@@ -73,11 +77,20 @@ class Run:
                 f"{self.folder.path}: has no {split} predictions",
                 f"Add {split} to the config's [data], and run 'ensemble train-all'.",
             )
+        for name, tagger in self.record.taggers.items():
+            if self.folder.seal(split, name, self.record.data[split]) != tagger.predicted.get(
+                split
+            ):
+                raise EnsembleError(
+                    f"{self.folder.predictions(split, name)}: changed or missing, or its "
+                    "probabilities are",
+                    "Run 'ensemble train-all' to predict it again.",
+                )
         return {name: self.folder.predictions(split, name) for name in self.taggers}
 
     def predictions(self, split: str, *, with_gold: bool = True) -> Predictions:
         files = self.prediction_files(split)
-        gold = self.folder.gold(split) if with_gold and self.record.data[split].tagged else None
+        gold = self.folder.gold(split) if with_gold and split in self.tagged_splits else None
         return Predictions.read(files, gold, ReadOptions())
 
     def combiner(
@@ -97,20 +110,19 @@ class Run:
         dev = self.predictions("dev")
         return LEARNED[method].fit(dev.panel.select(taggers), dev.require_gold())
 
-    def save(self, combiner: Combiner, path: Path) -> None:
-        fingerprints = {name: tagger.fingerprint for name, tagger in self.record.taggers.items()}
-        with self.folder.locked():
-            save_combiner(SavedCombiner(combiner, fingerprints), path)
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        return {name: tagger.fingerprint for name, tagger in self.record.taggers.items()}
 
     def _saved(self, taggers: tuple[str, ...]) -> Combiner | None:
         path = self.folder.combiner_file
         if not path.exists():
             return None
         saved = load_combiner(path)
-        remedy = "Choose again with 'ensemble search-combos'."
         if missing := [name for name in saved.combiner.taggers if name not in taggers]:
-            raise EnsembleError(f"{path}: needs {', '.join(missing)}, which the run lacks", remedy)
-        members = self.record.taggers.items()
-        if newer := [n for n, member in members if saved.chosen_from.get(n) != member.fingerprint]:
-            warn(f"{path}: was chosen before {', '.join(newer)} was trained. {remedy}")
+            raise EnsembleError(
+                f"{path}: needs {', '.join(missing)}, which the run lacks",
+                "Choose again with 'ensemble search-combos'.",
+            )
+        saved.warn_if_outdated(self.fingerprints, path)
         return saved.combiner

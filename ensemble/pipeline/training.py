@@ -81,8 +81,12 @@ class _Job:
         return fingerprint(self.member.describe(), seen)
 
     @property
-    def to_predict(self) -> dict[str, str]:
-        return {name: s.record.fingerprint for name, s in self.splits.items() if name != "train"}
+    def to_predict(self) -> list[str]:
+        return [split for split in self.splits if split != "train"]
+
+    def seals(self) -> dict[str, str]:
+        name = self.member.name
+        return {s: self.run.seal(s, name, self.splits[s].record) for s in self.to_predict}
 
     def is_trained(self) -> bool:
         return holds_tagger(self.run.tagger(self.member.name), self.fingerprint)
@@ -91,8 +95,7 @@ class _Job:
         return (
             self.earlier is not None
             and (self.earlier.fingerprint, self.earlier.predicted)
-            == (self.fingerprint, self.to_predict)
-            and all(self.run.predictions(s, self.member.name).exists() for s in self.to_predict)
+            == (self.fingerprint, self.seals())
             and self.is_trained()
         )
 
@@ -115,7 +118,7 @@ class _Job:
             predicted = _without_columns(tagger.predict(reading.corpus))
             write(predicted, self.run.predictions(split, name), _lossless(reading.scheme))
             write_probabilities(predicted, self.run.predictions(split, name))
-        return MemberRecord(self.fingerprint, tagger.reads_raw_text, seconds, self.to_predict)
+        return MemberRecord(self.fingerprint, tagger.reads_raw_text, seconds, self.seals())
 
     def _train(self) -> Tagger:
         tagger = tagger_class(self.member.kind)(self.member.settings)

@@ -62,6 +62,24 @@ def test_project_writes_the_golds_scheme_and_prints_scores(files, cli):
         (["project", *FILES, "--run", "runs"], 2, "not both"),
         (["project", *FILES, "--combiner", "c.json", "--k", 2], 2, "not both"),
         (["project", *FILES, "--method", "stack"], 1, "ensemble fit"),
+        (["project", *FILES, "--split", "dev"], 2, "not files"),
+        (["project", *FILES, "--json", "-o", "-"], 2, "both want stdout"),
+        (["fit", *FILES, "--method", "vote", "-o", "-"], 2, "to a file"),
+        (["extract", "--encoding", "utf8x"], 2, "unknown encoding"),
+        (
+            [
+                "search-combos",
+                *FILES[:2],
+                "--gold",
+                "gold.conll",
+                "--test",
+                "b.conll",
+                "--test",
+                "c.conll",
+            ],
+            1,
+            "same names",
+        ),
         (["project"], 1, "ensemble init"),
         (["evaluate", "a.conll"], 1, "--gold"),
         (["extract", "--run", "."], 1, "no run here"),
@@ -103,8 +121,11 @@ def test_a_run_is_projected_on_dev_and_test(project, cli):
     assert ensemble.evaluate("out.conll", "data/dev.conll").f1 == splits["dev"]["f1"]
 
 
-@pytest.mark.parametrize("output", ["data/train.conll", "ensemble.toml", DEV / "wide.conll"])
+@pytest.mark.parametrize(
+    "output", ["data/train.conll", "ensemble.toml", DEV / "wide.conll", "runs/crf/combiner.json"]
+)
 def test_nothing_that_a_run_is_made_of_is_overwritten(project, cli, output):
+    cli("fit", "--method", "vote", "-o", "runs/crf/combiner.json")
     assert "would overwrite" in cli("project", "-o", output, status=1).stderr
 
 
@@ -143,10 +164,12 @@ def test_a_combiner_fitted_on_files_applies_to_others_of_the_same_names(project,
 
 def test_a_combination_chosen_before_retraining_is_warned_of(project, cli):
     cli("search-combos", "--size", 3)
+    cli("fit", "--method", "vote", "-o", "mine.json")
     config = Path("ensemble.toml")
     config.write_text(config.read_text().replace("window = 1", "window = 2"))
     cli("train-all")
     assert "chosen before narrow was trained" in cli("project").stderr
+    assert "chosen before narrow" in cli("project", "--combiner", "mine.json").stderr
 
 
 def test_evaluate_tests_the_ensemble_against_the_member_that_was_best_on_dev(project, cli):
@@ -186,3 +209,19 @@ def test_the_wnut_search(cli, wnut):
     found = as_json(cli, "search-combos", *wnut)
     assert (found["evaluated"], round(found["oracle_f1"], 3)) == (448, 0.72)
     assert found["held_out_f1"] < found["combinations"][0]["f1"] == pytest.approx(0.4621, abs=1e-4)
+
+
+def test_the_gold_among_the_taggers_is_warned_of(files, cli):
+    assert (
+        "also given as a tagger"
+        in cli("project", *FILES, "gold.conll", "--gold", "gold.conll").stderr
+    )
+
+
+def test_a_stack_says_when_its_probabilities_are_missing(project, cli):
+    cli("fit", "--method", "stack", "-o", "stack.json")
+    (DEV / "wide.probabilities").unlink()
+    assert (
+        "probabilities of wide, now missing"
+        in cli("project", DEV, "--combiner", "stack.json").stderr
+    )

@@ -41,6 +41,10 @@ def test_tokens_keep_their_offsets_and_only_spaces_are_lost(name, text):
     assert all(corpus.sentences())
 
 
+def test_chinese_is_cut_into_characters_even_before_a_negation():
+    assert Tokeniser()("北京don't").corpus.tokens == ["北", "京", "do", "n't"]
+
+
 def test_accents_and_vowel_signs_stay_in_their_words():
     assert Tokeniser()("cafe\u0301 हिन्दी।").corpus.tokens == ["cafe\u0301", "हिन्दी", "।"]
 

@@ -1,9 +1,12 @@
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
 import pytest
+from support import ROOT
 
 import ensemble
 from ensemble.core.tokenisers import rejoin
@@ -83,8 +86,33 @@ def test_a_tagger_that_cannot_read_raw_text_is_left_out_aloud(project, cli):
     record = json.loads(Path("runs/crf/run.json").read_text())
     record["taggers"]["wide"]["reads_raw_text"] = False
     Path("runs/crf/run.json").write_text(json.dumps(record))
-    assert "read raw text" in cli("search-combos", "--method", "soft").stderr
+    assert "read raw text" in cli("fit", "--method", "soft").stderr
     result = cli("extract", stdin=TEXT)
     assert "unable to read raw text: wide" in result.stderr
     assert "Paris" in result.stdout
     assert "wide" not in result.stdout
+
+
+def test_files_with_one_stem_are_told_apart(project, cli):
+    Path("texts/old").mkdir(parents=True)
+    for name in ("a.txt", "b.txt", "old/a.txt"):
+        Path("texts", name).write_text("She moved to Paris.")
+    assert [e["doc"] for e in entities(cli("extract", "texts"))] == [
+        "texts/a.txt",
+        "b",
+        "texts/old/a.txt",
+    ]
+
+
+def test_an_earlier_output_survives_when_nothing_can_be_read(project, cli):
+    Path("a.pdf").write_text("%PDF-1.4")
+    Path("out.jsonl").write_text("earlier")
+    cli("extract", "a.pdf", "-o", "out.jsonl", status=1)
+    assert Path("out.jsonl").read_text() == "earlier"
+
+
+def test_the_file_behind_stdin_is_not_overwritten(project):
+    with Path("data/new-text.txt").open() as text:
+        command = [sys.executable, ROOT / "cli.py", "extract", "-o", text.name]
+        result = subprocess.run(command, stdin=text, capture_output=True, text=True)
+    assert "would overwrite" in result.stderr

@@ -158,3 +158,13 @@ def test_init_overwrites_nothing(project, cli):
 def test_data_where_the_run_would_write_is_refused(project, cli):
     edit("ensemble.toml", "data/dev.conll", "runs/crf/gold/dev.conll")
     assert "lies where the run would write" in cli("train-all", status=1).stderr
+
+
+@pytest.mark.parametrize("file", ["wide.conll", "wide.probabilities"])
+def test_damaged_predictions_are_refused_and_then_made_again(project, cli, file):
+    path = RUN / "predictions/dev" / file
+    whole = path.read_bytes()
+    path.write_bytes(whole[:500])
+    assert "predict it again" in cli("project", status=1).stderr
+    assert statuses(cli) == ["unchanged"] * 3
+    assert len(path.read_bytes()) == len(whole)

@@ -38,8 +38,10 @@ class SearchOptions:
         return self.k
 
     def check(self, taggers: int, has_test: bool) -> None:
+        if self.select == FEWEST_NO_AGREEMENTS and self.method not in ("vote", "span", "all"):
+            raise EnsembleError(f"{self.select} needs a method with a k", "Choose vote or span.")
         for method in self.methods:
-            check_method(method, self.fixed_k)
+            check_method(method, self.k)
         for value, choices in ((self.select, SELECTIONS), (self.scorer, SCORERS)):
             if value not in choices:
                 raise EnsembleError(f"unknown choice {value!r}", suggest(value, choices))

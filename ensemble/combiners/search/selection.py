@@ -67,11 +67,13 @@ def _named_like(dev: Panel, test: Panel) -> Panel:
     """Test predictions belong to the taggers of the same names, or else in the same order."""
     if set(test.names) == set(dev.names):
         return test
-    if len(test) != len(dev):
+    if len(test) != len(dev) or set(test.names) & set(dev.names):
         raise EnsembleError(
             f"there are test predictions by {', '.join(test.names)}, for {', '.join(dev.names)}",
-            "Give one for each tagger, under the same name or in the same order.",
+            "Give one for each tagger: all under the same names, or none, in the same order.",
         )
+    pairs = (f"{own} for {name}" for name, own in zip(dev.names, test.names, strict=True))
+    warn(f"test predictions are paired in order: {', '.join(pairs)}")
     return Panel(dict(zip(dev.names, test.predictions.values(), strict=True)))
 
 
