@@ -1,5 +1,6 @@
 """The command line. Each command parses, calls and prints, and is imported only when wanted."""
 
+import gc
 import os
 import sys
 import warnings
@@ -79,3 +80,4 @@ def main() -> None:
     ensemble extract data/new-text.txt
     ensemble project crf.conll flair.conll bert.conll --k 2 --gold gold.conll
     """
+    gc.set_threshold(200_000)  # Corpora are millions of objects with no cycles to find.

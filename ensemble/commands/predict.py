@@ -5,9 +5,11 @@ import click
 
 from ensemble.commands import options
 from ensemble.commands.console import deliver
+from ensemble.core.errors import warn
 from ensemble.core.schemes import Scheme, scheme_named
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
+from ensemble.pipeline.checks import find_problems
 
 
 @click.command()
@@ -43,6 +45,8 @@ def predict(
     run = options.open_run(config, run_folder)
     options.protect(output, [file, reading.text], run)
     given = read(file, reading)
+    for problem in find_problems({given.name: given}):
+        warn(problem)
     predicted = Extractor(run, method, k, raw_text=False).predict(given.corpus)
     if given.annotation is not None:
         columns = (*given.corpus.columns, given.annotation.token_tags(given.scheme))

@@ -29,10 +29,11 @@ class Scheme:
         places = (self.first, self.middle, self.last, self.single, self.touching)
         return tuple(dict.fromkeys(filter(None, places)))
 
-    def joins(self, before: str, after: str) -> bool:
-        """Whether two neighbouring tags of one type lie in one span."""
-        goes_on = before in (self.first, self.middle, self.touching)
-        return goes_on and after in (self.middle, self.last)
+    def goes_on(self, prefix: str) -> bool:
+        return prefix in (self.first, self.middle, self.touching)
+
+    def continues(self, prefix: str) -> bool:
+        return prefix in (self.middle, self.last)
 
     def closes(self, prefix: str) -> bool:
         return prefix in (self.single, self.last, self.touching)
@@ -90,8 +91,8 @@ class TagSet:
     @cached_property
     def joins(self) -> Bools:
         """`joins[a, b]`: tag `b` carries on the span of the tag `a` before it."""
-        joins = [[self.scheme.joins(a, b) for b in self._prefixes] for a in self._prefixes]
-        return np.array(joins) & self._same_type
+        goes_on = np.array(list(map(self.scheme.goes_on, self._prefixes)))
+        return goes_on[:, None] & list(map(self.scheme.continues, self._prefixes)) & self._same_type
 
     @cached_property
     def may_follow(self) -> Bools:

@@ -1,5 +1,6 @@
 """Reads tags as people spell them, working out their scheme."""
 
+import functools
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ def split_tag(tag: str) -> tuple[str, str] | None:
     return None
 
 
+@functools.lru_cache(maxsize=1024)
 def is_tag(text: str) -> bool:
     """Whether this is surely a tag. A bare type such as `LOC` only may be one."""
     return is_outside(text) or split_tag(text) is not None
@@ -75,8 +77,10 @@ def decode_distinct_tags(corpus: Corpus, tags: Sequence[str], ids: Ints) -> Deco
     for scheme in _candidate_schemes(set(prefixes)):
         spelt = annotation.codes(scheme)
         places = [scheme.prefixes.index(p) if p in scheme.prefixes else -1 for p in prefixes]
-        differs = ints(places)[ids] != (spelt - 1) % len(scheme.prefixes)
-        repairs[scheme] = np.flatnonzero(differs & (spelt > 0))
+        inside = np.flatnonzero(spelt)
+        repairs[scheme] = inside[
+            ints(places)[ids[inside]] != (spelt[inside] - 1) % len(scheme.prefixes)
+        ]
     scheme = min(repairs, key=lambda scheme: len(repairs[scheme]))
     return DecodedTags(annotation, scheme, repairs[scheme])
 

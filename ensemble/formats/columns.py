@@ -16,14 +16,15 @@ from ensemble.formats.rows import DOCSTART, Rows, read_rows
 from ensemble.formats.text import split_lines
 
 _BREAKS = re.compile(r"[\t\r\n]")
+_LINES_SAMPLED = 2000
 
 
 def read_columns(text: str, name: str, options: ReadOptions) -> Reading:
     lines, ids = factorise(itertools.chain.from_iterable(split_lines(text, name)))
-    filled = [line for line in lines if line.strip(" \t") and not line.startswith(("#", DOCSTART))]
-    filled = filled or [line for line in lines if line.strip(" \t")]
+    filled = [line for line in lines[:: 1 + len(lines) // _LINES_SAMPLED] if line.strip(" \t")]
+    filled = [line for line in filled if not line.startswith(("#", DOCSTART))] or filled
     tabbed = 2 * sum("\t" in line.strip("\t") for line in filled) >= len(filled)
-    tabbed = tabbed and not _also_spaced(filled[:1000])
+    tabbed = tabbed and not _also_spaced(filled)
     cells = list(map(_split_at_tabs if tabbed else _split_at_spaces, lines))
     numbers = np.arange(1, len(ids) + 1, dtype=np.int32)
     return read_rows(Rows(name, "columns", cells, ids, numbers), options)

@@ -4,6 +4,7 @@ Most rows of a corpus repeat an earlier one, so each distinct row is looked at o
 is done on arrays.
 """
 
+import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -32,7 +33,7 @@ DOCSTART = "-DOCSTART-"
 NEW_DOCUMENT = re.compile(r"#\s*newdoc(?:\s*id\s*=\s*(.*))?\s*\Z")
 _METADATA = re.compile(r"#\s*[\w.-]+\s+=\s.")
 _WORDS = re.compile(r"[^\W\d_]+(?:[ _][^\W\d_]+)*")
-_ROWS_SAMPLED = 5000
+_ROWS_SAMPLED = 2000
 _MOST_TITLE_ROWS = 20
 
 
@@ -132,15 +133,18 @@ def _kinds(rows: Rows, layout: Layout, header: Cells) -> Ints:
     def tag_of(cells: Cells) -> str:
         return "O" if layout.tag is None else cells[layout.tag]
 
-    usual_tags = {tag_of(c) for c in rows.distinct if is_whole(c) and not c[0].startswith("#")}
+    is_plain = [
+        is_whole(c) and not c[0].startswith(("#", DOCSTART)) and c != header for c in rows.distinct
+    ]
+    usual_tags = set(map(tag_of, itertools.compress(rows.distinct, is_plain)))
 
-    def kind(cells: Cells) -> Kind:
+    def odd_kind(cells: Cells) -> Kind:
         if not cells:
             return Kind.BLANK
         if cells == header:
             return Kind.COMMENT
         if not cells[0].startswith(("#", DOCSTART)):
-            return Kind.TOKEN if is_whole(cells) else Kind.BAD
+            return Kind.BAD
         text = " ".join(cells).strip()
         if _is_marker(cells):
             return Kind.DOCUMENT
@@ -153,7 +157,10 @@ def _kinds(rows: Rows, layout: Layout, header: Cells) -> Ints:
         is_prose = " " in text or (len(text) > 1 and not text[1:].isalnum())
         return Kind.COMMENT_OR_BAD if is_prose else Kind.BAD
 
-    kinds = np.array([kind(cells) for cells in rows.distinct], dtype=np.int8)[rows.ids]
+    distinct_kinds = np.full(len(is_plain), Kind.TOKEN, dtype=np.int8)
+    for row in np.flatnonzero(np.logical_not(is_plain)):
+        distinct_kinds[row] = odd_kind(rows.distinct[row])
+    kinds = distinct_kinds[rows.ids]
     # Between sentences it is a comment; within one it may be the token `#` with a faulty row.
     for row in np.flatnonzero(kinds == Kind.COMMENT_OR_BAD).tolist():
         within = row > 0 and kinds[row - 1] in (Kind.TOKEN, Kind.BAD)

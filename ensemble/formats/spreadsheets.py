@@ -35,7 +35,7 @@ _AT_RISK = re.compile(
 
 def find_delimiter(text: str, options: ReadOptions, candidates: str = "\t,;| ") -> str | None:
     """The one that sets most tags apart, or a header's names. Ties go to the earlier."""
-    lines = [line for line in head_lines(text) if line.strip()]
+    lines = [line for line in head_lines(text) if line.strip()][:300]
 
     def evidence(delimiter: str) -> float:
         rows = [[cell for cell in line.split(delimiter) if cell.strip(" ")] for line in lines]
@@ -58,11 +58,14 @@ def is_quoted_tsv(text: str, suffix: str) -> bool:
     last_cells = (line.rsplit("\t")[-1] for line in head_lines(text))
     if any(cell[:1] == cell[-1:] == '"' and is_tag(cell[1:-1]) for cell in last_cells):
         return True
-    if suffix == ".conll" or '"' not in text:
+    if suffix == ".conll":
         return False
-    quoted = re.findall(r'(?<![^\t\r\n])"[^\t\r\n]*', text)
-    well_formed = all(re.fullmatch(r'"(?:[^"]|"")+"', cell) for cell in quoted)
-    return well_formed and any('""' in cell or cell in ('","', '";"') for cell in quoted)
+    needs_quotes = False
+    for match in re.finditer(r'"(?<![^\t\r\n]")[^\t\r\n]*', text):  # Cells that open with one.
+        if not re.fullmatch(r'"(?:[^"]|"")+"', cell := match[0]):
+            return False
+        needs_quotes = needs_quotes or '""' in cell or cell in ('","', '";"')
+    return needs_quotes
 
 
 def _is_ours(text: str) -> bool:

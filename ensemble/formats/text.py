@@ -30,7 +30,7 @@ _OTHER_FILES = {
 _WINDOWS_1252 = "".join(
     bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256)
 )
-_CHARACTERS_AT_ONCE = 2**20
+_CHARACTERS_AT_ONCE = 2**15  # Few enough for their lines to stay in the cache.
 
 
 class Text(NamedTuple):
