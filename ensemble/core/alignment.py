@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -24,8 +25,10 @@ def align(reference: Corpus, annotations: Sequence[Annotation]) -> list[Annotati
     Equal sentence lengths align by position, and anything else by characters. No span is bent
     to fit: a token is split where an edge falls inside it, and a break goes where a span crosses.
     """
-    in_place = [_lines_up(reference, annotation.corpus) for annotation in annotations]
-    _warn_of_rewritten(reference, [a.corpus for a in itertools.compress(annotations, in_place)])
+    fits = [_fit(reference, annotation.corpus) for annotation in annotations]
+    rewritten = (fit == "rewritten" for fit in fits)
+    _warn_of_rewritten(reference, [a.corpus for a in itertools.compress(annotations, rewritten)])
+    in_place = [fit != "cut otherwise" for fit in fits]
     if all(in_place):
         return [replace(annotation, corpus=reference) for annotation in annotations]
 
@@ -96,24 +99,23 @@ def _letters_of_subword(token: str) -> str:
     return _letters(_SUBWORD_MARK.sub("", token))
 
 
-def _lines_up(reference: Corpus, other: Corpus) -> bool:
+def _fit(reference: Corpus, other: Corpus) -> Literal["same", "rewritten", "cut otherwise"]:
     if not np.array_equal(reference.sentence_bounds, other.sentence_bounds):
-        return False
+        return "cut otherwise"
     if reference.tokens == other.tokens or not other.has_text:
-        return True
-    return "".join(reference.tokens) != "".join(other.tokens)  # Else it is only cut differently.
+        return "same"
+    return "cut otherwise" if "".join(reference.tokens) == "".join(other.tokens) else "rewritten"
 
 
 def _warn_of_rewritten(reference: Corpus, others: Sequence[Corpus]) -> None:
     findings = []
     for other in others:
-        if other.has_text and other.tokens != reference.tokens:
-            differs = np.fromiter(map(str.__ne__, reference.tokens, other.tokens), dtype=bool)
-            first = int(differs.argmax())
-            findings.append(
-                f"{counted(int(differs.sum()), 'token')}, from {other.locate(first)} "
-                f"({excerpt(other.tokens[first])} for {excerpt(reference.tokens[first])})"
-            )
+        differs = np.fromiter(map(str.__ne__, reference.tokens, other.tokens), dtype=bool)
+        first = int(differs.argmax())
+        findings.append(
+            f"{counted(int(differs.sum()), 'token')}, from {other.locate(first)} "
+            f"({excerpt(other.tokens[first])} for {excerpt(reference.tokens[first])})"
+        )
     if findings:
         warn(f"aligned by position, though the text differs in {'; and '.join(findings)}")
 

@@ -61,7 +61,7 @@ def read_brat(path: Path, options: ReadOptions) -> Reading:
 
 def _parse(text: str, name: str) -> tuple[list[_Entity], dict[int, str]]:
     entities, faults = [], {}
-    for number, line in enumerate(itertools.chain.from_iterable(split_lines(text, name)), start=1):
+    for number, line in enumerate(split_lines(text, name), start=1):
         line = line.strip(" \t")
         if match := _ENTITY.fullmatch(line):
             edges = list(map(int, re.findall(r"\d+", match[2])))

@@ -7,20 +7,19 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import factorise
 from ensemble.core.errors import counted, excerpt, warn
 from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.formats.layout import Cells, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import DOCSTART, Rows, read_rows
-from ensemble.formats.text import split_lines
+from ensemble.formats.text import distinct_lines
 
 _BREAKS = re.compile(r"[\t\r\n]")
 _LINES_SAMPLED = 2000
 
 
 def read_columns(text: str, name: str, options: ReadOptions) -> Reading:
-    lines, ids = factorise(itertools.chain.from_iterable(split_lines(text, name)))
+    lines, ids = distinct_lines(text, name)
     filled = [line for line in lines[:: 1 + len(lines) // _LINES_SAMPLED] if line.strip(" \t")]
     filled = [line for line in filled if not line.startswith(("#", DOCSTART))] or filled
     tabbed = 2 * sum("\t" in line.strip("\t") for line in filled) >= len(filled)

@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import factorise, gather
+from ensemble.core.arrays import gather
 from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.core.tags import is_tag
@@ -16,7 +16,7 @@ from ensemble.formats.columns import writable
 from ensemble.formats.layout import Cells, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import NEW_DOCUMENT, Rows, read_rows
-from ensemble.formats.text import head_lines, split_lines
+from ensemble.formats.text import distinct_lines, head_lines
 
 _FIELDS = 10
 _WORD_ID = re.compile(r"\d+")
@@ -32,7 +32,7 @@ def is_conllu(text: str) -> bool:
 
 
 def read_conllu(text: str, name: str, options: ReadOptions) -> Reading:
-    lines, ids = factorise(itertools.chain.from_iterable(split_lines(text, name)))
+    lines, ids = distinct_lines(text, name)
     fields = list(map(_fields, lines))
     chosen = str(options.tag_column or _FIELDS).lower()
     keys = _TAG_KEYS if chosen.isdecimal() else (chosen,)

@@ -60,7 +60,7 @@ class JsonRecords:
             self.skipped.append(line)
 
     def _sources(self) -> Iterator[tuple[int, str]]:
-        lines = itertools.chain.from_iterable(split_lines(self.text, self.name))
+        lines = split_lines(self.text, self.name)
         stripped = enumerate((line.strip("\ufeff \t") for line in lines), start=1)
         filled = ((n, line) for n, line in stripped if line and not line.startswith(("#", "//")))
         opening = list(itertools.islice(filled, 1))

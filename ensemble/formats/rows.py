@@ -158,7 +158,7 @@ def _kinds(rows: Rows, layout: Layout, header: Cells) -> Ints:
         return Kind.COMMENT_OR_BAD if is_prose else Kind.BAD
 
     distinct_kinds = np.full(len(is_plain), Kind.TOKEN, dtype=np.int8)
-    for row in np.flatnonzero(np.logical_not(is_plain)):
+    for row in np.flatnonzero(np.logical_not(is_plain)).tolist():
         distinct_kinds[row] = odd_kind(rows.distinct[row])
     kinds = distinct_kinds[rows.ids]
     # Between sentences it is a comment; within one it may be the token `#` with a faulty row.

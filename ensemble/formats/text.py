@@ -9,6 +9,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
+from ensemble.core.arrays import Ints, factorise
 from ensemble.core.errors import EnsembleError, warn
 from ensemble.formats import limits
 
@@ -30,7 +31,6 @@ _OTHER_FILES = {
 _WINDOWS_1252 = "".join(
     bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(256)
 )
-_CHARACTERS_AT_ONCE = 2**15  # Few enough for their lines to stay in the cache.
 
 
 class Text(NamedTuple):
@@ -68,19 +68,29 @@ def decode(content: bytes, name: str, encoding: str | None = None) -> Text:
     return Text(text.content.removeprefix("\ufeff"), text.encoding)
 
 
-def split_lines(text: str, name: str) -> Iterator[list[str]]:
-    """The lines, many at a time. Only CR and LF end one: U+2028 and its like may be tokens."""
-    if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    start = lines_before = 0
-    while start < len(text):
-        end = text.find("\n", start + _CHARACTERS_AT_ONCE)
-        end = len(text) if end < 0 else end
-        lines = text[start:end].split("\n")
-        # Only the last line of a piece can be longer than a piece.
-        limits.check_line(len(lines[-1]), f"{name}:{lines_before + len(lines)}")
-        yield lines
-        start, lines_before = end + 1, lines_before + len(lines)
+def split_lines(text: str, name: str) -> Iterator[str]:
+    """Only CR and LF end a line: U+2028 and its like may be tokens."""
+    for number, line in enumerate(_byte_lines(text), start=1):
+        decoded = line.decode().removesuffix("\n")
+        limits.check_line(len(decoded), f"{name}:{number}")
+        yield decoded
+
+
+def distinct_lines(text: str, name: str) -> tuple[list[str], Ints]:
+    """`factorise(split_lines(...))`, but decoding each distinct line only once."""
+    distinct, ids = factorise(_byte_lines(text))
+    lines = [line.decode().removesuffix("\n") for line in distinct]
+    if lines:
+        longest = max(lines, key=len)
+        limits.check_line(len(longest), f"{name}:{(ids == lines.index(longest)).argmax() + 1}")
+    return lines, ids
+
+
+def _byte_lines(text: str) -> Iterator[bytes]:
+    content = text.encode()
+    if b"\r" in content:
+        content = content.replace(b"\r\r\n", b"\n").replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return BytesIO(content)
 
 
 def without_fence(text: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ensemble.core.errors import EnsembleError, EnsembleWarning
-from ensemble.formats import limits, text
+from ensemble.formats import limits
 
 EXPECTED = "A/B-LOC Coruña/I-LOC NA | Jaén/B-LOC null"
 GAP = "\t_" * 7
@@ -96,7 +96,6 @@ def test_the_limit_on_size(load, monkeypatch, pack):
 @pytest.mark.parametrize("name", SAMPLES)
 def test_the_limit_on_a_line(load, monkeypatch, name):
     monkeypatch.setattr(limits, "LINE_CHARACTERS", 500)
-    monkeypatch.setattr(text, "_CHARACTERS_AT_ONCE", 100)
     line = SAMPLES[name].count("\n") + 1
     with pytest.raises(EnsembleError, match=f"{name}:{line}: over the limit of 500 characters"):
         load(SAMPLES[name] + "x," * 300, name)
