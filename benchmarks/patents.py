@@ -11,6 +11,7 @@ import ensemble
 from ensemble.core.tokenisers import rejoin
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
+from ensemble.pipeline.config import read_config
 from ensemble.scoring.scores import Counts
 
 FOLDER = RUNS / "patents"
@@ -55,10 +56,9 @@ def compare_text_with_tokens(patents: list[Path], *choice: object) -> None:
 
 
 def main() -> None:
-    data = public_data() / "patents"
     run("init", FOLDER, "--preset", "patents")
     if not (FOLDER / "patents").exists():
-        (FOLDER / "patents").symlink_to(data / "labelled")
+        (FOLDER / "patents").symlink_to(public_data() / "patents/labelled")
     print(run("train-all", *CONFIG), run("project", *VOTE, *CONFIG), sep="\n")
     print(run("search-combos", *CONFIG))
 
@@ -73,9 +73,9 @@ def main() -> None:
         show(" ".join(map(str, choice)) or "saved", test, dev["f1"])
     print("saved", test["comparison"], flush=True)
 
-    names = json.loads((data / "splits.json").read_text())["test"]
+    patents = read_config(FOLDER / "ensemble.toml").files()["test"]
     for choice in (VOTE, ()):
-        compare_text_with_tokens([data / "labelled" / f"{name}.bio" for name in names], *choice)
+        compare_text_with_tokens(patents, *choice)
 
 
 if __name__ == "__main__":

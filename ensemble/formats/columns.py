@@ -11,7 +11,8 @@ from ensemble.core.errors import counted, excerpt, warn
 from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.formats.layout import Cells, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.formats.rows import DOCSTART, Rows, read_rows
+from ensemble.formats.rows import DOCSTART, Rows
+from ensemble.formats.tables import read_table
 from ensemble.formats.text import distinct_lines
 
 _BREAKS = re.compile(r"[\t\r\n]")
@@ -26,7 +27,7 @@ def read_columns(text: str, name: str, options: ReadOptions) -> Reading:
     tabbed = tabbed and not _also_spaced(filled)
     cells = list(map(_split_at_tabs if tabbed else _split_at_spaces, lines))
     numbers = np.arange(1, len(ids) + 1, dtype=np.int32)
-    return read_rows(Rows(name, "columns", cells, ids, numbers), options)
+    return read_table(Rows(name, "columns", cells, ids, numbers), options)
 
 
 def _also_spaced(lines: Sequence[str]) -> bool:

@@ -15,7 +15,8 @@ from ensemble.core.tags import is_tag
 from ensemble.formats.columns import writable
 from ensemble.formats.layout import Cells, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.formats.rows import NEW_DOCUMENT, Rows, read_rows
+from ensemble.formats.rows import NEW_DOCUMENT, Rows
+from ensemble.formats.tables import read_table
 from ensemble.formats.text import distinct_lines, head_lines
 
 _FIELDS = 10
@@ -55,7 +56,7 @@ def read_conllu(text: str, name: str, options: ReadOptions) -> Reading:
             )
 
     table = Rows(name, "conllu", [row or () for row in rows], ids[kept], numbers)
-    reading = read_rows(table, replace(options, token_column=1, tag_column=_FIELDS), _FIELDS)
+    reading = read_table(table, replace(options, token_column=1, tag_column=_FIELDS), _FIELDS)
     corpus = reading.corpus
     if all(set(column) == {"_"} for column in corpus.columns):
         corpus = replace(corpus, columns=())

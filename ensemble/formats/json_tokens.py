@@ -18,7 +18,8 @@ from ensemble.formats.json_records import BadRecordError, JsonRecords, Record, f
 from ensemble.formats.json_spans import SPAN_FIELDS
 from ensemble.formats.labels import labels_beside, name_labels
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.formats.rows import DOCSTART, name_documents
+from ensemble.formats.rows import DOCSTART
+from ensemble.formats.tables import name_documents
 
 _TOKEN_FIELDS = ("tokens", "words")
 _TAG_FIELDS = ("predictions", "ner_tags", "ner", "tags", "labels", "label")

@@ -19,7 +19,8 @@ from ensemble.core.tags import is_tag
 from ensemble.formats import limits
 from ensemble.formats.layout import Cells, is_header, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.formats.rows import Rows, read_rows
+from ensemble.formats.rows import Rows
+from ensemble.formats.tables import read_table
 from ensemble.formats.text import head_lines, split_lines
 
 _OUR_HEADER = ("document", "sentence", "token")
@@ -116,7 +117,7 @@ def _read(text: str, name: str, format: str, delimiter: str, options: ReadOption
         return tuple(map(_unguarded, cells)) if "'" in joined else cells
 
     rows = Rows(name, format, list(map(cleaned, distinct)), ids, np.array(lines, dtype=np.int32))
-    return read_rows(rows, options)
+    return read_table(rows, options)
 
 
 def _unguarded(cell: str) -> str:

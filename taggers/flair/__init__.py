@@ -1,35 +1,30 @@
 """Flair's BiLSTM-CRF over a stack of frozen embeddings."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from ensemble.core.annotation import Annotation
-from ensemble.core.corpus import Corpus
 from ensemble.core.errors import require_extra
-from ensemble.core.tagger import Tagger
 from taggers.flair.settings import FlairSettings
+from taggers.neural.tagger import NeuralTagger
+
+if TYPE_CHECKING:
+    from taggers.neural.network import Network
 
 
-class FlairTagger(Tagger):
+class FlairTagger(NeuralTagger):
     Settings = FlairSettings  # type: ignore[assignment]
 
     def __init__(self, settings: FlairSettings) -> None:
         require_extra("neural", "a flair tagger", "torch", "flair")
         super().__init__(settings)
 
-    def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
+    def _untrained(self, train: Annotation, checkpoints: Path) -> "Network[Any]":
         from taggers.flair.embeddings import Stack
         from taggers.flair.network import FlairNetwork
-        from taggers.neural.training import train_network
 
         stack = Stack.build(self.settings, train.corpus, checkpoints)
-        self._network = FlairNetwork(self.settings, stack, train.types)
-        train_network(self._network, train, dev, self.settings, checkpoints)
-
-    def predict(self, corpus: Corpus) -> Annotation:
-        return self._network.predict(corpus)
-
-    def save(self, folder: Path) -> None:
-        self._network.save(folder)
+        return FlairNetwork(self.settings, stack, train.types)
 
     def load(self, folder: Path) -> None:
         from taggers.flair.network import FlairNetwork

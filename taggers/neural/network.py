@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -43,6 +44,9 @@ class Network(ABC, Generic[Inputs]):
     @abstractmethod
     def scores(self, inputs: Inputs, batch: Sequence[Window]) -> list[torch.Tensor]:
         """For each window, a row of tag scores a token."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None: ...
 
     def lattice(self) -> Lattice:
         return Lattice(self.tagset)

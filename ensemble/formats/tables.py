@@ -1,0 +1,121 @@
+"""Turns a table with a token a row into a corpus, whatever separated its cells.
+
+Most rows of a corpus repeat an earlier one, so each distinct row is looked at once and the rest
+is done on arrays.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ensemble.core.arrays import Bools, Ints, factorise, gather, ints
+from ensemble.core.corpus import Corpus, Document
+from ensemble.core.tags import decode_distinct_tags
+from ensemble.formats.labels import name_labels
+from ensemble.formats.layout import (
+    OPENING_ROWS,
+    Layout,
+    commonest_width,
+    infer_layout,
+)
+from ensemble.formats.paths import stem_of
+from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.formats.rows import (
+    NEW_DOCUMENT,
+    Kind,
+    Rows,
+    bad_row_error,
+    fit_to_width,
+    is_marker,
+    kinds_of,
+    take_header,
+)
+
+_ROWS_SAMPLED = 2000
+
+
+def read_table(rows: Rows, options: ReadOptions, width: int = 0) -> Reading:
+    """A format that fixes its `width` has no header."""
+    header, rows = ((), rows) if width else take_header(rows, options)
+    filled = rows.ids[np.fromiter(map(bool, rows.distinct), dtype=bool)[rows.ids]]
+    spread = filled[OPENING_ROWS :: 1 + len(filled) // _ROWS_SAMPLED]
+    sample = [rows.distinct[i] for i in (*filled[:OPENING_ROWS], *spread)]
+    sample = [cells for cells in sample if not is_marker(cells)]
+    sample = [cells for cells in sample if not cells[0].startswith("#")] or sample
+    if not sample:
+        return Reading(rows.name, rows.format, Corpus.from_sentences([]))
+
+    width = width or len(header) or commonest_width(sample)
+    fitted = [fit_to_width(cells, width, bool(header)) for cells in rows.distinct]
+    sample = [fit_to_width(cells, width, bool(header)) for cells in sample]
+    examples = [cells for cells in sample if len(cells) == width] or [("",) * width]
+    layout = infer_layout(rows.name, header, examples, options)
+    rows = replace(rows, distinct=fitted)
+
+    kinds = kinds_of(rows, layout, header)
+    bad = np.flatnonzero(kinds == Kind.BAD)
+    if len(bad) and not options.skip_bad_rows:
+        raise bad_row_error(rows, int(bad[0]), layout, examples[0])
+    reading = _assemble(rows, kinds, layout, options)
+    return replace(reading, skipped=tuple(rows.lines[bad].tolist()))
+
+
+def _assemble(rows: Rows, kinds: Ints, layout: Layout, options: ReadOptions) -> Reading:
+    is_token = kinds == Kind.TOKEN
+    used = np.bincount(rows.ids[is_token], minlength=len(rows.distinct)) > 0
+    distinct = [cells for cells, wanted in zip(rows.distinct, used, strict=True) if wanted]
+    ids = (np.cumsum(used, dtype=np.int32) - 1)[rows.ids[is_token]]
+    tokens_before = np.cumsum(is_token, dtype=np.int32) - is_token
+
+    def column(number: int | None) -> list[str]:
+        return gather(("" if number is None else cells[number] for cells in distinct), ids)
+
+    def changes(number: int) -> Ints:
+        return np.flatnonzero(_changes([cells[number] for cells in distinct], ids))
+
+    document_ids = {0: ""}
+    for row in np.flatnonzero(kinds == Kind.DOCUMENT).tolist():
+        named = NEW_DOCUMENT.match(" ".join(rows[row]).strip())
+        document_ids[int(tokens_before[row])] = (named and named[1]) or ""
+    if layout.document is not None:
+        document_ids |= {
+            int(i): distinct[ids[i]][layout.document] for i in changes(layout.document)
+        }
+    document_ids.pop(len(ids), None)
+    breaks = (
+        tokens_before[kinds == Kind.BLANK] if layout.sentence is None else changes(layout.sentence)
+    )
+    corpus = Corpus(
+        tokens=column(layout.token),
+        sentence_bounds=np.unique(np.append(breaks, ints([*document_ids, len(ids)]))),
+        documents=name_documents(rows.name, document_ids),
+        columns=tuple(map(column, layout.others)),
+        lines=rows.lines[is_token],
+    )
+    if layout.tag is None:
+        return Reading(rows.name, rows.format, corpus)
+    tags, tag_ids = factorise(cells[layout.tag] for cells in distinct)
+    tag_ids = tag_ids[ids]
+    tags = name_labels(tags, tag_ids, corpus, options.labels)
+    return Reading.of_tags(rows.name, rows.format, decode_distinct_tags(corpus, tags, tag_ids))
+
+
+def _changes(values: Sequence[str], ids: Ints) -> Bools:
+    """Where a column takes a new value. An empty cell repeats the one above it."""
+    _, value_ids = factorise(["", *values])
+    column = value_ids[1:][ids]
+    filled = np.flatnonzero(column)
+    changes = np.zeros(len(ids), dtype=bool)
+    changes[filled] = np.diff(column[filled], prepend=0) != 0
+    return changes
+
+
+def name_documents(file: str, ids_by_start: dict[int, str]) -> tuple[Document, ...]:
+    """A document with no id of its own is named after its file, and numbered if it has company."""
+    stem = stem_of(Path(file))
+    return tuple(
+        Document(own or (f"{stem}-{number}" if len(ids_by_start) > 1 else stem), start, file)
+        for number, (start, own) in enumerate(sorted(ids_by_start.items()), start=1)
+    )

@@ -1,0 +1,31 @@
+"""A tagger that is one network. Free of torch until it is fitted or loaded."""
+
+from abc import abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.core.tagger import Tagger
+
+if TYPE_CHECKING:
+    from taggers.neural.network import Network
+
+
+class NeuralTagger(Tagger):
+    _network: "Network[Any]"
+
+    def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
+        from taggers.neural.training import train_network
+
+        self._network = self._untrained(train, checkpoints)
+        train_network(self._network, train, dev, self.settings, checkpoints)
+
+    def predict(self, corpus: Corpus) -> Annotation:
+        return self._network.predict(corpus)
+
+    def save(self, folder: Path) -> None:
+        self._network.save(folder)
+
+    @abstractmethod
+    def _untrained(self, train: Annotation, checkpoints: Path) -> "Network[Any]": ...
