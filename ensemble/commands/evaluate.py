@@ -62,9 +62,9 @@ def evaluate(
     if combiner:
         show(f"ensemble: {combiner}")
     show_table(
-        [split, "P", "R", "F1", "predicted", "gold", "95% interval of F1"],
+        [split, "P", "R", "F1", "predicted", "gold", "95% interval of F1", "overlap F1"],
         (
-            [*_row(d["name"], s), _range(d["f1_interval"])]
+            [*_row(d["name"], s), _range(d["f1_interval"]), percent(s.overlap.f1)]
             for d, s in zip(described, scores, strict=True)
         ),
     )

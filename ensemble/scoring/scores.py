@@ -1,6 +1,6 @@
 """Precision, recall and F1 of entities and of tags. Scores are counts, which add up."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,15 @@ class Counts:
         return {name: getattr(self, name) for name in names}
 
 
+@dataclass(frozen=True)
+class Overlap:
+    """A span counts here if it shares a token with one of its type on the other side."""
+
+    precision: float
+    recall: float
+    f1: float
+
+
 @dataclass(frozen=True, repr=False)
 class Scores(Counts):
     """An entity is correct if its first token, its last token and its type are."""
@@ -43,11 +52,13 @@ class Scores(Counts):
     by_type: dict[str, Counts]
     by_tag: dict[str, Counts]
     """Token by token, in BIO."""
+    overlap: Overlap
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {
             "by_type": {name: counts.to_json() for name, counts in self.by_type.items()},
             "by_tag": {tag: counts.to_json() for tag, counts in self.by_tag.items()},
+            "overlap": asdict(self.overlap),
         }
 
 
@@ -59,7 +70,14 @@ def score(predicted: Annotation, gold: Annotation) -> Scores:
     codes, gold_codes = predicted.codes(), gold.codes()
     by_tag = _counts_by(TagSet(BIO, gold.types).tags, codes[codes == gold_codes], codes, gold_codes)
     by_tag.pop("O", None)
-    return Scores(int(right.sum()), len(predicted), len(gold), by_type, by_tag)
+    return Scores(
+        int(right.sum()),
+        len(predicted),
+        len(gold),
+        by_type,
+        by_tag,
+        _overlap(predicted, gold, codes, gold_codes),
+    )
 
 
 def is_gold(starts: Ints, ends: Ints, type_ids: Ints, gold: Annotation) -> Bools:
@@ -87,6 +105,16 @@ def count_between(bounds: Ints, *positions: Ints) -> Ints:
 
 def f1_of(correct: Any, predicted: Any, gold: Any) -> Floats:
     return 2 * correct / np.maximum(predicted + gold, 1)
+
+
+def _overlap(predicted: Annotation, gold: Annotation, codes: Ints, gold_codes: Ints) -> Overlap:
+    type_ids = TagSet(BIO, gold.types).type_ids
+    shared_before = np.append(0, np.cumsum(type_ids[codes] == type_ids[gold_codes]))
+    precision, recall = (
+        int((shared_before[side.ends] > shared_before[side.starts]).sum()) / max(len(side), 1)
+        for side in (predicted, gold)
+    )
+    return Overlap(precision, recall, 2 * precision * recall / (precision + recall or 1))
 
 
 def _counts_by(names: tuple[str, ...], *ids: Ints) -> dict[str, Counts]:

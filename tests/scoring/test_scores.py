@@ -69,3 +69,9 @@ def test_folds_keep_documents_whole():
 def test_folds_of_one_long_sentence_cut_no_entity():
     bounds, unit = folds(from_tags("B-X I-X I-X " * 20))
     assert (bounds.tolist(), unit) == ([0, 12, 24, 36, 48, 60], "block")
+
+
+def test_overlap_forgives_edges_but_not_types():
+    gold = from_tags("B-X I-X I-X O B-X O B-X")
+    overlap = score(from_tags("B-X O B-X I-X B-Y B-X O"), gold).overlap
+    assert (overlap.precision, overlap.recall, overlap.f1) == pytest.approx((2 / 4, 1 / 3, 0.4))
