@@ -40,9 +40,11 @@ def ensemble_json(*arguments: object) -> Any:
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
-def train(name: str, data: Mapping[str, Path], taggers: Mapping[str, Mapping[str, object]]) -> Path:
+def train(
+    name: str, data: Mapping[str, Sequence[Path]], taggers: Mapping[str, Mapping[str, object]]
+) -> Path:
     """Trains `runs/<name>`, unless that is done, and returns it."""
-    tables = {"data": {split: str(path) for split, path in data.items()}}
+    tables = {"data": {split: list(map(str, paths)) for split, paths in data.items()}}
     lines = [f'run = "{name}"']
     for table, keys in {**tables, **{f"taggers.{n}": keys for n, keys in taggers.items()}}.items():
         lines += [f"[{table}]", *(f"{key} = {json.dumps(value)}" for key, value in keys.items())]

@@ -31,13 +31,13 @@ def crfs(count: int) -> dict[str, dict[str, object]]:
 
 def spanish() -> Path:
     folder = public_data() / "conll2002-es"
-    data = {"train": folder / "esp.train", "dev": folder / "esp.testa"}
+    data = {"train": [folder / "esp.train"], "dev": [folder / "esp.testa"]}
     return train("spanish-crfs", data, crfs(20))
 
 
 def wnut() -> Path:
     folder = public_data() / "wnut17"
-    data = {"train": folder / "wnut17train.conll", "dev": folder / "emerging.dev.conll"}
+    data = {"train": [folder / "wnut17train.conll"], "dev": [folder / "emerging.dev.conll"]}
     return train("wnut-crfs", data, crfs(7))
 
 

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from common import ENSEMBLE, RUNS, ensemble_json, public_data
+from common import ENSEMBLE, RUNS, ensemble_json, public_data, train
 
 import ensemble
 from ensemble.core.tokenisers import rejoin
@@ -73,9 +73,15 @@ def main() -> None:
         show(" ".join(map(str, choice)) or "saved", test, dev["f1"])
     print("saved", test["comparison"], flush=True)
 
-    patents = read_config(FOLDER / "ensemble.toml").files()["test"]
+    splits = read_config(FOLDER / "ensemble.toml").files()
+    old = train(
+        "patents-2019", splits, {"crf": {"kind": "crf", "features": ["2019"], "columns": [1]}}
+    )
+    dev, test = (ensemble_json("evaluate", "--run", old, "--split", s) for s in ("dev", "test"))
+    show("crf of 2019", test, dev["f1"])
+
     for choice in (VOTE, ()):
-        compare_text_with_tokens(patents, *choice)
+        compare_text_with_tokens(splits["test"], *choice)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, NonNegativeInt, ValidationInfo
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
@@ -47,7 +47,7 @@ class Tagger(ABC):
         """The keys of a `[taggers.NAME]` table. A subclass adds its own."""
 
         scheme: SchemeName = "BIO"
-        seed: int = 0
+        seed: NonNegativeInt = 0
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings

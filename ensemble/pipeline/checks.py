@@ -12,8 +12,8 @@ from ensemble.core.errors import counted, excerpt
 from ensemble.formats.reading import Reading
 
 _PLACES_NAMED = 5
-# Headings and stray full stops recur in any corpus, and leak nothing.
-_SHORTEST_SENTENCE_COMPARED = 4
+# A stray full stop recurs in any corpus, and leaks nothing.
+_SHORTEST_SENTENCE_COMPARED = 2
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,10 @@
 """The TOML file that describes an experiment."""
 
 import contextlib
+import itertools
 import re
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -89,14 +91,15 @@ def read_config(path: Path) -> Config:
         )
     source = _Source(path, re.sub(r"\r\n?", "\n", read_text(path).content))
     file = source.validate(_ConfigFile, source.parse(), ())
-    folders: dict[str, str] = {}
-    for name in file.taggers:
-        if (other := folders.setdefault(name.casefold(), name)) != name:
-            remedy = "Rename one: on macOS and Windows they would share a folder."
-            raise source.error(("taggers", name), f"differs from {other!r} only in case", remedy)
-    members = tuple(_member(source, name, table, file.seed) for name, table in file.taggers.items())
+    members: dict[str, Member] = {}
+    for entry, table in file.taggers.items():
+        for member in _members(source, entry, {"seed": file.seed} | table):
+            if (other := members.setdefault(member.name.casefold(), member)) is not member:
+                cause = f"{member.name!r} repeats {other.name!r}, or differs only in case"
+                remedy = "Each tagger needs its own name, and macOS and Windows ignore case."
+                raise source.error(("taggers", entry), cause, remedy)
     run = Path(file.run or f"runs/{path.stem}").expanduser()
-    return Config(path, path.parent / run, file.data, members)
+    return Config(path, path.parent / run, file.data, tuple(members.values()))
 
 
 @dataclass(frozen=True)
@@ -157,18 +160,24 @@ def _depth(value: Any, key: Key) -> int:
     return depth
 
 
-def _member(source: _Source, name: str, table: dict[str, Any], seed: int) -> Member:
+def _members(source: _Source, name: str, table: dict[str, Any]) -> Iterator[Member]:
+    """A list of schemes or seeds makes a tagger of each, named like `crf-BIO-1`."""
     key = ("taggers", name)
     if not re.fullmatch(TAGGER_NAME, name):
         raise source.error(key, "this cannot name a folder", "Use letters, digits, '-' and '_'.")
-    settings = {"seed": seed} | table
+    settings = dict(table)
     kind = str(settings.pop("kind", ""))
     try:
         tagger = tagger_class(kind)
     except EnsembleError as error:
         cause = error.cause if kind else "this is missing"
         raise source.error((*key, "kind"), cause, error.remedy) from None
-    return Member(name, kind, source.validate(tagger.Settings, settings, key))
+    varied = [k for k in ("scheme", "seed") if isinstance(table.get(k), list) and table[k]]
+    for values in itertools.product(*(table[k] for k in varied)):
+        chosen = source.validate(
+            tagger.Settings, settings | dict(zip(varied, values, strict=True)), key
+        )
+        yield Member("-".join([name, *(str(getattr(chosen, k)) for k in varied)]), kind, chosen)
 
 
 def _keys(model: type[BaseModel], key: Key) -> list[str]:

@@ -8,13 +8,14 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import scheme_named
 from ensemble.core.tagger import Tagger
-from taggers.crf.features import ALL_FEATURES, FeatureName, Features
+from taggers.crf.features import DEFAULT_FEATURES, FeatureName, Features
 from taggers.crf.weights import Weights
 
 
 class CrfTagger(Tagger):
     class Settings(Tagger.Settings):
-        features: tuple[FeatureName, ...] = ALL_FEATURES
+        features: tuple[FeatureName, ...] = DEFAULT_FEATURES
+        columns: tuple[PositiveInt, ...] = ()
         window: PositiveInt = 4
         l1: NonNegativeFloat = 0.05
         l2: NonNegativeFloat = 0.05
@@ -22,6 +23,10 @@ class CrfTagger(Tagger):
 
     settings: Settings
     _weights: Weights
+
+    @property
+    def reads_raw_text(self) -> bool:
+        return not self.settings.columns
 
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
         from taggers.crf.training import train_weights
@@ -47,4 +52,4 @@ class CrfTagger(Tagger):
 
     @property
     def _features(self) -> Features:
-        return Features(self.settings.features, self.settings.window)
+        return Features(self.settings.features, self.settings.window, self.settings.columns)

@@ -1,22 +1,23 @@
 """What the CRF sees of a word.
 
-An attribute depends on one word alone, and a feature is an attribute at some distance. That is
-what lets prediction sum the weights once for each distinct word. Saved models name their
-attributes, so an attribute's spelling must never change.
+An attribute depends on one word and its columns alone, and a feature is an attribute at some
+distance. That is what lets prediction sum the weights once for each distinct word. Saved models
+name their attributes, so an attribute's spelling must never change.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ensemble.core.arrays import Ints, factorise
 from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError, counted
 
-FeatureName = Literal["words", "shapes", "affixes", "numbers"]
-ALL_FEATURES: tuple[FeatureName, ...] = get_args(FeatureName)
+FeatureName = Literal["words", "shapes", "affixes", "numbers", "2019"]
+DEFAULT_FEATURES: tuple[FeatureName, ...] = ("words", "shapes", "affixes", "numbers")
 
 _REPEATS = re.compile(r"(.)\1+")
 _LONG_REPEATS = re.compile(r"(.)\1{4,}")
@@ -37,6 +38,8 @@ class Attribute(NamedTuple):
 class Features:
     names: tuple[FeatureName, ...]
     window: int
+    columns: tuple[int, ...] = ()
+    """Of those between the token and the tag, counting from 1."""
 
     @property
     def offsets(self) -> range:
@@ -44,9 +47,9 @@ class Features:
 
     def describe(self, corpus: Corpus) -> tuple[list[list[Attribute]], Iterator[Ints]]:
         """The attributes of each distinct word, and for each offset the word every token sees."""
-        words, word_ids = factorise(corpus.tokens)
-        beyond_sentence = [Attribute("edge", self.window)]
-        described = [beyond_sentence, *(list(self._attributes(word)) for word in words)]
+        words, word_ids = factorise(zip(corpus.tokens, *self._columns_of(corpus), strict=True))
+        beyond_sentence = [Attribute("edge", 1 if self.names == ("2019",) else self.window)]
+        described = [beyond_sentence, *(list(self._attributes(*word)) for word in words)]
         sentence = np.cumsum(corpus.opens_sentence)
         padded_ids = np.pad(word_ids + 1, self.window)
         padded_sentence = np.pad(sentence, self.window)
@@ -55,9 +58,22 @@ class Features:
             np.where(padded_sentence[shift] == sentence, padded_ids[shift], 0) for shift in shifts
         )
 
-    def _attributes(self, word: str) -> Iterator[Attribute]:
+    def _columns_of(self, corpus: Corpus) -> list[Sequence[str]]:
+        if len(corpus) and (needed := max(self.columns, default=0)) > len(corpus.columns):
+            raise EnsembleError(
+                f"{corpus.locate(0)}: has {counted(len(corpus.columns), 'column')} between the "
+                f"token and the tag, and this CRF reads number {needed}",
+                "Give a file with the same columns as its training data.",
+            )
+        return [corpus.columns[number - 1] if len(corpus) else () for number in self.columns]
+
+    def _attributes(self, word: str, *cells: str) -> Iterator[Attribute]:
         lower = word.lower()
         yield Attribute("bias", 0)
+        for number, cell in zip(self.columns, cells, strict=True):
+            yield Attribute(f"column{number}={cell}", 2)
+        if "2019" in self.names:
+            yield from _attributes_of_2019(word)
         if "words" in self.names:
             yield Attribute(f"word={lower}", self.window)
         if "shapes" in self.names:
@@ -73,6 +89,24 @@ class Features:
             for name, pattern in _NUMBERS.items():
                 if pattern.fullmatch(word[:40]):
                     yield Attribute(name, self.window)
+
+
+def _attributes_of_2019(word: str) -> Iterator[Attribute]:
+    """The features of Verberne et al. (2019), but for their parts of speech, which are a column."""
+    yield Attribute(f"lower={word.lower()}", 2)
+    yield Attribute(f"last two={word[-2:]}", 0)
+    yield Attribute(f"last three={word[-3:]}", 0)
+    flags = (
+        ("upper case", word.isupper(), 2),
+        ("title case", word.istitle(), 2),
+        ("punctuation", not any(map(str.isalnum, word)), 2),
+        ("number-like", word[:1].isdigit(), 2),
+        ("digits", word.isdigit(), 0),
+        ("year-like", _NUMBERS["year"].fullmatch(word), 0),
+        ("name-like", word[:1].isupper() and word[1:].islower(), 0),
+        ("page range", _NUMBERS["pages"].fullmatch(word[:40]), 0),
+    )
+    yield from (Attribute(name, reach) for name, holds, reach in flags if holds)
 
 
 def _character_class(character: str) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -82,11 +83,16 @@ def test_ordinary_text_gives_the_entities_that_its_tokens_do(project):
     assert len(from_text & from_tokens) > 0.95 * len(from_text | from_tokens)
 
 
-def test_a_tagger_that_cannot_read_raw_text_is_left_out_aloud(project, cli):
-    record = json.loads(Path("runs/crf/run.json").read_text())
-    record["taggers"]["wide"]["reads_raw_text"] = False
-    Path("runs/crf/run.json").write_text(json.dumps(record))
-    assert "read raw text" in cli("fit", "--method", "soft").stderr
+def test_a_tagger_that_needs_columns_is_left_out_aloud(project, cli):
+    for path in Path("data").glob("*.conll"):  # A gazetteer that knows every entity.
+        path.write_text(re.sub(r"\t(.*)", r"\t<\1>\t\1", path.read_text()))
+    config = Path("ensemble.toml")
+    config.write_text(config.read_text().replace("[taggers.wide]", "[taggers.wide]\ncolumns = [1]"))
+    assert json.loads(cli("train-all", "--json").stdout)["taggers"][0]["dev"]["f1"] > 0.98
+    Path("bare.conll").write_text("Paris\n")
+    assert "this CRF reads number 1" in cli("predict", "bare.conll", status=1).stderr
+
+    assert "read raw text" in cli("search-combos").stderr
     result = cli("extract", stdin=TEXT)
     assert "unable to read raw text: wide" in result.stderr
     assert "Paris" in result.stdout

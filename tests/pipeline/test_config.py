@@ -98,3 +98,15 @@ def test_a_glob_that_matches_nothing(load):
 def test_read_options(load, labels):
     config = load(CONFIG.replace("[data]", f"[data]\ntag_column = 2\nlabels = {labels}"))
     assert config.data.read_options == ReadOptions(tag_column=2, labels=("O", "B"))
+
+
+def test_lists_of_schemes_and_seeds_make_a_tagger_of_each(tmp_path):
+    path = tmp_path / "ensemble.toml"
+    data = '[data]\ntrain = "t"\ndev = "d"\n[taggers.crf]\nkind = "crf"\n'
+    path.write_text(f'{data}scheme = ["bio", "BIOES"]\nseed = [1, 2]')
+    members = {m.name: (m.settings.scheme, m.settings.seed) for m in read_config(path).members}
+    assert list(members) == ["crf-BIO-1", "crf-BIO-2", "crf-BIOES-1", "crf-BIOES-2"]
+    assert members["crf-BIOES-1"] == ("BIOES", 1)
+    path.write_text(f"{data}seed = [1, 1]")
+    with pytest.raises(EnsembleError, match="repeats 'crf-1'"):
+        read_config(path)

@@ -10,7 +10,7 @@ from ensemble.core.schemes import IO
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
 from taggers.crf import CrfTagger
-from taggers.crf.features import ALL_FEATURES, Features
+from taggers.crf.features import DEFAULT_FEATURES, Features
 from taggers.crf.training import numbered_features
 
 
@@ -22,7 +22,7 @@ def test_our_decoder_gives_crfsuites_tags_and_marginals(tmp_path):
     ours = tagger.predict(dev.corpus)
 
     both = Corpus.concatenate([train.corpus, dev.corpus])
-    sentences = list(numbered_features(both, Features(ALL_FEATURES, 4))[1])[
+    sentences = list(numbered_features(both, Features(DEFAULT_FEATURES, 4))[1])[
         train.corpus.sentence_count :
     ]
     theirs = CRF(model_filename=str(tmp_path / "model.crfsuite"))
@@ -41,3 +41,16 @@ def test_a_model_that_was_not_written_is_an_error_and_no_segfault(tmp_path):
     train = read(SAMPLE / "dev.conll", ReadOptions()).tagged()
     with pytest.raises(EnsembleError, match="could not be written"):
         CrfTagger(CrfTagger.Settings(iterations=1)).fit(train, None, tmp_path / "missing")
+
+
+def test_the_2019_features():
+    described, _ = Features(("2019",), 4).describe(Corpus.from_sentences([["Res.", "1999"]]))
+    edge, name, year = (
+        {attribute.name: attribute.reach for attribute in word} for word in described
+    )
+    assert edge == {"edge": 1}
+    assert name == {
+        "bias": 0, "lower=res.": 2, "last two=s.": 0, "last three=es.": 0,
+        "title case": 2, "name-like": 0,
+    }  # fmt: skip
+    assert year.keys() >= {"digits", "number-like", "year-like"}
