@@ -43,11 +43,13 @@ def project(
     """
     seated = Predictions.of(_readings(predictions, keep_places=True))
     if combiner is not None:
-        if method or k:
-            raise EnsembleError("a combiner has its own method and k", "Give one or the other.")
+        if k is not None:
+            raise EnsembleError("a combiner has its own k", "Give one or the other.")
         from ensemble.combiners.storage import combiner_for
 
         chosen = combiner_for(seated.panel.names, Path(combiner))
+        if method not in (None, chosen.method):
+            raise EnsembleError(f"{combiner} is a {chosen.method}", "Leave the method out.")
     else:
         chosen = by_rule(method or "vote", seated.panel.names, k, vote_scheme)
     return seated.for_output(chosen.combine(seated.panel))

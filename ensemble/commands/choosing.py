@@ -9,7 +9,7 @@ import click
 from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.panel import Panel
 from ensemble.commands.console import say
-from ensemble.commands.options import Source
+from ensemble.commands.inputs import Source
 
 
 @dataclass(frozen=True)
@@ -20,12 +20,12 @@ class Destination:
     file: Path | None
 
     @classmethod
-    def of(cls, source: Source, output: Path | None, *inputs: Path) -> "Destination":
+    def of(cls, source: Source, output: Path | None, *others: Path) -> "Destination":
         if output == Path("-"):
             raise click.UsageError("A combiner is written to a file; name one with -o.")
         if output and source.run and output.resolve() == source.run.folder.combiner_file.resolve():
             output = None
-        source.protect(output, *inputs)
+        source.protect(output, *others)
         return cls(source, output)
 
     def save(self, winner: Combiner, dev: Panel, choose: Callable[[Panel], Combiner]) -> None:

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from ensemble.commands import options
+from ensemble.commands import inputs, options
 from ensemble.commands.console import deliver
 from ensemble.core.errors import warn
 from ensemble.core.schemes import Scheme
@@ -30,7 +30,7 @@ def convert(
     ensemble convert labels.csv -o train.conll --scheme BIOES
     ensemble convert brat-folder/ -o train.jsonl.gz
     """
-    options.protect(output, [file, reading.text])
+    inputs.protect(output, [file, reading.text])
     given = read(file, reading)
     for problem in find_problems({given.name: given}):
         warn(problem)

@@ -1,23 +1,25 @@
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import click
 
-from ensemble.commands import options
+from ensemble.commands import inputs, options
 from ensemble.commands.console import percent, show, show_json, show_table
 from ensemble.core.errors import counted
 from ensemble.pipeline.predictions import Predictions
 from ensemble.scoring.bootstrap import Bootstrap
-from ensemble.scoring.scores import Counts, score
+from ensemble.scoring.scores import Counts, Scores, score
+
+_COLUMNS = ("P", "R", "F1", "predicted", "gold")
 
 
 @click.command()
-@options.choice
+@inputs.choice
 @options.split
 @options.as_json
-@options.source
+@inputs.source
 def evaluate(
-    source: options.Source, choice: options.Choice, split: str | None, as_json: bool
+    source: inputs.Source, choice: inputs.Choice, split: str | None, as_json: bool
 ) -> None:
     """Score predictions, with intervals and a paired test.
 
@@ -40,44 +42,59 @@ def evaluate(
         combiner = choice.combiner(predictions.panel.names, run)
         systems.insert(0, ("ensemble", combiner.combine(predictions.panel)))
 
-    names = [name for name, _ in systems]
-    scores = [score(prediction, gold) for _, prediction in systems]
     bootstrap = Bootstrap([prediction for _, prediction in systems], gold)
-    described: list[dict[str, Any]] = [
-        {"name": name, "f1_interval": bootstrap.interval(number), **scores[number].to_json()}
-        for number, name in enumerate(names)
+    scored = [
+        _Scored(name, score(prediction, gold), bootstrap.interval(number))
+        for number, (name, prediction) in enumerate(systems)
     ]
-    comparison = None
-    if len(systems) > 1:
+    first, *others = scored
+    rival, lead = "", None
+    if others:
         # A run's best member is chosen where its combination was: on dev.
         judged = run.predictions("dev") if run and split != "dev" else predictions
-        rival = 1 + names[1:].index(_best(names[1:], judged))
-        comparison = {"against": names[rival], **asdict(bootstrap.compare(0, rival))}
+        rivals = [other.name for other in others]
+        rival = _best(rivals, judged)
+        lead = bootstrap.compare(0, 1 + rivals.index(rival))
 
     if as_json:
-        resampled = {"unit": bootstrap.unit, "count": bootstrap.units}
-        extras = {"split": split or None, "resampled": resampled, "comparison": comparison}
-        show_json(described[0] | extras | {"others": described[1:]})
+        details = {
+            "split": split or None,
+            "resampled": {"unit": bootstrap.unit, "count": bootstrap.units},
+            "comparison": lead and {"against": rival, **asdict(lead)},
+            "others": [other.to_json() for other in others],
+        }
+        show_json(first.to_json() | details)
         return
     if combiner:
         show(f"ensemble: {combiner}")
-    show_table(
-        [split, "P", "R", "F1", "predicted", "gold", "95% interval of F1", "overlap F1"],
-        (
-            [*_row(d["name"], s), _range(d["f1_interval"]), percent(s.overlap.f1)]
-            for d, s in zip(described, scores, strict=True)
-        ),
-    )
+    show_table([split, *_COLUMNS, "95% interval of F1", "overlap F1"], map(_Scored.to_row, scored))
     show(f"Intervals resample {counted(bootstrap.units, bootstrap.unit)}.")
-    if comparison:
+    if lead:
         show(
-            f"{names[0]} against {comparison['against']}: {comparison['difference'] * 100:+.2f} F1 "
-            f"({_range(comparison['interval'])}), paired p = {comparison['p_value']:.4f}"
+            f"{first.name} against {rival}: {lead.difference * 100:+.2f} F1 "
+            f"({_range(lead.interval)}), paired p = {lead.p_value:.4f}"
         )
-    for heading, breakdown in (("type", scores[0].by_type), ("tag", scores[0].by_tag)):
+    for heading, breakdown in (("type", first.scores.by_type), ("tag", first.scores.by_tag)):
         show()
-        header = [f"{names[0]} by {heading}", "P", "R", "F1", "predicted", "gold"]
-        show_table(header, (_row(name or "(unnamed)", c) for name, c in breakdown.items()))
+        rows = (_row(name or "(unnamed)", counts) for name, counts in breakdown.items())
+        show_table([f"{first.name} by {heading}", *_COLUMNS], rows)
+
+
+@dataclass(frozen=True)
+class _Scored:
+    name: str
+    scores: Scores
+    interval: tuple[float, float]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name, "f1_interval": self.interval, **self.scores.to_json()}
+
+    def to_row(self) -> list[object]:
+        return [
+            *_row(self.name, self.scores),
+            _range(self.interval),
+            percent(self.scores.overlap.f1),
+        ]
 
 
 def _best(names: list[str], predictions: Predictions) -> str:
@@ -90,5 +107,5 @@ def _row(name: str, counts: Counts) -> list[object]:
     return [name, *map(percent, shares), counts.predicted, counts.gold]
 
 
-def _range(interval: Any) -> str:
+def _range(interval: tuple[float, float]) -> str:
     return " to ".join(map(percent, interval))

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
-from ensemble.commands import options
+from ensemble.commands import inputs, options
 from ensemble.commands.console import emit
 from ensemble.core.errors import EnsembleError, counted
 from ensemble.extraction.sources import STDIN, TextFiles
 
 
 @click.command()
-@click.argument("inputs", nargs=-1, type=options.PATH)
+@click.argument("sources", metavar="[INPUTS]...", nargs=-1, type=options.PATH)
 @options.output("Write here, and not to stdout.")
 @options.k
 @options.method
@@ -19,7 +19,7 @@ from ensemble.extraction.sources import STDIN, TextFiles
 @options.run
 @options.encoding
 def extract(
-    inputs: tuple[Path, ...],
+    sources: tuple[Path, ...],
     output: Path | None,
     k: int | None,
     method: str | None,
@@ -36,9 +36,9 @@ def extract(
     """
     from ensemble.extraction.extractor import Extractor
 
-    run = options.open_run(config, run_folder)
-    documents = TextFiles.named(inputs or [STDIN], encoding)
-    options.protect(output, [Path("/dev/stdin") if p == STDIN else p for p in documents.paths], run)
+    run = inputs.open_run(config, run_folder)
+    documents = TextFiles.named(sources or [STDIN], encoding)
+    inputs.protect(output, [Path("/dev/stdin") if p == STDIN else p for p in documents.paths], run)
     entities = Extractor(run, method, k).extract_all(documents)
     emit((json.dumps(asdict(entity), ensure_ascii=False) + "\n" for entity in entities), output)
     if documents.unreadable:

@@ -8,7 +8,7 @@ from ensemble.combiners.panel import Panel
 from ensemble.combiners.search.options import SearchOptions
 from ensemble.combiners.search.results import Search
 from ensemble.combiners.search.selection import search
-from ensemble.commands import options
+from ensemble.commands import inputs, options
 from ensemble.commands.choosing import Destination
 from ensemble.commands.console import percent, show, show_json, show_table
 
@@ -17,8 +17,8 @@ from ensemble.commands.console import percent, show, show_json, show_table
 @click.option("--method", type=click.Choice(list(METHODS)), required=True, help="What to fit.")
 @options.output("Write the combiner here.  [default: the run's, or combiner.json]")
 @options.as_json
-@options.source
-def fit(source: options.Source, method: str, output: Path | None, as_json: bool) -> None:
+@inputs.source
+def fit(source: inputs.Source, method: str, output: Path | None, as_json: bool) -> None:
     """Learn from dev data how to combine all the taggers.
 
     weighted and stack learn whom to trust; vote and span learn k.

@@ -1,26 +1,18 @@
-"""The options that several commands share, and what they resolve to."""
+"""The options that several commands share."""
 
 import functools
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import click
 
-from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.methods import METHODS, by_rule
+from ensemble.combiners.methods import METHODS
 from ensemble.core.errors import EnsembleError
-from ensemble.core.files import refuse_to_overwrite
-from ensemble.core.schemes import BIO, Scheme, scheme_named
+from ensemble.core.schemes import Scheme, scheme_named
 from ensemble.core.tokenisers import Splitting, TokeniserName
-from ensemble.formats.paths import brat_pair, files_behind, suffix_of
 from ensemble.formats.reading import FormatName, ReadOptions
-from ensemble.pipeline.predictions import Predictions, name_files
-
-if TYPE_CHECKING:
-    from ensemble.pipeline.trained import Run
 
 Command = Callable[..., Any]
 PATH = click.Path(path_type=Path, readable=False)
@@ -75,7 +67,7 @@ encoding = click.option(
 )
 
 
-def _bundled(name: str, bundle: Any, *options: Callable[[Command], Command]) -> Any:
+def bundled(name: str, bundle: Any, *options: Callable[[Command], Command]) -> Any:
     """A decorator that adds `options`, and hands the command their values as one dataclass."""
 
     def decorate(command: Command) -> Command:
@@ -92,7 +84,7 @@ def _bundled(name: str, bundle: Any, *options: Callable[[Command], Command]) -> 
     return decorate
 
 
-reading = _bundled(
+reading = bundled(
     "reading",
     ReadOptions,
     click.option(
@@ -121,102 +113,4 @@ reading = _bundled(
         "--splitting", type=click.Choice(get_args(Splitting)), help="For text with spans."
     ),
     click.option("--text", type=PATH, help="The texts that 'extract' output points into."),
-)
-
-
-def open_run(config: Path | None, run_folder: Path | None) -> "Run":
-    from ensemble.pipeline.trained import Run
-
-    if config and run_folder:
-        raise click.UsageError("Give --config or --run, not both.")
-    return Run.open(run_folder) if run_folder else Run.of_config(config or DEFAULT_CONFIG)
-
-
-def protect(output: Path | None, inputs: Sequence[Path | None], run: "Run | None" = None) -> None:
-    """An output never takes the place of an input, or of anything that a run is made of."""
-    if output is None:
-        return
-    for target in filter(
-        Path.exists, brat_pair(output) if suffix_of(output) == ".ann" else [output]
-    ):
-        given = [file for source in inputs if source for file in files_behind(source)]
-        refuse_to_overwrite(target, [*given, *(run.files() if run else ())])
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where a command's predictions come from: files, or else a run."""
-
-    files: tuple[Path, ...]
-    gold: Path | None
-    config: Path | None
-    run_folder: Path | None
-    reading: ReadOptions
-
-    def __post_init__(self) -> None:
-        if self.files and (self.config or self.run_folder):
-            raise click.UsageError("Give prediction files or a run, not both.")
-
-    @cached_property
-    def run(self) -> "Run | None":
-        return None if self.files else open_run(self.config, self.run_folder)
-
-    def splits(self, chosen: str | None) -> list[str]:
-        """A run's splits, or the one chosen. Files are one split with no name."""
-        if chosen and not self.run:
-            raise click.UsageError("--split chooses among a run's predictions, not files.")
-        if not self.run:
-            return [""]
-        return [chosen] if chosen else self.run.splits[-1 if self.gold else 0 :]
-
-    def predictions(self, split: str) -> Predictions:
-        if self.run and not self.gold:
-            return self.run.predictions(split)
-        files = self.run.prediction_files(split) if self.run else name_files(self.files, self.gold)
-        return Predictions.read(files, self.gold, self.reading)
-
-    def protect(self, output: Path | None, *others: Path | None) -> None:
-        protect(output, [*self.files, self.gold, self.reading.text, *others], self.run)
-
-
-def source(command: Command) -> Command:
-    files = click.argument("files", nargs=-1, type=PATH)
-    gold = click.option("--gold", type=PATH, help="The right labels.")
-    return reading(_bundled("source", Source, files, gold, config, run)(command))
-
-
-@dataclass(frozen=True)
-class Choice:
-    """How to combine, as far as the command line says."""
-
-    k: int | None
-    method: str | None
-    vote_scheme: Scheme
-    combiner_file: Path | None
-
-    def __post_init__(self) -> None:
-        if self.combiner_file and (self.k or self.method or self.vote_scheme != BIO):
-            raise click.UsageError("Give --combiner, or --k, --method and --vote-scheme; not both.")
-
-    @property
-    def is_made(self) -> bool:
-        return bool(self.k or self.method or self.combiner_file)
-
-    def combiner(self, taggers: tuple[str, ...], run: "Run | None") -> Combiner:
-        if self.combiner_file:
-            from ensemble.combiners.storage import combiner_for
-
-            return combiner_for(taggers, self.combiner_file, run.fingerprints if run else None)
-        if run:
-            return run.combiner(taggers, self.method, self.k, self.vote_scheme.name)
-        return by_rule(self.method or "vote", taggers, self.k, self.vote_scheme.name)
-
-
-choice = _bundled(
-    "choice",
-    Choice,
-    k,
-    method,
-    vote_scheme,
-    click.option("--combiner", "combiner_file", type=PATH, help="A file that 'fit' wrote."),
 )

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from ensemble.commands import options
+from ensemble.commands import inputs, options
 from ensemble.commands.console import deliver
 from ensemble.core.errors import warn
 from ensemble.core.schemes import Scheme, scheme_named
@@ -42,8 +42,8 @@ def predict(
     """
     from ensemble.extraction.extractor import Extractor
 
-    run = options.open_run(config, run_folder)
-    options.protect(output, [file, reading.text], run)
+    run = inputs.open_run(config, run_folder)
+    inputs.protect(output, [file, reading.text], run)
     given = read(file, reading)
     for problem in find_problems({given.name: given}):
         warn(problem)

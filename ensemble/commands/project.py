@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from ensemble.combiners.combiner import Combiner
-from ensemble.commands import options
+from ensemble.commands import inputs, options
 from ensemble.commands.console import deliver, percent, say, show, show_json, show_table
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import Scheme
@@ -16,16 +16,16 @@ _SCORES = ("precision", "recall", "f1")
 
 
 @click.command()
-@options.choice
+@inputs.choice
 @options.split
 @options.output("Write the combined tags here.")
 @options.output_format
 @options.scheme
 @options.as_json
-@options.source
+@inputs.source
 def project(
-    source: options.Source,
-    choice: options.Choice,
+    source: inputs.Source,
+    choice: inputs.Choice,
     split: str | None,
     output: Path | None,
     output_format: str | None,

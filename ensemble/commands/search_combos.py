@@ -10,7 +10,7 @@ from ensemble.combiners.panel import Panel
 from ensemble.combiners.search.options import SCORERS, SELECTIONS, SearchOptions
 from ensemble.combiners.search.results import Combination, Search
 from ensemble.combiners.search.selection import search
-from ensemble.commands import options
+from ensemble.commands import inputs, options
 from ensemble.commands.choosing import Destination
 from ensemble.commands.console import percent, show, show_json, show_table
 from ensemble.core.errors import counted
@@ -38,9 +38,9 @@ from ensemble.scoring.parts import Parts, folds
 @options.vote_scheme
 @options.output("Write the winner here, for 'project --combiner'.")
 @options.as_json
-@options.source
+@inputs.source
 def search_combos(
-    source: options.Source,
+    source: inputs.Source,
     method: str | None,
     size: int | None,
     k: int | None,

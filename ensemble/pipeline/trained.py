@@ -9,7 +9,8 @@ from ensemble.combiners.methods import LEARNED, by_rule, check_method
 from ensemble.combiners.storage import load_combiner
 from ensemble.core.errors import EnsembleError, warn
 from ensemble.core.files import files_in
-from ensemble.formats.reading import ReadOptions
+from ensemble.formats.files import read
+from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.pipeline.config import read_config
 from ensemble.pipeline.predictions import Predictions
 from ensemble.pipeline.run import RunFolder, RunRecord
@@ -71,38 +72,34 @@ class Run:
             files += [self.config, *(self.config.parent / name for name in data)]
         return files
 
-    def prediction_files(self, split: str) -> dict[str, Path]:
+    def readings(self, split: str) -> dict[str, Reading]:
+        """Each tagger's predictions, if they are still as it wrote them."""
         if split not in self.splits:
             raise EnsembleError(
                 f"{self.folder.path}: has no {split} predictions",
                 f"Add {split} to the config's [data], and run 'ensemble train-all'.",
             )
+        files = {name: self.folder.predictions(split, name) for name in self.taggers}
         for name, tagger in self.record.taggers.items():
-            if self.folder.seal(split, name, self.record.data[split]) != tagger.predicted.get(
-                split
-            ):
+            seal = self.folder.seal(split, name, self.record.data[split])
+            if seal != tagger.predicted.get(split):
                 raise EnsembleError(
-                    f"{self.folder.predictions(split, name)}: changed or missing, or its "
-                    "probabilities are",
+                    f"{files[name]}: changed or missing, or its probabilities are",
                     "Run 'ensemble train-all' to predict it again.",
                 )
-        return {name: self.folder.predictions(split, name) for name in self.taggers}
+        return {name: read(path, ReadOptions()) for name, path in files.items()}
 
     def predictions(self, split: str, *, with_gold: bool = True) -> Predictions:
-        files = self.prediction_files(split)
-        gold = self.folder.gold(split) if with_gold and split in self.tagged_splits else None
-        return Predictions.read(files, gold, ReadOptions())
+        scored = with_gold and split in self.tagged_splits
+        gold = read(self.folder.gold(split), ReadOptions()) if scored else None
+        return Predictions.of(self.readings(split), gold)
 
     def combiner(
         self, taggers: tuple[str, ...], method: str | None, k: int | None, vote_scheme: str = "BIO"
     ) -> Combiner:
         """The saved combiner, unless `method` or `k` asks for another. Else a majority vote."""
-        if (
-            method is None
-            and k is None
-            and vote_scheme == "BIO"
-            and (saved := self._saved(taggers))
-        ):
+        overridden = method or k is not None or vote_scheme != "BIO"
+        if not overridden and (saved := self._saved(taggers)):
             return saved
         if method not in LEARNED:
             return by_rule(method or "vote", taggers, k, vote_scheme)

@@ -158,6 +158,10 @@ def test_a_combiner_fitted_on_files_applies_to_others_of_the_same_names(project,
     )
     in_python = ensemble.project(test, combiner="combiner.json")
     assert ensemble.evaluate(in_python, "data/test.conll").f1 == scored["f1"] > 0.5
+    assert (
+        "is a stack"
+        in cli("project", *test, "--combiner", "combiner.json", "--method", "soft", status=2).stderr
+    )
     refused = cli("project", *test[:2], "--combiner", "combiner.json", status=1)
     assert "missing: wide" in refused.stderr
 
@@ -225,3 +229,9 @@ def test_a_stack_says_when_its_probabilities_are_missing(project, cli):
         "probabilities of wide, now missing"
         in cli("project", DEV, "--combiner", "stack.json").stderr
     )
+
+
+def test_read_options_apply_to_a_given_gold_and_not_to_the_runs_own_files(project, cli):
+    Path("gold.conll").write_text(Path("data/test.conll").read_text().replace("\t", "\tO\t"))
+    given = as_json(cli, "evaluate", "--gold", "gold.conll", "--tag-column", 3)
+    assert given["f1"] == as_json(cli, "evaluate")["f1"]
