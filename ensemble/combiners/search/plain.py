@@ -12,8 +12,6 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Ints, ints
 from ensemble.scoring.scores import count_between, counts_by_part
 
-Counter = Callable[[Annotation, Annotation, Ints], Ints]
-
 
 @dataclass(frozen=True)
 class PlainScorer:
@@ -24,7 +22,7 @@ class PlainScorer:
     vote_scheme: str
     ks_for: Callable[[int], range]
     """The values of k that are wanted of a subset of each size."""
-    count: Counter = counts_by_part
+    count: Callable[[Annotation, Annotation, Ints], Ints] = counts_by_part
     _known: dict[int, Tally] = field(default_factory=dict)
 
     def __call__(self, subsets: Ints) -> Tally:
@@ -34,7 +32,7 @@ class PlainScorer:
         return Tally.join([self._known[subset] for subset in subsets.tolist()])
 
     def _tally(self, names: tuple[str, ...]) -> Tally:
-        tally = Tally.zeros(1, len(self.panel), len(self.folds) - 1)
+        tally = Tally.for_one_subset(len(self.panel), len(self.folds) - 1)
         for k in self.ks_for(len(names)):
             combiner = by_rule(
                 self.method, names, None if self.method == "soft" else k, self.vote_scheme

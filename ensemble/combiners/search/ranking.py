@@ -61,7 +61,7 @@ class Ranker:
     size: int | None
     k: int | None
     ks_for: Callable[[int], range]
-    """The values of k to score for each size. None is empty, since a beam must rank every size."""
+    """The values of k to score for each size: at least one, since a beam ranks every size."""
     keep: int
     task: str
 
@@ -71,10 +71,11 @@ class Ranker:
 
     def exhaustive(self, views: Sequence[View], at_once: int) -> tuple[list[Entries], int]:
         """The best for each view, and the number of (subset, k) pairs scored."""
-        subsets = np.arange(1, self.subset_count + 1)
         if self.size:
             bits = [1 << tagger for tagger in range(self.taggers)]
             subsets = ints(map(sum, itertools.combinations(bits, self.size)))
+        else:
+            subsets = np.arange(1, self.subset_count + 1)
         leaders: list[list[Entries]] = [[] for _ in views]
         evaluated = 0
         for start in progress.tracked(self.task, range(0, len(subsets), at_once)):

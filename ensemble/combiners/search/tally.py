@@ -17,9 +17,9 @@ class Tally(NamedTuple):
     disagreements: Ints
 
     @classmethod
-    def zeros(cls, subsets: int, taggers: int, folds: int) -> "Tally":
-        shape = (subsets, taggers, folds)
-        return cls(*(np.zeros(shape[:rank], dtype=np.int32) for rank in (3, 3, 2, 1)))
+    def for_one_subset(cls, taggers: int, folds: int) -> "Tally":
+        correct, predicted = np.zeros((2, 1, taggers, folds), dtype=np.int32)
+        return cls(correct, predicted, np.zeros((1, taggers), np.int32), np.zeros(1, np.int32))
 
     @classmethod
     def join(cls, parts: Sequence["Tally"]) -> "Tally":
