@@ -65,6 +65,10 @@ class Member:
     def describe(self) -> dict[str, Any]:
         return {"kind": self.kind, **self.settings.model_dump(mode="json")}
 
+    def choices(self) -> dict[str, Any]:
+        """Without the defaults, so that a release with a new key outdates no trained tagger."""
+        return {"kind": self.kind, **self.settings.model_dump(mode="json", exclude_defaults=True)}
+
 
 @dataclass(frozen=True)
 class Config:

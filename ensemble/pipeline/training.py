@@ -78,7 +78,7 @@ class _Job:
     @property
     def fingerprint(self) -> str:
         seen = [self.splits[name].record.fingerprint for name in ("train", "dev")]
-        return fingerprint(self.member.describe(), seen)
+        return fingerprint(self.member.choices(), seen)
 
     @property
     def to_predict(self) -> list[str]:

@@ -11,7 +11,7 @@ from ensemble.core.annotation import Annotation
 from taggers.neural.checkpoint import Checkpoint
 from taggers.neural.network import Network
 from taggers.neural.settings import NeuralSettings
-from taggers.neural.windows import epoch_batches
+from taggers.neural.windows import sample_windows, shuffled_batches
 
 _WARM_UP_SHARE = 0.1
 _TASK = "training"
@@ -27,6 +27,9 @@ def train_network(
     """Leaves the network as it was after its best epoch on dev, or else after its last."""
     inputs, windows = network.prepare(train.corpus, reused=True)
     dev_inputs, dev_windows = network.prepare(dev.corpus, reused=True) if dev else (None, [])
+    if dev:  # One sample serves to compare the epochs, at a fraction of the cost.
+        rng = np.random.default_rng(settings.seed)
+        dev_windows = sample_windows(dev_windows, dev.codes(), settings.empty_window_ratio, rng)
     codes = train.codes(network.tagset.scheme)
     optimiser = torch.optim.AdamW(network.parameter_groups(), fused=True)
     peak_rates = [group["lr"] for group in optimiser.param_groups]
@@ -40,9 +43,8 @@ def train_network(
         # Seeding every epoch afresh makes a resumed run repeat an unbroken one.
         rng = np.random.default_rng([settings.seed, epoch])
         torch.manual_seed(rng.integers(2**31))
-        batches = epoch_batches(
-            windows, codes, settings.batch_size, settings.empty_window_ratio, rng
-        )
+        sample = sample_windows(windows, codes, settings.empty_window_ratio, rng)
+        batches = shuffled_batches(sample, settings.batch_size, rng)
         steps = settings.epochs * len(batches)
         note = f"epoch {epoch + 1} of {settings.epochs}"
         if epoch and dev:

@@ -55,18 +55,24 @@ def batches_by_length(windows: Sequence[Window], size: int) -> list[list[Window]
     return [ordered[start : start + size] for start in range(0, len(ordered), size)]
 
 
-def epoch_batches(
-    windows: Sequence[Window], codes: Ints, size: int, empty_ratio: float, rng: np.random.Generator
-) -> list[list[Window]]:
-    """Every window with an entity and a sample of the rest, shuffled in batches of like length."""
+def sample_windows(
+    windows: Sequence[Window], codes: Ints, empty_ratio: float, rng: np.random.Generator
+) -> list[Window]:
+    """Every window with an entity and a sample of the rest, shuffled."""
     filled = np.array([codes[window.start : window.end].any() for window in windows])
     empty = rng.permutation(np.flatnonzero(~filled))
     sampled = empty[: int(min(len(empty), empty_ratio * max(filled.sum(), 1)))]
-    chosen = [windows[i] for i in rng.permutation(np.append(np.flatnonzero(filled), sampled))]
+    return [windows[i] for i in rng.permutation(np.append(np.flatnonzero(filled), sampled))]
+
+
+def shuffled_batches(
+    windows: Sequence[Window], size: int, rng: np.random.Generator
+) -> list[list[Window]]:
+    """Of windows already shuffled, batches of like length in no order."""
     pool = size * _BATCHES_SORTED_TOGETHER
     batches = [
         batch
-        for start in range(0, len(chosen), pool)
-        for batch in batches_by_length(chosen[start : start + pool], size)
+        for start in range(0, len(windows), pool)
+        for batch in batches_by_length(windows[start : start + pool], size)
     ]
     return [batches[i] for i in rng.permutation(len(batches))]

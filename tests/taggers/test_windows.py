@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ensemble.core.corpus import Corpus
-from taggers.neural.windows import epoch_batches, plan_windows
+from taggers.neural.windows import plan_windows, sample_windows, shuffled_batches
 
 
 @given(
@@ -28,6 +28,7 @@ def test_windows_overlap_so_that_kept_tokens_have_context():
 def test_an_epoch_has_every_window_with_an_entity_and_a_share_of_the_rest():
     windows = plan_windows(Corpus.from_sentences([["w"]] * 100), np.ones(100, dtype=int), 32)
     codes = (np.arange(100) < 10).astype(int)
-    batches = epoch_batches(windows, codes, 8, 2.0, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    batches = shuffled_batches(sample_windows(windows, codes, 2.0, rng), 8, rng)
     starts = sorted(window.start for batch in batches for window in batch)
     assert (starts[:10], len(set(starts))) == (list(range(10)), 30)
