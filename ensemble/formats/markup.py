@@ -1,0 +1,53 @@
+"""XML and HTML as plain text. No DTD or external entity is ever loaded."""
+
+import html
+import re
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from lxml import etree
+
+from ensemble.core.errors import EnsembleError
+
+Element = Any
+PARSER_OPTIONS: dict[str, Any] = {
+    "encoding": "utf-8",  # The text has been decoded, whatever it declares.
+    "load_dtd": False,
+    "no_network": True,
+    "resolve_entities": False,
+    "remove_comments": True,
+    "remove_pis": True,
+}
+_BREAK = "\0"  # No XML or HTML text can hold it.
+
+
+def plain_text(
+    element: Element | None, blocks: Collection[str] = (), cells: Collection[str] = ()
+) -> str:
+    """A blank line sets the tags in `blocks` apart, and a space those in `cells`."""
+    if element is None:
+        return ""
+    if not len(element):
+        return " ".join((element.text or "").split())
+    pieces = []
+    for event, node in etree.iterwalk(element, ("start", "end")):
+        gap = _BREAK if node.tag in blocks else " " if node.tag in cells else ""
+        if event == "end":
+            pieces += gap, "" if node is element else node.tail or ""
+        elif node.tag is etree.Entity:  # The unread DTDs share most of their names with HTML.
+            pieces.append(html.unescape(node.text))
+        else:
+            pieces += gap, node.text or ""
+    return paragraphs(" ".join(block.split()) for block in "".join(pieces).split(_BREAK))
+
+
+def paragraphs(texts: Iterable[str]) -> str:
+    return "\n\n".join(filter(None, texts))
+
+
+def malformed(error: Any, name: str, first_line: int = 1) -> EnsembleError:
+    cause = re.sub(r",? line \d+(, column \d+)?", "", error.msg).strip()
+    return EnsembleError(
+        f"{name}:{first_line + max(error.lineno or 1, 1) - 1}: this is not sound XML: {cause}",
+        "Download the file again, or mend it.",
+    )
