@@ -17,6 +17,7 @@ COMMANDS = (
     "check",
     "convert",
     "train-all",
+    "cross-validate",
     "project",
     "search-combos",
     "fit",

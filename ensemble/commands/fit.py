@@ -15,10 +15,13 @@ from ensemble.commands.console import percent, show, show_json, show_table
 
 @click.command()
 @click.option("--method", type=click.Choice(list(METHODS)), required=True, help="What to fit.")
+@options.training_split
 @options.output("Write the combiner here.  [default: the run's, or combiner.json]")
 @options.as_json
 @inputs.source
-def fit(source: inputs.Source, method: str, output: Path | None, as_json: bool) -> None:
+def fit(
+    source: inputs.Source, method: str, split: str | None, output: Path | None, as_json: bool
+) -> None:
     """Learn from dev data how to combine all the taggers.
 
     weighted and stack learn whom to trust; vote and span learn k.
@@ -28,7 +31,7 @@ def fit(source: inputs.Source, method: str, output: Path | None, as_json: bool) 
     ensemble project test/*.conll --combiner combiner.json -o submission.conll
     """
     destination = Destination.of(source, output or (None if source.run else Path("combiner.json")))
-    dev = source.predictions("dev")
+    dev = source.to_learn_from(split)
 
     def fit_to(panel: Panel) -> Search:
         size = None if method in LEARNED else len(panel)

@@ -11,6 +11,7 @@ import click
 from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.methods import by_rule
 from ensemble.commands import options
+from ensemble.core.errors import warn
 from ensemble.core.files import refuse_to_overwrite
 from ensemble.core.schemes import BIO, Scheme
 from ensemble.formats.files import read
@@ -72,6 +73,15 @@ class Source:
         if not self.gold:
             return self.run.predictions(split)
         return Predictions.of(self.run.readings(split), read(self.gold, self.reading))
+
+    def to_learn_from(self, split: str | None) -> Predictions:
+        """Where a combination is chosen: dev, or out-of-fold predictions on request."""
+        if split:
+            self.splits(split)
+        folds = self.run and self.run.record.cross_validation
+        if split == "out-of-fold" and folds and folds.with_test:
+            warn("these folds include test, so its scores will flatter what is chosen on them")
+        return self.predictions(split or "dev")
 
     def protect(self, output: Path | None, *others: Path | None) -> None:
         protect(output, [*self.files, self.gold, self.reading.text, *others], self.run)

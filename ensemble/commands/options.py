@@ -31,7 +31,23 @@ run = click.option("--run", "run_folder", type=PATH, help="A run folder, instead
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 k = click.option("--k", "-k", type=click.IntRange(1), help="Votes needed.  [default: a majority]")
 method = click.option("--method", type=click.Choice(list(METHODS)), help="How to combine.")
-split = click.option("--split", type=click.Choice(["dev", "test"]), help="Which of a run's splits.")
+split = click.option(
+    "--split",
+    type=click.Choice(["dev", "test", "out-of-fold", "final-test"]),
+    help="Which of a run's predictions.",
+)
+training_split = click.option(
+    "--split",
+    type=click.Choice(["dev", "out-of-fold"]),
+    help="Which of a run's predictions to learn from.  [default: dev]",
+)
+training_jobs = click.option(
+    "--jobs",
+    type=click.IntRange(1),
+    default=1,
+    help="How many to train at once, sharing the cores or GPUs.  [default: 1]",
+)
+with_test = click.option("--with-test", is_flag=True, help="Learn from the test labels too.")
 scheme = click.option(
     "--scheme", type=_scheme, metavar="SCHEME", help="The output's scheme, such as BIOES."
 )

@@ -36,6 +36,7 @@ from ensemble.scoring.parts import Parts, folds
     "--scorer", type=click.Choice(SCORERS), default="fast", help="seqeval is a slow check."
 )
 @options.vote_scheme
+@options.training_split
 @options.output("Write the winner here, for 'project --combiner'.")
 @options.as_json
 @inputs.source
@@ -49,6 +50,7 @@ def search_combos(
     test: tuple[Path, ...],
     scorer: str,
     vote_scheme: Scheme,
+    split: str | None,
     output: Path | None,
     as_json: bool,
 ) -> None:
@@ -65,11 +67,11 @@ def search_combos(
     narrowed = size or k or select != "f1" or scorer != "fast"
     method = method or ("all" if run and not narrowed else "vote")
     wanted = SearchOptions(method, size, k, top, select, scorer, vote_scheme.name)
-    dev = source.predictions("dev")
+    dev = source.to_learn_from(split)
     gold = dev.require_gold()
     on_test = Predictions.read(name_files(test), None, source.reading).panel if test else None
     if run and select != "f1" and not test:
-        on_test = run.predictions("test", with_gold=False).panel
+        on_test = run.predictions("test", with_gold=False).panel.select(dev.panel.names)
 
     def best_of(fewer: Panel) -> Combiner:
         return search(fewer, gold, wanted, on_test and on_test.select(fewer.names)).best.combiner

@@ -1,67 +1,72 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
 from ensemble.commands import options
-from ensemble.commands.console import duration, percent, say, show_json, show_table
-from ensemble.core.errors import EnsembleError
-
-if TYPE_CHECKING:
-    from ensemble.pipeline.training import Outcome
+from ensemble.commands.console import duration, show_json, show_table
+from ensemble.commands.outcomes import (
+    all_succeeded,
+    follow,
+    outcome_json,
+    require_success,
+    score_cells,
+)
 
 
 @click.command("train-all")
+@click.option("--final", is_flag=True, help="Then train each again, on train plus dev.")
+@options.with_test
+@options.training_jobs
 @options.config
 @options.as_json
-def train_all(config: Path | None, as_json: bool) -> None:
+def train_all(final: bool, with_test: bool, jobs: int, config: Path | None, as_json: bool) -> None:
     """Train every tagger, and predict dev and test.
 
     Taggers whose settings and data are unchanged are skipped, and an interrupted one resumes.
 
-    \b
-    ensemble train-all -c patents.toml
-    """
-    from ensemble.pipeline import training
-    from ensemble.pipeline.config import read_config
-    from ensemble.pipeline.splits import read_splits
+    --final keeps the epochs and the combination that dev chose, and leaves the dev predictions
+    as they are. predict and extract then use the final models.
 
+    \b
+    ensemble train-all -c patents.toml --jobs 2
+    ensemble train-all --final && ensemble evaluate --split final-test
+    """
+    from ensemble.pipeline.config import read_config
+    from ensemble.pipeline.retraining import FinalRound, labelled_data
+    from ensemble.pipeline.run import Retraining
+    from ensemble.pipeline.splits import read_splits
+    from ensemble.pipeline.training import first_round
+
+    if with_test and not final:
+        raise click.UsageError("--with-test goes with --final.")
     experiment = read_config(config or options.DEFAULT_CONFIG)
     splits = read_splits(experiment)
-    outcomes = []
-    for outcome in training.train_all(experiment, splits):
-        outcomes.append(outcome)
-        say(
-            f"{outcome.member.name}: {outcome.status}"
-            + (f": {outcome.error}" if outcome.error else "")
-        )
+    labelled = labelled_data(splits, with_test) if final else None
+    with first_round(experiment, splits) as first:
+        outcomes, finals = follow(first, jobs), []
+        dev = [None if outcome.error else first.dev_scores(outcome.member) for outcome in outcomes]
+        if labelled and all_succeeded(outcomes):
+            last = FinalRound(first.run, first.members, splits, Retraining(with_test), labelled)
+            finals = follow(last, jobs, " (final)")
 
     if as_json:
-        show_json({"run": str(experiment.run), "taggers": list(map(_as_json, outcomes))})
+        taggers = [
+            outcome_json(outcome) | {"dev": scores and scores.to_json()}
+            for outcome, scores in zip(outcomes, dev, strict=True)
+        ]
+        again = {"final": list(map(outcome_json, finals))} if final else {}
+        show_json({"run": str(experiment.run), "taggers": taggers} | again)
     else:
         header = ["tagger", "kind", "scheme", "status", "dev P", "dev R", "dev F1", "training"]
-        show_table(header, map(_as_row, outcomes), left=range(4))
-    if failed := [outcome.member.name for outcome in outcomes if outcome.error]:
-        raise EnsembleError(
-            f"could not train {', '.join(failed)}",
-            "Mend the cause above and run this again; the finished taggers are kept.",
-        )
-
-
-def _as_row(outcome: "Outcome") -> list[str]:
-    member, dev = outcome.member, outcome.dev
-    row = [member.name, member.kind, member.settings.scheme, outcome.status]
-    if dev is None:
-        return [*row, "", "", "", ""]
-    return [*row, *map(percent, (dev.precision, dev.recall, dev.f1)), duration(outcome.seconds)]
-
-
-def _as_json(outcome: "Outcome") -> dict[str, Any]:
-    return {
-        "name": outcome.member.name,
-        "kind": outcome.member.kind,
-        "status": outcome.status,
-        "training_seconds": outcome.seconds,
-        "dev": outcome.dev and outcome.dev.to_json(),
-        "error": outcome.error and str(outcome.error),
-    }
+        rows = [
+            [
+                *(o.member.name, o.member.kind, o.member.settings.scheme, o.status),
+                *score_cells(scores),
+                "" if o.error else duration(o.seconds),
+            ]
+            for o, scores in zip(outcomes, dev, strict=True)
+        ]
+        for row, outcome in zip(rows, finals, strict=False):
+            row.append("failed" if outcome.error else duration(outcome.seconds))
+        show_table(header + ["final training"] * bool(finals), rows, left=range(4))
+    require_success([*outcomes, *finals])

@@ -114,6 +114,30 @@ class Annotation:
         tags = self.token_tags(scheme_named(scheme))
         return [tags[start:end] for start, end in self.corpus.sentence_ranges()]
 
+    def take(self, positions: Ints) -> Self:
+        """The spans that lie whole on these rising positions, over `corpus.take(positions)`."""
+        starts, ends = (np.searchsorted(positions, edge) for edge in (self.starts, self.ends))
+        whole = ends - starts == self.ends - self.starts
+        return type(self)(
+            self.corpus.take(positions),
+            starts[whole],
+            ends[whole],
+            self.type_ids[whole],
+            self.types,
+            None if self.probabilities is None else self.probabilities[positions],
+            None if self.confidences is None else self.confidences[whole],
+        )
+
+    def placed_in(self, corpus: Corpus, positions: Ints) -> Self:
+        """Undoes `take`: back in the whole corpus, whose other tokens are surely O."""
+        probabilities = None
+        if self.probabilities is not None:
+            probabilities = np.zeros((len(corpus), self.probabilities.shape[1]), dtype=np.float32)
+            probabilities[:, 0] = 1
+            probabilities[positions] = self.probabilities
+        starts, ends = positions[self.starts], positions[self.ends - 1] + 1
+        return replace(self, corpus=corpus, starts=starts, ends=ends, probabilities=probabilities)
+
     def with_types(self, types: tuple[str, ...]) -> Self:
         """The same spans, numbered within `types`, which must include this annotation's."""
         if types == self.types:

@@ -94,6 +94,22 @@ class Corpus:
         """False for the blank tokens that stand behind bare lists of tags."""
         return any(self.tokens)
 
+    def take(self, positions: Ints) -> Self:
+        """The tokens at these rising positions. What follows a gap starts a document again."""
+        follows_gap = np.diff(positions, prepend=-2) != 1
+        owners = np.searchsorted(self.document_bounds, positions, "right") - 1
+        firsts = np.flatnonzero(follows_gap | (np.diff(owners, prepend=-1) != 0))
+        opens = follows_gap | self.opens_sentence[positions]
+        places = positions.tolist()
+        return type(self)(
+            tokens=list(map(self.tokens.__getitem__, places)),
+            sentence_bounds=np.append(np.flatnonzero(opens), len(positions)),
+            documents=tuple(replace(self.documents[owners[n]], start=n) for n in firsts.tolist()),
+            columns=tuple(list(map(column.__getitem__, places)) for column in self.columns),
+            lines=None if self.lines is None else self.lines[positions],
+            offsets=None if self.offsets is None else self.offsets[positions],
+        )
+
     def document_at(self, position: int) -> Document:
         return self.documents[np.searchsorted(self.document_bounds, position, "right") - 1]
 

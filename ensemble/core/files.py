@@ -12,6 +12,7 @@ from pathlib import Path
 from ensemble.core.errors import EnsembleError
 
 _UNFINISHED = ".unfinished"
+_BLOCK, _BLOCKS_READ = 2**18, 256
 
 
 @contextmanager
@@ -73,6 +74,19 @@ def files_in(folder: Path) -> list[Path]:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def content_mark(path: Path) -> str:
+    """A quick hash of a file or a folder. Of a large file it reads evenly spaced blocks."""
+    digest = hashlib.sha256()
+    for file in files_in(path) if path.is_dir() else [path]:
+        size = file.stat().st_size
+        digest.update(f"{file.relative_to(path).as_posix()}\0{size}\0".encode())
+        with file.open("rb") as content:
+            for start in range(0, size, max(_BLOCK, size // _BLOCKS_READ)):
+                content.seek(start)
+                digest.update(content.read(_BLOCK))
+    return digest.hexdigest()
 
 
 def fingerprint(*values: object) -> str:

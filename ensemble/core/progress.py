@@ -28,24 +28,35 @@ def listening(listener: Listener | None) -> Iterator[None]:
         _listener.reset(token)
 
 
+class Relay:
+    """A listener that passes steps on to the present one, with a name before their tasks."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._outer = _listener.get()
+        self._latest: dict[str, Step] = {}
+
+    def __call__(self, step: Step) -> None:
+        self._latest[step.task] = step
+        if self._outer:
+            self._outer(step._replace(task=f"{self._name}: {step.task}"))
+
+    def end(self) -> None:
+        """Ends the tasks that were cut short."""
+        for step in list(self._latest.values()):
+            if step.done < step.total:
+                self(step._replace(done=step.total))
+
+
 @contextmanager
 def within(name: str) -> Iterator[None]:
-    """Puts a name before the tasks reported inside, and ends any that are cut short."""
-    outer = _listener.get()
-    latest: dict[str, Step] = {}
-
-    def pass_on(step: Step) -> None:
-        latest[step.task] = step
-        if outer:
-            outer(step._replace(task=f"{name}: {step.task}"))
-
+    """Puts a name before the tasks reported inside."""
+    relay = Relay(name)
     try:
-        with listening(pass_on):
+        with listening(relay):
             yield
     finally:
-        for step in list(latest.values()):
-            if step.done < step.total:
-                pass_on(step._replace(done=step.total))
+        relay.end()
 
 
 def report(task: str, done: int, total: int, note: str = "") -> None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, NonNegativeInt, ValidationInfo
 
@@ -49,6 +49,9 @@ class Tagger(ABC):
         scheme: SchemeName = "BIO"
         seed: NonNegativeInt = 0
 
+    learns: ClassVar[bool] = True
+    """Whether `fit` reads the labels. If not, the tagger is never trained again on other data."""
+
     def __init__(self, settings: Any) -> None:
         self.settings = settings
 
@@ -60,6 +63,9 @@ class Tagger(ABC):
     @abstractmethod
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
         """Learns from `train`, and may use `dev` to decide when to stop.
+
+        A number that `dev` decides goes back into `self.settings`: `train-all --final` and
+        `cross-validate` train again with it, and with no `dev`.
 
         `checkpoints` is a folder that holds whatever an interrupted `fit` with the same settings
         and data left in it.

@@ -72,7 +72,7 @@ class Extractor:
 
     @cached_property
     def _taggers(self) -> dict[str, Tagger]:
-        return {name: load_tagger(self._run.folder.tagger(name)) for name in self._combiner.taggers}
+        return {name: load_tagger(self._run.model(name)) for name in self._combiner.taggers}
 
     def _consult(self, corpus: Corpus) -> Panel:
         predictions = {}

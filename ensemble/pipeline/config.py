@@ -6,12 +6,14 @@ import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, ValidationError
 
 from ensemble.core.errors import EnsembleError, suggest
+from ensemble.core.files import content_mark
 from ensemble.core.tagger import Table, Tagger
 from ensemble.core.tokenisers import Splitting, TokeniserName
 from ensemble.formats.paths import expand
@@ -31,10 +33,9 @@ TAGGER_NAME = r"\w[\w.+-]*"
 _STATEMENT = re.compile(r"(?m)^[ \t]*(?:\[|[\w.\"' \t-]+=)")
 
 
-class DataTable(Table):
-    train: Sources = Field(min_length=1)
-    dev: Sources = Field(min_length=1)
-    test: Sources = ()
+class ReadTable(Table):
+    """The keys that say how to read a file."""
+
     tokeniser: TokeniserName | None = None
     splitting: Splitting | None = None
     input_format: FormatName | None = None
@@ -46,7 +47,13 @@ class DataTable(Table):
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(**self.model_dump(exclude={"train", "dev", "test"}))
+        return ReadOptions(**self.model_dump(include=set(ReadTable.model_fields)))
+
+
+class DataTable(ReadTable):
+    train: Sources = Field(min_length=1)
+    dev: Sources = Field(min_length=1)
+    test: Sources = ()
 
 
 class _ConfigFile(Table):
@@ -65,9 +72,29 @@ class Member:
     def describe(self) -> dict[str, Any]:
         return {"kind": self.kind, **self.settings.model_dump(mode="json")}
 
+    @cached_property
     def choices(self) -> dict[str, Any]:
-        """Without the defaults, so that a release with a new key outdates no trained tagger."""
-        return {"kind": self.kind, **self.settings.model_dump(mode="json", exclude_defaults=True)}
+        """What a trained tagger depends on.
+
+        Defaults are left out, so that a release with a new key outdates nothing. A file counts
+        by what it holds, and not by where it lies.
+        """
+        chosen = self.settings.model_dump(mode="json", exclude_defaults=True)
+        return {"kind": self.kind, **_by_content(chosen)}
+
+    @property
+    def learns(self) -> bool:
+        return tagger_class(self.kind).learns
+
+
+def _by_content(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _by_content(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(_by_content, value))
+    if isinstance(value, str) and Path(value).is_absolute() and Path(value).exists():
+        return content_mark(Path(value))
+    return value
 
 
 @dataclass(frozen=True)

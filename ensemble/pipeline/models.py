@@ -46,6 +46,12 @@ def load_tagger(folder: Path) -> Tagger:
     return tagger
 
 
+def learned_settings(folder: Path) -> Tagger.Settings:
+    """As `fit` left them."""
+    manifest: Manifest = restore(folder / _MANIFEST, Manifest, FORMAT_VERSION, _REMEDY)
+    return tagger_class(manifest.kind).Settings.model_validate(manifest.settings)
+
+
 def holds_tagger(folder: Path, fingerprint: str) -> bool:
     """Whether the folder holds an undamaged tagger trained with these settings and data."""
     try:

@@ -1,6 +1,6 @@
 """The run folder: where everything lies, and the record of what is finished."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +17,7 @@ from ensemble.formats.stored import restore, store
 from ensemble.pipeline.config import TAGGER_NAME
 
 FORMAT_VERSION = 1
+OUT_OF_FOLD, FINAL_TEST = "out-of-fold", "final-test"
 TaggerName = Annotated[str, StringConstraints(pattern=f"^{TAGGER_NAME}$")]
 
 
@@ -39,6 +40,21 @@ class MemberRecord:
 
 
 @dataclass(frozen=True)
+class Retraining:
+    """A later round, which trains the same taggers on train and dev together."""
+
+    with_test: bool
+    folds: tuple[int, ...] = ()
+    """Where cross-validation cut the tokens."""
+    taggers: dict[TaggerName, MemberRecord] = field(default_factory=dict)
+
+    @property
+    def splits(self) -> tuple[str, ...]:
+        """Those that it learns from."""
+        return ("train", "dev", "test") if self.with_test else ("train", "dev")
+
+
+@dataclass(frozen=True)
 class RunRecord:
     config: dict[str, Any]
     data: dict[str, SplitRecord]
@@ -47,6 +63,26 @@ class RunRecord:
     versions: dict[str, str]
     taggers: dict[TaggerName, MemberRecord] = field(default_factory=dict)
     """The finished ones, in the config's order."""
+    final: Retraining | None = None
+    cross_validation: Retraining | None = None
+
+    def fingerprint(self, choices: Mapping[str, Any]) -> str:
+        """Of a tagger with these settings, trained on this run's data."""
+        return fingerprint(choices, [self.data[split].fingerprint for split in ("train", "dev")])
+
+    def later_fingerprint(self, name: str, later: Retraining) -> str:
+        learned = [self.data[split].fingerprint for split in later.splits if split in self.data]
+        return fingerprint(self.taggers[name].fingerprint, learned, later.folds)
+
+    def current(self, later: Retraining | None) -> dict[str, MemberRecord]:
+        """The taggers of a later round whose settings and data have not changed since."""
+        return {
+            name: later.taggers[name]
+            for name in self.taggers
+            if later
+            and name in later.taggers
+            and later.taggers[name].fingerprint == self.later_fingerprint(name, later)
+        }
 
 
 @dataclass(frozen=True)
@@ -64,13 +100,21 @@ class RunFolder:
     @property
     def parts(self) -> list[Path]:
         """The folders in which `train-all` replaces and removes files."""
-        return [self.path / name for name in ("taggers", "checkpoints", "predictions", "gold")]
+        names = ("taggers", "final", "folds", "checkpoints", "predictions", "gold")
+        return [self.path / name for name in names]
 
     def tagger(self, name: str) -> Path:
         return self.path / "taggers" / name
 
-    def checkpoints(self, name: str) -> Path:
-        return self.path / "checkpoints" / name
+    def final(self, name: str) -> Path:
+        return self.path / "final" / name
+
+    def folds(self, name: str) -> Path:
+        """What an unfinished cross-validation has done so far."""
+        return self.path / "folds" / name
+
+    def checkpoints(self, name: str, *, final: bool = False) -> Path:
+        return self.path / "checkpoints" / (f"{name} (final)" if final else name)
 
     def predictions(self, split: str, name: str) -> Path:
         return self.path / "predictions" / split / f"{name}.conll"

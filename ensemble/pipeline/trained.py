@@ -13,8 +13,10 @@ from ensemble.formats.files import read
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.pipeline.config import read_config
 from ensemble.pipeline.predictions import Predictions
-from ensemble.pipeline.run import RunFolder, RunRecord
+from ensemble.pipeline.run import FINAL_TEST, OUT_OF_FOLD, MemberRecord, RunFolder, RunRecord
 from ensemble.pipeline.splits import file_hashes
+
+_DATA_BEHIND = {OUT_OF_FOLD: "train", FINAL_TEST: "test"}
 
 
 @dataclass(frozen=True)
@@ -37,13 +39,16 @@ class Run:
     def of_config(cls, path: Path) -> Self:
         config = read_config(path)
         run = cls.open(config.run)
-        settings = {member.name: member.describe() for member in config.members}
+        now = {member.name: run.record.fingerprint(member.choices) for member in config.members}
+        same_taggers = list(now) == list(run.record.config.get("taggers", ())) and all(
+            now[name] == then for name, then in run.fingerprints.items()
+        )
         try:
             hashes = {split: file_hashes(config, paths) for split, paths in config.files().items()}
             same_data = hashes == {split: data.files for split, data in run.record.data.items()}
         except (EnsembleError, OSError):
             same_data = True  # A run does not need its training data to be at hand.
-        if not same_data or settings != run.record.config.get("taggers"):
+        if not (same_data and same_taggers):
             warn(f"{path} or its data has changed since 'ensemble train-all' made {config.run}")
         return cls(run.folder, run.record, path)
 
@@ -63,6 +68,15 @@ class Run:
     def tagged_splits(self) -> list[str]:
         return [split for split in self.splits if self.record.data[split].tagged]
 
+    def model(self, name: str) -> Path:
+        """The final model if there is one and it is up to date, else the first."""
+        final = self.folder.final(name)
+        if self.record.final and name in self.record.final.taggers and final.exists():
+            if name in self.record.current(self.record.final):
+                return final
+            warn(f"{final}: passed over, as out of date; 'ensemble train-all --final' renews it")
+        return self.folder.tagger(name)
+
     def files(self) -> list[Path]:
         """What it is made of and from."""
         files = [self.folder.record_file, self.folder.combiner_file]
@@ -74,25 +88,24 @@ class Run:
 
     def readings(self, split: str) -> dict[str, Reading]:
         """Each tagger's predictions, if they are still as it wrote them."""
-        if split not in self.splits:
-            raise EnsembleError(
-                f"{self.folder.path}: has no {split} predictions",
-                f"Add {split} to the config's [data], and run 'ensemble train-all'.",
-            )
-        files = {name: self.folder.predictions(split, name) for name in self.taggers}
-        for name, tagger in self.record.taggers.items():
-            seal = self.folder.seal(split, name, self.record.data[split])
+        taggers, command = self._predictors(split)
+        files = {name: self.folder.predictions(split, name) for name in taggers}
+        for name, tagger in taggers.items():
+            seal = self.folder.seal(split, name, self.record.data[_DATA_BEHIND.get(split, split)])
             if seal != tagger.predicted.get(split):
                 raise EnsembleError(
                     f"{files[name]}: changed or missing, or its probabilities are",
-                    "Run 'ensemble train-all' to predict it again.",
+                    f"Run 'ensemble {command}' to predict it again.",
                 )
+        if absent := [name for name in self.taggers if name not in taggers]:
+            warn(f"going on without {', '.join(absent)}, which has no {split} predictions")
         return {name: read(path, ReadOptions()) for name, path in files.items()}
 
     def predictions(self, split: str, *, with_gold: bool = True) -> Predictions:
-        scored = with_gold and split in self.tagged_splits
-        gold = read(self.folder.gold(split), ReadOptions()) if scored else None
-        return Predictions.of(self.readings(split), gold)
+        readings, gold = self.readings(split), None
+        if with_gold and self.record.data[_DATA_BEHIND.get(split, split)].tagged:
+            gold = read(self.folder.gold("test" if split == FINAL_TEST else split), ReadOptions())
+        return Predictions.of(readings, gold)
 
     def combiner(
         self, taggers: tuple[str, ...], method: str | None, k: int | None, vote_scheme: str = "BIO"
@@ -110,6 +123,22 @@ class Run:
     @property
     def fingerprints(self) -> dict[str, str]:
         return {name: tagger.fingerprint for name, tagger in self.record.taggers.items()}
+
+    def _predictors(self, split: str) -> tuple[dict[str, MemberRecord], str]:
+        """The taggers that have predicted a split, and the command that has them do it."""
+        taggers, command = self.record.taggers, "train-all"
+        if split == OUT_OF_FOLD:
+            taggers, command = self.record.current(self.record.cross_validation), "cross-validate"
+        elif split == FINAL_TEST:
+            taggers, command = self.record.current(self.record.final), "train-all --final"
+        data = _DATA_BEHIND.get(split, split)
+        if data not in self.record.data:
+            remedy = f"Add {data} to the config's [data], and run 'ensemble {command}'."
+        elif any(split in tagger.predicted for tagger in taggers.values()):
+            return taggers, command
+        else:
+            remedy = f"Run 'ensemble {command}'{', without --with-test' * bool(taggers)}."
+        raise EnsembleError(f"{self.folder.path}: has no up-to-date {split} predictions", remedy)
 
     def _saved(self, taggers: tuple[str, ...]) -> Combiner | None:
         path = self.folder.combiner_file

@@ -1,70 +1,110 @@
-"""Runs a job in a process of its own.
+"""Runs each job in a process of its own.
 
 A tagger that crashes or exhausts memory then takes nothing else with it, each starts from the
 same random state, and Ctrl-C works even inside C code that would swallow it.
 """
 
+import contextlib
 import multiprocessing
 import os
 import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable
-from multiprocessing.connection import Connection
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from multiprocessing.connection import Connection, wait
+from typing import Any, Generic, Protocol, TypeVar
 
-from ensemble.core import progress
+from ensemble.core import machine, progress
 from ensemble.core.errors import EnsembleError, EnsembleWarning, warn
 
-Result = TypeVar("Result")
+
+class Work(Protocol):
+    @property
+    def title(self) -> str:
+        """What its progress is shown under."""
+
+    def __call__(self) -> Any: ...
 
 
-def run_apart(job: Callable[[], Result]) -> Result:
-    """The job's result. Its progress and warnings are passed on; any failure is our error."""
-    context = multiprocessing.get_context("spawn")
-    child, far_end = context.Pipe()
-    process = context.Process(target=_serve, args=(far_end,))
-    # The child inherits this, so Ctrl-C reaches only us, and we end it.
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+Job = TypeVar("Job", bound=Work)
+
+
+def run_apart(jobs: Iterable[Job], at_once: int = 1) -> Iterator[tuple[Job, Any]]:
+    """Each job as it ends, with its result or else an `EnsembleError`.
+
+    Progress and warnings are passed on. A job is taken from `jobs` only when it can start.
+    """
+    waiting, free = iter(jobs), machine.shares(at_once)
+    running: dict[Any, _Worker[Job]] = {}
     try:
-        process.start()
-    finally:
-        signal.signal(signal.SIGINT, handler)
-    far_end.close()
-    try:
-        child.send(job)
         while True:
-            message = child.recv()
-            if isinstance(message, progress.Step):
-                progress.report(*message)
-            elif isinstance(message, EnsembleWarning):
-                warn(str(message))
-            elif isinstance(message, EnsembleError):
-                raise message
-            else:
-                return message
-    except (EOFError, ConnectionError):
-        process.join()
-        raise EnsembleError(
-            f"its process died with status {process.exitcode}",
-            "If memory ran out, try a smaller model, batch_size or window.",
-        ) from None
+            while free and (job := next(waiting, None)):
+                worker = _Worker(job, free.pop())
+                running[worker.pipe] = worker
+            if not running:
+                return
+            for pipe in wait(list(running)):
+                message = running[pipe].receive()
+                if isinstance(message, progress.Step):
+                    running[pipe].relay(message)
+                elif isinstance(message, EnsembleWarning):
+                    warn(str(message))
+                else:
+                    worker = running.pop(pipe)
+                    worker.stop()
+                    free.append(worker.share)
+                    yield worker.job, message
     finally:
-        process.kill()
-        process.join()
-        child.close()
+        for worker in running.values():
+            worker.stop()
 
 
-def _serve(parent: Connection) -> None:
+class _Worker(Generic[Job]):
+    def __init__(self, job: Job, share: dict[str, str]) -> None:
+        self.job, self.share = job, share
+        self.relay = progress.Relay(job.title)
+        context = multiprocessing.get_context("spawn")
+        self.pipe, far_end = context.Pipe()
+        self._process = context.Process(target=_serve, args=(far_end, share))
+        # The child inherits this, so Ctrl-C reaches only us, and we end it.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+        try:
+            self._process.start()
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        far_end.close()
+        with contextlib.suppress(ConnectionError):  # It has died, and `receive` will say so.
+            self.pipe.send(job)
+
+    def receive(self) -> object:
+        try:
+            return self.pipe.recv()
+        except (EOFError, ConnectionError):
+            self._process.join()
+            return EnsembleError(
+                f"its process died with status {self._process.exitcode}",
+                "If memory ran out, try a smaller model, batch_size or window, or fewer --jobs.",
+            )
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self.pipe.close()
+        self.relay.end()
+
+
+def _serve(parent: Connection, share: dict[str, str]) -> None:
+    os.environ.update(share)  # Before the job arrives, and with it the libraries that read these.
     threading.Thread(target=_die_with_parent, daemon=True).start()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Libraries print; stdout is for results.
     warnings.simplefilter("ignore")
     warnings.simplefilter("default", EnsembleWarning)
     warnings.showwarning = lambda message, *_, **__: parent.send(message)
     try:
+        job: Callable[[], object] = parent.recv()
         with progress.listening(parent.send):
-            parent.send(parent.recv()())
+            parent.send(job())
     except (EOFError, BrokenPipeError):
         return  # The parent is gone.
     except EnsembleError as error:

@@ -19,7 +19,8 @@ class NeuralTagger(Tagger):
         from taggers.neural.training import train_network
 
         self._network = self._untrained(train, checkpoints)
-        train_network(self._network, train, dev, self.settings, checkpoints)
+        epochs = train_network(self._network, train, dev, self.settings, checkpoints)
+        self.settings = self.settings.model_copy(update={"epochs": epochs})
 
     def predict(self, corpus: Corpus) -> Annotation:
         return self._network.predict(corpus)

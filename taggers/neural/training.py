@@ -23,8 +23,8 @@ def train_network(
     dev: Annotation | None,
     settings: NeuralSettings,
     checkpoints: Path,
-) -> None:
-    """Leaves the network as it was after its best epoch on dev, or else after its last."""
+) -> int:
+    """Leaves the network as after its best epoch on dev, or else its last, and says which."""
     inputs, windows = network.prepare(train.corpus, reused=True)
     dev_inputs, dev_windows = network.prepare(dev.corpus, reused=True) if dev else (None, [])
     if dev:  # One sample serves to compare the epochs, at a fraction of the cost.
@@ -61,6 +61,7 @@ def train_network(
         )
     checkpoint.restore_best()
     progress.report(_TASK, 1, 1, f"kept epoch {standing.best_epoch}")
+    return standing.best_epoch
 
 
 def rate_share(step: int, steps: int) -> float:

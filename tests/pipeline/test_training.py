@@ -1,3 +1,4 @@
+import functools
 import json
 import os
 import resource
@@ -12,8 +13,8 @@ import pytest
 from support import ROOT
 
 import ensemble
-from ensemble.core.errors import EnsembleError
 from ensemble.core.files import files_in
+from ensemble.core.machine import cores
 from ensemble.pipeline.run import RunFolder
 from ensemble.pipeline.worker import run_apart
 
@@ -78,9 +79,32 @@ def test_one_failure_does_not_stop_the_rest(project, cli):
     assert "going on without broken" in cli("project").stderr
 
 
-def test_a_crash_in_a_tagger_is_an_error():
-    with pytest.raises(EnsembleError, match="its process died"):
-        run_apart(os.abort)
+def titled(function, *arguments):
+    job = functools.partial(function, *arguments)
+    job.title = function.__name__
+    return job
+
+
+def test_a_crash_is_an_error_and_the_other_jobs_go_on():
+    results = {job.title: r for job, r in run_apart([titled(os.abort), titled(abs, -1)], 2)}
+    assert "its process died" in str(results["abort"])
+    assert results["abs"] == 1
+
+
+def test_jobs_share_the_cores_and_the_gpus(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    names = ["CUDA_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS"]
+    results = [result for _, result in run_apart([titled(os.getenv, n) for n in names], 2)]
+    assert sorted(results) == sorted(["4", "7", str(max(1, cores() // 2))])
+
+
+def test_jobs_side_by_side_give_the_same_predictions(project, cli):
+    in_turn = predictions()
+    shutil.rmtree(RUN)
+    table = cli("train-all", "--jobs", 3).stdout.splitlines()
+    assert [row.split()[0] for row in table[1:]] == ["wide", "narrow", "spelling"]
+    assert predictions() == in_turn
 
 
 @pytest.mark.parametrize(("signal_number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
