@@ -40,14 +40,14 @@ def predict(
     \b
     ensemble predict test.conll -o submission.conll
     """
-    from ensemble.extraction.extractor import Extractor
+    from ensemble.extraction.committee import Committee
 
     run = inputs.open_run(config, run_folder)
     inputs.protect(output, [file, reading.text], run)
     given = read(file, reading)
     for problem in find_problems({given.name: given}):
         warn(problem)
-    predicted = Extractor(run, method, k, raw_text=False).predict(given.corpus)
+    predicted = Committee(run, method, k, raw_text=False).decide(given.corpus).combined
     if given.annotation is not None:
         columns = (*given.corpus.columns, given.annotation.token_tags(given.scheme))
         predicted = replace(predicted, corpus=replace(given.corpus, columns=columns))
