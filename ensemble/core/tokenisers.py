@@ -1,15 +1,16 @@
 """Cuts raw text into tokens and sentences, keeping every token's place in the text."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from ensemble.core.arrays import Ints, bounds_of, ints
+from ensemble.core.arrays import Bools, Ints, bounds_of, ints
 from ensemble.core.corpus import Corpus, Document
 
 TokeniserName = Literal["punctuation", "hyphens", "words", "treebank", "tweets", "whitespace"]
@@ -24,6 +25,7 @@ _MARKS = (
     "\u3001-\u303f\uff01-\uff0f\uff1a-\uff20\U0001f000-\U0001faff"
 )
 _SPACE = "\\s\u200b\ufeff"
+_LAST_SPACE = 0xFEFF
 _LETTER = rf"[^{_SPACE}{_MARKS}{_UNSPACED}]"
 _ANY = rf"[^{_SPACE}]"
 _CLOSERS = "\"'”’»)]}"
@@ -55,7 +57,8 @@ _PATTERNS: dict[TokeniserName, str] = {  # From the finest to the coarsest.
 
 _INITIALS = re.compile(r"[^\W\d_]|(?:[^\W\d_]\.)+[^\W\d_]")
 _COMMON_ABBREVIATIONS = ("Dr", "Jr", "Mr", "Mrs", "Ms", "Mt", "Prof", "Sr", "St", "vs")
-_SENTENCE_END = re.compile(r"[.!?…。！？।؟]+")
+_STOPS = ".!?…。！？।؟"
+_STOP = re.compile(f"[{_STOPS}]")
 _LINE_BREAK = r"(?:\r\n|\r(?!\n)|[\n\x85\u2028])"
 _LAYOUT_BREAKS = {
     "lines": re.compile(rf"{_LINE_BREAK}|[\f\u2029]"),
@@ -100,23 +103,14 @@ class Tokeniser:
         )
 
     def __call__(self, text: str, document: str = "") -> TokenisedText:
-        offsets = self.offsets(text)
-        tokens = [text[start:end] for start, end in offsets]
-        starts, ends = np.array(offsets, dtype=np.int64).reshape(-1, 2).T
-        bounds = np.unique(ints([0, *self.sentence_starts(text, tokens, starts), len(tokens)]))
+        tokens, starts, ends = self._cut(text)
+        bounds = ints(sorted({0, *self.sentence_starts(text, tokens, starts), len(tokens)}))
         corpus = Corpus(tokens, bounds, (Document(document, 0),) if tokens else ())
         return TokenisedText(corpus, starts, ends)
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
-        offsets = [match.span() for match in self._pattern.finditer(text)]
-        kept: list[tuple[int, int]] = []
-        for start, end in offsets:
-            is_stop = text[start] == "." and end - start == 1
-            if is_stop and kept and kept[-1][1] == start and self._keeps_stop(text, *kept[-1]):
-                kept[-1] = (kept[-1][0], end)
-            else:
-                kept.append((start, end))
-        return kept
+        _, starts, ends = self._cut(text)
+        return list(zip(starts.tolist(), ends.tolist(), strict=True))
 
     def sentence_starts(self, text: str, tokens: Sequence[str], starts: Ints) -> Iterable[int]:
         if self.splitting == "documents":
@@ -125,22 +119,57 @@ class Tokeniser:
         yield from np.searchsorted(starts, breaks).tolist()
         if self.splitting == "lines":
             return
-        after_stop = False
-        for position, (token, start) in enumerate(zip(tokens, starts.tolist(), strict=True)):
-            if after_stop and token in _CLOSERS and not text[start - 1].isspace():
+        stops = np.isin(starts, ints(match.start() for match in _STOP.finditer(text)))
+        for stop in np.flatnonzero(stops).tolist():
+            if tokens[stop].strip(_STOPS):
                 continue
-            stops = bool(_SENTENCE_END.fullmatch(token))
-            if after_stop and not (stops or token[0].islower() or token in ",;:"):
-                yield position
-            after_stop = stops
+            for position in range(stop + 1, len(tokens)):
+                token = tokens[position]
+                if token not in _CLOSERS or text[starts[position] - 1].isspace():
+                    if token.strip(_STOPS) and not (token[0].islower() or token in ",;:"):
+                        yield position
+                    break
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        return re.compile(f"{_PATTERNS[self.name]}|{_ANY}")
+        # Most tokens are plain words before a space, on which all the patterns agree.
+        return re.compile(rf"[{_SPACE}]*+([A-Za-z]++(?= )|{_PATTERNS[self.name]}|{_ANY})")
 
-    def _keeps_stop(self, text: str, start: int, end: int) -> bool:
-        word = text[start:end]
-        return word in self.abbreviations or (self.initials and _is_initials(word))
+    def _cut(self, text: str) -> tuple[list[str], Ints, Ints]:
+        """Tokens hold everything but the spaces, so their lengths alone say where they lie."""
+        codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
+        inked = np.flatnonzero(_is_ink().take(codes, mode="clip"))
+        tokens = self._pattern.findall(text, 0, inked[-1] + 1 if len(inked) else 0)
+        lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
+        starts = inked[np.cumsum(lengths) - lengths]
+        ends = starts + lengths
+
+        clings = (codes[starts[1:]] == ord(".")) & (lengths[1:] == 1) & (starts[1:] == ends[:-1])
+        keepers = [i for i in np.flatnonzero(clings).tolist() if self._keeps_stop(tokens[i])]
+        if not keepers:
+            return tokens, starts, ends
+        stays = np.ones(len(tokens), dtype=bool)
+        for position in keepers:
+            tokens[position] += "."
+            stays[position + 1] = False
+        ends[keepers] += 1
+        return list(itertools.compress(tokens, stays.tobytes())), starts[stays], ends[stays]
+
+    def _keeps_stop(self, word: str) -> bool:
+        return word in self._abbreviations or (self.initials and _is_initials(word))
+
+    @cached_property
+    def _abbreviations(self) -> frozenset[str]:
+        return frozenset(self.abbreviations)
+
+
+@cache
+def _is_ink() -> Bools:
+    """Whether each code point belongs in a token. The last entry stands for all the higher ones."""
+    is_ink = np.ones(_LAST_SPACE + 2, dtype=bool)
+    characters = np.arange(len(is_ink), dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    is_ink[list(map(ord, re.findall(f"[{_SPACE}]", characters)))] = False
+    return is_ink
 
 
 def rejoin(tokens: Sequence[str]) -> tuple[str, Ints]:
@@ -156,7 +185,7 @@ def rejoin(tokens: Sequence[str]) -> tuple[str, Ints]:
 
 
 def _is_initials(word: str) -> bool:
-    return bool(_INITIALS.fullmatch(word)) and word.isupper()
+    return word.isupper() and bool(_INITIALS.fullmatch(word))
 
 
 def _full_stop_habits(tokens: Sequence[str]) -> tuple[bool, tuple[str, ...]]:

@@ -6,9 +6,9 @@ name their attributes, so an attribute's spelling must never change.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
@@ -19,19 +19,17 @@ from ensemble.core.errors import EnsembleError, counted
 FeatureName = Literal["words", "shapes", "affixes", "numbers", "2019"]
 DEFAULT_FEATURES: tuple[FeatureName, ...] = ("words", "shapes", "affixes", "numbers")
 
-_REPEATS = re.compile(r"(.)\1+")
-_LONG_REPEATS = re.compile(r"(.)\1{4,}")
+_RUNS = re.compile(r"(.)\1*|\n")
 _NUMBERS = {
     "year": re.compile(r"(1[89]|20)\d\d[a-z]?\.?"),
     "pages": re.compile(r".*(?<![\d.])[A-Za-z]?\d+[-–][A-Za-z]?\d+\.?"),
     "volume": re.compile(r"\d*:\d.*"),
 }
 
-
-class Attribute(NamedTuple):
-    name: str
-    reach: int
-    """From how many tokens away it is seen."""
+Word = str | tuple[str, ...]
+"""A token, followed by its cells if any columns are read."""
+Attribute = tuple[str, int]
+"""Its name, and from how many tokens away it is seen."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +43,14 @@ class Features:
     def offsets(self) -> range:
         return range(-self.window, self.window + 1)
 
+    @property
+    def beyond_sentence(self) -> list[Attribute]:
+        return [("edge", 1 if self.names == ("2019",) else self.window)]
+
     def describe(self, corpus: Corpus) -> tuple[list[list[Attribute]], Iterator[Ints]]:
         """The attributes of each distinct word, and for each offset the word every token sees."""
-        words, word_ids = factorise(zip(corpus.tokens, *self._columns_of(corpus), strict=True))
-        beyond_sentence = [Attribute("edge", 1 if self.names == ("2019",) else self.window)]
-        described = [beyond_sentence, *(list(self._attributes(*word)) for word in words)]
+        words, word_ids = factorise(self.words(corpus))
+        described = [self.beyond_sentence, *(list(self.attributes(word)) for word in words)]
         sentence = np.cumsum(corpus.opens_sentence)
         padded_ids = np.pad(word_ids + 1, self.window)
         padded_sentence = np.pad(sentence, self.window)
@@ -58,44 +59,48 @@ class Features:
             np.where(padded_sentence[shift] == sentence, padded_ids[shift], 0) for shift in shifts
         )
 
-    def _columns_of(self, corpus: Corpus) -> list[Sequence[str]]:
-        if len(corpus) and (needed := max(self.columns, default=0)) > len(corpus.columns):
+    def words(self, corpus: Corpus) -> Iterable[Word]:
+        if not self.columns or not len(corpus):
+            return corpus.tokens
+        if (needed := max(self.columns)) > len(corpus.columns):
             raise EnsembleError(
                 f"{corpus.locate(0)}: has {counted(len(corpus.columns), 'column')} between the "
                 f"token and the tag, and this CRF reads number {needed}",
                 "Give a file with the same columns as its training data.",
             )
-        return [corpus.columns[number - 1] if len(corpus) else () for number in self.columns]
+        return zip(corpus.tokens, *(corpus.columns[n - 1] for n in self.columns), strict=True)
 
-    def _attributes(self, word: str, *cells: str) -> Iterator[Attribute]:
+    def attributes(self, word: Word) -> Iterator[Attribute]:
+        yield "bias", 0
+        if isinstance(word, tuple):
+            word, *cells = word
+            for number, cell in zip(self.columns, cells, strict=True):
+                yield f"column{number}={cell}", 2
         lower = word.lower()
-        yield Attribute("bias", 0)
-        for number, cell in zip(self.columns, cells, strict=True):
-            yield Attribute(f"column{number}={cell}", 2)
         if "2019" in self.names:
             yield from _attributes_of_2019(word)
         if "words" in self.names:
-            yield Attribute(f"word={lower}", self.window)
+            yield f"word={lower}", self.window
         if "shapes" in self.names:
-            shape = "".join(map(_character_class, word))
-            yield Attribute("outline=" + _REPEATS.sub(r"\1", shape), self.window)
-            yield Attribute("shape=" + _LONG_REPEATS.sub(r"\1\1\1\1", shape), 2)
+            outline, shape = _abridged(word.translate(_CHARACTER_CLASSES))
+            yield f"outline={outline}", self.window
+            yield f"shape={shape}", 2
         if "affixes" in self.names:
             for length in range(2, min(len(word), 4) + 1):
                 reach = 1 if length == 3 else 0
-                yield Attribute(f"prefix={lower[:length]}", reach)
-                yield Attribute(f"suffix={lower[-length:]}", reach)
+                yield f"prefix={lower[:length]}", reach
+                yield f"suffix={lower[-length:]}", reach
         if "numbers" in self.names and not word.isalpha():
             for name, pattern in _NUMBERS.items():
                 if pattern.fullmatch(word[:40]):
-                    yield Attribute(name, self.window)
+                    yield name, self.window
 
 
 def _attributes_of_2019(word: str) -> Iterator[Attribute]:
     """The features of Verberne et al. (2019), but for their parts of speech, which are a column."""
-    yield Attribute(f"lower={word.lower()}", 2)
-    yield Attribute(f"last two={word[-2:]}", 0)
-    yield Attribute(f"last three={word[-3:]}", 0)
+    yield f"lower={word.lower()}", 2
+    yield f"last two={word[-2:]}", 0
+    yield f"last three={word[-3:]}", 0
     flags = (
         ("upper case", word.isupper(), 2),
         ("title case", word.istitle(), 2),
@@ -106,10 +111,23 @@ def _attributes_of_2019(word: str) -> Iterator[Attribute]:
         ("name-like", word[:1].isupper() and word[1:].islower(), 0),
         ("page range", _NUMBERS["pages"].fullmatch(word[:40]), 0),
     )
-    yield from (Attribute(name, reach) for name, holds, reach in flags if holds)
+    yield from ((name, reach) for name, holds, reach in flags if holds)
 
 
-def _character_class(character: str) -> str:
-    if character.isalpha():
-        return "X" if character.isupper() else "x"
-    return "0" if character.isdigit() else character
+def _abridged(shape: str) -> tuple[str, str]:
+    """With each run cut to one character, and to four."""
+    runs = [match[0] for match in _RUNS.finditer(shape)]
+    return "".join([run[0] for run in runs]), "".join([run[:4] for run in runs])
+
+
+class _CharacterClasses(dict[int, str]):
+    """A table for `str.translate`, filled as characters are met."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        if character.isalpha():
+            character = "X" if character.isupper() else "x"
+        return self.setdefault(code, "0" if character.isdigit() else character)
+
+
+_CHARACTER_CLASSES = _CharacterClasses()

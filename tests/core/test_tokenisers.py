@@ -1,3 +1,4 @@
+import re
 from typing import get_args
 
 import pytest
@@ -5,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import SAMPLE, quietly
 
-from ensemble.core.tokenisers import Tokeniser, TokeniserName, rejoin
+from ensemble.core.tokenisers import _ANY, _PATTERNS, Tokeniser, TokeniserName, rejoin
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
 
@@ -39,6 +40,45 @@ def test_tokens_keep_their_offsets_and_only_spaces_are_lost(name, text):
         c for c in text if not c.isspace() and c not in "\u200b\ufeff"
     )
     assert all(corpus.sentences())
+
+
+def plain_offsets(tokeniser, text):
+    offsets = []
+    for match in re.finditer(f"{_PATTERNS[tokeniser.name]}|{_ANY}", text):
+        start, end = offsets[-1] if offsets else (0, 0)
+        word = text[start:end]
+        is_initials = word.isupper() and re.fullmatch(r"([^\W\d_]\.)*[^\W\d_]", word)
+        keeps_stop = is_initials or word in tokeniser.abbreviations
+        if match[0] == "." and match.start() == end and keeps_stop:
+            offsets[-1] = (start, match.end())
+        else:
+            offsets.append(match.span())
+    return offsets
+
+
+def plain_sentence_starts(text, offsets):
+    after_stop = False
+    for position, (start, end) in enumerate(offsets):
+        token = text[start:end]
+        if after_stop and token in "\"'”’»)]}" and not text[start - 1].isspace():
+            continue
+        stops = re.fullmatch("[.!?…。！？।؟]+", token)
+        if position == 0 or (after_stop and not (stops or token[0].islower() or token in ",;:")):
+            yield position
+        after_stop = stops
+
+
+PIECES = ["Dr", "J", "do", "n't", "'s", "http://", "3", "  ", *" ....,:-?)\"'é。東🙂\u200b\ud800"]
+
+
+@pytest.mark.parametrize("name", get_args(TokeniserName))
+@given(st.lists(st.sampled_from(PIECES), min_size=20).map("".join))
+def test_the_fast_tokeniser_equals_going_token_by_token(name, text):
+    tokeniser = Tokeniser(name)
+    offsets = plain_offsets(tokeniser, text)
+    assert tokeniser.offsets(text) == offsets
+    starts = tokeniser(text).corpus.sentence_bounds[:-1].tolist()
+    assert starts == list(plain_sentence_starts(text, offsets))
 
 
 def test_chinese_is_cut_into_characters_even_before_a_negation():

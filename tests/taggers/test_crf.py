@@ -1,7 +1,11 @@
+import re
+
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn_crfsuite import CRF
-from support import SAMPLE
+from support import SAMPLE, corpora
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
@@ -12,23 +16,82 @@ from ensemble.formats.reading import ReadOptions
 from taggers.crf import CrfTagger
 from taggers.crf.features import DEFAULT_FEATURES, Features
 from taggers.crf.training import numbered_features
+from taggers.crf.weights import Weights
+from taggers.crf.word_table import WordTable
+
+TRAIN, DEV = (read(SAMPLE / f"{s}.conll", ReadOptions()).tagged() for s in ("train", "dev"))
+FEATURES = Features(DEFAULT_FEATURES, 4)
+WORDS = st.sampled_from(DEV.corpus.tokens) | st.text("aaaaaZ19.-:é東\n", min_size=1, max_size=12)
 
 
-def test_our_decoder_gives_crfsuites_tags_and_marginals(tmp_path):
-    train, dev = (read(SAMPLE / f"{s}.conll", ReadOptions()).tagged() for s in ("train", "dev"))
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """Our tagger, and the folder in which both it and CRFsuite saved their models."""
+    folder = tmp_path_factory.mktemp("crf")
     # Every transition is legal in IO, so the two decode the same lattice.
     tagger = CrfTagger(CrfTagger.Settings(scheme="IO", iterations=30))
-    tagger.fit(train, None, tmp_path)
-    ours = tagger.predict(dev.corpus)
+    tagger.fit(TRAIN, None, folder)
+    tagger.save(folder)
+    return tagger, folder
 
-    both = Corpus.concatenate([train.corpus, dev.corpus])
-    sentences = list(numbered_features(both, Features(DEFAULT_FEATURES, 4))[1])[
-        train.corpus.sentence_count :
-    ]
-    theirs = CRF(model_filename=str(tmp_path / "model.crfsuite"))
-    assert ours.codes(IO).tolist() == [int(t) for s in sentences for t in theirs.predict_single(s)]
-    outside = [p["0"] for s in sentences for p in theirs.predict_marginals_single(s)]
-    assert np.allclose(ours.probabilities[:, 0], outside, atol=1e-4)
+
+@pytest.fixture(scope="module")
+def check_against_crfsuite(trained):
+    tagger, folder = trained
+    theirs = CRF(model_filename=str(folder / "model.crfsuite"))
+    numbers = {name: n for n, name in enumerate(numbered_features(TRAIN.corpus, FEATURES)[0])}
+
+    def features_of(sentence):
+        padding = [FEATURES.beyond_sentence] * 4
+        padded = [*padding, *(list(FEATURES.attributes(word)) for word in sentence), *padding]
+        return [
+            [
+                str(numbers[name] * 9 + place)
+                for place, attributes in enumerate(padded[token : token + 9])
+                for name, reach in attributes
+                if name in numbers and reach >= abs(place - 4)
+            ]
+            for token in range(len(sentence))
+        ]
+
+    def check(corpus):
+        ours, sentences = tagger.predict(corpus), list(map(features_of, corpus.sentences()))
+        tags = [int(tag) for s in sentences for tag in theirs.predict_single(s)]
+        assert ours.codes(IO).tolist() == tags
+        outside = [p["0"] for s in sentences for p in theirs.predict_marginals_single(s)]
+        assert np.allclose(ours.probabilities[:, 0], outside, atol=1e-4)
+
+    return check
+
+
+def test_our_decoder_gives_crfsuites_tags_and_marginals(check_against_crfsuite):
+    check_against_crfsuite(DEV.corpus)
+    check_against_crfsuite(Corpus.from_sentences([DEV.corpus.tokens]))
+
+
+@given(corpus=corpora(WORDS))
+def test_it_does_so_on_any_words(check_against_crfsuite, corpus):
+    check_against_crfsuite(corpus)
+
+
+def test_the_word_table_stays_small_and_its_history_changes_no_score(trained):
+    weights = Weights.load(trained[1], IO)
+    roomy, cramped = (
+        WordTable(FEATURES, weights.attributes, weights.states, size) for size in (10**9, 10**4)
+    )
+    for sentence in DEV.corpus.sentences():
+        corpus = Corpus.from_sentences([sentence])
+        assert np.array_equal(cramped.scores(corpus), roomy.scores(corpus))
+        assert len(cramped) < 40
+    assert len(roomy) == len(set(DEV.corpus.tokens))
+
+
+@given(st.text("aaaaaZ19.-:é東\n", max_size=20))
+def test_shapes_are_spelt_as_saved_models_have_them(word):
+    shape = word.translate(str.maketrans("aé東Z19", "xxxX00"))
+    names = dict(FEATURES.attributes(word))
+    assert "outline=" + re.sub(r"(.)\1+", r"\1", shape) in names
+    assert "shape=" + re.sub(r"(.)\1{4,}", r"\1\1\1\1", shape) in names
 
 
 def test_nothing_to_train_on_is_an_error_and_no_segfault(tmp_path):
@@ -38,16 +101,13 @@ def test_nothing_to_train_on_is_an_error_and_no_segfault(tmp_path):
 
 
 def test_a_model_that_was_not_written_is_an_error_and_no_segfault(tmp_path):
-    train = read(SAMPLE / "dev.conll", ReadOptions()).tagged()
     with pytest.raises(EnsembleError, match="could not be written"):
-        CrfTagger(CrfTagger.Settings(iterations=1)).fit(train, None, tmp_path / "missing")
+        CrfTagger(CrfTagger.Settings(iterations=1)).fit(DEV, None, tmp_path / "missing")
 
 
 def test_the_2019_features():
     described, _ = Features(("2019",), 4).describe(Corpus.from_sentences([["Res.", "1999"]]))
-    edge, name, year = (
-        {attribute.name: attribute.reach for attribute in word} for word in described
-    )
+    edge, name, year = map(dict, described)
     assert edge == {"edge": 1}
     assert name == {
         "bias": 0, "lower=res.": 2, "last two=s.": 0, "last three=es.": 0,

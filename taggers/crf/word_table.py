@@ -1,0 +1,98 @@
+"""A CRF's weights, summed once for each word type, so that scoring a token is a few additions."""
+
+import itertools
+import threading
+from collections import defaultdict
+
+import numpy as np
+from numba import njit
+
+from ensemble.core.arrays import Floats, Ints, bounds_of, ints
+from ensemble.core.corpus import Corpus
+from taggers.crf.features import Attribute, Features, Word
+
+_MOST_BYTES = 2**25
+_BYTES_TO_HOLD_A_WORD = 150
+_BEYOND_SENTENCE = 0
+
+
+class WordTable:
+    """Remembers the word types that it meets, and starts again once they fill `most_bytes`."""
+
+    def __init__(
+        self,
+        features: Features,
+        attributes: list[str],
+        states: Floats,
+        most_bytes: int = _MOST_BYTES,
+    ) -> None:
+        self._features = features
+        self._state_of = {name: row for row, name in enumerate(attributes)}
+        self._states = states
+        self._most_bytes = most_bytes
+        self._lock = threading.Lock()
+        self._forget()
+
+    def __len__(self) -> int:
+        return len(self._row_of)
+
+    def scores(self, corpus: Corpus) -> Floats:
+        """A row of tag scores for each token."""
+        words = self._features.words(corpus)
+        with self._lock:
+            rows = np.fromiter(map(self._row_of.__getitem__, words), np.int32, len(corpus))
+            self._sum_new_words()
+            scores = _sum_windows(self._sums, rows, corpus.sentence_bounds)
+            if self._bytes > self._most_bytes:
+                self._forget()
+        return scores
+
+    def _forget(self) -> None:
+        self._row_of: defaultdict[Word, int] = defaultdict(itertools.count(1).__next__)
+        self._sums = self._summed([self._features.beyond_sentence])
+        """`sums[row, offset, tag]`, with room to grow past the rows that are filled."""
+        self._filled, self._bytes = 1, 0
+
+    def _sum_new_words(self) -> None:
+        needed = 1 + len(self._row_of)
+        words = list(itertools.islice(reversed(self._row_of), needed - self._filled))[::-1]
+        if needed > len(self._sums):
+            wider = np.empty((2 * needed, *self._sums.shape[1:]), dtype=np.float32)
+            wider[: self._filled] = self._sums[: self._filled]
+            self._sums = wider
+        sums = self._summed([list(self._features.attributes(word)) for word in words])
+        self._sums[self._filled : needed] = sums
+        self._bytes += sums.nbytes + sum(_BYTES_TO_HOLD_A_WORD + len(str(word)) for word in words)
+        self._filled = needed
+
+    def _summed(self, described: list[list[Attribute]]) -> Floats:
+        state_of, unknown = self._state_of.get, len(self._states) - 1
+        rows = ints([state_of(name, unknown) for word in described for name, _ in word])
+        return _sum_rows(self._states, rows, bounds_of(map(len, described)))
+
+
+@njit(cache=True, nogil=True)
+def _sum_rows(states: Floats, rows: Ints, bounds: Ints) -> Floats:
+    _, offset_count, tag_count = states.shape
+    sums = np.zeros((len(bounds) - 1, offset_count, tag_count), dtype=np.float32)
+    for word in range(len(sums)):
+        for row in rows[bounds[word] : bounds[word + 1]]:
+            for offset in range(offset_count):
+                for tag in range(tag_count):
+                    sums[word, offset, tag] += states[row, offset, tag]
+    return sums
+
+
+@njit(cache=True, nogil=True)
+def _sum_windows(sums: Floats, rows: Ints, bounds: Ints) -> Floats:
+    _, offset_count, tag_count = sums.shape
+    scores = np.zeros((len(rows), tag_count), dtype=np.float32)
+    for sentence in range(len(bounds) - 1):
+        start, end = bounds[sentence], bounds[sentence + 1]
+        for token in range(start, end):
+            for offset in range(offset_count):
+                seen = token + offset - offset_count // 2
+                row = rows[seen] if start <= seen < end else _BEYOND_SENTENCE
+                for tag in range(tag_count):
+                    scores[token, tag] += sums[row, offset, tag]
+    return scores
