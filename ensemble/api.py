@@ -87,12 +87,22 @@ def search_combos(
     return search(seated.panel, seated.require_gold(), options, on_test)
 
 
-def load(run: FilePath, *, k: int | None = None, method: str | None = None) -> "Extractor":
+def load(
+    run: FilePath,
+    *,
+    k: int | None = None,
+    method: str | None = None,
+    taggers: Sequence[str] = (),
+    exact: bool = False,
+) -> "Extractor":
     """Opens a run folder to `extract` from new text, with the combination saved in it."""
+    from ensemble.extraction.convening import Terms, convene
     from ensemble.extraction.extractor import Extractor
     from ensemble.pipeline.trained import Run
 
-    return Extractor(Run.open(Path(run)), method, k)
+    opened = Run.open(Path(run))
+    names = (taggers,) if isinstance(taggers, str) else tuple(taggers)
+    return Extractor(convene(opened, Terms(method, k, names, exact)), opened.record.tokeniser)
 
 
 def _readings(predictions: Taggers, *, keep_places: bool = False) -> dict[str, Reading]:

@@ -1,5 +1,6 @@
 """Builders and hypothesis strategies that many tests use."""
 
+import itertools
 import warnings
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from ensemble.core.tags import decode_tags
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = ROOT / "data"
+TINY = "google/bert_uncased_L-2_H-128_A-2"
 
 
 def quietly():
@@ -24,6 +26,14 @@ def annotated(*sentences):
     pairs = [[word.partition("/")[::2] for word in sentence.split()] for sentence in sentences]
     corpus = Corpus.from_sentences([[token for token, _ in sentence] for sentence in pairs])
     return decode_tags(corpus, [tag or "O" for s in pairs for _, tag in s]).annotation
+
+
+PEOPLE = ["Marie/B-PER Curie/I-PER", "Darwin/B-PER", "Ada/B-PER Byron/I-PER King/I-PER"]
+PLACES = ["Soria/B-LOC", "La/B-LOC Rioja/I-LOC", "Lima/B-LOC"]
+FRAMES = ["{} went to {} .", "{} never saw {} again", "we met {} in {} today"]
+TOY = annotated(
+    *(f.format(p, q) for f, p, q in itertools.product(FRAMES, PEOPLE, PLACES)), "no one"
+)
 
 
 def from_tags(*sentences):

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
+import numpy as np
+
 from ensemble.combiners.panel import Agreement, Panel, majority
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools
@@ -19,6 +21,10 @@ class Combiner(ABC):
 
     def combine(self, panel: Panel) -> Annotation:
         return self._combine(panel.select(self.taggers))
+
+    def undecided(self, so_far: Panel) -> Bools:
+        """The tokens at which the taggers missing from this panel might change the result."""
+        return np.ones(len(so_far.corpus), dtype=bool)
 
     def agreement(self, panel: Panel) -> Agreement:
         return panel.select(self.taggers).agreement(self.quorum or majority(len(self.taggers)))

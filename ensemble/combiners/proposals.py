@@ -7,8 +7,10 @@ import numpy as np
 
 from ensemble.combiners.panel import Panel
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Floats, Ints
+from ensemble.core.arrays import Bools, Floats, Ints, ranges
 from ensemble.scoring.scores import is_gold
+
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,18 @@ class Proposals:
 
     def found_in(self, annotation: Annotation) -> Bools:
         return is_gold(self.starts, self.ends, self.type_ids, annotation)
+
+    def undecided(self, votes: Floats, to_come: float, needed: float) -> Bools:
+        """The tokens at which the votes still to come might change which spans are kept."""
+        size, to_come = len(self.panel.corpus), to_come + _ROUNDING
+        if to_come >= needed:  # Enough for a span that nobody has yet given.
+            return np.ones(size, dtype=bool)
+
+        def covering(chosen: Bools) -> Ints:
+            return np.bincount(ranges(self.starts[chosen], self.ends[chosen]), minlength=size)
+
+        possible = votes + to_come >= needed
+        return (covering(possible) > 1) | (covering(possible & (votes < needed)) > 0)
 
     def choose(self, scores: Floats, wanted: Bools) -> Annotation:
         """The wanted spans. Of two that overlap the higher score wins, then the earlier tagger."""

@@ -7,6 +7,7 @@ import numpy as np
 from ensemble.combiners.combiner import Counting
 from ensemble.combiners.panel import Agreement, Panel, support
 from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import Bools
 from ensemble.core.schemes import TagSet, scheme_named
 
 
@@ -19,6 +20,15 @@ class Vote(Counting):
 
     def agreement(self, panel: Panel) -> Agreement:
         return panel.select(self.taggers).agreement(self.k, scheme_named(self.vote_scheme))
+
+    def undecided(self, so_far: Panel) -> Bools:
+        to_come = len(self.taggers) - len(so_far)
+        codes = so_far.codes(scheme_named(self.vote_scheme))
+        votes = np.where(codes > 0, support(codes), 0)
+        leaders = np.take_along_axis(codes, votes.argmax(axis=0)[None], axis=0)
+        lead, rival = votes.max(axis=0), np.where(codes == leaders, 0, votes).max(axis=0)
+        is_won = (lead >= self.k) & (lead > rival + to_come)
+        return ~is_won & (lead + to_come >= self.k)
 
     def _combine(self, panel: Panel) -> Annotation:
         scheme = scheme_named(self.vote_scheme)

@@ -53,6 +53,12 @@ class Weighted(Learned):
     def __str__(self) -> str:
         return f"{super().__str__()}, threshold {self.threshold:.3f}"
 
+    def undecided(self, so_far: Panel) -> Bools:
+        proposals = Proposals.of(so_far)
+        totals = proposals.given @ np.array([self.weights[name] for name in so_far.names])
+        to_come = sum(weight for name, weight in self.weights.items() if name not in so_far.names)
+        return proposals.undecided(totals, to_come, self.threshold)
+
     def _combine(self, panel: Panel) -> Annotation:
         proposals = Proposals.of(panel)
         totals = proposals.given @ np.array([self.weights[name] for name in self.taggers])

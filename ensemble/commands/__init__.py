@@ -17,6 +17,7 @@ COMMANDS = (
     "check",
     "convert",
     "train-all",
+    "train-lm",
     "cross-validate",
     "project",
     "search-combos",
@@ -24,6 +25,8 @@ COMMANDS = (
     "evaluate",
     "predict",
     "extract",
+    "quantise",
+    "distill",
 )
 
 

@@ -48,18 +48,19 @@ def cross_validate(
         require_success(follow(first, jobs))
         validation = CrossValidation(first.run, first.members, splits, plan, labelled)
         outcomes = follow(validation, jobs, " (folds)")
-        scored = [(o, *((None, []) if o.error else validation.scores(o.member))) for o in outcomes]
+        scores = [(None, []) if o.error else validation.scores(o.member) for o in outcomes]
+    scored = list(zip(outcomes, scores, strict=True))
 
     if as_json:
         taggers = [
             outcome_json(outcome)
             | {"out_of_fold": pooled and pooled.to_json(), "folds": [s.to_json() for s in by_fold]}
-            for outcome, pooled, by_fold in scored
+            for outcome, (pooled, by_fold) in scored
         ]
         show_json({"run": str(experiment.run), "taggers": taggers})
     else:
         rows = []
-        for outcome, pooled, by_fold in scored:
+        for outcome, (pooled, by_fold) in scored:
             f1s = [fold.f1 for fold in by_fold if fold.gold]
             spread = (percent(pick(f1s, default=None)) for pick in (min, max))
             cells = [*score_cells(pooled), *spread, duration(outcome.seconds)]

@@ -1,48 +1,79 @@
-import json
-from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from ensemble.commands import inputs, options
-from ensemble.commands.console import emit
-from ensemble.core.errors import EnsembleError, counted
-from ensemble.extraction.sources import STDIN, TextFiles
+from ensemble.commands.console import emit, say
+from ensemble.core.errors import counted
+from ensemble.extraction.gate import RECALL
+from ensemble.formats.documents import DocumentOptions
 
 
 @click.command()
-@click.argument("sources", metavar="[INPUTS]...", nargs=-1, type=options.PATH)
-@options.output("Write here, and not to stdout.")
+@click.argument("names", metavar="[INPUT]...", nargs=-1, type=options.PATH)
+@options.output("Write here, and not to stdout. A killed job then resumes.")
 @options.k
 @options.method
+@options.taggers
+@click.option("--exact", is_flag=True, help="Run every tagger, unquantised, on everything.")
+@click.option(
+    "--gate-recall",
+    type=click.FloatRange(0.5, 1),
+    default=RECALL,
+    show_default=True,
+    help="The share of entities that the gate must let through.",
+)
+@click.option("--front-page", is_flag=True, help="Add the references that a patent lists.")
+@click.option("--jobs", type=click.IntRange(1), help="Processes.  [default: one a core or GPU]")
+@click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster.")
 @options.config
 @options.run
-@options.encoding
+@options.documents
 def extract(
-    sources: tuple[Path, ...],
+    names: tuple[Path, ...],
     output: Path | None,
     k: int | None,
     method: str | None,
+    taggers: tuple[str, ...],
+    exact: bool,
+    gate_recall: float,
+    front_page: bool,
+    jobs: int | None,
+    ray: str | None,
     config: Path | None,
     run_folder: Path | None,
-    encoding: str | None,
+    fields: DocumentOptions,
 ) -> None:
     """Find the entities in new text, as JSON Lines.
 
-    INPUTS are text files, folders or globs. With none, or with -, the text comes from stdin.
+    INPUT is a file, a folder or a glob of plain text, JSON Lines or patents, gzipped or zipped
+    or not. With none, or with -, the text comes from stdin.
 
     \b
-    ensemble extract patents/ -o references.jsonl
+    ensemble extract patents/ --front-page -o references.jsonl
     """
-    from ensemble.extraction.extractor import Extractor
+    from ensemble.extraction.convening import Terms, convene
+    from ensemble.extraction.job import Extraction
+    from ensemble.extraction.output import working_files
+    from ensemble.extraction.sources import STDIN, Sources
+    from ensemble.extraction.task import Task
 
+    if jobs and ray:
+        raise click.UsageError("Give --jobs or --ray, not both.")
     run = inputs.open_run(config, run_folder)
-    documents = TextFiles.named(sources or [STDIN], encoding)
-    inputs.protect(output, [Path("/dev/stdin") if p == STDIN else p for p in documents.paths], run)
-    entities = Extractor(run, method, k).extract_all(documents)
-    emit((json.dumps(asdict(entity), ensure_ascii=False) + "\n" for entity in entities), output)
-    if documents.unreadable:
-        raise EnsembleError(
-            f"skipped {counted(len(documents.unreadable), 'unreadable file')}, named above",
-            "The entities of all the others were written.",
-        )
+    output = None if output == Path("-") else output
+    sources = Sources.named(names or [STDIN], fields, working_files(output) if output else ())
+    inputs.protect(output, [Path("/dev/stdin") if p == STDIN else p for p in sources.paths], run)
+    committee = convene(run, Terms(method, k, taggers, exact, gate_recall))
+    extraction = Extraction(Task(committee, run.record.tokeniser, front_page), sources, jobs, ray)
+    if output is None:
+        extraction.into(lambda lines: emit([lines.decode()], None))
+    elif output.exists() and not output.is_file():
+        with output.open("wb") as pipe:
+            extraction.into(pipe.write)
+    else:
+        tally = extraction.into_file(output)
+        resumed = "resumed, and found " if tally.batches_kept else ""
+        found = f"{counted(tally.entities, 'entity', 'entities')} in {counted(tally.words, 'word')}"
+        say(f"{resumed}{found}, at {tally.rate} ({committee})")
+    sources.require_all_read()

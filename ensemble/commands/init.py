@@ -9,9 +9,16 @@ from ensemble.pipeline.presets import write_preset
 
 @click.command()
 @click.argument("folder", type=options.PATH, default=".")
-@click.option("--preset", default="sample", show_default=True, help="sample, crf or patents.")
+@click.option("--preset", default="sample", show_default=True, help="One of those above.")
 def init(folder: Path, preset: str) -> None:
     """Write a config, and sample data, to start from.
+
+    \b
+    sample            five taggers of three kinds, on the sample
+    crf               three CRFs on the sample, with no torch
+    patents, spanish  for those public corpora, sized for a CPU
+    voskuil-verberne  that paper's taggers for patents
+    agerri-rigau      that paper's taggers for Spanish
 
     \b
     ensemble init my-experiment --preset crf

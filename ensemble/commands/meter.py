@@ -23,8 +23,8 @@ class _Task:
 
     def describe(self, now: float) -> str:
         task, done, total, note = self.latest
-        line = f"{task} {done / total:.0%}"
-        if done > self.first.done:
+        line = f"{task} {done / total:.0%}" if total else task
+        if total and done > self.first.done:
             left = (now - self.began) * (total - done) / (done - self.first.done)
             line += f", {duration(left)} left"
         return f"{line} ({note})" if note else line

@@ -12,6 +12,7 @@ from ensemble.combiners.methods import METHODS
 from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import Scheme, scheme_named
 from ensemble.core.tokenisers import Splitting, TokeniserName
+from ensemble.formats.documents import DocumentOptions
 from ensemble.formats.reading import FormatName, ReadOptions
 
 Command = Callable[..., Any]
@@ -31,6 +32,9 @@ run = click.option("--run", "run_folder", type=PATH, help="A run folder, instead
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 k = click.option("--k", "-k", type=click.IntRange(1), help="Votes needed.  [default: a majority]")
 method = click.option("--method", type=click.Choice(list(METHODS)), help="How to combine.")
+taggers = click.option(
+    "--tagger", "taggers", multiple=True, metavar="NAME", help="Use only this member. Repeatable."
+)
 split = click.option(
     "--split",
     type=click.Choice(["dev", "test", "out-of-fold", "final-test"]),
@@ -100,6 +104,13 @@ def bundled(name: str, bundle: Any, *options: Callable[[Command], Command]) -> A
     return decorate
 
 
+documents = bundled(
+    "fields",
+    DocumentOptions,
+    encoding,
+    click.option("--text-field", metavar="KEY", default="text", help="In JSON.  [default: text]"),
+    click.option("--id-field", metavar="KEY", help="In JSON.  [default: id, doc, doc_id or _id]"),
+)
 reading = bundled(
     "reading",
     ReadOptions,

@@ -44,4 +44,4 @@ def outcome_json(outcome: "Outcome") -> dict[str, Any]:
 
 
 def score_cells(scores: "Scores | None") -> list[str]:
-    return [percent(scores and getattr(scores, key)) for key in ("precision", "recall", "f1")]
+    return [percent(getattr(scores, key, None)) for key in ("precision", "recall", "f1")]

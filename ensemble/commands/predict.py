@@ -19,6 +19,7 @@ from ensemble.pipeline.checks import find_problems
 @options.scheme
 @options.k
 @options.method
+@options.taggers
 @options.config
 @options.run
 @options.reading
@@ -29,6 +30,7 @@ def predict(
     scheme: Scheme | None,
     k: int | None,
     method: str | None,
+    taggers: tuple[str, ...],
     config: Path | None,
     run_folder: Path | None,
     reading: ReadOptions,
@@ -40,14 +42,15 @@ def predict(
     \b
     ensemble predict test.conll -o submission.conll
     """
-    from ensemble.extraction.committee import Committee
+    from ensemble.extraction.convening import Terms, convene
 
     run = inputs.open_run(config, run_folder)
     inputs.protect(output, [file, reading.text], run)
     given = read(file, reading)
     for problem in find_problems({given.name: given}):
         warn(problem)
-    predicted = Committee(run, method, k, raw_text=False).decide(given.corpus).combined
+    committee = convene(run, Terms(method, k, taggers, exact=True), raw_text=False)
+    predicted = committee.decide(given.corpus).combined
     if given.annotation is not None:
         columns = (*given.corpus.columns, given.annotation.token_tags(given.scheme))
         predicted = replace(predicted, corpus=replace(given.corpus, columns=columns))

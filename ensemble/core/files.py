@@ -39,6 +39,23 @@ def replacing(path: Path) -> Iterator[Path]:
         remove(discarded)
 
 
+@contextmanager
+def locked(lock: Path, what: Path) -> Iterator[None]:
+    """Held by whoever writes `what`. The system frees it when its holder dies."""
+    from filelock import FileLock, Timeout
+
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(lock).acquire(timeout=1)
+    except Timeout:
+        raise EnsembleError(
+            f"{what}: another command is writing to this",
+            "Wait for it to end, or stop it, and try again.",
+        ) from None
+    with held:
+        yield
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Floats, Ints
+from ensemble.core.arrays import Bools, Floats, Ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import TagSet
 
@@ -26,6 +26,8 @@ class Lattice:
     """`transitions[a, b]` scores tag `b` after tag `a`."""
     first: Floats | float = 0.0
     last: Floats | float = 0.0
+    constrained: bool = True
+    """If not, any tag may follow any other, and the tags are read as conlleval reads them."""
 
     def decode(self, corpus: Corpus, scores: Floats) -> Annotation:
         """The best legal tags for each sentence, with marginal probabilities."""
@@ -41,10 +43,13 @@ class Lattice:
         return _forward_backward(_contiguous(scores), corpus.sentence_bounds, *weights)
 
     def _legal_scores(self) -> tuple[Floats, Floats, Floats]:
+        def where(legal: Bools, scores: Floats | float) -> Floats:
+            return np.where(legal | (not self.constrained), scores, -np.inf).astype(np.float64)
+
         return (
-            np.where(self.tagset.may_follow, self.transitions, -np.inf).astype(np.float64),
-            np.where(self.tagset.may_start, self.first, -np.inf).astype(np.float64),
-            np.where(self.tagset.may_end, self.last, -np.inf).astype(np.float64),
+            where(self.tagset.may_follow, self.transitions),
+            where(self.tagset.may_start, self.first),
+            where(self.tagset.may_end, self.last),
         )
 
 

@@ -1,5 +1,6 @@
 """How library code, which never prints, tells whoever is listening how far it has come."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -57,6 +58,16 @@ def within(name: str) -> Iterator[None]:
             yield
     finally:
         relay.end()
+
+
+def heard_by(listener: Listener, items: Iterator[Item]) -> Iterator[Item]:
+    """Sends what is reported while making each item to `listener`, and nothing in between."""
+    while True:
+        with listening(listener):
+            made = list(itertools.islice(items, 1))
+        if not made:
+            return
+        yield made[0]
 
 
 def report(task: str, done: int, total: int, note: str = "") -> None:

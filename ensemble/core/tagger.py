@@ -52,6 +52,9 @@ class Tagger(ABC):
     learns: ClassVar[bool] = True
     """Whether `fit` reads the labels. If not, the tagger is never trained again on other data."""
 
+    cheap: ClassVar[bool] = False
+    """Whether it is about as fast as a tokeniser. It then reads all text, and can be a gate."""
+
     def __init__(self, settings: Any) -> None:
         self.settings = settings
 
@@ -59,6 +62,11 @@ class Tagger(ABC):
     def reads_raw_text(self) -> bool:
         """Whether tokens are all it needs, so that it can take part in `extract`."""
         return True
+
+    @property
+    def reads_across_sentences(self) -> bool:
+        """Whether a sentence's tags depend on its neighbours, so that none may be skipped."""
+        return False
 
     @abstractmethod
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
@@ -81,3 +89,6 @@ class Tagger(ABC):
     @abstractmethod
     def load(self, folder: Path) -> None:
         """Reads what `save` wrote."""
+
+    def quantise(self) -> None:  # noqa: B027
+        """Becomes a faster, rougher copy of itself. Only some kinds override this."""

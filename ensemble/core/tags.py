@@ -19,7 +19,7 @@ _TYPE = r"(\S(?:[^\t\r\n]*\S)?)"
 _PREFIXED = re.compile(rf"([BIESLUM])(?:[-_]{_TYPE})?|([bieslum])[-_]{_TYPE}")
 _BARE_TYPE = re.compile(r"(?![-\d.]+\Z)(?=.*\w)[^\t\r\n\[]*[^\s_-]")
 _SUFFIXED = re.compile(r"(\S+)[-_]([BIESLUM])")
-_IN_BIOES = {"L": "E", "U": "S", "M": "I"}
+IN_BIOES = {"L": "E", "U": "S", "M": "I"}
 
 
 def is_outside(tag: str) -> bool:
@@ -70,7 +70,7 @@ def decode_distinct_tags(corpus: Corpus, tags: Sequence[str], ids: Ints) -> Deco
     codes = np.zeros(len(tags), dtype=np.int32)
     for number, prefix in enumerate(prefixes):
         if prefix != OUTSIDE:
-            codes[number] = lenient.code(_IN_BIOES.get(prefix, prefix), type_ids[number])
+            codes[number] = lenient.code(IN_BIOES.get(prefix, prefix), type_ids[number])
     annotation = Annotation.from_codes(corpus, codes[ids], lenient)
 
     repairs = {}

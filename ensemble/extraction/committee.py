@@ -1,62 +1,104 @@
-"""A run's taggers and their combiner, deciding on tokenised text."""
+"""A run's taggers and their combiner, deciding on tokenised text with as little work as will do."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 
-from ensemble.combiners.panel import seat
+from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.panel import Panel
 from ensemble.core import progress
-from ensemble.core.annotation import Annotation
+from ensemble.core.annotation import Annotation, with_shared_types
+from ensemble.core.arrays import Bools
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, warn
 from ensemble.core.tagger import Tagger
-from ensemble.pipeline.models import load_tagger
-from ensemble.pipeline.trained import Run
+from ensemble.extraction.gate import Gate
+from ensemble.pipeline.models import kind_in, load_tagger
+from ensemble.scoring.scores import is_gold
 
 
 @dataclass(frozen=True)
 class Decision:
     combined: Annotation
     """Its `confidences` are always set."""
-    given: Mapping[str, Annotation]
-    """Each member's spans, over the same corpus."""
+    givers: Bools
+    """`givers[span, member]`, for the combiner's members."""
 
 
+@dataclass(frozen=True)
 class Committee:
-    """The combiner is chosen at once. The taggers are loaded when they are first needed."""
+    """Small enough to send to another process. The taggers are loaded when first needed."""
 
-    def __init__(
-        self, run: Run, method: str | None = None, k: int | None = None, *, raw_text: bool = True
-    ) -> None:
-        taggers = run.text_readers if raw_text else run.taggers
-        if not taggers:
-            raise EnsembleError(
-                f"{run.folder.path}: none of its taggers can read raw text",
-                "Use 'ensemble predict' on a file with the columns that they need.",
-            )
-        if left_out := [name for name in run.taggers if name not in taggers]:
-            warn(f"left out, as unable to read raw text: {', '.join(left_out)}")
-        self._run = run
-        self._combiner = run.combiner(taggers, method, k)
+    combiner: Combiner
+    models: Mapping[str, Path]
+    """The cheapest first. The gate's tagger is among them, even if it has no vote."""
+    gate: Gate | None = None
+    lazy: bool = False
+    _taggers: dict[str, Tagger] = field(default_factory=dict, init=False, compare=False)
 
     def __str__(self) -> str:
-        return str(self._combiner)
+        return f"{self.combiner}; {self.gate}" if self.gate else str(self.combiner)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return type(self), (self.combiner, self.models, self.gate, self.lazy)
+
+    @property
+    def is_costly(self) -> bool:
+        return not all(kind_in(model).cheap for model in self.models.values())
 
     def decide(self, corpus: Corpus) -> Decision:
-        predictions = {}
-        for name, tagger in self._taggers.items():
-            with progress.within(name):
-                predictions[name] = tagger.predict(corpus)
-        panel = seat(predictions)[0]
-        combined = self._combiner.combine(panel)
-        if combined.confidences is None:
-            given = [set(member.spans()) for member in panel.predictions.values()]
-            votes = [sum(span in spans for spans in given) for span in combined.spans()]
-            combined = replace(combined, confidences=np.array(votes) / len(given))
-        return Decision(combined, panel.predictions)
+        given, readers = self._consult(corpus)
+        panel = _panel(given).select(self.combiner.taggers)
+        combined = self.combiner.combine(panel)
+        spans = (combined.starts, combined.ends, combined.type_ids)
+        givers = np.column_stack([is_gold(*spans, own) for own in panel.predictions.values()])
+        if self.combiner.quorum:
+            ran = sum(readers[name][combined.starts].astype(int) for name in panel.names)
+            votes = givers.sum(axis=1)
+            combined = replace(combined, confidences=votes / np.maximum(ran, np.maximum(votes, 1)))
+        return Decision(combined, givers)
 
-    @cached_property
-    def _taggers(self) -> dict[str, Tagger]:
-        return {name: load_tagger(self._run.model(name)) for name in self._combiner.taggers}
+    def _consult(self, corpus: Corpus) -> tuple[dict[str, Annotation], dict[str, Bools]]:
+        """Each tagger's spans, and the tokens that it read."""
+        given: dict[str, Annotation] = {}
+        read: dict[str, Bools] = {}
+        everything = np.ones(len(corpus), dtype=bool)
+        plausible = wanted = everything
+        for name in self.models:
+            tagger = self._tagger(name)
+            if self.lazy and not tagger.cheap:
+                wanted = wanted & self._still_open(given, plausible, corpus)
+            # Within the gate each stretch stands alone anyway, so none needs its neighbours.
+            needs_all = tagger.cheap or (tagger.reads_across_sentences and not self.gate)
+            read[name] = everything if needs_all else wanted
+            with progress.within(name):
+                given[name] = _predict_at(tagger, corpus, read[name])
+            if self.gate and name == self.gate.tagger and len(corpus):
+                plausible = wanted = self.gate.passes(given[name])
+        return given, read
+
+    def _still_open(self, given: dict[str, Annotation], plausible: Bools, corpus: Corpus) -> Bools:
+        """The stretches in which the members yet to read could change the result."""
+        voted = {name: given[name] for name in self.combiner.taggers if name in given}
+        if not voted or not len(corpus):
+            return plausible
+        stretch = np.cumsum(corpus.opens_sentence | (plausible != np.roll(plausible, 1)))
+        undecided = self.combiner.undecided(_panel(voted))
+        return np.bincount(stretch, undecided)[stretch] > 0
+
+    def _tagger(self, name: str) -> Tagger:
+        if name not in self._taggers:
+            self._taggers[name] = load_tagger(self.models[name])
+        return self._taggers[name]
+
+
+def _predict_at(tagger: Tagger, corpus: Corpus, wanted: Bools) -> Annotation:
+    if wanted.all():
+        return replace(tagger.predict(corpus), corpus=corpus)
+    positions = np.flatnonzero(wanted)
+    return tagger.predict(corpus.take(positions)).placed_in(corpus, positions)
+
+
+def _panel(given: Mapping[str, Annotation]) -> Panel:
+    return Panel(dict(zip(given, with_shared_types(list(given.values())), strict=True)))

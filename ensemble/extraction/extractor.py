@@ -1,15 +1,17 @@
 """A run's taggers and their combiner, applied to new text."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.tokenisers import TokenisedText
+from ensemble.core.tokenisers import Tokeniser
 from ensemble.extraction.committee import Committee
-from ensemble.pipeline.trained import Run
-
-_TOKENS_AT_ONCE = 20_000
+from ensemble.extraction.passages import Passage, batches, cut
+from ensemble.formats.documents import RawDocument
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,9 @@ class Entity:
 
 
 class Extractor:
-    def __init__(self, run: Run, method: str | None = None, k: int | None = None) -> None:
-        self._run = run
-        self._committee = Committee(run, method, k)
+    def __init__(self, committee: Committee, tokeniser: Tokeniser) -> None:
+        self._committee = committee
+        self._tokeniser = tokeniser
 
     def __repr__(self) -> str:
         return f"<Extractor: {self._committee}>"
@@ -42,33 +44,35 @@ class Extractor:
 
     def extract_all(self, documents: Iterable[tuple[str, str]]) -> Iterator[Entity]:
         """The entities of many `(doc, text)` pairs, in order. Short texts are tagged together."""
-        batch: list[tuple[str, TokenisedText]] = []
-        tokens = 0
-        for doc, text in documents:
-            tokenised = self._run.record.tokeniser(text, doc)
-            if len(tokenised.corpus):
-                batch.append((text, tokenised))
-                tokens += len(tokenised.corpus)
-            if tokens >= _TOKENS_AT_ONCE:
-                yield from self._entities(batch)
-                batch, tokens = [], 0
-        if batch:
-            yield from self._entities(batch)
+        passages = (p for doc, text in documents for p in cut(RawDocument(doc, [text])))
+        for batch in batches(passages):
+            found, _ = find_entities(self._committee, self._tokeniser, batch)
+            yield from itertools.chain.from_iterable(found)
 
-    def _entities(self, batch: Sequence[tuple[str, TokenisedText]]) -> Iterator[Entity]:
-        corpus = Corpus.concatenate([tokenised.corpus for _, tokenised in batch])
-        decision = self._committee.decide(corpus)
-        combined = decision.combined
-        assert combined.confidences is not None
-        given = {name: set(member.spans()) for name, member in decision.given.items()}
-        by_document = dict(zip(corpus.documents, batch, strict=True))
-        for number, span in enumerate(combined.spans()):
-            document = corpus.document_at(span.start)
-            text, tokenised = by_document[document]
-            start = int(tokenised.starts[span.start - document.start])
-            end = int(tokenised.ends[span.end - 1 - document.start])
-            taggers = tuple(name for name, spans in given.items() if span in spans)
-            confidence = float(combined.confidences[number])
-            yield Entity(
-                document.id, start, end, span.type, text[start:end], round(confidence, 4), taggers
-            )
+
+def find_entities(
+    committee: Committee, tokeniser: Tokeniser, batch: Sequence[Passage]
+) -> tuple[list[list[Entity]], int]:
+    """Each passage's entities, and how many words were the passages' own."""
+    tokenised = [tokeniser(passage.text, passage.doc) for passage in batch]
+    starts = np.concatenate([text.starts for text in tokenised])
+    ends = np.concatenate([text.ends for text in tokenised])
+    owners = np.repeat(np.arange(len(batch)), [len(text.corpus) for text in tokenised])
+    own_starts, own_ends = np.array([(p.own_start, p.own_end) for p in batch]).T
+    is_own = (own_starts[owners] <= starts) & (starts < own_ends[owners])
+
+    found: list[list[Entity]] = [[] for _ in batch]
+    if not len(starts):
+        return found, 0
+    decision = committee.decide(Corpus.concatenate([text.corpus for text in tokenised]))
+    combined = decision.combined
+    assert combined.confidences is not None
+    scored = zip(combined.confidences.tolist(), decision.givers.tolist(), strict=True)
+    for (first, last, kind), (confidence, givers) in zip(combined.spans(), scored, strict=True):
+        if is_own[first]:
+            passage, start, end = batch[owners[first]], int(starts[first]), int(ends[last - 1])
+            place = (passage.doc, passage.offset + start, passage.offset + end)
+            taggers = tuple(itertools.compress(committee.combiner.taggers, givers))
+            entity = Entity(*place, kind, passage.text[start:end], round(confidence, 4), taggers)
+            found[owners[first]].append(entity)
+    return found, int(is_own.sum())

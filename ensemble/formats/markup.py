@@ -29,7 +29,7 @@ def plain_text(
         return ""
     if not len(element):
         return " ".join((element.text or "").split())
-    pieces = []
+    pieces: list[str] = []
     for event, node in etree.iterwalk(element, ("start", "end")):
         gap = _BREAK if node.tag in blocks else " " if node.tag in cells else ""
         if event == "end":

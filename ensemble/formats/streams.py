@@ -29,12 +29,22 @@ class NotTextError(EnsembleError):
 
 
 class TextStream:
-    """One file, or one member of a zip. It is read once, and every line end comes as LF."""
+    """One file, or one member of a zip. It is read once.
+
+    Every line end comes as LF, unless `verbatim`.
+    """
 
     def __init__(
-        self, name: str, source: IO[bytes], encoding: str | None, on_block: Callable[[], None]
+        self,
+        name: str,
+        source: IO[bytes],
+        encoding: str | None,
+        on_block: Callable[[], None] = lambda: None,
+        *,
+        verbatim: bool = False,
     ) -> None:
         self.name = name
+        self._newline = "" if verbatim else None
         self._unread = self._read(source, encoding, on_block)
 
     @cached_property
@@ -71,7 +81,7 @@ class TextStream:
                 buffered = _buffered(gzip.GzipFile(fileobj=buffered))
             encoding = declared or _encoding_of(buffered.peek(), self.name)
             errors = "surrogateescape" if encoding == "UTF-8" and not declared else "strict"
-            with io.TextIOWrapper(buffered, encoding, errors) as text:
+            with io.TextIOWrapper(buffered, encoding, errors, self._newline) as text:
                 while block := text.read(_BLOCK):
                     if not block.isascii() and (stray := _NOT_UTF_8.search(block)):
                         if not warned:
@@ -90,11 +100,13 @@ class TextStream:
             raise _damaged(f"{self.name}:{line}", error) from None
 
 
-def text_streams(path: Path, encoding: str | None = None) -> Generator[TextStream, None, None]:
+def text_streams(
+    path: Path, encoding: str | None = None, *, verbatim: bool = False
+) -> Generator[TextStream, None, None]:
     """The file, or each member of a zip in turn. Asking for the next closes the one before."""
     with _opened(path) as (file, on_block):
         if not file.peek().startswith(b"PK\x03\x04"):
-            yield TextStream(str(path), file, encoding, on_block)
+            yield TextStream(str(path), file, encoding, on_block, verbatim=verbatim)
             return
         try:
             archive = zipfile.ZipFile(file)
@@ -102,7 +114,8 @@ def text_streams(path: Path, encoding: str | None = None) -> Generator[TextStrea
                 raise NotTextError(f"{path}: this is an Office file, not text", "Save it as CSV.")
             for member in filter(_is_content, archive.infolist()):
                 with archive.open(member) as content:
-                    yield TextStream(f"{path}/{member.filename}", content, encoding, on_block)
+                    name = f"{path}/{member.filename}"
+                    yield TextStream(name, content, encoding, on_block, verbatim=verbatim)
         except zipfile.BadZipFile as error:
             raise _damaged(str(path), error) from None
         except RuntimeError as error:  # A password, or a method that Python lacks.

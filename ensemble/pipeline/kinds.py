@@ -1,11 +1,13 @@
 """Finds each kind of tagger through its entry point, built in or from another package."""
 
+from functools import cache
 from importlib.metadata import entry_points
 
 from ensemble.core.errors import EnsembleError, suggest
 from ensemble.core.tagger import Tagger
 
 
+@cache
 def tagger_class(kind: str) -> type[Tagger]:
     kinds = entry_points(group="ensemble.taggers")
     if kind not in kinds.names:

@@ -1,13 +1,13 @@
 """A trained tagger's folder: what the tagger saved, and a manifest that vouches for it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
 
 from ensemble.core.errors import EnsembleError
-from ensemble.core.files import files_in, replacing, sha256
+from ensemble.core.files import files_in, fingerprint, replacing, sha256
 from ensemble.core.tagger import Tagger
 from ensemble.formats.stored import NewerFormatError, restore, store
 from ensemble.pipeline.kinds import tagger_class
@@ -48,8 +48,20 @@ def load_tagger(folder: Path) -> Tagger:
 
 def learned_settings(folder: Path) -> Tagger.Settings:
     """As `fit` left them."""
-    manifest: Manifest = restore(folder / _MANIFEST, Manifest, FORMAT_VERSION, _REMEDY)
-    return tagger_class(manifest.kind).Settings.model_validate(manifest.settings)
+    return kind_in(folder).Settings.model_validate(read_manifest(folder).settings)
+
+
+def kind_in(folder: Path) -> type[Tagger]:
+    return tagger_class(read_manifest(folder).kind)
+
+
+def model_mark(folder: Path) -> str:
+    """Changes whenever the model does."""
+    return fingerprint(asdict(read_manifest(folder)))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    return restore(folder / _MANIFEST, Manifest, FORMAT_VERSION, _REMEDY)
 
 
 def holds_tagger(folder: Path, fingerprint: str) -> bool:
@@ -63,7 +75,7 @@ def holds_tagger(folder: Path, fingerprint: str) -> bool:
 
 
 def _verified_manifest(folder: Path) -> Manifest:
-    manifest: Manifest = restore(folder / _MANIFEST, Manifest, FORMAT_VERSION, _REMEDY)
+    manifest = read_manifest(folder)
     hashes = _hashes(folder)
     for name, expected in manifest.files.items():
         if hashes.get(name) != expected:

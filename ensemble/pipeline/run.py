@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import StringConstraints
 
 from ensemble.core.errors import EnsembleError
-from ensemble.core.files import fingerprint, sha256
+from ensemble.core.files import fingerprint, locked, sha256
 from ensemble.core.tagger import SchemeName
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.formats.paths import PROBABILITIES_SUFFIX
@@ -65,6 +65,12 @@ class RunRecord:
     """The finished ones, in the config's order."""
     final: Retraining | None = None
     cross_validation: Retraining | None = None
+    distilled: dict[TaggerName, MemberRecord] = field(default_factory=dict)
+    """Members that `distill` added, which the config does not name."""
+
+    @property
+    def members(self) -> dict[str, MemberRecord]:
+        return self.taggers | self.distilled
 
     def fingerprint(self, choices: Mapping[str, Any]) -> str:
         """Of a tagger with these settings, trained on this run's data."""
@@ -100,7 +106,7 @@ class RunFolder:
     @property
     def parts(self) -> list[Path]:
         """The folders in which `train-all` replaces and removes files."""
-        names = ("taggers", "final", "folds", "checkpoints", "predictions", "gold")
+        names = ("taggers", "final", "quantised", "folds", "checkpoints", "predictions", "gold")
         return [self.path / name for name in names]
 
     def tagger(self, name: str) -> Path:
@@ -108,6 +114,9 @@ class RunFolder:
 
     def final(self, name: str) -> Path:
         return self.path / "final" / name
+
+    def quantised(self, name: str) -> Path:
+        return self.path / "quantised" / name
 
     def folds(self, name: str) -> Path:
         """What an unfinished cross-validation has done so far."""
@@ -141,16 +150,5 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[Self]:
-        """Held by whoever writes here. The system frees it when its holder dies."""
-        from filelock import FileLock, Timeout
-
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            held = FileLock(self.path / ".lock").acquire(timeout=1)
-        except Timeout:
-            raise EnsembleError(
-                f"{self.path}: another command is writing to this run",
-                "Wait for it to end, or stop it, and try again.",
-            ) from None
-        with held:
+        with locked(self.path / ".lock", self.path):
             yield self

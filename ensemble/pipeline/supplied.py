@@ -36,16 +36,19 @@ class SuppliedPredictions(Tagger):
         """From whichever of the files is of this text."""
         letters = _letters(corpus)
         by_likeness = sorted(
-            self._supplied.values(),
+            (a for a in self._supplied.values() if not _only_looks_like(a.corpus, corpus)),
             key=lambda a: (a.corpus.tokens != corpus.tokens, abs(_letters(a.corpus) - letters)),
         )
+        cause = "most of their tokens differ"
         try:
-            return align(corpus, by_likeness[:1])[0]
+            if by_likeness:
+                return align(corpus, by_likeness[:1])[0]
         except EnsembleError as error:
-            raise EnsembleError(
-                f"its files hold no predictions for this text: {error.cause}",
-                "Give it 'dev' and 'test' files for the same texts as those under [data].",
-            ) from None
+            cause = error.cause
+        raise EnsembleError(
+            f"its files hold no predictions for this text: {cause}",
+            "Give it 'dev' and 'test' files for the same texts as those under [data].",
+        )
 
     def save(self, folder: Path) -> None:
         for split, annotation in self._supplied.items():
@@ -54,6 +57,12 @@ class SuppliedPredictions(Tagger):
     def load(self, folder: Path) -> None:
         paths = sorted(folder.glob("*.conll"))
         self._supplied = {path.stem: read(path, ReadOptions()).tagged() for path in paths}
+
+
+def _only_looks_like(one: Corpus, other: Corpus) -> bool:
+    """Another text of the same length, which would align by position."""
+    same = sum(map(str.__eq__, one.tokens, other.tokens))
+    return len(one) == len(other) and same < len(one) / 2
 
 
 def _letters(corpus: Corpus) -> int:

@@ -1,6 +1,8 @@
 """A run that has been trained: its predictions, and the combination to use."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
@@ -12,6 +14,7 @@ from ensemble.core.files import files_in
 from ensemble.formats.files import read
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.pipeline.config import read_config
+from ensemble.pipeline.models import model_mark, read_manifest
 from ensemble.pipeline.predictions import Predictions
 from ensemble.pipeline.run import FINAL_TEST, OUT_OF_FOLD, MemberRecord, RunFolder, RunRecord
 from ensemble.pipeline.splits import file_hashes
@@ -41,7 +44,7 @@ class Run:
         run = cls.open(config.run)
         now = {member.name: run.record.fingerprint(member.choices) for member in config.members}
         same_taggers = list(now) == list(run.record.config.get("taggers", ())) and all(
-            now[name] == then for name, then in run.fingerprints.items()
+            now[name] == then.fingerprint for name, then in run.record.taggers.items()
         )
         try:
             hashes = {split: file_hashes(config, paths) for split, paths in config.files().items()}
@@ -54,11 +57,11 @@ class Run:
 
     @property
     def taggers(self) -> tuple[str, ...]:
-        return tuple(self.record.taggers)
+        return tuple(self.record.members)
 
     @property
     def text_readers(self) -> tuple[str, ...]:
-        return tuple(name for name, tagger in self.record.taggers.items() if tagger.reads_raw_text)
+        return tuple(name for name, tagger in self.record.members.items() if tagger.reads_raw_text)
 
     @property
     def splits(self) -> list[str]:
@@ -77,6 +80,13 @@ class Run:
             warn(f"{final}: passed over, as out of date; 'ensemble train-all --final' renews it")
         return self.folder.tagger(name)
 
+    def quantised(self, name: str) -> Path | None:
+        """A faster copy of `model`, if one was kept and can be run here."""
+        folder = self.folder.quantised(name)
+        if not (folder.exists() and find_spec("onnxruntime")):
+            return None
+        return folder if read_manifest(folder).fingerprint == model_mark(self.model(name)) else None
+
     def files(self) -> list[Path]:
         """What it is made of and from."""
         files = [self.folder.record_file, self.folder.combiner_file]
@@ -86,23 +96,27 @@ class Run:
             files += [self.config, *(self.config.parent / name for name in data)]
         return files
 
-    def readings(self, split: str) -> dict[str, Reading]:
+    def readings(self, split: str, only: Sequence[str] = ()) -> dict[str, Reading]:
         """Each tagger's predictions, if they are still as it wrote them."""
         taggers, command = self._predictors(split)
+        if absent := [name for name in only or self.taggers if name not in taggers]:
+            warn(f"going on without {', '.join(absent)}, which has no {split} predictions")
+        taggers = {name: taggers[name] for name in only or taggers if name in taggers}
         files = {name: self.folder.predictions(split, name) for name in taggers}
         for name, tagger in taggers.items():
             seal = self.folder.seal(split, name, self.record.data[_DATA_BEHIND.get(split, split)])
             if seal != tagger.predicted.get(split):
                 raise EnsembleError(
                     f"{files[name]}: changed or missing, or its probabilities are",
-                    f"Run 'ensemble {command}' to predict it again.",
+                    f"Run 'ensemble {'distill' if name in self.record.distilled else command}' "
+                    "to predict it again.",
                 )
-        if absent := [name for name in self.taggers if name not in taggers]:
-            warn(f"going on without {', '.join(absent)}, which has no {split} predictions")
         return {name: read(path, ReadOptions()) for name, path in files.items()}
 
-    def predictions(self, split: str, *, with_gold: bool = True) -> Predictions:
-        readings, gold = self.readings(split), None
+    def predictions(
+        self, split: str, *, with_gold: bool = True, only: Sequence[str] = ()
+    ) -> Predictions:
+        readings, gold = self.readings(split, only), None
         if with_gold and self.record.data[_DATA_BEHIND.get(split, split)].tagged:
             gold = read(self.folder.gold("test" if split == FINAL_TEST else split), ReadOptions())
         return Predictions.of(readings, gold)
@@ -122,11 +136,22 @@ class Run:
 
     @property
     def fingerprints(self) -> dict[str, str]:
-        return {name: tagger.fingerprint for name, tagger in self.record.taggers.items()}
+        return {name: tagger.fingerprint for name, tagger in self.record.members.items()}
+
+    @property
+    def data_fingerprints(self) -> dict[str, str]:
+        return {split: data.fingerprint for split, data in self.record.data.items()}
+
+    def without_students(self) -> Self:
+        """Those that the saved combination has come to rely on stay."""
+        path = self.folder.combiner_file
+        needed = load_combiner(path).combiner.taggers if path.exists() else ()
+        kept = {name: record for name, record in self.record.distilled.items() if name in needed}
+        return replace(self, record=replace(self.record, distilled=kept))
 
     def _predictors(self, split: str) -> tuple[dict[str, MemberRecord], str]:
         """The taggers that have predicted a split, and the command that has them do it."""
-        taggers, command = self.record.taggers, "train-all"
+        taggers, command = self.record.members, "train-all"
         if split == OUT_OF_FOLD:
             taggers, command = self.record.current(self.record.cross_validation), "cross-validate"
         elif split == FINAL_TEST:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import PackageNotFoundError, version
 
-from ensemble.core.errors import EnsembleError
+from ensemble.core.errors import EnsembleError, warn
 from ensemble.core.files import remove_drafts
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.formats.files import read
@@ -39,8 +39,22 @@ class FirstRound(Round):
             earlier = self.run.read_record()
             self.earlier = earlier.taggers
             self.described = replace(
-                self.described, final=earlier.final, cross_validation=earlier.cross_validation
+                self.described,
+                final=earlier.final,
+                cross_validation=earlier.cross_validation,
+                distilled=self._still_valid(earlier.distilled),
             )
+
+    def _still_valid(self, distilled: dict[str, MemberRecord]) -> dict[str, MemberRecord]:
+        named = {member.name.casefold() for member in self.members}
+        valid = {
+            name: student
+            for name, student in distilled.items()
+            if name.casefold() not in named and student.predicted == self.seals_of(name)
+        }
+        if dropped := [name for name in distilled if name not in valid]:
+            warn(f"{', '.join(dropped)} no longer fits this run: run 'ensemble distill' again")
+        return valid
 
     def fingerprint(self, member: Member) -> str:
         return self.described.fingerprint(member.choices)
@@ -62,7 +76,10 @@ class FirstRound(Round):
         )
 
     def seals(self, member: Member) -> dict[str, str]:
-        return {s: self.run.seal(s, member.name, d.record) for s, d in self._to_predict.items()}
+        return self.seals_of(member.name)
+
+    def seals_of(self, name: str) -> dict[str, str]:
+        return {s: self.run.seal(s, name, data.record) for s, data in self._to_predict.items()}
 
     def has_model(self, member: Member) -> bool:
         return holds_tagger(self.run.tagger(member.name), self.fingerprint(member))

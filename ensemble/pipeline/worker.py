@@ -67,12 +67,8 @@ class _Worker(Generic[Job]):
         context = multiprocessing.get_context("spawn")
         self.pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end, share))
-        # The child inherits this, so Ctrl-C reaches only us, and we end it.
-        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
+        with children_ignoring_interrupts():
             self._process.start()
-        finally:
-            signal.signal(signal.SIGINT, handler)
         far_end.close()
         with contextlib.suppress(ConnectionError):  # It has died, and `receive` will say so.
             self.pipe.send(job)
@@ -94,11 +90,25 @@ class _Worker(Generic[Job]):
         self.relay.end()
 
 
-def _serve(parent: Connection, share: dict[str, str]) -> None:
-    os.environ.update(share)  # Before the job arrives, and with it the libraries that read these.
+@contextlib.contextmanager
+def children_ignoring_interrupts() -> Iterator[None]:
+    """A process started inside inherits this, so Ctrl-C reaches only us, and we end it."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
+def become_worker(share: dict[str, str]) -> None:
+    os.environ.update(share)  # Before the libraries that read these are imported.
     threading.Thread(target=_die_with_parent, daemon=True).start()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Libraries print; stdout is for results.
     warnings.simplefilter("ignore")
+
+
+def _serve(parent: Connection, share: dict[str, str]) -> None:
+    become_worker(share)
     warnings.simplefilter("default", EnsembleWarning)
     warnings.showwarning = lambda message, *_, **__: parent.send(message)
     try:

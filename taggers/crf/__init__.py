@@ -26,6 +26,7 @@ class CrfTagger(Tagger):
         l2: NonNegativeFloat = 0.05
         iterations: PositiveInt = 150
 
+    cheap = True
     settings: Settings
     _weights: Weights
     _table: "WordTable"

@@ -9,7 +9,7 @@ from taggers.flair.settings import FlairSettings
 from taggers.neural.tagger import NeuralTagger
 
 if TYPE_CHECKING:
-    from taggers.neural.network import Network
+    from taggers.neural.network import TrainableNetwork
 
 
 class FlairTagger(NeuralTagger):
@@ -19,7 +19,7 @@ class FlairTagger(NeuralTagger):
         require_extra("neural", "a flair tagger", "torch", "flair")
         super().__init__(settings)
 
-    def _untrained(self, train: Annotation, checkpoints: Path) -> "Network[Any]":
+    def _untrained(self, train: Annotation, checkpoints: Path) -> "TrainableNetwork[Any]":
         from taggers.flair.embeddings import Stack
         from taggers.flair.network import FlairNetwork
 

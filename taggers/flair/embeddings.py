@@ -8,29 +8,38 @@ from typing import Self
 import torch
 from transformers import AutoModel
 
-from ensemble.core.arrays import ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.files import replacing
-from taggers.flair.character_model import CharacterModel
-from taggers.flair.settings import CharacterModels, FlairSettings, PublishedModel
+from taggers.flair.character_model import DIRECTIONS, CharacterModel
+from taggers.flair.character_training import learn_from_corpus
+from taggers.flair.pooled import Pooled
+from taggers.flair.settings import (
+    CharacterModels,
+    FlairSettings,
+    FrozenTransformer,
+    StaticVectors,
+    TrainedCharacterModels,
+)
+from taggers.flair.vectors import Vectors
 from taggers.neural.encoder import Encoder
-from taggers.neural.network import PREDICTION_BATCH, best_device
-from taggers.neural.windows import batches_by_length, plan_windows
+from taggers.neural.hardware import best_device
+from taggers.neural.network import PREDICTION_BATCH
+from taggers.neural.settings import Precision
+from taggers.neural.windows import batches_by_length
 
 
 class TransformerEmbeddings:
     """A frozen encoder's last layer at the first subword of each word."""
 
-    def __init__(self, source: str | Path) -> None:
-        self._encoder = Encoder(source, AutoModel)
+    def __init__(self, source: str | Path, precision: Precision) -> None:
+        self._encoder = Encoder(source, AutoModel, precision)
         self._encoder.model.to(best_device()).eval()
         self.width: int = self._encoder.model.config.hidden_size
 
     def embed(self, windows: Sequence[Sequence[str]]) -> list[torch.Tensor]:
         corpus = Corpus.from_sentences(windows)
-        subwords = self._encoder.subwords(corpus.tokens)
         # A window of words can hold more subwords than the encoder has positions.
-        parts = plan_windows(corpus, ints(map(len, subwords)), self._encoder.longest_window)
+        subwords, parts = self._encoder.windows(corpus.tokens, corpus.sentence_bounds, None)
         embedded = torch.empty(len(corpus), self.width, device=best_device())
         for batch in batches_by_length(parts, PREDICTION_BATCH):
             outputs = self._encoder.first_subword_outputs(
@@ -44,7 +53,7 @@ class TransformerEmbeddings:
         self._encoder.save(folder)
 
 
-Layer = CharacterModel | TransformerEmbeddings
+Layer = CharacterModel | Pooled | TransformerEmbeddings | Vectors
 
 
 @dataclass(frozen=True)
@@ -56,15 +65,9 @@ class Stack:
         return cls(tuple(_build_layers(settings, text, checkpoints)))
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
-        return cls(
-            tuple(
-                CharacterModel.load(layer)
-                if (layer / "language-model.json").exists()
-                else TransformerEmbeddings(layer)
-                for layer in sorted(folder.glob("embeddings-*"))
-            )
-        )
+    def load(cls, settings: FlairSettings, folder: Path) -> Self:
+        parts = sorted(folder.glob("embeddings-*"))
+        return cls(tuple(_load_layer(part, settings.precision) for part in parts))
 
     def save(self, folder: Path) -> None:
         for number, layer in enumerate(self.layers):
@@ -83,14 +86,29 @@ class Stack:
 
 def _build_layers(settings: FlairSettings, text: Corpus, checkpoints: Path) -> Iterator[Layer]:
     for number, layer in enumerate(settings.embeddings):
-        if isinstance(layer, CharacterModels):
-            for forward in (True, False):
-                folder = checkpoints / f"{number}-{'forward' if forward else 'backward'}"
-                if not folder.exists():
-                    with replacing(folder) as draft:
-                        CharacterModel.trained(text, layer, settings.seed, forward).save(draft)
-                yield CharacterModel.load(folder)
-        elif isinstance(layer, PublishedModel):
-            yield CharacterModel.published(layer.model)
+        if isinstance(layer, FrozenTransformer):
+            yield TransformerEmbeddings(layer.model, settings.precision)
+        elif isinstance(layer, StaticVectors):
+            yield Vectors.read(layer.model, layer.words)
         else:
-            yield TransformerEmbeddings(layer.model)
+            for model in _character_models(layer, text, settings.seed, checkpoints / str(number)):
+                yield Pooled.over(model, text, layer.pooling) if layer.pooled else model
+
+
+def _character_models(
+    layer: CharacterModels | TrainedCharacterModels, text: Corpus, seed: int, checkpoints: Path
+) -> list[CharacterModel]:
+    if isinstance(layer, TrainedCharacterModels):
+        return CharacterModel.named(layer.model)
+    for direction in DIRECTIONS:
+        if not (checkpoints / direction).exists():
+            with replacing(checkpoints / direction) as draft:
+                learn_from_corpus(text, layer, seed, direction).save(draft)
+    return CharacterModel.named(str(checkpoints))
+
+
+def _load_layer(folder: Path, precision: Precision) -> Layer:
+    for kind in (Pooled, CharacterModel, Vectors):
+        if (folder / kind.DESCRIPTION).exists():
+            return kind.load(folder)
+    return TransformerEmbeddings(folder, precision)

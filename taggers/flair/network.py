@@ -15,9 +15,9 @@ from ensemble.core.files import write_json
 from ensemble.core.lattice import Lattice
 from ensemble.core.schemes import TagSet, scheme_named
 from taggers.flair.embeddings import Stack
-from taggers.flair.library import SequenceTagger, dictionary_of
+from taggers.flair.library import SequenceTagger, dictionary_of, emissions
 from taggers.flair.settings import FlairSettings
-from taggers.neural.network import PREDICTION_BATCH, Network, codes_of
+from taggers.neural.network import PREDICTION_BATCH, TrainableNetwork, codes_of
 from taggers.neural.windows import Window, batches_by_length, plan_windows
 
 _MOST_BYTES_REMEMBERED = 4 * 2**30
@@ -31,7 +31,7 @@ class Words:
     """Every window's embeddings, or none."""
 
 
-class FlairNetwork(Network[Words]):
+class FlairNetwork(TrainableNetwork[Words]):
     """Hands Flair's tagger tensors and tag numbers, which frees it from Flair's two schemes."""
 
     module: SequenceTagger
@@ -55,7 +55,7 @@ class FlairNetwork(Network[Words]):
     @classmethod
     def load(cls, settings: FlairSettings, folder: Path) -> Self:
         types = json.loads((folder / "flair.json").read_bytes())["types"]
-        network = cls(settings, Stack.load(folder), types)
+        network = cls(settings, Stack.load(settings, folder), types)
         load_model(network.module, folder / "weights.safetensors")
         return network
 
@@ -65,10 +65,11 @@ class FlairNetwork(Network[Words]):
         self._stack.save(folder)
 
     def prepare(self, corpus: Corpus, *, reused: bool) -> tuple[Words, list[Window]]:
-        windows = plan_windows(corpus, np.ones(len(corpus), dtype=int), self._settings.window)
+        costs, size = np.ones(len(corpus), dtype=int), self._settings.window
+        windows = plan_windows(corpus.sentence_bounds, costs, size, self._settings.overlap)
         words = Words(corpus.tokens)
-        size = 4 * self._stack.embedding_length * sum(window.cost for window in windows)
-        if reused and size <= _MOST_BYTES_REMEMBERED:
+        needed = 4 * self._stack.embedding_length * sum(window.cost for window in windows)
+        if reused and needed <= _MOST_BYTES_REMEMBERED:
             for batch in progress.tracked(
                 "embedding", batches_by_length(windows, PREDICTION_BATCH)
             ):
@@ -87,10 +88,7 @@ class FlairNetwork(Network[Words]):
         return loss / len(targets)
 
     def scores(self, inputs: Words, batch: Sequence[Window]) -> list[torch.Tensor]:
-        pair_scores, lengths, transitions = self._forward(inputs, batch)
-        # `pair_scores[window, token, to, from]` is an emission plus a transition.
-        emissions = pair_scores[:, :, :_START, 0] - transitions[:_START, 0]
-        return [scores[:length] for scores, length in zip(emissions, lengths, strict=True)]
+        return [scores[:, :_START] for scores in emissions(*self._forward(inputs, batch))]
 
     def lattice(self) -> Lattice:
         to_from = self.module.crf.transitions.detach().cpu().numpy()

@@ -5,8 +5,15 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from ensemble.core.tagger import NameOrPath, Table
 from taggers.neural.settings import NeuralSettings
 
+Pooling = Literal["min", "max", "mean"]
 
-class CharacterModels(Table):
+
+class Poolable(Table):
+    pooled: bool = False
+    pooling: Pooling = "min"
+
+
+class CharacterModels(Poolable):
     """A forward and a backward character language model, trained on the training text."""
 
     kind: Literal["char-lm"] = "char-lm"
@@ -14,8 +21,8 @@ class CharacterModels(Table):
     characters: PositiveInt = 2_500_000
 
 
-class PublishedModel(Table):
-    """One of Flair's own character language models, such as `news-forward`."""
+class TrainedCharacterModels(Poolable):
+    """One of Flair's own, such as `news-forward`, or those that `train-lm` wrote."""
 
     kind: Literal["flair"]
     model: NameOrPath
@@ -26,8 +33,15 @@ class FrozenTransformer(Table):
     model: NameOrPath
 
 
+class StaticVectors(Table):
+    kind: Literal["vectors"]
+    model: NameOrPath
+    words: PositiveInt = 1_000_000
+
+
 EmbeddingSettings = Annotated[
-    CharacterModels | PublishedModel | FrozenTransformer, Field(discriminator="kind")
+    CharacterModels | TrainedCharacterModels | FrozenTransformer | StaticVectors,
+    Field(discriminator="kind"),
 ]
 
 

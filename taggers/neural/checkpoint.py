@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 from ensemble.core.files import replacing
 
@@ -48,12 +48,9 @@ class Checkpoint:
     def resume(self) -> None:
         if not self.path.exists():
             return
-        states: dict[int, dict[str, torch.Tensor]] = {}
         with safe_open(self.path, framework="pt") as file:
             self.standing = Standing(**json.loads(file.metadata()["standing"]))
-            for name in file.keys():  # noqa: SIM118 (not a dict)
-                number, key = name.split(".")
-                states.setdefault(int(number), {})[key] = file.get_tensor(name)
+        states = by_parameter(load_file(self.path))
         self._assign([states[number].pop("now") for number in sorted(states)])
         self._best = [states[number].pop("best") for number in sorted(states)]
         stepped = {number: state for number, state in states.items() if state}
@@ -66,3 +63,12 @@ class Checkpoint:
     def _assign(self, values: list[torch.Tensor]) -> None:
         for parameter, value in zip(self.parameters, values, strict=True):
             parameter.copy_(value)
+
+
+def by_parameter(tensors: dict[str, torch.Tensor]) -> dict[int, dict[str, torch.Tensor]]:
+    """Groups tensors named like `3.exp_avg` by their numbers, as an optimiser keeps them."""
+    states: dict[int, dict[str, torch.Tensor]] = {}
+    for name, tensor in tensors.items():
+        number, key = name.split(".")
+        states.setdefault(int(number), {})[key] = tensor
+    return states

@@ -9,8 +9,11 @@ from typing import Any
 import torch
 import transformers
 
-from ensemble.core.arrays import bounds_of, factorise, gather
+from ensemble.core.arrays import Ints, bounds_of, factorise, gather, ints
 from ensemble.core.errors import EnsembleError
+from taggers.neural.hardware import mixed_precision
+from taggers.neural.settings import OVERLAP, Precision
+from taggers.neural.windows import Window, plan_windows
 
 Subwords = tuple[int, ...]
 # A DNA string in a patent has hundreds of subwords, and the first few say as much as all.
@@ -22,7 +25,10 @@ _ACTIVE_KEYS = ("attn_implementation", "quantization_config", "transformers_weig
 
 
 class Encoder:
-    def __init__(self, source: str | Path, model_class: Any, **model_options: Any) -> None:
+    def __init__(
+        self, source: str | Path, model_class: Any, precision: Precision, **model_options: Any
+    ) -> None:
+        self._precision = precision
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         ours = isinstance(source, Path)
@@ -30,9 +36,7 @@ class Encoder:
             _check_inert(Path(source))
         safe = {"trust_remote_code": False, "local_files_only": ours}
         try:
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(
-                source, add_prefix_space=True, split_special_tokens=True, **safe
-            )
+            self.tokenizer = _tokenizer(source, **safe)
             self.model = model_class.from_pretrained(
                 source, use_safetensors=ours or None, **safe, **model_options
             )
@@ -65,6 +69,14 @@ class Encoder:
         unknown = (self.tokenizer.unk_token_id or 0,)
         return gather((tuple(ids[:_MOST_SUBWORDS]) or unknown for ids in pieces), word_ids)
 
+    def windows(
+        self, tokens: Sequence[str], bounds: Ints, size: int | None, overlap: float = OVERLAP
+    ) -> tuple[list[Subwords], list[Window]]:
+        """Each word's subwords, and windows of at most `size` of them that the model can take."""
+        subwords = self.subwords(tokens)
+        size = min(size or self.longest_window, self.longest_window)
+        return subwords, plan_windows(bounds, ints(map(len, subwords)), size, overlap)
+
     def first_subword_outputs(self, windows: Sequence[Sequence[Subwords]]) -> list[torch.Tensor]:
         """The model's main output at the start of each word, a tensor a window."""
         rows = [
@@ -75,15 +87,29 @@ class Encoder:
         ids = pad(rows, batch_first=True, padding_value=self.tokenizer.pad_token_id or 0)
         mask = pad([torch.ones_like(row) for row in rows], batch_first=True)
         device = self.model.device
-        outputs = self.model(input_ids=ids.to(device), attention_mask=mask.to(device))[0]
+        with mixed_precision(self._precision):
+            outputs = self.model(input_ids=ids.to(device), attention_mask=mask.to(device))[0]
         return [
             output[bounds_of(map(len, words))[:-1] + len(self._opening)]
-            for output, words in zip(outputs, windows, strict=True)
+            for output, words in zip(outputs.float(), windows, strict=True)
         ]
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder, safe_serialization=True)
         self.tokenizer.save_pretrained(folder)
+
+
+def _tokenizer(source: str | Path, **options: Any) -> Any:
+    options |= {"add_prefix_space": True, "split_special_tokens": True}
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source, **options)
+    # The cased SciBERT and BioBERT do not say that they are, so they would be lower-cased.
+    if getattr(tokenizer, "do_lower_case", False) and _has_cased_vocabulary(tokenizer):
+        return transformers.AutoTokenizer.from_pretrained(source, do_lower_case=False, **options)
+    return tokenizer
+
+
+def _has_cased_vocabulary(tokenizer: Any) -> bool:
+    return {"The", "In", "A"} <= tokenizer.get_vocab().keys()
 
 
 def _check_inert(folder: Path) -> None:

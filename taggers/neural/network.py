@@ -21,10 +21,6 @@ PREDICTION_BATCH = 32
 _CERTAINTY = 30.0
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 class Network(ABC, Generic[Inputs]):
     """`Inputs` is a corpus in the form that the network reads, made once and read often."""
 
@@ -33,14 +29,6 @@ class Network(ABC, Generic[Inputs]):
 
     @abstractmethod
     def prepare(self, corpus: Corpus, *, reused: bool) -> tuple[Inputs, list[Window]]: ...
-
-    @abstractmethod
-    def parameter_groups(self) -> list[dict[str, object]]:
-        """What is trained, and at which peak learning rates."""
-
-    @abstractmethod
-    def loss(self, inputs: Inputs, batch: Sequence[Window], codes: Ints) -> torch.Tensor:
-        """The mean loss of the batch's tokens."""
 
     @abstractmethod
     def scores(self, inputs: Inputs, batch: Sequence[Window]) -> list[torch.Tensor]:
@@ -65,6 +53,16 @@ class Network(ABC, Generic[Inputs]):
             for window, scores in zip(batch, self.scores(inputs, batch), strict=True):
                 joined[window.keep_start : window.keep_end] = window.kept(scores).cpu().numpy()
         return self.lattice().decode(corpus, joined)
+
+
+class TrainableNetwork(Network[Inputs]):
+    @abstractmethod
+    def parameter_groups(self) -> list[dict[str, object]]:
+        """What is trained, and at which peak learning rates."""
+
+    @abstractmethod
+    def loss(self, inputs: Inputs, batch: Sequence[Window], codes: Ints) -> torch.Tensor:
+        """The mean loss of the batch's tokens."""
 
 
 def codes_of(batch: Sequence[Window], codes: Ints) -> torch.Tensor:

@@ -9,7 +9,7 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.tagger import Tagger
 
 if TYPE_CHECKING:
-    from taggers.neural.network import Network
+    from taggers.neural.network import Network, TrainableNetwork
 
 
 class NeuralTagger(Tagger):
@@ -18,8 +18,8 @@ class NeuralTagger(Tagger):
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
         from taggers.neural.training import train_network
 
-        self._network = self._untrained(train, checkpoints)
-        epochs = train_network(self._network, train, dev, self.settings, checkpoints)
+        network = self._network = self._untrained(train, checkpoints)
+        epochs = train_network(network, train, dev, self.settings, checkpoints)
         self.settings = self.settings.model_copy(update={"epochs": epochs})
 
     def predict(self, corpus: Corpus) -> Annotation:
@@ -29,4 +29,4 @@ class NeuralTagger(Tagger):
         self._network.save(folder)
 
     @abstractmethod
-    def _untrained(self, train: Annotation, checkpoints: Path) -> "Network[Any]": ...
+    def _untrained(self, train: Annotation, checkpoints: Path) -> "TrainableNetwork[Any]": ...

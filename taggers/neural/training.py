@@ -9,7 +9,7 @@ import torch
 from ensemble.core import progress
 from ensemble.core.annotation import Annotation
 from taggers.neural.checkpoint import Checkpoint
-from taggers.neural.network import Network
+from taggers.neural.network import TrainableNetwork
 from taggers.neural.settings import NeuralSettings
 from taggers.neural.windows import sample_windows, shuffled_batches
 
@@ -18,7 +18,7 @@ _TASK = "training"
 
 
 def train_network(
-    network: Network[Any],
+    network: TrainableNetwork[Any],
     train: Annotation,
     dev: Annotation | None,
     settings: NeuralSettings,

@@ -1,14 +1,14 @@
 """Cuts sentences of any length into overlapping windows that a network can read."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ensemble.core.arrays import Ints
-from ensemble.core.corpus import Corpus
+from taggers.neural.settings import OVERLAP
 
-_MARGIN_SHARE = 8
 _BATCHES_SORTED_TOGETHER = 20
 
 
@@ -26,19 +26,20 @@ class Window(NamedTuple):
         return rows[self.keep_start - self.start : self.keep_end - self.start]
 
 
-def plan_windows(corpus: Corpus, costs: Ints, size: int) -> list[Window]:
-    """Windows that cost at most `size`, whose kept parts tile the corpus.
+def plan_windows(bounds: Ints, costs: Ints, size: int, overlap: float = OVERLAP) -> list[Window]:
+    """Windows that cost at most `size` and cross no bound, whose kept parts tile the tokens.
 
-    A token's cost, such as its number of subwords, is between one and half of `size`.
+    A token's cost, such as its number of subwords, is between one and half of `size`. At a cut,
+    the share `overlap` of a window is read only as context.
     """
     spent = np.append(0, np.cumsum(costs))
-    margin = size // _MARGIN_SHARE
+    margin = int(size * overlap)
 
     def last_within(budget: int) -> int:
         return int(np.searchsorted(spent, budget, "right")) - 1
 
     windows = []
-    for first, last in corpus.sentence_ranges():
+    for first, last in itertools.pairwise(bounds.tolist()):
         kept = first
         while kept < last:
             start = max(first, int(np.searchsorted(spent, spent[kept] - margin)))

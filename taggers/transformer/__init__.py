@@ -9,7 +9,7 @@ from taggers.neural.tagger import NeuralTagger
 from taggers.transformer.settings import TransformerSettings
 
 if TYPE_CHECKING:
-    from taggers.neural.network import Network
+    from taggers.neural.network import TrainableNetwork
 
 
 class TransformerTagger(NeuralTagger):
@@ -19,7 +19,11 @@ class TransformerTagger(NeuralTagger):
         require_extra("neural", "a transformer tagger", "torch", "transformers")
         super().__init__(settings)
 
-    def _untrained(self, train: Annotation, checkpoints: Path) -> "Network[Any]":
+    @property
+    def reads_across_sentences(self) -> bool:
+        return self.settings.context
+
+    def _untrained(self, train: Annotation, checkpoints: Path) -> "TrainableNetwork[Any]":
         from taggers.transformer.network import TransformerNetwork
 
         return TransformerNetwork.untrained(self.settings, train.types)
@@ -28,3 +32,9 @@ class TransformerTagger(NeuralTagger):
         from taggers.transformer.network import TransformerNetwork
 
         self._network = TransformerNetwork.load(self.settings, folder)
+
+    def quantise(self) -> None:
+        from taggers.transformer.network import TransformerNetwork
+
+        assert isinstance(self._network, TransformerNetwork)
+        self._network.quantise()

@@ -5,19 +5,21 @@ from typing import Self
 import torch
 from transformers import AutoModelForTokenClassification
 
-from ensemble.core.arrays import Ints, ints
+from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import TagSet, scheme_named
 from taggers.neural.encoder import Encoder, Subwords
-from taggers.neural.network import Network, best_device, codes_of
-from taggers.neural.windows import Window, plan_windows
+from taggers.neural.hardware import best_device
+from taggers.neural.network import TrainableNetwork, codes_of
+from taggers.neural.windows import Window
+from taggers.transformer.int8 import GRAPH, Int8Model
 from taggers.transformer.settings import TransformerSettings
 
 # The head starts from noise, and the encoder from something worth keeping.
 _HEAD_RATE_FACTOR = 10
 
 
-class TransformerNetwork(Network[list[Subwords]]):
+class TransformerNetwork(TrainableNetwork[list[Subwords]]):
     def __init__(self, settings: TransformerSettings, encoder: Encoder) -> None:
         self._settings = settings
         self._encoder = encoder
@@ -31,30 +33,36 @@ class TransformerNetwork(Network[list[Subwords]]):
         encoder = Encoder(
             settings.model,
             AutoModelForTokenClassification,
+            settings.precision,
             id2label=dict(enumerate(tags)),
             label2id={tag: code for code, tag in enumerate(tags)},
             ignore_mismatched_sizes=True,
         )
         encoder.model.config.entity_types = list(types)
+        encoder.model.get_input_embeddings().requires_grad_(not settings.freeze_embeddings)
         return cls(settings, encoder)
 
     @classmethod
     def load(cls, settings: TransformerSettings, folder: Path) -> Self:
-        return cls(settings, Encoder(folder, AutoModelForTokenClassification))
+        model_class = Int8Model if (folder / GRAPH).exists() else AutoModelForTokenClassification
+        return cls(settings, Encoder(folder, model_class, settings.precision))
+
+    def quantise(self) -> None:
+        self.module = self._encoder.model = Int8Model.of(self._encoder.model)
 
     def save(self, folder: Path) -> None:
         self._encoder.save(folder)
 
     def prepare(self, corpus: Corpus, *, reused: bool) -> tuple[list[Subwords], list[Window]]:
-        subwords = self._encoder.subwords(corpus.tokens)
-        size = min(self._settings.window, self._encoder.longest_window)
-        return subwords, plan_windows(corpus, ints(map(len, subwords)), size)
+        settings = self._settings
+        bounds = corpus.document_bounds if settings.context else corpus.sentence_bounds
+        return self._encoder.windows(corpus.tokens, bounds, settings.window, settings.overlap)
 
     def parameter_groups(self) -> list[dict[str, object]]:
         model = self._encoder.model
         rate = self._settings.learning_rate or _rate_for_width(model.config.hidden_size)
-        body = list(model.base_model.parameters())
-        in_body = set(map(id, body))
+        in_body = set(map(id, model.base_model.parameters()))
+        body = [parameter for parameter in model.base_model.parameters() if parameter.requires_grad]
         head = [parameter for parameter in model.parameters() if id(parameter) not in in_body]
         return [{"params": body, "lr": rate}, {"params": head, "lr": rate * _HEAD_RATE_FACTOR}]
 

@@ -9,3 +9,5 @@ class TransformerSettings(NeuralSettings):
     learning_rate: PositiveFloat | None = None
     epochs: PositiveInt = 5
     patience: PositiveInt = 3
+    context: bool = False
+    freeze_embeddings: bool = False

@@ -1,12 +1,11 @@
 """What holds for every kind of tagger, on the real libraries with small models."""
 
 import functools
-import itertools
 import json
 
 import numpy as np
 import pytest
-from support import annotated
+from support import TINY, TOY
 
 from ensemble.core import progress
 from ensemble.core.annotation import Annotation
@@ -19,24 +18,22 @@ from ensemble.pipeline.models import load_tagger, save_tagger
 
 pytestmark = pytest.mark.xdist_group("torch")
 
-TINY = "google/bert_uncased_L-2_H-128_A-2"
 CHARACTERS = {"kind": "char-lm", "hidden_size": 32, "characters": 250_000}
+POOLED = CHARACTERS | {"pooled": True}
 FLAIR = {"hidden_size": 32, "epochs": 12, "batch_size": 4, "learning_rate": 0.02, "dropout": 0.1}
 SETTINGS = {
     "crf": ("crf", {}),
     "flair": ("flair", FLAIR | {"embeddings": [CHARACTERS]}),
     "stacked": (
         "flair",
-        FLAIR | {"embeddings": [CHARACTERS, {"kind": "transformer", "model": TINY}]},
+        FLAIR
+        | {"embeddings": [POOLED, {"kind": "transformer", "model": TINY}], "precision": "fp32"},
     ),
-    "transformer": ("transformer", {"model": TINY, "epochs": 6, "batch_size": 4, "patience": 6}),
+    "transformer": (
+        "transformer",
+        {"model": TINY, "epochs": 6, "batch_size": 4, "patience": 6, "precision": "fp32"},
+    ),
 }
-PEOPLE = ["Marie/B-PER Curie/I-PER", "Darwin/B-PER", "Ada/B-PER Byron/I-PER King/I-PER"]
-PLACES = ["Soria/B-LOC", "La/B-LOC Rioja/I-LOC", "Lima/B-LOC"]
-FRAMES = ["{} went to {} .", "{} never saw {} again", "we met {} in {} today"]
-TOY = annotated(
-    *(f.format(p, q) for f, p, q in itertools.product(FRAMES, PEOPLE, PLACES)), "no one"
-)
 
 
 def untrained(name, **changes):
@@ -144,7 +141,7 @@ def test_flair_embeddings_load_from_flairs_own_files_and_match_its_own(tmp_path)
     for forward in (True, False):
         path = tmp_path / f"{forward}.pt"
         LanguageModel(dictionary_of(["<unk>", *"Adasw \n"]), forward, 8, 1, 4).save(path)
-        CharacterModel.published(str(path)).save(tmp_path / "ours")
+        CharacterModel.named(str(path))[0].save(tmp_path / "ours")
         sentence = Sentence(words)
         FlairEmbeddings(str(path)).embed(sentence)
         ours = CharacterModel.load(tmp_path / "ours").embed([words * 2, words])[1]
@@ -172,7 +169,7 @@ def test_a_subword_tokeniser_that_marks_spaces_sees_each_word_as_mid_sentence(tm
     config = AutoConfig.from_pretrained("FacebookAI/roberta-base", **small)
     AutoModel.from_config(config).save_pretrained(tmp_path)
     AutoTokenizer.from_pretrained("FacebookAI/roberta-base").save_pretrained(tmp_path)
-    encoder = Encoder(str(tmp_path), AutoModel)
+    encoder = Encoder(str(tmp_path), AutoModel, "fp32")
     (pieces,) = encoder.subwords(["Paris"])
     assert encoder.tokenizer.convert_ids_to_tokens(pieces) == ["ĠParis"]
     full = [[pieces] * encoder.longest_window]

@@ -1,0 +1,60 @@
+"""Makes an 8-bit copy of each tagger that can have one, and keeps those that are as good."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ensemble.core import progress
+from ensemble.core.annotation import Annotation
+from ensemble.core.errors import EnsembleError, warn
+from ensemble.core.files import remove
+from ensemble.core.tagger import Tagger
+from ensemble.pipeline.models import kind_in, load_tagger, model_mark, read_manifest, save_tagger
+from ensemble.pipeline.trained import Run
+from ensemble.scoring.scores import score
+
+
+@dataclass(frozen=True)
+class Trial:
+    tagger: str
+    dev_f1: float
+    quantised_dev_f1: float
+    speed_up: float
+    kept: bool
+
+
+def quantise_run(run: Run, tolerance: float) -> Iterator[Trial]:
+    """`tolerance` is how much dev F1, from 0 to 1, a copy may lose."""
+    names = [n for n in run.text_readers if kind_in(run.model(n)).quantise is not Tagger.quantise]
+    if not names:
+        raise EnsembleError(
+            f"{run.folder.path}: has no tagger to quantise", "Only transformers have a faster form."
+        )
+    gold = run.predictions("dev", only=names[:1]).require_gold()
+    with run.folder.locked():
+        for name in names:
+            with progress.within(name):
+                yield from _try(run, name, gold, tolerance)
+
+
+def _try(run: Run, name: str, gold: Annotation, tolerance: float) -> Iterator[Trial]:
+    model = run.model(name)
+    tagger, copy = load_tagger(model), load_tagger(model)
+    try:
+        copy.quantise()
+    except EnsembleError as error:
+        warn(f"{name}: {error.cause}")
+        return
+    (f1, seconds), (copy_f1, copy_seconds) = _on_dev(tagger, gold), _on_dev(copy, gold)
+    kept = copy_f1 >= f1 - tolerance
+    if kept:
+        save_tagger(copy, read_manifest(model).kind, model_mark(model), run.folder.quantised(name))
+    else:
+        remove(run.folder.quantised(name))
+    yield Trial(name, f1, copy_f1, seconds / copy_seconds, kept)
+
+
+def _on_dev(tagger: Tagger, gold: Annotation) -> tuple[float, float]:
+    started = time.perf_counter()
+    predicted = tagger.predict(gold.corpus)
+    return score(predicted, gold).f1, time.perf_counter() - started

@@ -1,0 +1,53 @@
+"""A tagger that someone has already fine-tuned, with transformers or with Flair."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import counted, require_extra, warn
+from ensemble.core.tagger import Tagger
+from taggers.pretrained.labels import renamed, renamed_types
+from taggers.pretrained.settings import PretrainedSettings
+
+if TYPE_CHECKING:
+    from taggers.neural.network import Network
+
+
+class PretrainedTagger(Tagger):
+    Settings = PretrainedSettings  # type: ignore[assignment]
+    learns = False
+    _network: "Network[Any]"
+
+    def __init__(self, settings: PretrainedSettings) -> None:
+        require_extra("neural", "a pretrained tagger", "torch", settings.library)
+        super().__init__(settings)
+
+    def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
+        self._open(self.settings.model)
+        types = renamed_types(self._network.tagset.types, self.settings.label_map)
+        if foreign := [name for name in types if name not in train.types]:
+            warn(
+                f"{self.settings.model} gives {counted(len(foreign), 'type')} that train lacks "
+                f"({', '.join(foreign)}): rename in label_map, or map to 'O' to drop"
+            )
+
+    def predict(self, corpus: Corpus) -> Annotation:
+        return renamed(self._network.predict(corpus), self.settings.label_map)
+
+    def save(self, folder: Path) -> None:
+        self._network.save(folder)
+
+    def load(self, folder: Path) -> None:
+        self._open(folder)
+
+    def _open(self, source: str | Path) -> None:
+        """From a name that the user gave, or from a folder that `save` wrote."""
+        if self.settings.library == "flair":
+            from taggers.pretrained.flair_network import FlairNetwork
+
+            self._network = FlairNetwork(self.settings, source)
+        else:
+            from taggers.pretrained.transformer_network import TransformerNetwork
+
+            self._network = TransformerNetwork(self.settings, source)
