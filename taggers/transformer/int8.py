@@ -74,7 +74,7 @@ def _quantised(model: Any, scratch: Path) -> bytes:
         model,
         ({"input_ids": ids, "attention_mask": ids.clone()},),
         scratch / "fp32.onnx",
-        input_names=_INPUTS,
+        input_names=list(_INPUTS),
         output_names=["logits"],
         dynamic_axes={name: {1: "length"} for name in (*_INPUTS, "logits")},
         opset_version=17,

@@ -1,0 +1,43 @@
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import annotations, corpora, panel_of
+
+from ensemble.combiners.span import SpanVote
+from ensemble.combiners.vote import Vote
+from ensemble.combiners.weighted import Weighted
+
+NAMES = ("a", "b", "c", "d")
+
+
+@st.composite
+def combiners(draw):
+    order = tuple(draw(st.permutations(NAMES)))
+    weights = np.array(draw(st.lists(st.integers(1, 4), min_size=4, max_size=4)))
+    shares = dict(zip(order, (weights / weights.sum()).tolist(), strict=True))
+    k, scheme = draw(st.integers(1, 4)), draw(st.sampled_from(["BIO", "BIOES"]))
+    choices = [Vote(order, k, scheme), SpanVote(order, k), Weighted(order, shares, k / 5)]
+    return draw(st.sampled_from(choices))
+
+
+@settings(max_examples=400)
+@given(combiners(), corpora(), st.integers(1, 3), st.data())
+def test_members_that_skip_the_decided_sentences_change_nothing(combiner, corpus, ran, data):
+    opinions = data.draw(st.lists(annotations(corpus), min_size=1, max_size=3))
+    members = [data.draw(st.sampled_from(opinions)) for _ in NAMES]
+    undecided = combiner.undecided(panel_of(*members)[0].select(NAMES[:ran]))
+    sentence = np.cumsum(corpus.opens_sentence)
+    read = np.flatnonzero(np.isin(sentence, sentence[undecided]))
+    lazy = members[:ran] + [member.take(read).placed_in(corpus, read) for member in members[ran:]]
+    assert len({tuple(combiner.combine(panel_of(*m)[0]).spans()) for m in (members, lazy)}) == 1
+
+
+def test_two_that_agree_leave_the_third_nothing_to_decide():
+    so_far = panel_of("B-X O B-X O", "B-X O O O")[0]
+    trio = NAMES[:3]
+    for combiner in (
+        Vote(trio, 2),
+        SpanVote(trio, 2),
+        Weighted(trio, dict.fromkeys(trio, 0.33), 0.5),
+    ):
+        assert combiner.undecided(so_far).tolist() == [False, False, True, False]

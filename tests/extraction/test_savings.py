@@ -1,0 +1,163 @@
+"""The gate, lazy voting, quantising and distilling, on a corpus in which entities are rare."""
+
+import json
+import random
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import TINY, TOY, from_tags
+
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.extraction.convening import Terms, convene
+from ensemble.extraction.gate import Gate
+from ensemble.pipeline.trained import Run
+
+pytestmark = pytest.mark.xdist_group("torch")
+
+CONFIG = f"""
+[data]
+train = "train.conll"
+dev = "dev.conll"
+
+[taggers.bert]
+kind = "transformer"
+model = "{TINY}"
+epochs = 2
+batch_size = 4
+precision = "fp32"
+
+[taggers.crf]
+kind = "crf"
+scheme = ["BIO", "BIOES"]
+"""
+
+
+def sparse(seed):
+    chance = random.Random(seed)
+    words = ["the", "cells", "were", "washed", "and", "then", "dried", "twice"]
+    filler = [
+        [(word, "O") for word in chance.choices(words, k=9)] + [(".", "O")] for _ in range(400)
+    ]
+    pairs = zip(TOY.corpus.sentences(), TOY.tags(), strict=True)
+    sentences = filler + [list(zip(*pair, strict=True)) for pair in pairs] * 3
+    chance.shuffle(sentences)
+    return sentences
+
+
+@pytest.fixture(scope="module")
+def trained_sparse(cli, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sparse")
+    for seed, split in enumerate(("train", "dev")):
+        rows = ("".join(f"{word}\t{tag}\n" for word, tag in s) for s in sparse(seed))
+        (folder / f"{split}.conll").write_text("\n".join(rows))
+    (folder / "new.txt").write_text("\n\n".join(" ".join(w for w, _ in s) for s in sparse(2)))
+    (folder / "ensemble.toml").write_text(CONFIG)
+    cli("train-all", "-c", folder / "ensemble.toml")
+    return folder
+
+
+@pytest.fixture
+def run(trained_sparse, here):
+    shutil.copytree(trained_sparse, here, dirs_exist_ok=True)
+    return Run.open(Path("runs/ensemble"))
+
+
+def extracted(cli, *arguments):
+    return list(map(json.loads, cli("extract", "new.txt", *arguments).stdout.splitlines()))
+
+
+def places(rows):
+    return [(row["start"], row["end"], row["type"]) for row in rows]
+
+
+def test_the_costly_tagger_reads_only_what_the_gate_lets_through(run, cli):
+    corpus = Corpus.from_sentences([[word for word, _ in sentence] for sentence in sparse(2)])
+    shares = {}
+    for name, terms in {
+        "gated": Terms(k=3),
+        "lazy": Terms(k=2),
+        "exact": Terms(exact=True),
+    }.items():
+        shares[name] = convene(run, terms)._consult(corpus)[1]["bert"].mean()
+    assert shares["lazy"] == 0
+    assert 0.1 < shares["gated"] < 0.2
+    assert shares["exact"] == 1
+    assert places(extracted(cli, "--k", 3)) == places(extracted(cli, "--k", 3, "--exact")) != []
+
+
+def test_confidence_is_a_share_of_the_members_that_ran(run, cli):
+    lazy, exact = extracted(cli)[0], extracted(cli, "--exact")[0]
+    assert (lazy["taggers"], lazy["confidence"]) == (["crf-BIO", "crf-BIOES"], 1)
+    assert (exact["taggers"], exact["confidence"]) == (["bert", "crf-BIO", "crf-BIOES"], 1)
+
+
+def test_a_tagger_with_no_vote_can_still_be_the_gate(run, cli):
+    assert convene(run, Terms(taggers=("bert",))).gate.tagger.startswith("crf")
+    assert {tuple(row["taggers"]) for row in extracted(cli, "--tagger", "bert")} == {("bert",)}
+    assert "Did you mean 'bert'" in cli("extract", "new.txt", "--tagger", "bret", status=1).stderr
+
+
+def with_chances(gold, chances):
+    return replace(gold, probabilities=np.column_stack([1 - chances, chances, 0 * chances]))
+
+
+def test_the_threshold_is_the_highest_that_keeps_the_stated_recall():
+    corpus = Corpus.from_sentences([["w"] * 9900])
+    gold = Annotation.from_spans(corpus, [(n, n + 1, "X") for n in range(50, 9900, 100)])
+    chances = np.zeros(9900)
+    chances[gold.starts] = np.arange(1, 100) / 1000
+    predicted = with_chances(gold, chances)
+    gate = Gate.calibrated("crf", predicted, gold, 0.895)
+    assert gate.threshold == 0.01
+    assert (gate.passes(predicted)[gold.starts].sum(), gate.passes(predicted).sum()) == (
+        90,
+        90 * 33,
+    )
+    assert Gate.calibrated("crf", predicted, gold, 0.999).threshold == 0.0005
+
+
+def test_there_is_no_gate_where_entities_are_dense():
+    gold = from_tags("B-X O O", "O B-X O", "O O O")
+    assert Gate.calibrated("crf", with_chances(gold, gold.codes() * 0.9), gold, 0.99) is None
+
+
+def test_a_quantised_copy_is_used_only_while_it_is_good_and_current(run, cli, monkeypatch):
+    from ensemble.pipeline.quantising import quantise_run
+
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    before = extracted(cli, "--k", 3)
+    assert not next(quantise_run(run, tolerance=-1)).kept
+    assert not run.quantised("bert")
+    (trial,) = json.loads(cli("quantise", "--json").stdout)["taggers"]
+    assert (trial["tagger"], trial["kept"]) == ("bert", True)
+    assert convene(run, Terms()).models["bert"] == run.folder.quantised("bert")
+    assert convene(run, Terms(exact=True)).models["bert"] == run.folder.tagger("bert")
+    assert extracted(cli, "--k", 3) == before
+
+    manifest = run.folder.tagger("bert") / "tagger.json"
+    manifest.write_text(manifest.read_text().replace('"seed": 0', '"seed": 1'))
+    assert not run.quantised("bert")
+
+
+def test_a_student_learns_new_words_from_the_ensemble_and_stays_in_the_run(run, cli):
+    Path("raw.txt").write_text("Darwin went to Quito .\n\n" * 20)
+    taught = json.loads(cli("distill", "raw.txt", "--json").stdout)
+    assert (taught["words"], taught["entities"], taught["dev"]["f1"]) == (100, 40, 1)
+    assert "word=quito" in (run.folder.tagger("distilled") / "crf.json").read_text()
+    assert places(extracted(cli, "--tagger", "distilled")) == places(extracted(cli, "--exact"))
+
+    cli("train-all")
+    evaluated = cli("evaluate")
+    assert "distilled" in evaluated.stdout
+    assert "changed" not in evaluated.stderr
+    assert "cannot name" in cli("distill", "raw.txt", "--name", "Bert", status=1).stderr
+    Path("ensemble.toml").write_text(
+        CONFIG.replace("taggers.bert", "taggers.distilled")
+        .split("model")[0]
+        .replace("transformer", "crf")
+    )
+    assert "no longer fits" in cli("train-all").stderr
