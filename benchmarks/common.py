@@ -1,11 +1,12 @@
 """What the benchmarks share: where the data is, and how things are timed."""
 
+import gzip
 import json
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,9 +36,23 @@ def measure_process(command: Sequence[object]) -> tuple[float, float]:
     return time.perf_counter() - started, usage.ru_maxrss / 1024
 
 
+def run(*arguments: object) -> str:
+    command = [*ENSEMBLE, *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, encoding="utf-8").stdout
+
+
+def json_rows(path: Path) -> list[Any]:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as lines:
+        return list(map(json.loads, lines))
+
+
+def write_rows(path: Path, rows: Iterable[object]) -> Path:
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), "utf-8")
+    return path
+
+
 def ensemble_json(*arguments: object) -> Any:
-    command = [*ENSEMBLE, *map(str, arguments), "--json"]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return json.loads(run(*arguments, "--json"))
 
 
 def train(

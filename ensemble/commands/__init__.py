@@ -27,6 +27,7 @@ COMMANDS = (
     "extract",
     "quantise",
     "distill",
+    "refs",
 )
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ Floats = NDArray[np.floating[Any]]
 Bools = NDArray[np.bool_]
 
 Value = TypeVar("Value", bound=Hashable)
+Item = TypeVar("Item")
 
 
 def ints(values: Iterable[int]) -> Ints:
@@ -22,6 +23,12 @@ def ints(values: Iterable[int]) -> Ints:
 def bounds_of(lengths: Iterable[int]) -> Ints:
     """Where each of some consecutive pieces starts, and where the last one ends."""
     return ints(itertools.accumulate(lengths, initial=0))
+
+
+def in_chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while chunk := list(itertools.islice(remaining, size)):
+        yield chunk
 
 
 def ranges(starts: Ints, ends: Ints) -> Ints:

@@ -27,12 +27,16 @@ def restore(path: Path, shape: Any, version: int, remedy: str) -> Any:
     found = fields.pop("format_version", None) if isinstance(fields, dict) else None
     if not isinstance(found, int):
         raise EnsembleError(f"{path}: damaged, or not ours (it has no format version)", remedy)
+    require_readable(path, found, version)
+    return validated(path, shape, fields, remedy)
+
+
+def require_readable(path: Path, found: int, version: int) -> None:
     if found > version:
         raise NewerFormatError(
             f"{path}: has format version {found}, and this release reads up to {version}",
             "Upgrade: pip install --upgrade ensemble-taggers",
         )
-    return validated(path, shape, fields, remedy)
 
 
 def validated(path: Path, shape: Any, fields: object, remedy: str) -> Any:

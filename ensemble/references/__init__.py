@@ -1,0 +1,1 @@
+"""References: parsed into fields, linked to publications, and summed up by patent."""

@@ -1,0 +1,69 @@
+"""Fields reduced to what two spellings of them have in common."""
+
+import functools
+import re
+import unicodedata
+from typing import NamedTuple
+
+from ensemble.formats.publications import Citation
+from ensemble.references.parsing.words import LINKING_WORDS
+
+# Letters that Unicode does not take apart.
+_PLAIN = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
+)
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_WORDS = re.compile(r"[^\W_]+")
+_DIGITS = re.compile(r"0*(\d+)")
+_TITLE_LETTERS = 40
+
+
+class Keys(NamedTuple):
+    """What candidates are found by. An index stores these, so a change needs a new format."""
+
+    author_key: str | None
+    journal_key: str | None
+    volume_key: str | None
+    page_key: str | None
+    title_key: str | None
+
+    @classmethod
+    def of(cls, citation: Citation) -> "Keys":
+        return cls(
+            _author_key(citation.authors[0]) if citation.authors else None,
+            _journal_key(citation.journal) if citation.journal else None,
+            number_in(citation.volume),
+            number_in(citation.first_page),
+            fold(citation.title)[:_TITLE_LETTERS] or None if citation.title else None,
+        )
+
+
+def folded_words(text: str) -> list[str]:
+    text = text.casefold()
+    if not text.isascii():
+        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).translate(_PLAIN)
+    return _WORDS.findall(text)
+
+
+def fold(text: str) -> str:
+    """Without case, accents, spaces or punctuation."""
+    return "".join(folded_words(text))
+
+
+@functools.lru_cache(2**16)
+def number_in(text: str | None) -> str | None:
+    found = _DIGITS.search(text or "")
+    return found[1] if found else None
+
+
+def _author_key(surname: str) -> str | None:
+    """The last word, since sources disagree on where a surname begins."""
+    words = folded_words(surname)
+    return words[-1] if words else None
+
+
+@functools.lru_cache(2**16)
+def _journal_key(journal: str) -> str | None:
+    """The one letter that nearly every abbreviation keeps."""
+    words = (w for w in folded_words(journal) if w not in LINKING_WORDS)
+    return next((word[0] for word in words if word not in ("j", "journal")), None)

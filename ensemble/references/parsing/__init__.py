@@ -1,0 +1,82 @@
+"""A reference's fields, by rules: the numbers first, then the authors, then what lies between."""
+
+import re
+from typing import Literal, NamedTuple
+
+from ensemble.formats.publications.publication import Citation, split_pages
+from ensemble.references.parsing.authors import take_authors
+from ensemble.references.parsing.cleaning import clean, take_doi
+from ensemble.references.parsing.numbers import find_numbers
+from ensemble.references.parsing.titles import (
+    split_title_and_journal,
+    title_after_numbers,
+)
+
+Kind = Literal["publication", "patent", "other"]
+MOST_CHARACTERS = 5000
+
+_PATENT = re.compile(
+    r"""\b(?: (?i: pat(?:ent)?s?\.?\ ?(?:nos?\b|appl|publ|specif|\#|\d[\d,\ ]{5})
+                | (?:appl(?:ication|n)?|ser(?:ial)?|publ?(?:ication)?)\.?\ nos?\.?\ ?\d+\ ?[-/]\ ?\d
+                | office\ action | (?:search|examination)\ report | notice\ of\ allowance
+                | written\ opinion | report\ on\ patentability )
+            | PCT\ ?/ | WO[-\ ]?\d{2,4}\ ?/?\ ?\d{4}
+            | (?:U\.?\ ?S\.?|EP|JP|DE|GB|FR|CN|KR|CA|AU)(?:[-\ ]+[AB]\d?\b)?[-\ ]*
+              (?:\d{6}|\d{1,2},\ ?\d{3},\ ?\d{3}|\d?\ ?\d{3}\ \d{3}|\d{4}\ ?[-/]\ ?\d{6}) )""",
+    re.VERBOSE,
+)
+_DATABASE = re.compile(r"(?i)\b(?:accession n|genbank|uniprot|swiss-?prot\b)")
+_HAS_PARTS = re.compile(r"(?i)(?:perkin|faraday) trans\w*\.?\Z")
+_SERIES = re.compile(r"([A-Z])(\d+)")
+
+
+class Reference(NamedTuple):
+    citation: Citation
+    kind: Kind
+
+
+def parse_reference(text: str) -> Reference:
+    if len(text) > MOST_CHARACTERS:
+        return Reference(Citation(), "other")
+    doi, text = take_doi(clean(text))
+    citation = _fields(text, doi)
+    journal = citation.journal and not _PATENT.search(f"{citation.journal} No")
+    is_placed = journal and citation.volume and citation.first_page
+    if not (doi or (is_placed and citation.authors and citation.year)):
+        if _PATENT.search(text):
+            return Reference(Citation(), "patent")
+        if not is_placed and _DATABASE.search(text):
+            return Reference(Citation(), "other")
+    return Reference(citation, "publication") if _is_work(citation, text) else _NOT_A_WORK
+
+
+_NOT_A_WORK = Reference(Citation(), "other")
+
+
+def _fields(text: str, doi: str | None) -> Citation:
+    numbers = find_numbers(text)
+    is_placed = bool(numbers.volume or numbers.pages)
+    authors, between = take_authors(text[: numbers.start], needs_journal=is_placed)
+    title, journal = split_title_and_journal(between)
+    if not journal and is_placed and not title:
+        journal = split_title_and_journal(text[numbers.end :])[1]
+    elif not title:
+        title = title_after_numbers(text[numbers.end :])
+    volume = numbers.volume
+    if journal and volume in ("1", "2") and _HAS_PARTS.search(journal):
+        journal, volume = f"{journal} {volume}", None
+    if journal and volume and (series := _SERIES.fullmatch(volume)):
+        journal, volume = f"{journal} {series[1]}", series[2]
+    first_page, last_page = split_pages(numbers.pages)
+    return Citation(
+        authors or None, numbers.year, journal, volume, numbers.issue, first_page, last_page, doi,
+        title,
+    )  # fmt: skip
+
+
+def _is_work(citation: Citation, text: str) -> bool:
+    if citation.doi or (citation.volume and (citation.first_page or citation.journal)):
+        return True
+    if citation.authors:
+        return bool(citation.year or citation.volume or citation.title or "et al" in text)
+    return bool((citation.journal or citation.title) and citation.year)

@@ -1,0 +1,128 @@
+"""The names that open a reference. A list keeps to the form of its first name."""
+
+import re
+
+from ensemble.formats.publications.publication import PARTICLE, surname_of
+from ensemble.references.parsing.numbers import YEAR
+from ensemble.references.parsing.words import JOURNAL_WORDS, has_journal_word, words_in
+
+_LOWER = "a-zß-öø-ÿ" + "".join(c for c in map(chr, range(0x100, 0x530)) if c.islower())
+_CAPITAL = rf"[^\W\d_{_LOWER}]"
+_LETTER = r"(?:[^\W\d_]|\ufffd)"
+_WORD = rf"(?:[dl]'|[ae]l-)?{_CAPITAL}'?{_LETTER}+(?:(?: ?- ?|'){_LETTER}+)*"
+_SURNAME = rf"(?:{PARTICLE} )*{_WORD}(?: (?:(?:{PARTICLE}|[yieI]) )*{_WORD}){{0,2}}?"
+_DOTTED = rf"(?:{_CAPITAL}|Yu|Ya|Th|Ch|Ph|Zh)(?:\.? ?- ?{_LETTER})?\.(?: ?[a-z]\.)?"
+_BARE = rf"{_CAPITAL}(?:-?{_CAPITAL}){{0,2}}\b(?!['-])"
+_JUNIOR = r"(?:,? (?:[JS]r\b\.?|II+\b|[23][nr]d\b))?"
+_AND = r"(?:and\b|and(?=[A-Z])|&|et(?! ?\.? ?al)\b|et(?=[A-Z])|und\b)"
+_ET_AL = r"\bat al\b\.?|et\.? ?al+(?:ia)?\b\.?|and (?:others|co-?workers|colleagues)|et coll\b\.?"
+_JOURNAL_WORD = "|".join(sorted(word.title() for word in JOURNAL_WORDS if len(word) > 2))
+_ENDS = rf"""(?=[,;:.]| ?["(\[]| ?{_AND}| ?(?:{_ET_AL})| {YEAR}| in | (?:{_JOURNAL_WORD})\b|\Z)"""
+
+_INITIALS_FIRST = re.compile(
+    rf"(?:{_DOTTED} ?|{_CAPITAL} ){{1,4}}(?P<surname>{_SURNAME}){_JUNIOR}{_ENDS}"
+)
+_SURNAME_FIRST = re.compile(
+    rf"(?P<surname>{_SURNAME}){_JUNIOR}(?:, ?| )"
+    rf"(?P<initials>(?:{_DOTTED} ?){{1,4}}(?:{_CAPITAL}(?=[,;]))?|{_BARE}(?: {_CAPITAL}\b){{0,3}})"
+    rf"(?: ?{PARTICLE}(?=[,;.]))?{_JUNIOR}"
+)
+_GIVEN_NAMES = rf"{_WORD}(?: ?{_DOTTED}){{0,2}}"
+_WRITTEN_OUT = re.compile(rf"(?P<name>(?:{_GIVEN_NAMES} )?{_SURNAME}){_JUNIOR}{_ENDS}")
+_INVERTED = re.compile(
+    rf"(?P<surname>{_SURNAME}), {_GIVEN_NAMES}(?=,? ?(?:{_ET_AL})|;|,? {_AND}|[.,]? ?[\"(])"
+)
+_MIDDLE_INITIAL = re.compile(rf"{_WORD} {_DOTTED} ({_WORD})(?:, ?[A-Z]| {_AND}| ?(?:{_ET_AL}))")
+_SEPARATOR = re.compile(rf" ?[,;]? ?(?P<last>{_AND} ?)| ?[,;] ?")
+_CLOSE = re.compile(rf"[,;. ]*(?:(?P<others>{_ET_AL})[,. ]*)?(?:\(?[Ee]d(?:itor)?s?[.)]+)?")
+_BEFORE_ET_AL = re.compile(rf"([^\d\"]{{2,60}}?)[,; ]*\b(?:{_ET_AL})")
+_NEVER_AFTER_J = r"Proc|Acta|Ann|Nat\b|Adv|Arch|Bull|Curr|Angew|Int\. J|Eur\. J|Am\. J"
+_CLOSES_NAMES = re.compile(rf"""[,;]|:(?! Part)| ?["(\[]|\.? ?(?:{_ET_AL})| {YEAR}|\Z""")
+_SURNAME_AND_JOURNAL = re.compile(
+    rf"{_SURNAME}, (?:J [A-Z][a-z]|J\. ?(?!{_NEVER_AFTER_J})[A-Z][a-z]+\.)"
+)
+_TEAM = re.compile(r"\([^\d()]+\)|[: ]*[\w-]+ Collab(?:oration)?\b")
+_GROUP = re.compile(
+    r"[\w -]{2,40}?(?:Collab(?:oration\b|\.)|(?:Consortium|Group|Committee|Organization)\b)"
+)
+_J_OF_JOURNAL = re.compile(rf"(?<=\. )J\. ?(?!{_NEVER_AFTER_J})\w+\.")
+
+
+def take_authors(text: str, needs_journal: bool) -> tuple[tuple[str, ...], str]:
+    """The surnames, and the text after them."""
+    if (group := _GROUP.match(text)) and not has_journal_word(group[0]):
+        rest = text[group.end() :].lstrip(",:( ")
+        people, after = take_authors(rest, needs_journal)
+        return (people, after) if people and "et al" in rest else ((group[0],), rest)
+    for form in (_INITIALS_FIRST, _SURNAME_FIRST, _INVERTED, _WRITTEN_OUT):
+        surnames, end = _take_list(text, form, needs_journal)
+        if surnames:
+            break
+    close = _CLOSE.match(text, end)
+    if not (close and close["others"]) and (odd := _BEFORE_ET_AL.match(text, end)):
+        return tuple(surnames or [surname_of(odd[1])]), text[odd.end() :]
+    rest = text[close.end() if close and surnames else 0 :]
+    team = _TEAM.match(rest) if close and close["others"] else None
+    return tuple(surnames), rest[team.end() :] if team else rest
+
+
+def _take_list(text: str, form: re.Pattern[str], needs_journal: bool) -> tuple[list[str], int]:
+    surnames: list[str] = []
+    bounds: list[tuple[int, int]] = []
+    start, is_last, forms = 0, False, [form]
+    while name := _name_at(text, start, forms, needs_journal):
+        surnames.append(name[0])
+        bounds.append((start, name[1]))
+        if is_last or not (separator := _SEPARATOR.match(text, name[1])):
+            break
+        start, is_last = separator.end(), bool(separator["last"])
+        # `Loon, J., and R. Wahl`
+        forms = [form, _INITIALS_FIRST, _SURNAME_FIRST]
+        if is_last or form is _INVERTED:
+            forms.append(_WRITTEN_OUT)
+    while needs_journal and bounds and _only_opens_a_journal(text, form, *bounds[-1]):
+        del surnames[-1], bounds[-1]
+    return surnames, bounds[-1][1] if bounds else 0
+
+
+def _only_opens_a_journal(text: str, form: re.Pattern[str], start: int, end: int) -> bool:
+    """`Brain Research`, `Atmos. Chem.` and `J. Pestic. Sci.` begin like names, but never close."""
+    if form is _WRITTEN_OUT:
+        if start and _SURNAME_AND_JOURNAL.match(text):
+            return True
+        is_whole = " " in text[start:end] or text[:start].endswith(("and ", "& "))
+        return not (_CLOSES_NAMES.match(text, end) or (is_whole and text.startswith(".", end)))
+    if form is _SURNAME_FIRST:
+        return not start and bool(_SURNAME_AND_JOURNAL.match(text))
+    return bool(re.fullmatch(r"J\. [A-Z][a-z]+\.", text[start : end + 1])) and not start
+
+
+def _name_at(
+    text: str, start: int, forms: list[re.Pattern[str]], needs_journal: bool
+) -> tuple[str, int] | None:
+    """A surname, and where the whole name ends."""
+    for form in forms:
+        if not (found := form.match(text, start)):
+            continue
+        end = found.end()
+        if form is _SURNAME_FIRST:
+            if (longer := _MIDDLE_INITIAL.match(text, start)) and not has_journal_word(longer[1]):
+                continue
+            last_initial = text.rfind("J.", found.start("initials") + 1, end)
+            if last_initial >= end - 3 and _J_OF_JOURNAL.match(text, last_initial):
+                end = last_initial
+        name = found["name" if form is _WRITTEN_OUT else "surname"]
+        if _is_name(name, text[end:], needs_journal):
+            return (_surname_in(name) if form is _WRITTEN_OUT else name.replace(" - ", "-")), end
+    return None
+
+
+def _is_name(name: str, after: str, needs_journal: bool) -> bool:
+    close = _CLOSE.match(after)
+    if close and close["others"]:
+        return True
+    return not has_journal_word(name) and bool(words_in(after) or not needs_journal)
+
+
+def _surname_in(name: str) -> str:
+    return name if re.match(rf"(?i){PARTICLE} ", name) else surname_of(name.replace(" - ", "-"))

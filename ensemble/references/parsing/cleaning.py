@@ -1,0 +1,64 @@
+"""A reference in one spelling, whether it was typeset or tokenised, and without its identifiers."""
+
+import re
+import unicodedata
+
+from ensemble.formats.publications.publication import bare_doi
+
+_PLAIN = str.maketrans(
+    dict.fromkeys("‐‑‒–—―−", "-")
+    | dict.fromkeys("’‘`", "'")
+    | dict.fromkeys("“”„«»", '"')
+    | dict.fromkeys("´¨˜ˆˇ¸\xad\u200b\ufeff", "")
+)
+_LOOSE_SPACE = re.compile(r" (?:(?=[.,;:)\]])|(?<=[(\[] )|(?='s\b))")
+_LOOSE_APOSTROPHE = re.compile(r"(?<=\b[ODLdl]) ' ?(?=\w)|(?<=t) ' ?(?=l\b)")
+_LOOSE_RANGE = re.compile(r"(\d[A-Za-z]?) ?[-±][- ]*(?=[A-Za-z]{0,2}\d)")
+_LOOSE_SERIES = re.compile(r"(?<=\d) (?=[a-c], ?\d)")
+# An erratum, a preprint or a journal's lifetime, whose numbers would compete with the work's own.
+_AFTERTHOUGHT = re.compile(
+    r"(?<=\d{4}\))[,;. ]*\[[A-Za-z].*|\[?ar[Xx]iv:? ?\d{4}\. ?\d+.*|\(\d+ ?pp\)"
+    r"|(?<=[a-z] )\((?:\d+ ?- ?|1\d{3}-\d{4})\)"
+)
+_LEAD_IN = re.compile(
+    r"""(?:\[\w{1,8}\]|\(\S{1,2}\)|\d{1,3}[.)](?=\ ?[A-Z])|[-(\[\ ,;:.*•]
+    |(?i:see|also|citation:|cf\.|e\.\ ?g\.|for\ example|reviewed\ in)(?=[ ,]))+""",
+    re.VERBOSE,
+)
+_DOI = re.compile(
+    r"""(?:\bdoi[:.\ ]*)?(?:https?:[/\ ]*)?(?:(?:dx\.\ ?)?doi\.\ ?org\ ?/\ ?)?
+    (?: (10\.\d{4,9}(?:/|%2F)(?:[^\s"]|\ (?=\(\d\d\)\ ?\d)|(?<=\(\d\d\))\ (?=\d))+)
+      | (10\.\ ?\d{4,9}\ /\ \w+(?:\ ?[-./()_]\ ?(?-i:[a-z\d]\w*|[A-Z]+\d*\b))*) )""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_IDENTIFIER = re.compile(
+    r"""(?:URL:?\ )?(?:https?:[/\ ]*|www\.)\S+
+    | (?:ar[Xx]iv:?\ ?)?\b(?:(?:hep|nucl|astro|gr|cond|quant|math)\ ?-\ ?[a-z]{2,3}|physics|math)
+      \ ?/\ ?\d{7}(?:v\d)?
+    | (?:ar[Xx]iv:?\ ?)?\b[012]\d[01]\d\.\d{4,5}(?:v\d)?\b
+    | \b(?:IS[BS]N|PMID|PMCID|PubMed|XP|MR)[-:\ ]*(?:PMC)?\d[-\dX]{5,}
+    | \bEpub\b[^.]*""",
+    re.VERBOSE,
+)
+
+
+def clean(text: str) -> str:
+    if not text.isascii() or "`" in text:
+        text = unicodedata.normalize("NFKC", text.translate(_PLAIN))
+    text = _LOOSE_SPACE.sub("", " ".join(text.split())).replace("''", '"')
+    if "'" in text:
+        text = _LOOSE_APOSTROPHE.sub("'", text)
+    text = _LOOSE_SERIES.sub("", _LOOSE_RANGE.sub(r"\1-", text))
+    lead_in = _LEAD_IN.match(text)
+    return text[lead_in.end() :] if lead_in else text
+
+
+def take_doi(text: str) -> tuple[str | None, str]:
+    """The DOI, and the text without it or any other identifier, whose digits would mislead."""
+    doi = None
+    if "10." in text and (found := _DOI.search(text)):
+        doi = (found[1] or found[2]).replace(" ", "").rstrip(".,;:]")
+        if doi.endswith(")") and doi.count(")") > doi.count("("):
+            doi = doi[:-1].rstrip(".")
+        text = text[: found.start()] + text[found.end() :]
+    return bare_doi(doi), _IDENTIFIER.sub("", _AFTERTHOUGHT.sub("", text))

@@ -1,0 +1,192 @@
+"""The numbers of a reference. Those that stand together give its volume, issue and pages."""
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+MONTH = (
+    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
+    r"|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?|Spring|Summer|Fall|Autumn|Winter)"
+)
+YEAR = r"(?:1[6-9]\d\d|20[0-4]\d)"
+
+_CUES = {
+    "volume": r"vol(?:ume|s)?|v|bd|band|tome",
+    "issue": r"nos?|nr|n°|number|num|issue|iss|heft|n",
+    "pages": r"pp|pages?|pgs?|p|article(?: no| id| number)?|art(?:\. no)?",
+    "part": r"suppl(?:ement)?|supp|pt|part|chap(?:ter)?|ch|sect(?:ion)?|abstract|abstr|fig",
+}
+_CUE = "|".join(f"(?P<{role}>{words})" for role, words in _CUES.items())
+_CUE_AT_END = re.compile(rf"\b(?:{_CUE})[.: ]*\Z", re.IGNORECASE)
+_MONTHS_AT_END = re.compile(rf"(?:\b{MONTH}[-./, (]*)+\Z", re.IGNORECASE)
+_FILLER = re.compile(rf"(?:[^\w&]|\b(?:{MONTH}|{_CUE}|[a-z])\b)*", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"""(?: \b(?:[A-Z]{1,2}|[a-oq-z])(?=\d) | \b | (?<=[a-z][a-z]) | (?<=\bp) | (?<=[a-z][A-Z])
+    | (?<=[A-Z]{4}) )
+    \d+(?:[A-Z]{1,2}\d+|[A-Za-z])?  (?:-[A-Za-z]{0,2}\d+[A-Za-z]?)*  (?:/\d\d?)?  (?!\w)""",
+    re.VERBOSE,
+)
+_DAY = re.compile(
+    rf"""\b{MONTH}\.?\ ?(\d\d?(?:-\d\d?)?(?:st|nd|rd|th)?)(?=;|\)|,?\ ?{YEAR}\b)
+    | (?:,\ |\()(\d\d?)\ {MONTH}\.?,?\ {YEAR}""",
+    re.VERBOSE,
+)
+_IS_YEAR = re.compile(rf"{YEAR}[a-z]?").fullmatch
+
+
+@dataclass(slots=True)
+class _Number:
+    text: str
+    start: int
+    """Of its cue or month, if it has one."""
+    end: int
+    cue: str | None
+    is_bracketed: bool
+    follows_colon: bool
+    is_year: bool
+
+
+class Numbers(NamedTuple):
+    start: int
+    end: int
+    """Where the numbers stand that place the work. The journal's name comes just before."""
+    year: int | None = None
+    volume: str | None = None
+    issue: str | None = None
+    pages: str | None = None
+
+
+def find_numbers(text: str) -> Numbers:
+    runs = _runs(_DAY.sub(_without_day, text))
+    if not runs:
+        return Numbers(len(text), len(text))
+    run = max(runs, key=_weight)
+    year = _year(runs, run)
+    value = int(year.text[:4]) if year else None
+    if _weight(run) <= 1 and not _ends_reference(run, text):
+        return Numbers(len(text), len(text), value)
+    rest = [number for number in run if number is not year]
+    if year and year.is_bracketed and year in run[2:] and not run[run.index(year) - 1].is_bracketed:
+        # What follows `12, 34 (1999)` is no part of it, unless the year only interrupts.
+        rest = rest if rest[-1].cue or rest[-1].follows_colon else run[: run.index(year)]
+    return Numbers(run[0].start, run[-1].end, value, *_roles(rest, year))
+
+
+def _without_day(date: re.Match[str]) -> str:
+    start, end = (position - date.start() for position in date.span(date.lastindex or 0))
+    return date[0][:start] + " " * (end - start) + date[0][end:]
+
+
+def _runs(text: str) -> list[list[_Number]]:
+    """The numbers, in groups with no word between them."""
+    runs: list[list[_Number]] = []
+    end = 0
+    for found in _NUMBER.finditer(text):
+        gap = text[end : found.start()][-30:]
+        joins, cue, lead, opens = _read_gap(gap)
+        end = found.end()
+        if not (joins and runs):
+            runs.append([])
+        is_bracketed = opens or (text.startswith((")", "]"), end) and cue == "month")
+        is_year = cue in (None, "month", "part") and bool(_IS_YEAR(found[0]))
+        start = found.start() - lead
+        runs[-1].append(_Number(found[0], start, end, cue, is_bracketed, ":" in gap, is_year))
+    return runs
+
+
+@functools.lru_cache(4096)
+def _read_gap(gap: str) -> tuple[bool, str | None, int, bool]:
+    """Whether it joins two numbers, its cue, that cue's length, and whether a bracket opens."""
+    joins = bool(_FILLER.fullmatch(gap)) and '"' not in gap
+    cue, lead = None, 0
+    tail = gap[-20:]
+    # A capital alone is an initial or a series, as in `Phys. Rev. P`.
+    if (found := _CUE_AT_END.search(tail)) and (joins or found[0].rstrip(".: ") not in "VNP"):
+        cue, lead = found.lastgroup, len(found[0])
+    elif found := _MONTHS_AT_END.search(tail):
+        cue, lead = "month", len(found[0])
+    return joins, cue, lead, gap[: len(gap) - lead].rstrip().endswith(("(", "["))
+
+
+def _weight(run: list[_Number]) -> float:
+    """How much a run looks like a volume and pages, and not like part of a title."""
+    others = [number for number in run if not number.is_year]
+    is_marked = any(
+        number.cue in ("volume", "pages") or number.follows_colon or "-" in number.text
+        for number in others
+    )
+    has_year = len(others) < len(run)
+    return min(len(others), 2) + 0.75 * has_year + 0.5 * is_marked if others else 0.8
+
+
+def _ends_reference(run: list[_Number], text: str) -> bool:
+    return not any(map(str.isalpha, text[run[-1].end :]))
+
+
+def _year(runs: list[list[_Number]], run: list[_Number]) -> _Number | None:
+    """A volume or a page can look like a year too."""
+
+    def likelihood(number: _Number) -> float:
+        if number.is_bracketed or number.cue == "month":
+            return 4 + (number in run) + (number in run[1:])
+        if number not in run:
+            return 2.5 if len(run) <= 2 else 1
+        if number is run[0]:
+            return 3 if len(run) != 2 or not run[1].follows_colon else 2
+        if number.follows_colon and not run[0].is_year:
+            return 0
+        return 2 if number is run[-1] else 1.5
+
+    years = [number for numbers in runs for number in numbers if number.is_year]
+    year = max(years, key=likelihood, default=None)
+    return year if year and likelihood(year) else None
+
+
+def _roles(
+    numbers: list[_Number], year: _Number | None
+) -> tuple[str | None, str | None, str | None]:
+    """Volume, issue and pages: by their cues, and otherwise by their order."""
+    roles: dict[str, str] = {}
+    plain: list[_Number] = []
+    for number in numbers:
+        if number.cue in _CUES and not (number.cue == "part" and number is numbers[0]):
+            roles.setdefault(number.cue, number.text)
+        elif number.is_bracketed and (plain or "volume" in roles):
+            if not number.is_year:
+                roles.setdefault("issue", number.text)
+        elif "pages" not in roles:
+            plain.append(number)
+    if plain and "volume" not in roles:
+        if len(plain) > 1 or "pages" in roles or not _is_pages(plain[0], year):
+            roles["volume"] = plain.pop(0).text
+        elif year and plain[0].follows_colon:
+            roles["pages"] = plain.pop().text
+    if plain and "issue" not in roles and _is_issue(plain, "pages" in roles):
+        roles["issue"] = plain.pop(0).text
+    if plain:
+        roles.setdefault("pages", plain[0].text)
+    volume, _, issue = roles.get("volume", "").partition("/")
+    return volume or None, roles.get("issue", issue or None), roles.get("pages")
+
+
+def _is_pages(number: _Number, year: _Number | None) -> bool:
+    """Of a number that stands alone."""
+    follows_year = year is not None and 0 <= number.start - year.end <= 3
+    is_large = len(number.text) > 2 and number.text.isdigit()
+    return (
+        "-" in number.text
+        or (year is not None and is_large)
+        or (follows_year and number.follows_colon)
+    )
+
+
+def _is_issue(after_volume: list[_Number], has_pages: bool) -> bool:
+    first = after_volume[0]
+    if has_pages:
+        return True
+    if len(after_volume) == 1 or after_volume[1].is_year:
+        return False
+    if after_volume[1].follows_colon:
+        return True
+    return len(first.text) <= 2 or ("-" in after_volume[1].text and "-" not in first.text)

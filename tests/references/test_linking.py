@@ -1,0 +1,205 @@
+import csv
+import json
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from ensemble.references.journals import Journals
+
+
+def work(id, authors, year, journal, volume, first_page, **more):
+    fields = {"year": year, "journal": journal, "volume": volume, "first_page": first_page}
+    return {"id": id, "authors": authors.split(), **fields, **more}
+
+
+WORKS = [
+    work("mfold", "Zuker", 2003, "Nucleic Acids Research", "31", "3406", doi="10.1093/nar/gkg595"),
+    work("one", "Müller Ito", 1999, "Gene", "12", "34", title="=1+1 and other sums"),
+    work("two", "Müller Ito", 1999, "Gene", "12", "90"),
+    work("letter", "Sato", 1975, "The Lancet", "1", "5", title="On cats"),
+    work("reply", "Sato Abe", 1975, "The Lancet", "1", "5", title="On dogs"),
+    work("angew", "Wang", 2010, "Angewandte Chemie International Edition", "5", "1"),
+]
+
+
+def write(name, rows):
+    Path(name).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return name
+
+
+@pytest.fixture
+def index(cli, here):
+    cli("refs", "index", write("works.jsonl", WORKS), "-o", "index.duckdb")
+
+
+def linked(cli, *texts, options=()):
+    rows = write("rows.jsonl", ({"text": text} for text in texts))
+    result = cli("refs", "link", rows, "--index", "index.duckdb", *options)
+    return list(map(json.loads, result.stdout.splitlines()))
+
+
+def test_a_match_is_definite_only_when_one_record_fits_and_nothing_strong_contradicts(cli, index):
+    expected = {
+        "Zuker , Nuc . Acids Res . 31 : 3406 - 15 ( 2003 )": ("definite", "mfold"),
+        "Zucker, NAR 31:3406 (2003)": ("definite", "mfold"),
+        "Nucl. Acids Res. 31:3406 (2003)": ("definite", "mfold"),
+        "Zuker, Nucleic Acids Res. 31:3406 (2004)": ("definite", "mfold"),
+        "doi:10.1093/NAR/gkg595": ("definite", "mfold"),
+        "Muller et al., Gene 12:90 (1999)": ("definite", "two"),
+        "Muller et al., Gene 12:55 (1999)": ("not_found", None),
+        "Muller et al., Gene 12 (1999)": ("ambiguous", None),
+        "Muller et al., Gene 12:34 (1989)": ("not_found", None),
+        "Brown et al., Gene 12:34 (1999)": ("not_found", None),
+        "Wang, Virology 5:1 (2010)": ("not_found", None),
+        "Zuker, Nucleic Acids Res. (2003)": ("ambiguous", None),
+        "Sato, Lancet 1:5 (1975)": ("ambiguous", None),
+        "U.S. Pat. No. 5,223,409": ("unparsed", None),
+        "'); DROP TABLE records; --": ("unparsed", None),
+    }
+    rows = linked(cli, *expected)
+    assert {row["text"]: (row["status"], row["match"]) for row in rows} == expected
+    assert rows[0]["matched_fields"] == ["first_author", "year", "journal", "volume", "first_page"]
+    assert rows[7]["candidates"] == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    ("short", "full", "same"),
+    [
+        ("Proc. Natl. Acad. Sci. USA", "Proceedings of the National Academy of Sciences", True),
+        (
+            "PNAS",
+            "Proceedings of the National Academy of Sciences of the United States of America",
+            True,
+        ),
+        ("J. Biol. Chem.", "The Journal of Biological Chemistry", True),
+        ("Science", "Science (New York, N.Y.)", True),
+        ("Genes Dev", "GENES & DEVELOPMENT", True),
+        ("Nature", "Nature Genetics", False),
+        ("Phys. Rev. B", "Physical Review A", False),
+        ("J. Virol.", "Journal of Immunology", False),
+    ],
+)
+def test_abbreviations_match_their_titles_without_a_list(short, full, same):
+    assert Journals().are_one(short, full) == Journals().are_one(full, short) == same
+
+
+def test_a_list_adds_what_no_rule_could_tell(cli, index):
+    text = "Wang, Intl. Angew. 5:1 (2010)"
+    assert linked(cli, text)[0]["match"] is None
+    Path("list.csv").write_text('"Angewandte Chemie International Edition","Intl Angew"\n')
+    cli("refs", "index", "--journals", "list.csv", "-o", "index.duckdb")
+    assert linked(cli, text)[0]["match"] == "angew"
+
+
+def test_a_work_from_two_sources_is_merged_under_its_first_id(cli, index):
+    more = [
+        {"id": "by-doi", "doi": "https://doi.org/10.1093/NAR/gkg595", "pmid": "7"},
+        work("by-pmid", "Zuker", 2003, "NAR", "31", "e9", pmid="7"),
+        work("by-place", "Mueller-Müller", 1999, "GENE", "12", "90", doi="10.1000/2"),
+        work("new", "Roe", 2000, "Cell", "1", "2"),
+    ]
+    counts = cli(
+        "refs", "index", "works.jsonl", write("more.jsonl", more), "-o", "index.duckdb", "--json"
+    )
+    assert json.loads(counts.stdout) == {
+        "added": 4,
+        "records": 10,
+        "works": 7,
+        "journal_abbreviations": 0,
+    }
+    rows = linked(cli, "Zuker, NAR 31:e9 (2003)", "doi:10.1000/2", "Roe, Cell 1:2 (2000)")
+    assert [row["match"] for row in rows] == ["mfold", "two", "new"]
+
+
+def test_a_bad_file_leaves_an_index_as_it_was_and_makes_no_new_one(cli, index):
+    write("bad.jsonl", [work("new", "Roe", 2000, "Cell", "1", "2")] * 20_001 + [{"year": 1999}])
+    for name in ("index.duckdb", "other.duckdb"):
+        assert "bad.jsonl:20002" in cli("refs", "index", "bad.jsonl", "-o", name, status=1).stderr
+    assert linked(cli, "Roe, Cell 1:2 (2000)")[0]["match"] is None
+    assert {path.name for path in Path().iterdir()} == {
+        "index.duckdb",
+        "works.jsonl",
+        "bad.jsonl",
+        "rows.jsonl",
+    }
+
+
+def test_other_files_and_later_formats_are_refused(cli, index):
+    write("rows.jsonl", [{"text": "a"}])
+    assert (
+        "is not an index"
+        in cli("refs", "index", "works.jsonl", "-o", "rows.jsonl", status=1).stderr
+    )
+    with duckdb.connect("index.duckdb") as connection:
+        connection.execute("UPDATE format SET format_version = 99")
+    refused = cli("refs", "link", "rows.jsonl", "--index", "index.duckdb", status=1)
+    assert "format version 99" in refused.stderr
+
+
+def test_years_keep_every_row_and_link_those_in_focus(cli, index):
+    texts = ("Zuker, NAR 31:3406 (2003)", "Muller, Gene 12:34 (1999)", "Zuker, NAR 31:3406")
+    rows = linked(cli, *texts, options=("--years", "1980-2000"))
+    assert [(r["in_years"], r["match"]) for r in rows] == [
+        (False, None),
+        (True, "one"),
+        (False, None),
+    ]
+
+
+@pytest.fixture
+def cited(cli, index):
+    zuker, muller = "Zuker, NAR 31:3406 (2003)", "Muller, Gene 12:34 (1999)"
+    rows = [("A", zuker, "text")] * 2 + [
+        ("A", zuker, "front_page"),
+        ("A", muller, "front_page"),
+        ("B", muller, "text"),
+        ("B", "Roe, Cell 1:2 (2000)", "text"),
+    ]
+    for name, chosen in (("all", rows), ("some", rows[:4])):
+        write(
+            "rows.jsonl", (dict(zip(("doc", "text", "source"), row, strict=True)) for row in chosen)
+        )
+        cli("refs", "link", "rows.jsonl", "--index", "index.duckdb", "-o", f"{name}.jsonl")
+
+
+def test_the_summary_has_each_citation_once_with_the_overlap_marked(cli, cited):
+    (totals,) = json.loads(cli("refs", "summary", "all.jsonl", "--json", "-o", "t.parquet").stdout)[
+        "files"
+    ]
+    assert [
+        totals[key] for key in ("publications", "citations", "in_text", "on_front_page", "both")
+    ] == [2, 3, 2, 2, 1]
+    assert totals["statuses"]["text"] == {
+        "definite": 3,
+        "ambiguous": 0,
+        "not_found": 1,
+        "unparsed": 0,
+    }
+    assert duckdb.sql(
+        'SELECT doc, "match", "both", mentions, year FROM "t.parquet"'
+    ).fetchall() == [
+        ("A", "mfold", True, 3, 2003),
+        ("A", "one", False, 1, 1999),
+        ("B", "one", False, 1, 1999),
+    ]
+    cli("refs", "summary", "all.jsonl", "-o", "t.csv")
+    assert (
+        list(csv.DictReader(Path("t.csv").read_text("utf-8").splitlines()))[1]["title"]
+        == "'=1+1 and other sums"
+    )
+    cli("refs", "summary", "all.jsonl", "--by", "patent", "-o", "t.jsonl")
+    rows = map(json.loads, Path("t.jsonl").read_text().splitlines())
+    assert [(r["doc"], r["publications"], r["not_found"]) for r in rows] == [
+        ("A", 2, 0),
+        ("B", 1, 1),
+    ]
+
+
+def test_several_files_are_compared(cli, cited):
+    compared = json.loads(cli("refs", "summary", "all.jsonl", "some.jsonl", "--json").stdout)
+    assert compared["comparison"] == [
+        {"files": ["all", "some"], "citations": 1},
+        {"files": ["all"], "citations": 1},
+    ]
+    assert "all, some" in cli("refs", "summary", "all.jsonl", "some.jsonl").stdout
