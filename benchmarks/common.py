@@ -56,10 +56,13 @@ def ensemble_json(*arguments: object) -> Any:
 
 
 def train(
-    name: str, data: Mapping[str, Sequence[Path]], taggers: Mapping[str, Mapping[str, object]]
+    name: str,
+    data: Mapping[str, Sequence[Path]],
+    taggers: Mapping[str, Mapping[str, object]],
+    **reading: object,
 ) -> Path:
     """Trains `runs/<name>`, unless that is done, and returns it."""
-    tables = {"data": {split: list(map(str, paths)) for split, paths in data.items()}}
+    tables = {"data": {split: list(map(str, paths)) for split, paths in data.items()} | reading}
     lines = [f'run = "{name}"']
     for table, keys in {**tables, **{f"taggers.{n}": keys for n, keys in taggers.items()}}.items():
         lines += [f"[{table}]", *(f"{key} = {json.dumps(value)}" for key, value in keys.items())]

@@ -23,6 +23,8 @@ COMMANDS = (
     "search-combos",
     "fit",
     "evaluate",
+    "report",
+    "audit",
     "predict",
     "extract",
     "quantise",

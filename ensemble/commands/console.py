@@ -74,7 +74,12 @@ def duration(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))
 
 
+def printable(text: str) -> str:
+    """Users' text, with nothing in it that a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
 def _cell(value: object) -> str:
     if isinstance(value, int):
         return f"{value:,}"
-    return "".join(c if c.isprintable() else " " for c in ("" if value is None else str(value)))
+    return printable("" if value is None else str(value))

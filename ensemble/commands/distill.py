@@ -61,10 +61,7 @@ def distill(
     experiment = read_config(config or options.DEFAULT_CONFIG)
     student, splits = _student(experiment, name, like), read_splits(experiment)
     run = Run.open(experiment.run)
-    if {split: data.record.fingerprint for split, data in splits.items()} != run.data_fingerprints:
-        raise EnsembleError(
-            "the data has changed since the run was trained", "Run 'ensemble train-all'."
-        )
+    run.require_data({split: data.record for split, data in splits.items()})
     sources = Sources.named(texts, fields)
     with run.folder.locked():
         teachers = convene(run.without_students(), Terms(method, k))

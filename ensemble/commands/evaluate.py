@@ -1,12 +1,14 @@
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import partial
+from typing import Any, get_args
 
 import click
 
 from ensemble.commands import inputs, options
-from ensemble.commands.console import percent, show, show_json, show_table
+from ensemble.commands.console import emit, percent, say, show, show_json, show_table
 from ensemble.core.errors import counted
-from ensemble.pipeline.predictions import Predictions
+from ensemble.formats.exports import Rows, TableFormat, export
 from ensemble.scoring.bootstrap import Bootstrap
 from ensemble.scoring.scores import Counts, Scores, score
 
@@ -16,10 +18,15 @@ _COLUMNS = ("P", "R", "F1", "predicted", "gold")
 @click.command()
 @inputs.choice
 @options.split
+@click.option("--format", type=click.Choice(get_args(TableFormat)), help="Tables for a paper.")
 @options.as_json
 @inputs.source
 def evaluate(
-    source: inputs.Source, choice: inputs.Choice, split: str | None, as_json: bool
+    source: inputs.Source,
+    choice: inputs.Choice,
+    split: str | None,
+    format: TableFormat | None,
+    as_json: bool,
 ) -> None:
     """Score predictions, with intervals and a paired test.
 
@@ -29,11 +36,9 @@ def evaluate(
     \b
     ensemble evaluate voted.conll crf.conll bert.conll --gold gold.conll
     """
-    run = source.run
-    splits = source.splits(split)
-    if run and not source.gold:
-        splits = [name for name in splits if name in run.tagged_splits] or splits
-    split = splits[-1]
+    if as_json and format:
+        raise click.UsageError("Give --json or --format, not both.")
+    run, split = source.run, source.split_to_score(split)
     predictions = source.predictions(split)
     gold = predictions.require_gold()
     systems = list(predictions.panel.predictions.items())
@@ -53,7 +58,7 @@ def evaluate(
         # A run's best member is chosen where its combination was: on dev.
         judged = run.predictions("dev") if run and split != "dev" else predictions
         rivals = [other.name for other in others]
-        rival = _best(rivals, judged)
+        rival = judged.best(rivals)
         lead = bootstrap.compare(0, 1 + rivals.index(rival))
 
     if as_json:
@@ -65,19 +70,26 @@ def evaluate(
         }
         show_json(first.to_json() | details)
         return
+    note, table = (say, partial(_export, format)) if format else (show, show_table)
     if combiner:
-        show(f"ensemble: {combiner}")
-    show_table([split, *_COLUMNS, "95% interval of F1", "overlap F1"], map(_Scored.to_row, scored))
-    show(f"Intervals resample {counted(bootstrap.units, bootstrap.unit)}.")
+        note(f"ensemble: {combiner}")
+    table([split, *_COLUMNS, "95% interval of F1", "overlap F1"], map(_Scored.to_row, scored))
+    note(f"Intervals resample {counted(bootstrap.units, bootstrap.unit)}.")
     if lead:
-        show(
+        note(
             f"{first.name} against {rival}: {lead.difference * 100:+.2f} F1 "
             f"({_range(lead.interval)}), paired p = {lead.p_value:.4f}"
         )
+    if format == "csv":  # A CSV file is one table.
+        return
     for heading, breakdown in (("type", first.scores.by_type), ("tag", first.scores.by_tag)):
         show()
         rows = (_row(name or "(unnamed)", counts) for name, counts in breakdown.items())
-        show_table([f"{first.name} by {heading}", *_COLUMNS], rows)
+        table([f"{first.name} by {heading}", *_COLUMNS], rows)
+
+
+def _export(format: TableFormat, header: Sequence[str], rows: Rows) -> None:
+    emit([export(header, rows, format)], None)
 
 
 @dataclass(frozen=True)
@@ -95,11 +107,6 @@ class _Scored:
             _range(self.interval),
             percent(self.scores.overlap.f1),
         ]
-
-
-def _best(names: list[str], predictions: Predictions) -> str:
-    members = predictions.panel.predictions
-    return max(names, key=lambda name: score(members[name], predictions.require_gold()).f1)
 
 
 def _row(name: str, counts: Counts) -> list[object]:

@@ -67,6 +67,13 @@ class Source:
             return [""]
         return [chosen] if chosen else self.run.splits[-1 if self.gold else 0 :]
 
+    def split_to_score(self, chosen: str | None) -> str:
+        """By default a run's test, if that has labels."""
+        splits = self.splits(chosen)
+        if self.run and not self.gold:
+            splits = [name for name in splits if name in self.run.tagged_splits] or splits
+        return splits[-1]
+
     def predictions(self, split: str) -> Predictions:
         if not self.run:
             return Predictions.read(name_files(self.files, self.gold), self.gold, self.reading)

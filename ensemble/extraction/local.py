@@ -11,7 +11,7 @@ from multiprocessing.queues import SimpleQueue
 from ensemble.core import machine
 from ensemble.core.errors import EnsembleError
 from ensemble.extraction.task import Batch, Harvest, Harvests, Task, in_order
-from ensemble.pipeline.worker import become_worker, children_ignoring_interrupts
+from ensemble.pipeline.worker import become_worker, children_ignoring_interrupts, spawn_context
 
 _AHEAD_A_WORKER = 3
 _task: Task
@@ -25,7 +25,7 @@ def run_locally(task: Task, batches: Iterator[Batch], jobs: int | None) -> Harve
         yield from map(task, batches)
         return
 
-    context = multiprocessing.get_context("spawn")
+    context = spawn_context()
     shares: SimpleQueue[dict[str, str]] = context.SimpleQueue()
     for share in machine.shares(jobs):
         shares.put(share)

@@ -14,7 +14,7 @@ from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import MarkedText, as_marked, read_marked
 from ensemble.formats.text import read_text, split_lines
 
-_ENTITY = re.compile(r"T\S*\s+(\S+) +(\d{1,12} +\d{1,12}(?:; *\d{1,12} +\d{1,12})*)(?:\s(.*))?")
+ENTITY = re.compile(r"T\S*\s+(\S+) +(\d{1,12} +\d{1,12}(?:; *\d{1,12} +\d{1,12})*)(?:\s(.*))?")
 _OTHER_LINE = re.compile(r"[REAMN]\d|[#*]")
 _UNNAMED = "_"
 
@@ -63,7 +63,7 @@ def _parse(text: str, name: str) -> tuple[list[_Entity], dict[int, str]]:
     entities, faults = [], {}
     for number, line in enumerate(split_lines(text, name), start=1):
         line = line.strip(" \t")
-        if match := _ENTITY.fullmatch(line):
+        if match := ENTITY.fullmatch(line):
             edges = list(map(int, re.findall(r"\d+", match[2])))
             fragments = list(zip(edges[::2], edges[1::2], strict=True))
             entity_type = "" if match[1] == _UNNAMED else match[1]
@@ -109,10 +109,12 @@ def brat_files(annotation: Annotation, path: Path) -> dict[Path, str]:
 def _lines(texts: Sequence[MarkedText]) -> Iterator[str]:
     shift = 0
     for marked in texts:
-        for start, end, name in marked.spans:
-            parts = list(re.compile(r"[^\r\n]+").finditer(marked.text, start, end))
-            if not parts:  # Only line breaks, which BRAT cannot mark.
-                continue
-            places = ";".join(f"{part.start() + shift} {part.end() + shift}" for part in parts)
-            yield f"{name or _UNNAMED} {places}\t{' '.join(part[0] for part in parts)}"
+        yield from filter(None, (entity_line(span, marked.text, shift) for span in marked.spans))
         shift += len(marked.text) + 1
+
+
+def entity_line(span: Span, text: str, shift: int = 0) -> str:
+    """Without its id. It is empty for a span of only line breaks, which BRAT cannot mark."""
+    parts = list(re.compile(r"[^\r\n]+").finditer(text, span.start, span.end))
+    places = ";".join(f"{part.start() + shift} {part.end() + shift}" for part in parts)
+    return places and f"{span.type or _UNNAMED} {places}\t{' '.join(part[0] for part in parts)}"

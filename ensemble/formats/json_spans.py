@@ -18,7 +18,7 @@ from ensemble.formats.standoff import MarkedText, Offsets, as_marked, read_marke
 from ensemble.formats.text import read_text
 
 SPAN_FIELDS = ("ents", "spans", "entities", "label", "labels", "annotations")
-_TYPE_FIELDS = ("label", "type", "entity_group", "entity", "tag", "labels")
+TYPE_FIELDS = ("label", "type", "entity_group", "entity", "tag", "labels")
 
 
 def is_extracted(record: Record) -> bool:
@@ -60,7 +60,7 @@ def read_extracted(text: str, name: str, options: ReadOptions) -> Reading:
                     "Say where the texts are with --text PATH.",
                 )
             texts[doc] = read_text(beside, options.encoding).content
-        return doc, _span(record, texts[doc])
+        return doc, read_span(record, texts[doc])
 
     records = JsonRecords(text, name, options.skip_bad_rows)
     for _, (doc, span) in records.parse(parse):
@@ -92,7 +92,7 @@ def _marked(record: Record, span_fields: tuple[str, ...]) -> MarkedText:
 def _spans(values: list[Any], text: str) -> list[Span]:
     spans: list[Span] = []
     for value in values:
-        span = _span(value, text)
+        span = read_span(value, text)
         # Unless told to aggregate, a Hugging Face pipeline lists subwords, each with its tag.
         is_subword = isinstance(value, dict) and {"entity", "index"} <= value.keys()
         if is_subword and (split := split_tag(span.type)):
@@ -108,7 +108,7 @@ def _spans(values: list[Any], text: str) -> list[Span]:
     return spans
 
 
-def _span(value: Any, text: str) -> Span:
+def read_span(value: Any, text: str) -> Span:
     quoted = None
     match value:
         case [start, end, name, *_]:
@@ -118,7 +118,7 @@ def _span(value: Any, text: str) -> Span:
                 first_of(value, "start", "start_offset"),
                 first_of(value, "end", "end_offset"),
             )
-            name, quoted = first_of(value, *_TYPE_FIELDS), value.get("text")
+            name, quoted = first_of(value, *TYPE_FIELDS), value.get("text")
         case _:
             raise BadRecordError(f"expected a span's start, end and label: {excerpt(str(value))}")
     if isinstance(name, list) and len(name) == 1:  # As Label Studio writes it.

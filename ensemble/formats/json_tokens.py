@@ -22,7 +22,7 @@ from ensemble.formats.rows import DOCSTART
 from ensemble.formats.tables import name_documents
 
 _TOKEN_FIELDS = ("tokens", "words")
-_TAG_FIELDS = ("predictions", "ner_tags", "ner", "tags", "labels", "label")
+TAG_FIELDS = ("predictions", "ner_tags", "ner", "tags", "labels", "label")
 
 
 class _Sentence(NamedTuple):
@@ -36,7 +36,7 @@ def holds_tokens(record: Record, options: ReadOptions) -> bool:
     tokens = first_of(record, str(options.token_column), *_TOKEN_FIELDS)
     if not isinstance(tokens, list) or any(isinstance(token, dict) for token in tokens):
         return False
-    tags = _strings(first_of(record, str(options.tag_column), *_TAG_FIELDS))
+    tags = _strings(first_of(record, str(options.tag_column), *TAG_FIELDS))
     has_spans = "text" in record and any(key in record for key in SPAN_FIELDS)
     return bool(tags) or not has_spans
 
@@ -81,7 +81,7 @@ def read_json_tokens(text: str, name: str, options: ReadOptions) -> Reading:
 
 def _sentence(record: Record, options: ReadOptions) -> _Sentence:
     token_fields = (str(options.token_column),) if options.token_column else _TOKEN_FIELDS
-    tag_fields = (str(options.tag_column),) if options.tag_column else _TAG_FIELDS
+    tag_fields = (str(options.tag_column),) if options.tag_column else TAG_FIELDS
     tokens, tags = _strings(first_of(record, *token_fields)), first_of(record, *tag_fields)
     if tokens is None:
         raise BadRecordError(f"expected a list of strings in {token_fields[0]!r}")

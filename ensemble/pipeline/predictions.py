@@ -15,6 +15,7 @@ from ensemble.core.schemes import Scheme
 from ensemble.formats.files import read
 from ensemble.formats.paths import expand, stem_of, without_companions
 from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.scoring.scores import score
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Predictions:
         if self.gold is None:
             raise EnsembleError("there are no gold labels to score against", "Give --gold FILE.")
         return self.gold
+
+    def best(self, names: Sequence[str]) -> str:
+        """Of these taggers, the one with the highest F1."""
+        gold = self.require_gold()
+        return max(names, key=lambda name: score(self.panel.predictions[name], gold).f1)
 
     def for_output(self, combined: Annotation) -> Annotation:
         """Back on the reference's tokens, without columns that may hold one tagger's tags."""

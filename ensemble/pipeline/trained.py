@@ -1,6 +1,6 @@
 """A run that has been trained: its predictions, and the combination to use."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,7 +16,14 @@ from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.pipeline.config import read_config
 from ensemble.pipeline.models import model_mark, read_manifest
 from ensemble.pipeline.predictions import Predictions
-from ensemble.pipeline.run import FINAL_TEST, OUT_OF_FOLD, MemberRecord, RunFolder, RunRecord
+from ensemble.pipeline.run import (
+    FINAL_TEST,
+    OUT_OF_FOLD,
+    MemberRecord,
+    RunFolder,
+    RunRecord,
+    SplitRecord,
+)
 from ensemble.pipeline.splits import file_hashes
 
 _DATA_BEHIND = {OUT_OF_FOLD: "train", FINAL_TEST: "test"}
@@ -138,9 +145,16 @@ class Run:
     def fingerprints(self) -> dict[str, str]:
         return {name: tagger.fingerprint for name, tagger in self.record.members.items()}
 
-    @property
-    def data_fingerprints(self) -> dict[str, str]:
-        return {split: data.fingerprint for split, data in self.record.data.items()}
+    def require_data(self, data: Mapping[str, SplitRecord]) -> None:
+        """That these are the tokens and labels that it was trained with."""
+        now, then = (
+            {s: d.fingerprint for s, d in each.items()} for each in (data, self.record.data)
+        )
+        if now != then:
+            raise EnsembleError(
+                f"the data has changed since {self.folder.path} was trained",
+                "Run 'ensemble train-all'.",
+            )
 
     def without_students(self) -> Self:
         """Those that the saved combination has come to rely on stay."""

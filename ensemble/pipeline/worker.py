@@ -13,6 +13,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from multiprocessing.connection import Connection, wait
+from multiprocessing.context import SpawnContext
 from typing import Any, Generic, Protocol, TypeVar
 
 from ensemble.core import machine, progress
@@ -64,7 +65,7 @@ class _Worker(Generic[Job]):
     def __init__(self, job: Job, share: dict[str, str]) -> None:
         self.job, self.share = job, share
         self.relay = progress.Relay(job.title)
-        context = multiprocessing.get_context("spawn")
+        context = spawn_context()
         self.pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end, share))
         with children_ignoring_interrupts():
@@ -88,6 +89,12 @@ class _Worker(Generic[Job]):
         self._process.join()
         self.pipe.close()
         self.relay.end()
+
+
+def spawn_context() -> SpawnContext:
+    # Python's own cleaner would otherwise remark on the locks that a stopped worker held.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
+    return multiprocessing.get_context("spawn")
 
 
 @contextlib.contextmanager

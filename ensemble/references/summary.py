@@ -41,7 +41,8 @@ class Summary:
     def of(cls, linked: Iterable[Row]) -> Self:
         patents: defaultdict[str, _Patent] = defaultdict(_Patent)
         statuses: dict[str, Counter[str]] = {source: Counter() for source in _SOURCES}
-        records, outside, awaits_twin = {}, 0, False
+        records: dict[str, Row] = {}
+        outside, awaits_twin = 0, False
         for row in linked:
             patent = patents[str(row.get("doc") or "")]
             if awaits_twin and row.get("joined"):  # Two fragments are one reference.

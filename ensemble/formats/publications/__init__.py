@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ensemble.core.errors import EnsembleError, excerpt, warn
+from ensemble.formats.csv_stream import csv_rows
 from ensemble.formats.json_stream import holds_json
 from ensemble.formats.publications.json_works import read_json_works
-from ensemble.formats.publications.plain import csv_rows, find_header, read_table
+from ensemble.formats.publications.plain import find_header, read_table
 from ensemble.formats.publications.publication import Citation, Publication
 from ensemble.formats.publications.web_of_science import is_web_of_science, read_web_of_science
 from ensemble.formats.streams import TextStream, text_streams

@@ -1,14 +1,12 @@
 """Plain records, whose fields have our names or common ones: a JSON object, or a table's row."""
 
-import csv
 import functools
-import itertools
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ensemble.core.errors import EnsembleError, counted, excerpt
-from ensemble.formats import limits
+from ensemble.formats.csv_stream import csv_rows
 from ensemble.formats.publications.publication import Citation, Publication, text_of
 from ensemble.formats.streams import TextStream
 
@@ -68,44 +66,6 @@ def read_table(stream: TextStream, above: int, delimiter: str) -> Iterator[Publi
             )
         if cells[: len(header)] != header:
             yield plain_record(dict(zip(header, cells, strict=False)), f"{stream.name}:{line}")
-
-
-def csv_rows(stream: TextStream, delimiter: str, above: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, each with its line."""
-    csv.field_size_limit(limits.LINE_CHARACTERS)
-    lines = itertools.islice(stream.lines(), above, None)
-    if delimiter == "\t":
-        rows: Iterator[tuple[int, list[str]]] = enumerate(map(_tabbed_cells, lines), above + 1)
-    else:
-        rows = _quoted_rows(lines, delimiter, above, stream.name)
-    for line, cells in rows:
-        if any(stripped := [cell.strip(" \t\n\xa0\ufeff\x1a") for cell in cells]):
-            yield line, stripped
-
-
-def _tabbed_cells(line: str) -> list[str]:
-    """Most writers of tab-separated text quote nothing, so a lone quote is part of its cell."""
-    return [
-        cell[1:-1].replace('""', '"') if re.fullmatch(r'"(?:[^"]|"")*+"', cell) else cell
-        for cell in line.removesuffix("\n").split("\t")
-    ]
-
-
-def _quoted_rows(
-    lines: Iterator[str], delimiter: str, above: int, name: str
-) -> Iterator[tuple[int, list[str]]]:
-    trimmed = (line.rstrip(" \t\n\x1a") + "\n" for line in lines)
-    reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = above + 1
-    try:
-        for cells in reader:
-            yield line, cells
-            line = above + reader.line_num + 1
-    except csv.Error as error:
-        raise EnsembleError(
-            f"{name}:{line}: a quote is out of place in this row ({error})",
-            'Inside a quoted cell, " is written "".',
-        ) from None
 
 
 @functools.lru_cache(1024)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ensemble.core.errors import EnsembleError
-from ensemble.formats.publications.plain import csv_rows
+from ensemble.formats.csv_stream import csv_rows
 from ensemble.formats.publications.publication import Citation, Publication, surname_of
 from ensemble.formats.streams import TextStream
 

@@ -1,0 +1,173 @@
+"""Whether `audit` finds real mistakes in the patents' old labels, and planted ones in Spanish.
+
+Seed 0 planted the mistakes on which the score was worked out. The figures are for seeds 1 to 5.
+"""
+
+import difflib
+import random
+import re
+import statistics
+import sys
+import warnings
+from collections import Counter
+
+import numpy as np
+from common import RUNS, ensemble_json, public_data, train
+from sklearn.metrics import average_precision_score
+
+from ensemble.combiners.soft import Soft
+from ensemble.core.annotation import Annotation, Span
+from ensemble.formats.files import read
+from ensemble.formats.reading import ReadOptions
+from ensemble.pipeline.audit.suspects import suspicions
+from ensemble.pipeline.trained import Run
+
+CORRUPTED_SHARE = 0.05
+OLD_LABEL_TAGGERS = {
+    "crf": {"kind": "crf", "scheme": "BIOES", "iterations": 80},
+    "flair": {"kind": "flair", "epochs": 5, "empty_window_ratio": 1.0},
+}
+
+
+def letters_before(tokens):
+    spelt = [re.sub(r"[^A-Za-z0-9]", "", token) for token in tokens]
+    return "".join(spelt), np.append(0, np.cumsum(list(map(len, spelt))))
+
+
+class AnswerKey:
+    """One patent's old and mended labels, as spans over the letters and digits that they share."""
+
+    def __init__(self, old_file):
+        old = read(old_file, ReadOptions(skip_bad_rows=True)).tagged()
+        mended = next((public_data() / "patents/labelled").glob(f"{old_file.stem[:9]}*"))
+        new = read(mended, ReadOptions()).tagged()
+        (old_text, self.before), (new_text, new_before) = (
+            letters_before(a.corpus.tokens) for a in (old, new)
+        )
+        self.sentence_starts = old.corpus.sentence_bounds
+        self.in_new = shared_letters(old_text, new_text)
+        self.new = {(new_before[start], new_before[end]) for start, end, _ in new.spans()}
+
+    def verdict(self, suspect):
+        """The kind of change, whether the authors changed that place, and whether in that way."""
+        first = self.sentence_starts[suspect["sentence"]] + suspect["start"]
+        start, end = self.before[[first, first + len(suspect["gold"])]]
+        if (self.in_new[start : max(end, start + 1)] < 0).any():
+            return None
+        shift = self.in_new[start] - start
+        old, suggested = (self.spans(suspect[side], first, shift) for side in ("gold", "suggested"))
+        theirs = {span for span in self.new if span[0] < end + shift and start + shift < span[1]}
+        kind = "boundary" if old and suggested else "addition" if suggested else "removal"
+        return (
+            "punctuation" if old == suggested else kind,
+            theirs != old,
+            theirs == suggested != old,
+        )
+
+    def spans(self, tags, first, shift):
+        runs = re.finditer("BI*", "".join(tags))
+        return {
+            tuple(self.before[[first + run.start(), first + run.end()]] + shift) for run in runs
+        }
+
+
+def shared_letters(old, new):
+    """Where each old letter stands in the new text, or -1. Pieces are cut after each e."""
+    pieces = [re.findall(r"[^e]{1,39}e?|e", text) for text in (old, new)]
+    old_starts, new_starts = (np.append(0, np.cumsum(list(map(len, p)))) for p in pieces)
+    places = np.full(len(old) + 1, -1)
+    for a, b, size in difflib.SequenceMatcher(None, *pieces).get_matching_blocks():
+        places[old_starts[a] : old_starts[a + size]] = np.arange(
+            new_starts[b], new_starts[b + size]
+        )
+    return places
+
+
+def old_patent_labels():
+    files = sorted((public_data() / "patents/labelled-2019").iterdir())
+    name = "patents-old-labels"
+    train(name, {"train": files[:-2], "dev": files[-2:]}, OLD_LABEL_TAGGERS, skip_bad_rows=True)
+    config = ("-c", RUNS / f"{name}.toml")
+    ensemble_json("cross-validate", "--folds", 3, *config)
+    suspects = ensemble_json("audit", *config, "--review", RUNS / name / "review.csv")["suspects"]
+    keys = {str(file): AnswerKey(file) for file in files}
+    verdicts = list(filter(None, (keys[suspect["file"]].verdict(suspect) for suspect in suspects)))
+    print(f"{len(suspects)} suspects, {len(verdicts)} in text that the two versions share")
+    for top in (100, 300):
+        listed = Counter(kind for kind, _, _ in verdicts[:top])
+        for kind, count in [("all", top), *listed.most_common()]:
+            chosen = [verdict for verdict in verdicts[:top] if kind in ("all", verdict[0])]
+            changed, exactly = (sum(verdict[n] for verdict in chosen) for n in (1, 2))
+            print(f"top {top}, {kind}: {count} listed, {changed} changed, {exactly} as suggested")
+
+
+def corrupted(gold, seed):
+    """Each chosen entity is dropped, retyped, or has an edge moved by one token."""
+    chance, spans, outside = random.Random(seed), gold.spans(), gold.codes() == 0
+    joined = ~np.append(gold.corpus.opens_sentence, True)
+    for number in chance.sample(range(len(spans)), round(CORRUPTED_SHARE * len(spans))):
+        start, end, type = spans[number]
+        moves = [(start + 1, end), (start, end - 1)] * (end - start > 1)
+        moves += [(start - 1, end)] * bool(joined[start] and outside[start - 1])
+        moves += [(start, end + 1)] * bool(joined[end] and outside[end])
+        retyped = Span(start, end, chance.choice([t for t in gold.types if t != type]))
+        moved = Span(*chance.choice(moves), type) if moves else retyped
+        spans[number] = chance.choice([None, retyped, moved])
+        outside[moved.start : moved.end] = False
+    return Annotation.from_spans(gold.corpus, filter(None, spans))
+
+
+def average_precisions(panel, gold, seed):
+    from cleanlab.token_classification.rank import get_label_quality_scores
+
+    noisy = corrupted(gold, seed)
+    cuts = gold.corpus.sentence_bounds
+    probabilities = Soft(panel.names).combine(panel).probabilities
+    labels = [part.tolist() for part in np.split(noisy.codes(), cuts[1:-1])]
+    ours = np.zeros(len(gold.corpus))
+    for change, score in suspicions(panel, noisy):
+        ours[change.start : change.end] = score
+    by_sentence = {"audit": np.maximum.reduceat(ours, cuts[:-1])}
+    by_token = {"audit": ours}
+    for method in ("self_confidence", "normalized_margin"):
+        sentences, tokens = get_label_quality_scores(
+            labels, np.split(probabilities, cuts[1:-1]), token_score_method=method
+        )
+        by_sentence[f"cleanlab {method}"] = -sentences
+        by_token[f"cleanlab {method}"] = -np.concatenate(tokens)
+
+    wrong = noisy.codes() != gold.codes()
+    # An entity is whatever the true or the corrupted labels mark, and any other token stands alone.
+    marked = (noisy.codes() > 0) | (gold.codes() > 0)
+    goes_on = (noisy.codes() > 0) & (noisy.codes() % 2 == 0) | (gold.codes() > 0) & (
+        gold.codes() % 2 == 0
+    )
+    units = np.flatnonzero(~(marked & goes_on))
+    return {
+        name: (
+            average_precision_score(np.maximum.reduceat(wrong, cuts[:-1]), by_sentence[name]),
+            average_precision_score(
+                np.maximum.reduceat(wrong, units), np.maximum.reduceat(by_token[name], units)
+            ),
+        )
+        for name in by_sentence
+    }
+
+
+def planted_in_spanish(seeds):
+    dev = Run.open(RUNS / "spanish/runs/spanish").predictions("dev")
+    results = [average_precisions(dev.panel, dev.gold, seed) for seed in seeds]
+    for name in results[0]:
+        for unit, values in zip(
+            ("sentences", "entities"), zip(*(r[name] for r in results), strict=True), strict=True
+        ):
+            spread = f"{min(values):.3f} to {max(values):.3f}"
+            print(f"{name}, by {unit}: {statistics.fmean(values):.3f} ({spread})")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    if "spanish" not in sys.argv:
+        old_patent_labels()
+    if "patents" not in sys.argv:
+        planted_in_spanish(range(1, 6))

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import click
+
+from ensemble.commands import inputs, options
+from ensemble.commands.console import emit, show
+from ensemble.formats.paths import stem_of
+
+
+@click.command()
+@click.option("-o", "--output", type=options.PATH, default="report.html", show_default=True)
+@inputs.choice
+@options.split
+@inputs.source
+def report(source: inputs.Source, choice: inputs.Choice, split: str | None, output: Path) -> None:
+    """Write one offline HTML page of scores, errors and disagreements.
+
+    A run's combinations are always ranked on dev. Without gold, the page shows how the taggers
+    differ from each other.
+
+    \b
+    ensemble report --split dev
+    ensemble report crf.conll bert.conll --gold gold.conll -o report.html
+    """
+    from ensemble.report.page import render_report
+    from ensemble.report.subject import Subject
+
+    source.protect(output, choice.combiner_file)
+    run, split = source.run, source.split_to_score(split)
+    shown = source.predictions(split)
+    combiner = choice.combiner(shown.panel.names, run)
+    dev = run.predictions("dev") if run and split in ("test", "final-test") else None
+    title = stem_of(source.gold) if source.gold else "Predictions"
+    title = f"{run.folder.path.resolve().name}: {split}" if run else title
+    emit([render_report(Subject(title, split, shown, combiner, dev))], output)
+    if output != Path("-"):
+        show(str(output))

@@ -1,0 +1,62 @@
+"""How the gold labels each string, wherever it stands."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from ensemble.core.annotation import Annotation, Span
+
+Words = tuple[str, ...]
+
+
+class Inconsistency(NamedTuple):
+    words: Words
+    places: dict[str | None, list[int]]
+    """Where each type labels them, the commonest first. None is for no label at all."""
+
+
+class Usage:
+    def __init__(self, gold: Annotation, spans: Iterable[Span]) -> None:
+        """Of the words under `spans`. Inside another entity, they are not counted."""
+        self._tokens = tokens = gold.corpus.tokens
+        self._places: dict[Words, defaultdict[str | None, list[int]]] = {
+            self._words(span): defaultdict(list) for span in spans
+        }
+        for span in gold.spans():
+            if (words := self._words(span)) in self._places:
+                self._places[words][span.type].append(span.start)
+
+        lengths: defaultdict[str, set[int]] = defaultdict(set)
+        for words in self._places:
+            lengths[words[0]].add(len(words))
+        is_outside = gold.codes() == 0
+        barriers = np.cumsum(~is_outside | gold.corpus.opens_sentence).tolist()
+        for start in np.flatnonzero(is_outside).tolist():
+            for length in lengths.get(tokens[start], ()):
+                words = tuple(tokens[start : start + length])
+                is_whole = len(words) == length and barriers[start] == barriers[start + length - 1]
+                if is_whole and words in self._places:
+                    self._places[words][None].append(start)
+
+    def count(self, span: Span, type: str | None) -> int:
+        return len(self._places[self._words(span)].get(type, ()))
+
+    def inconsistencies(self) -> list[Inconsistency]:
+        """Those that most look like slips come first: one habit, and few exceptions to it."""
+        found = [
+            Inconsistency(words, dict(sorted(places.items(), key=lambda item: -len(item[1]))))
+            for words, places in self._places.items()
+            if len(places) > 1
+        ]
+
+        def habit(inconsistency: Inconsistency) -> tuple[bool, float]:
+            usual, *others = map(len, inconsistency.places.values())
+            # A common word that is now and then a name is no slip.
+            return next(iter(inconsistency.places)) is not None, usual / sum(others)
+
+        return sorted(found, key=habit, reverse=True)
+
+    def _words(self, span: Span) -> Words:
+        return tuple(self._tokens[span.start : span.end])

@@ -1,0 +1,1 @@
+"""One offline HTML page that shows how the taggers do, and where they differ."""
