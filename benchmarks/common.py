@@ -55,6 +55,17 @@ def ensemble_json(*arguments: object) -> Any:
     return json.loads(run(*arguments, "--json"))
 
 
+def preset(name: str) -> Path:
+    """The config of a preset in `runs/<name>`, with its public data beside it."""
+    run("init", RUNS / name, "--preset", name)
+    link, data = {"patents": ("patents", "patents/labelled"), "spanish": ("conll2002-es",) * 2}[
+        name
+    ]
+    if not (RUNS / name / link).exists():
+        (RUNS / name / link).symlink_to(public_data() / data)
+    return RUNS / name / "ensemble.toml"
+
+
 def train(
     name: str,
     data: Mapping[str, Sequence[Path]],
