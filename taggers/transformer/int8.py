@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import torch
-from transformers import AutoConfig
+from transformers import AutoConfig, AutoModelForTokenClassification
 
 from ensemble.core.errors import EnsembleError
 
 GRAPH = "model.onnx"
-_INPUTS = ("input_ids", "attention_mask")
 
 
 class Int8Model(torch.nn.Module):
@@ -55,11 +54,8 @@ class Int8Model(torch.nn.Module):
         """A window at a time: activations are scaled by batch, so neighbours would sway a tag."""
         logits = torch.zeros(*input_ids.shape, self.config.num_labels)
         for row, length in enumerate(attention_mask.sum(dim=1).tolist()):
-            given = (
-                tensor[row : row + 1, :length].cpu().numpy()
-                for tensor in (input_ids, attention_mask)
-            )
-            (scores,) = self._session.run(None, dict(zip(_INPUTS, given, strict=True)))
+            ids = input_ids[row : row + 1, :length].cpu().numpy()
+            (scores,) = self._session.run(None, {"input_ids": ids})
             logits[row, :length] = torch.from_numpy(scores[0])
         return [logits]
 
@@ -67,16 +63,16 @@ class Int8Model(torch.nn.Module):
 def _quantised(model: Any, scratch: Path) -> bytes:
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
-    model = model.cpu().eval()
-    model.config._attn_implementation = "eager"
-    ids = torch.ones(1, 8, dtype=torch.long)
+    # Plain attention traces for any length, which the fused kinds do not always.
+    plain = AutoModelForTokenClassification.from_config(model.config, attn_implementation="eager")
+    plain.load_state_dict(model.state_dict())
     torch.onnx.export(
-        model,
-        ({"input_ids": ids, "attention_mask": ids.clone()},),
+        plain.eval(),
+        (torch.full((1, 8), 5),),
         scratch / "fp32.onnx",
-        input_names=list(_INPUTS),
+        input_names=["input_ids"],
         output_names=["logits"],
-        dynamic_axes={name: {1: "length"} for name in (*_INPUTS, "logits")},
+        dynamic_axes={name: {1: "length"} for name in ("input_ids", "logits")},
         opset_version=17,
         dynamo=False,
     )

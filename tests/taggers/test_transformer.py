@@ -63,6 +63,19 @@ def shrunk(name, folder, **sizes):
     return str(folder)
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["distilbert/distilbert-base-cased", "FacebookAI/roberta-base", "answerdotai/ModernBERT-base"],
+)
+def test_other_architectures_quantise_for_windows_of_any_length(name, tmp_path):
+    model = shrunk(name, tmp_path / "model", num_hidden_layers=2)
+    tagger = fitted(tmp_path, model=model, epochs=1, window=256)
+    corpus = Corpus.from_sentences([TOY.corpus.tokens, ["Lima"]])
+    exact = tagger.predict(corpus).probabilities
+    tagger.quantise()
+    assert tagger.predict(corpus).probabilities == pytest.approx(exact, abs=0.02)
+
+
 def test_a_long_context_encoder_reads_a_long_sentence_in_one_window(tmp_path):
     model = shrunk("answerdotai/ModernBERT-base", tmp_path / "model", num_hidden_layers=2)
     tagger = fitted(tmp_path, model=model, window=4096, epochs=15, learning_rate=0.003)
