@@ -3,7 +3,7 @@ BIN := .venv/bin
 ENSEMBLE := $(BIN)/ensemble
 DEMO := runs/demo
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint check-wheel
 
 install: .venv/installed
 
@@ -29,3 +29,6 @@ lint: install
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+check-wheel: install
+	.ci/check-wheel $(BIN)/python

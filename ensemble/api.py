@@ -47,9 +47,7 @@ def project(
             raise EnsembleError("a combiner has its own k", "Give one or the other.")
         from ensemble.combiners.storage import combiner_for
 
-        chosen = combiner_for(seated.panel.names, Path(combiner))
-        if method not in (None, chosen.method):
-            raise EnsembleError(f"{combiner} is a {chosen.method}", "Leave the method out.")
+        chosen = combiner_for(seated.panel.names, Path(combiner), method)
     else:
         chosen = by_rule(method or "vote", seated.panel.names, k, vote_scheme)
     return seated.for_output(chosen.combine(seated.panel))
@@ -111,6 +109,8 @@ def _readings(predictions: Taggers, *, keep_places: bool = False) -> dict[str, R
     if not isinstance(predictions, Mapping):
         predictions = list(predictions)
         paths = [Path(tags) for tags in predictions if isinstance(tags, str | os.PathLike)]
+        if len(paths) == len(predictions):
+            return {name: _reading(path, name) for name, path in name_files(paths).items()}
         name_of = {path: name for name, path in name_files(paths).items()}
         named: dict[str, Tags] = {}
         for number, tags in enumerate(predictions, start=1):

@@ -22,7 +22,7 @@ class Contribution:
 
 @dataclass(frozen=True)
 class Diversity:
-    taggers: dict[str, Contribution]
+    contributions: dict[str, Contribution]
     f1_of_all: float
     """Of the vote of all, at its best k."""
     oracle_f1: float

@@ -43,10 +43,17 @@ def load_combiner(path: Path) -> SavedCombiner:
 
 
 def combiner_for(
-    taggers: Sequence[str], path: Path, fingerprints: Mapping[str, str] | None = None
+    taggers: Sequence[str],
+    path: Path,
+    method: str | None,
+    fingerprints: Mapping[str, str] | None = None,
 ) -> Combiner:
     """The combiner in a file, if these are the taggers that it was made for."""
     saved = load_combiner(path)
+    if method not in (None, saved.combiner.method):
+        raise EnsembleError(
+            f"{path} is a {saved.combiner.method}, not a {method}", "Leave the method out."
+        )
     needed = saved.combiner.taggers
     faults = {
         "missing": [name for name in needed if name not in taggers],

@@ -57,7 +57,7 @@ def check(
 def _show_summaries(summaries: list[Summary]) -> None:
     keys = ("format", "encoding", "scheme", "documents", "sentences", "tokens", "skipped_rows")
     rows = [[key.replace("_", " "), *(getattr(s, key) for s in summaries)] for key in keys]
-    rows.append(["entities", *(sum(s.entities.values()) for s in summaries)])
-    for kind in sorted({kind for summary in summaries for kind in summary.entities}):
-        rows.append([f"  {kind or '(unnamed)'}", *(s.entities.get(kind, 0) for s in summaries)])
+    rows.append(["entities", *(s.entities for s in summaries)])
+    for kind in sorted({kind for summary in summaries for kind in summary.by_type}):
+        rows.append([f"  {kind or '(unnamed)'}", *(s.by_type.get(kind, 0) for s in summaries)])
     show_table(["", *(summary.name for summary in summaries)], rows)

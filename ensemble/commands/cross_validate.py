@@ -22,7 +22,7 @@ def cross_validate(
     config: Path | None,
     as_json: bool,
 ) -> None:
-    """Tag all of train and dev, each part with models that never saw it.
+    """Tag train and dev with models that never saw them.
 
     This does what train-all has left to do, then trains every tagger once a fold for the epochs
     that dev chose. Stopped, it resumes. The predictions are the split out-of-fold.

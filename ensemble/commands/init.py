@@ -4,12 +4,18 @@ import click
 
 from ensemble.commands import options
 from ensemble.commands.console import say, show
-from ensemble.pipeline.presets import write_preset
+from ensemble.pipeline.presets import preset_files, write_preset
 
 
 @click.command()
 @click.argument("folder", type=options.PATH, default=".")
-@click.option("--preset", default="sample", show_default=True, help="One of those above.")
+@click.option(
+    "--preset",
+    default="sample",
+    show_default=True,
+    help="One of those above.",
+    shell_complete=lambda _, __, begun: [name for name in preset_files() if name.startswith(begun)],
+)
 def init(folder: Path, preset: str) -> None:
     """Write a config, and sample data, to start from.
 

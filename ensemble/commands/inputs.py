@@ -123,12 +123,8 @@ class Choice:
         if self.combiner_file:
             from ensemble.combiners.storage import combiner_for
 
-            saved = combiner_for(taggers, self.combiner_file, run.fingerprints if run else None)
-            if self.method not in (None, saved.method):
-                raise click.UsageError(
-                    f"{self.combiner_file} is a {saved.method}, not a {self.method}."
-                )
-            return saved
+            fingerprints = run.fingerprints if run else None
+            return combiner_for(taggers, self.combiner_file, self.method, fingerprints)
         if run:
             return run.combiner(taggers, self.method, self.k, self.vote_scheme.name)
         return by_rule(self.method or "vote", taggers, self.k, self.vote_scheme.name)

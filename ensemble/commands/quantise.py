@@ -20,7 +20,7 @@ from ensemble.core.errors import require_extra
 @options.run
 @options.as_json
 def quantise(tolerance: float, config: Path | None, run_folder: Path | None, as_json: bool) -> None:
-    """Make 8-bit copies of the transformers, for a faster 'extract'.
+    """Make faster, 8-bit copies of the transformers.
 
     A copy is kept only if its dev F1 holds. 'extract' uses it on a CPU, unless --exact.
 
@@ -36,7 +36,7 @@ def quantise(tolerance: float, config: Path | None, run_folder: Path | None, as_
         return
     rows = (
         (
-            t.tagger,
+            t.name,
             percent(t.dev_f1),
             percent(t.quantised_dev_f1),
             f"{t.speed_up:.1f}",

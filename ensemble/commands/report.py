@@ -13,7 +13,7 @@ from ensemble.formats.paths import stem_of
 @options.split
 @inputs.source
 def report(source: inputs.Source, choice: inputs.Choice, split: str | None, output: Path) -> None:
-    """Write one offline HTML page of scores, errors and disagreements.
+    """Show scores and errors on one offline HTML page.
 
     A run's combinations are always ranked on dev. Without gold, the page shows how the taggers
     differ from each other.

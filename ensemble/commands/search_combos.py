@@ -87,7 +87,7 @@ def search_combos(
 
 
 def _show_diversity(diversity: Diversity) -> None:
-    taggers = diversity.taggers
+    taggers = diversity.contributions
     numbers = [f"vs {number}" for number in range(1, len(taggers) + 1)]
     show_table(
         ["tagger", "F1", "vote without it", "only finder", *numbers],

@@ -25,7 +25,8 @@ class Summary:
     documents: int
     sentences: int
     tokens: int
-    entities: dict[str, int]
+    entities: int
+    by_type: dict[str, int]
     ill_formed: list[str]
     """The place of each tag that was repaired."""
     skipped_rows: int
@@ -42,6 +43,7 @@ def summarise(reading: Reading) -> Summary:
         len(corpus.documents),
         corpus.sentence_count,
         len(corpus),
+        len(annotation or ()),
         _entities(reading),
         list(map(corpus.locate, reading.repairs.tolist())),
         len(reading.skipped),

@@ -11,9 +11,13 @@ _PACKAGE = Path(__file__).parents[1]
 _BUNDLE = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
 
 
+def preset_files() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((_BUNDLE / "configs").glob("*.toml"))}
+
+
 def write_preset(name: str, folder: Path) -> list[Path]:
     """Writes `ensemble.toml`, and the sample if the preset uses it. Overwrites nothing."""
-    presets = {path.stem: path for path in sorted((_BUNDLE / "configs").glob("*.toml"))}
+    presets = preset_files()
     if name not in presets:
         raise EnsembleError(f"unknown preset {name!r}", suggest(name, presets))
     sources = {folder / "ensemble.toml": presets[name]}

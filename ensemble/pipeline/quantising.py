@@ -16,7 +16,7 @@ from ensemble.scoring.scores import score
 
 @dataclass(frozen=True)
 class Trial:
-    tagger: str
+    name: str
     dev_f1: float
     quantised_dev_f1: float
     speed_up: float

@@ -160,7 +160,7 @@ def test_a_combiner_fitted_on_files_applies_to_others_of_the_same_names(project,
     assert ensemble.evaluate(in_python, "data/test.conll").f1 == scored["f1"] > 0.5
     assert (
         "is a stack"
-        in cli("project", *test, "--combiner", "combiner.json", "--method", "soft", status=2).stderr
+        in cli("project", *test, "--combiner", "combiner.json", "--method", "soft", status=1).stderr
     )
     refused = cli("project", *test[:2], "--combiner", "combiner.json", status=1)
     assert "missing: wide" in refused.stderr

@@ -133,7 +133,7 @@ def test_a_quantised_copy_is_used_only_while_it_is_good_and_current(run, cli, mo
     assert not next(quantise_run(run, tolerance=-1)).kept
     assert not run.quantised("bert")
     (trial,) = json.loads(cli("quantise", "--json").stdout)["taggers"]
-    assert (trial["tagger"], trial["kept"]) == ("bert", True)
+    assert (trial["name"], trial["kept"]) == ("bert", True)
     assert convene(run, Terms()).models["bert"] == run.folder.quantised("bert")
     assert convene(run, Terms(exact=True)).models["bert"] == run.folder.tagger("bert")
     assert extracted(cli, "--k", 3) == before

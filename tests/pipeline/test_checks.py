@@ -17,7 +17,7 @@ def test_says_what_a_file_holds(cli):
     assert report["problems"] == report["errors"] == []
     expected = {"format": "columns", "scheme": "BIO", "sentences": 2, "tokens": 6}
     assert report["files"][0].items() >= expected.items()
-    assert report["files"][0]["entities"] == {"LOC": 1, "PER": 1}
+    assert report["files"][0]["by_type"] == {"LOC": 1, "PER": 1}
     assert "No problems" in cli("check", "train").stdout
 
 

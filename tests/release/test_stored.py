@@ -1,0 +1,61 @@
+"""What users stored with a release opens whole in every later one."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import ensemble
+
+pytestmark = pytest.mark.usefixtures("stored")
+
+
+def test_a_run_extracts_with_its_saved_combination():
+    found = ensemble.load("run").extract("Eve met La Paz")
+    assert [(e.text, e.type, len(e.taggers)) for e in found] == [
+        ("Eve", "PER", 2),
+        ("La Paz", "LOC", 2),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("split", "f1"), [("dev", 6 / 7), ("test", 2 / 3), ("out-of-fold", 18 / 31), ("final-test", 1)]
+)
+def test_a_runs_predictions_are_scored(cli, split, f1):
+    result = cli("evaluate", "--split", split, "--json")
+    assert (json.loads(result.stdout)["f1"], result.stderr) == (f1, "")
+
+
+def test_nothing_in_a_run_is_trained_again(cli):
+    trained = json.loads(cli("train-all", "--final", "--json").stdout)
+    assert [tagger["status"] for tagger in trained["taggers"] + trained["final"]] == [
+        "unchanged"
+    ] * 4
+
+
+@pytest.mark.parametrize("method", ["vote", "span", "soft", "weighted", "stack"])
+def test_a_combiner_combines(method):
+    taggers = {"crf-BIO": [["B-PER", "O", "B-LOC"]], "crf-BIOES": [["S-PER", "O", "S-LOC"]]}
+    combined = ensemble.project(taggers, method=method, combiner=f"combiners/{method}.json")
+    assert combined.tags() == taggers["crf-BIO"]
+
+
+def test_an_index_links_by_every_key_and_can_be_added_to(cli):
+    Path("more.jsonl").write_text('{"id": "later", "doi": "10.1093/nar/gkg595"}')
+    assert (
+        json.loads(cli("refs", "index", "more.jsonl", "-o", "index.duckdb", "--json").stdout)[
+            "works"
+        ]
+        == 1
+    )
+    cited = [
+        "doi:10.1093/nar/gkg595",
+        'Zuker, "Mfold web server" (2003)',
+        "Zuker, NAR 31:e9",
+        "Zuker, NAR, 2003, p. 3406",
+        "Res. on Acids 31:3406 (2003)",
+        "Zuker, Nucleic Acids Res. vol. 31 (2003)",
+    ]
+    Path("cited.txt").write_text("\n".join(cited))
+    rows = cli("refs", "link", "cited.txt", "--index", "index.duckdb").stdout.splitlines()
+    assert [json.loads(row)["match"] for row in rows] == ["mfold"] * len(cited)
