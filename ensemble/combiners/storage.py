@@ -45,7 +45,7 @@ def load_combiner(path: Path) -> SavedCombiner:
 def combiner_for(
     taggers: Sequence[str],
     path: Path,
-    method: str | None,
+    method: str | None = None,
     fingerprints: Mapping[str, str] | None = None,
 ) -> Combiner:
     """The combiner in a file, if these are the taggers that it was made for."""

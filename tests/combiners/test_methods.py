@@ -124,7 +124,7 @@ def test_the_stack_looks_for_a_word_elsewhere_in_its_own_document_only():
 def test_diversity():
     gold = annotated("w/B-X w/B-X w/B-X")
     diversity = measure_diversity(*panel_of("B-X B-X O", "B-X O O", gold=gold))
-    first = diversity.taggers["a"]
+    first = diversity.contributions["a"]
     assert (first.f1, first.f1_without, first.only_finder) == (0.8, 0.5, 1)
     assert first.disagreements == {"a": 0, "b": 1}
     assert diversity.oracle_f1 == diversity.f1_of_all == 0.8

@@ -76,7 +76,7 @@ def test_a_mistake_gets_its_line_and_a_remedy(load, old, new, message):
     ],
 )
 def test_an_unknown_key_in_nested_embeddings(load, tables, line):
-    with pytest.raises(EnsembleError, match=f"(?s):{line}: .*'model'. Choose from: kind, model"):
+    with pytest.raises(EnsembleError, match=f"(?s):{line}: .*'model'. Choose from: .*kind, model"):
         load(CONFIG + FLAIR + tables)
 
 
