@@ -1,7 +1,6 @@
 """Brings annotations of one text onto one sequence of tokens."""
 
 import itertools
-import os
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
@@ -11,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Floats, Ints, factorise, gather, ints
+from ensemble.core.arrays import Floats, Ints, factorise, gather, ints, shared_start
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, counted, excerpt, warn
 
@@ -80,7 +79,7 @@ class _Spelling:
         """How many characters are the same, from the start."""
         if self.text == other.text:
             return len(self.text)
-        return len(os.path.commonprefix([self.text, other.text]))  # noqa: RUF071 (not paths)
+        return shared_start(self.text, other.text)
 
     def quote(self, offset: int) -> str:
         if not len(self.corpus):

@@ -1,6 +1,7 @@
 """Names for numpy arrays, and the few operations that numpy lacks."""
 
 import itertools
+import operator
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, TypeVar
@@ -29,6 +30,11 @@ def in_chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     remaining = iter(items)
     while chunk := list(itertools.islice(remaining, size)):
         yield chunk
+
+
+def shared_start(one: Iterable[object], other: Iterable[object]) -> int:
+    """How many items are the same, from the first."""
+    return sum(itertools.takewhile(bool, map(operator.eq, one, other)))
 
 
 def ranges(starts: Ints, ends: Ints) -> Ints:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import shared_start
 from ensemble.core.errors import EnsembleError, warn
 from ensemble.core.files import refuse_to_overwrite, write_bytes
 from ensemble.core.tags import decode_tags
@@ -47,7 +48,7 @@ def _file_of(correction: Correction, files: Sequence[Path]) -> Path | None:
     wanted = Path(correction.file).parts[::-1]
 
     def likeness(file: Path) -> int:
-        return len(os.path.commonprefix([file.parts[::-1], wanted]))  # noqa: RUF071 (by parts)
+        return shared_start(file.parts[::-1], wanted)
 
     best = max(files, key=likeness)
     return best if likeness(best) else None
