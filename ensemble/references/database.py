@@ -16,6 +16,7 @@ SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "memory_limit": "2GB",
+    "storage_compatibility_version": "v1.2.0",  # So that every DuckDB that we allow can open it.
 }
 
 
