@@ -67,7 +67,7 @@ def extract(
     committee = convene(run, Terms(method, k, taggers, exact, gate_recall))
     extraction = Extraction(Task(committee, run.record.tokeniser, front_page), sources, jobs, ray)
     if output is None:
-        extraction.into(lambda lines: emit([lines.decode()], None))
+        extraction.into(lambda lines: emit([lines.decode()] if lines else [], None))
     elif output.exists() and not output.is_file():
         with output.open("wb") as pipe:
             extraction.into(pipe.write)

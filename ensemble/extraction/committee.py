@@ -12,6 +12,7 @@ from ensemble.core import progress
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.arrays import Bools
 from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError
 from ensemble.core.tagger import Tagger
 from ensemble.extraction.gate import Gate
 from ensemble.pipeline.models import kind_in, load_tagger
@@ -95,9 +96,19 @@ class Committee:
 
 def _predict_at(tagger: Tagger, corpus: Corpus, wanted: Bools) -> Annotation:
     if wanted.all():
-        return replace(tagger.predict(corpus), corpus=corpus)
+        return _predict(tagger, corpus)
     positions = np.flatnonzero(wanted)
-    return tagger.predict(corpus.take(positions)).placed_in(corpus, positions)
+    return _predict(tagger, corpus.take(positions)).placed_in(corpus, positions)
+
+
+def _predict(tagger: Tagger, corpus: Corpus) -> Annotation:
+    predicted = tagger.predict(corpus)
+    if not np.array_equal(predicted.corpus.sentence_bounds, corpus.sentence_bounds):
+        raise EnsembleError(
+            "a member's spans cut this text's tokens, or cross its sentences",
+            "Leave it out with --tagger, or combine dev and test with 'ensemble project'.",
+        )
+    return replace(predicted, corpus=corpus)
 
 
 def _panel(given: Mapping[str, Annotation]) -> Panel:

@@ -63,7 +63,11 @@ def _gate(run: Run, able: tuple[str, ...], voters: dict[str, Path], recall: floa
     cheap = [name for name in able if kind_in(run.model(name)).cheap]
     if not (candidates := [name for name in cheap if name in voters] or cheap):
         return None
-    dev = run.predictions("dev", only=candidates)
+    try:
+        dev = run.predictions("dev", only=candidates)
+    except EnsembleError as error:
+        warn(f"going on without a gate, which needs the dev predictions: {error.cause}")
+        return None
     gates = (
         Gate.calibrated(name, dev.panel.predictions[name], dev.require_gold(), recall)
         for name in dev.panel.with_probabilities

@@ -11,6 +11,7 @@ from ensemble.formats.json_stream import holds_json, json_objects
 from ensemble.formats.streams import TextStream
 
 _ID_FIELDS = ("id", "doc", "doc_id", "_id")
+_NO_ROW = re.compile(r"[\s\ufeff\x1a]*(?:\Z|#|//|```)")
 _HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
 
 
@@ -33,13 +34,12 @@ def read_documents(
 ) -> Iterator[RawDocument | EnsembleError]:
     """A row that cannot be read comes as an error in its place. `name` is for what has no id."""
     ending = re.search(r"\.(jsonl?|ndjson)(?:\.gz)?\Z", stream.name.lower())
-    first_row = _row(stream.head.lstrip().partition("\n")[0], "")
+    first_row = _row(re.split(r"[\r\n]", stream.head.lstrip(), maxsplit=1)[0], "")
     opens_with_a_row = isinstance(first_row, dict) and options.text_field in first_row
+    is_array = stream.head.lstrip().startswith("[")
     rows: Iterable[tuple[int, dict[str, Any] | EnsembleError]]
-    if opens_with_a_row or (ending and ending[1] != "json"):
-        lines = (
-            (n, line) for n, line in enumerate(stream.lines(), 1) if line.strip("\ufeff\x1a \t\r\n")
-        )
+    if opens_with_a_row or (ending and ending[1] != "json" and not is_array):
+        lines = (pair for pair in enumerate(stream.lines(), 1) if not _NO_ROW.match(pair[1]))
         rows = ((number, _row(line, f"{stream.name}:{number}")) for number, line in lines)
     elif holds_json(stream) and (ending or _opens_a_long_row(stream.head, options)):
         rows = json_objects(stream)
@@ -59,7 +59,7 @@ def _opens_a_long_row(head: str, options: DocumentOptions) -> bool:
 
 def _row(line: str, place: str) -> dict[str, Any] | EnsembleError:
     try:
-        row = json.loads(line.lstrip("\ufeff"), strict=False)
+        row = json.loads(line.strip("\ufeff, \t\n"), strict=False)
     except (ValueError, RecursionError) as error:
         return EnsembleError(
             f"{place}: this is not JSON ({getattr(error, 'msg', 'too deep')})", "Mend the line."

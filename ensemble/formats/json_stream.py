@@ -10,7 +10,7 @@ from ensemble.formats.streams import TextStream
 
 MOST_CHARACTERS = 2**28
 
-_BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]\ufeff\x1a]+|(?:#|//).*\n)*")
+_BETWEEN_OBJECTS = re.compile(r"(?:[\s,\[\]\ufeff\x1a]+|(?:#|//|```).*\n)*")
 _HALF_A_CHARACTER = re.compile(r"\\u[dD][89a-fA-F]")
 _ENDED_LINE = re.compile(r"\S.*\n")
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # pandas writes NaN for a gap.

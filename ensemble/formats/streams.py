@@ -56,11 +56,12 @@ class TextStream:
         return itertools.chain([self.head], self._unread)
 
     def lines(self) -> Iterator[str]:
-        """With their ends. Only LF ends one: U+2028 and its like may stand inside JSON."""
+        """Each ending in LF. U+2028 and its like end none, as they may stand inside JSON."""
         begun: list[str] = []
         count = 0
+        line_ends = io.IncrementalNewlineDecoder(None, translate=True)
         for block in self.blocks():
-            *ended, rest = block.split("\n")
+            *ended, rest = line_ends.decode(block).split("\n")
             if ended:
                 ended[0] = "".join([*begun, ended[0]])
                 begun.clear()

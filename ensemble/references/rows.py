@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from ensemble.core.errors import EnsembleError, excerpt
 from ensemble.formats.json_stream import holds_json, json_objects
 from ensemble.formats.publications import Citation
 from ensemble.formats.streams import text_streams
-from ensemble.references.parsing import Reference, parse_reference
+from ensemble.references.parsing import Kind, Reference, parse_reference
 
 Row = dict[str, Any]
 _WIDEST_GAP = 30
+_FIELDS_OF_A_PARSE = 3
 
 
 def read_rows(path: Path, needed: str, encoding: str | None = None) -> Iterator[Row]:
@@ -31,8 +32,8 @@ def read_rows(path: Path, needed: str, encoding: str | None = None) -> Iterator[
 
 
 def has_fields(row: Row) -> bool:
-    """Whether it has been parsed, by us or by another tool."""
-    return "kind" in row or ("text" not in row and not row.keys().isdisjoint(Citation._fields))
+    """Whether it has been parsed, by any tool. A lone `year` beside a text may be the patent's."""
+    return len(row.keys() & Citation._fields) >= (_FIELDS_OF_A_PARSE if "text" in row else 1)
 
 
 def with_fields(rows: Iterable[Row], *, again: bool) -> Iterator[tuple[Row, Reference]]:
@@ -42,7 +43,8 @@ def with_fields(rows: Iterable[Row], *, again: bool) -> Iterator[tuple[Row, Refe
         if has_fields(row) and not (again and isinstance(row.get("text"), str)):
             yield from _finished(held, joined=False)
             held = None
-            yield row, Reference(Citation.of(row), row.get("kind") or "publication")
+            kind = row["kind"] if row.get("kind") in get_args(Kind) else "publication"
+            yield row, Reference(Citation.of(row), kind)
             continue
         reference = parse_reference(row["text"])
         if held and (whole := _joined(*held, row, reference)):

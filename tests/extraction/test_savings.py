@@ -101,6 +101,13 @@ def test_a_tagger_with_no_vote_can_still_be_the_gate(run, cli):
     assert "Did you mean 'bert'" in cli("extract", "new.txt", "--tagger", "bret", status=1).stderr
 
 
+def test_a_run_without_its_predictions_extracts_with_no_gate(run, cli):
+    shutil.rmtree(run.folder.path / "predictions")
+    result = cli("extract", stdin="Darwin went to Lima.")
+    assert "without a gate" in result.stderr
+    assert "Lima" in result.stdout
+
+
 def with_chances(gold, chances):
     return replace(gold, probabilities=np.column_stack([1 - chances, chances, 0 * chances]))
 

@@ -51,11 +51,12 @@ def test_json_lines_keep_their_ids_and_lose_only_their_bad_rows(project, cli):
         assert complaint in result.stderr
 
 
-@pytest.mark.parametrize("form", ["stdin", "array.json", "rows.txt", "packed.zip"])
+@pytest.mark.parametrize("form", ["stdin", "array.jsonl", "rows.txt", "old.jsonl", "packed.zip"])
 def test_json_is_known_by_its_content_and_its_fields_can_be_named(project, cli, form):
     rows = [{"no": "A", "body": TEXT}, {"no": "B", "body": TEXT}]
     lines = "".join(json.dumps(row) + "\r\n" for row in rows)
-    Path("array.json").write_text(json.dumps(rows, indent=2))
+    Path("old.jsonl").write_bytes(("// A note\r" + lines.replace("\r\n", ",\r")).encode())
+    Path("array.jsonl").write_text(json.dumps(rows, indent=2))
     Path("rows.txt").write_bytes(lines.encode("utf-16"))
     with zipfile.ZipFile("packed.zip", "w") as archive:
         archive.writestr("rows.jsonl", lines)

@@ -81,6 +81,11 @@ def test_a_file_cut_short_is_refused_with_its_line(form, tmp_path):
         list(read_publications(tmp_path / "records"))
 
 
+def test_a_spreadsheets_thousands_separators_are_not_part_of_a_page():
+    found = Citation.of({"year": "2,003", "first_page": "3,406", "last_page": "3\xa0415"})
+    assert (found.year, found.first_page, found.last_page) == (2003, "3406", "3415")
+
+
 def test_no_external_entity_is_loaded(tmp_path):
     (tmp_path / "secret").write_text("SECRET")
     entity = f'[<!ENTITY x SYSTEM "{(tmp_path / "secret").as_uri()}">]'

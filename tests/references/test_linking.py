@@ -137,6 +137,15 @@ def test_other_files_and_later_formats_are_refused(cli, index):
     assert "format version 99" in refused.stderr
 
 
+def test_fields_from_another_tool_are_used_and_a_patents_own_are_not(cli, index):
+    rows = [
+        {"text": "?", "authors": "Zuker", "year": 2003, "volume": 31, "first_page": 3406},
+        {"text": "Zuker, NAR 31:3406 (2003)", "kind": "B2", "title": "A folding patent"},
+    ]
+    result = cli("refs", "link", write("rows.jsonl", rows), "--index", "index.duckdb")
+    assert [json.loads(row)["match"] for row in result.stdout.splitlines()] == ["mfold"] * 2
+
+
 def test_years_keep_every_row_and_link_those_in_focus(cli, index):
     texts = ("Zuker, NAR 31:3406 (2003)", "Muller, Gene 12:34 (1999)", "Zuker, NAR 31:3406")
     rows = linked(cli, *texts, options=("--years", "1980-2000"))

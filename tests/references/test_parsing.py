@@ -34,6 +34,11 @@ def test_fields_come_in_any_order_and_survive_tokenising(text, tokenised):
     assert kind == "publication"
 
 
+def test_markup_is_no_part_of_a_field():
+    found = parse_reference("<b>Ito</b> &amp; Sato, <i>Gene</i> 1:2 (1999)").citation
+    assert (found.authors, found.journal) == (("Ito", "Sato"), "Gene")
+
+
 def test_a_title_a_second_author_and_a_doi_are_kept_apart():
     found = parse_reference(
         "Müller, A. & O'Neil, B., “Type 2 cells in 1999,” Gene 12:34 (2001), doi:10.1016/S0378(01)0-X."

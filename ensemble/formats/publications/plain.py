@@ -64,7 +64,7 @@ def read_table(stream: TextStream, above: int, delimiter: str) -> Iterator[Publi
                 f"found {len(cells)}",
                 f"Put quotes around each cell that holds {delimiter!r}.",
             )
-        if cells[: len(header)] != header:
+        if cells[: len(header)] != header and sum(map(bool, cells)) > 1:  # Not a note or a fence.
             yield plain_record(dict(zip(header, cells, strict=False)), f"{stream.name}:{line}")
 
 

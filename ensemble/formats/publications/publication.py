@@ -31,15 +31,15 @@ class Citation(NamedTuple):
     @classmethod
     def of(cls, fields: Mapping[str, Any]) -> "Citation":
         """From fields as a file has them. A range may stand in `pages`, or in `first_page`."""
-        first, last = split_pages(text_of(fields.get("first_page") or fields.get("pages")))
-        if first and (given := text_of(fields.get("last_page"))):
+        first, last = split_pages(_number(fields.get("first_page")) or text_of(fields.get("pages")))
+        if first and (given := _number(fields.get("last_page"))):
             last = split_pages(f"{first}-{given}")[1]
-        year = _YEAR.search(str(fields.get("year")))
+        year = _YEAR.search(_number(fields.get("year")) or "")
         return cls(
             _surnames(fields.get("authors")) or None,
             int(year[0]) if year else None,
             text_of(fields.get("journal")),
-            text_of(fields.get("volume")),
+            _number(fields.get("volume")),
             text_of(fields.get("issue")),
             first,
             last,
@@ -70,6 +70,12 @@ def text_of(value: Any) -> str | None:
     if text.endswith(".0") and text[:-2].isdigit():  # A column of numbers that had gaps.
         return text[:-2]
     return None if text.lower() in _NOTHING else text
+
+
+def _number(value: Any) -> str | None:
+    """Without the separator that a spreadsheet puts in `3,406`."""
+    text = text_of(value)
+    return re.sub(r"\D", "", text) if text and re.fullmatch(r"\d\d?[,. ]\d{3}", text) else text
 
 
 def bare_doi(text: str | None) -> str | None:

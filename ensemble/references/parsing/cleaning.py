@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from ensemble.formats.publications.publication import bare_doi
+from ensemble.formats.publications.publication import bare_doi, text_of
 
 _PLAIN = str.maketrans(
     dict.fromkeys("‐‑‒–—―−", "-")
@@ -43,6 +43,7 @@ _IDENTIFIER = re.compile(
 
 
 def clean(text: str) -> str:
+    text = text_of(text) or ""
     if not text.isascii() or "`" in text:
         text = unicodedata.normalize("NFKC", text.translate(_PLAIN))
     text = _LOOSE_SPACE.sub("", " ".join(text.split())).replace("''", '"')
