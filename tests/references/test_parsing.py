@@ -22,6 +22,14 @@ CASES = {
     "Combes, F., 1994, A&A, 285, 94": ("Combes", 1994, "A&A", "285", None, "94", None),
     "Roe, J. Chem. Soc. Perkin Trans. 1, 189 (1983)": ("Roe", 1983, "J. Chem. Soc. Perkin Trans. 1", None, None, "189", None),
     "Abe, Nature 9:1 (2015) [Erratum: Nature 10:5 (2016)]": ("Abe", 2015, "Nature", "9", None, "1", None),
+    "D. Roe, J. Lightwave Technol., vol. 9, pp. 505-513, 1991": ("Roe", 1991, "J. Lightwave Technol.", "9", None, "505", "513"),
+    "S. Abe, Nucl. Phys. Proc. Suppl. 17, 361 (1990)": ("Abe", 1990, "Nucl. Phys. Proc. Suppl.", "17", None, "361", None),
+    "Ito, P. (2015) In Vivo 29, 619e636": ("Ito", 2015, "In Vivo", "29", None, "619", "636"),
+    "Ito K. Gene [Internet]. 2017 Feb 1 [cited 2020 Sep 10];25(2):383-9.": ("Ito", 2017, "Gene", "25", "2", "383", "389"),
+    "Kim H, 한국사회학, 제36권, 제1호, 2002, 51-81쪽.": ("Kim", 2002, "한국사회학", "36", "1", "51", "81"),
+    "Abe N, Ito S Sato R, Wu S. J Biol Chem 1991; 266:8590": ("Abe", 1991, "J Biol Chem", "266", None, "8590", None),
+    "S. Abe, PoS LATTICE 2014 (2015) 342": ("Abe", 2015, "PoS", "LATTICE2014", None, "342", None),
+    "A. Roe, Phys. Rev. C93 no. 1, (2016) 014911": ("Roe", 2016, "Phys. Rev. C", "93", "1", "014911", None),
 }  # fmt: skip
 
 

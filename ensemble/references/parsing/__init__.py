@@ -27,6 +27,8 @@ _PATENT = re.compile(
 )
 _DATABASE = re.compile(r"(?i)\b(?:accession n|genbank|uniprot|swiss-?prot\b)")
 _HAS_PARTS = re.compile(r"(?i)(?:perkin|faraday) trans\w*\.?\Z")
+# Proceedings of Science names each volume after its meeting, as in `PoS LATTICE 2014`.
+_MEETING = re.compile(r"PoS\W*([A-Z][\w-]+)")
 _SERIES = re.compile(r"([A-Z])(\d+)")
 
 
@@ -60,6 +62,8 @@ def _fields(text: str, doi: str | None) -> Citation:
     title, journal = split_title_and_journal(between)
     if not journal and is_placed and not title:
         journal = split_title_and_journal(text[numbers.end :])[1]
+    elif not journal and numbers.volume and '"' in between:
+        title, journal = None, title
     elif not title:
         title = title_after_numbers(text[numbers.end :])
     volume = numbers.volume
@@ -67,6 +71,8 @@ def _fields(text: str, doi: str | None) -> Citation:
         journal, volume = f"{journal} {volume}", None
     if journal and volume and (series := _SERIES.fullmatch(volume)):
         journal, volume = f"{journal} {series[1]}", series[2]
+    if journal and volume and (meeting := _MEETING.fullmatch(journal)):
+        journal, volume = "PoS", meeting[1] + volume
     first_page, last_page = split_pages(numbers.pages)
     return Citation(
         authors or None, numbers.year, journal, volume, numbers.issue, first_page, last_page, doi,

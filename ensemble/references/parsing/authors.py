@@ -41,6 +41,10 @@ _CLOSES_NAMES = re.compile(rf"""[,;]|:(?! Part)| ?["(\[]|\.? ?(?:{_ET_AL})| {YEA
 _SURNAME_AND_JOURNAL = re.compile(
     rf"{_SURNAME}, (?:J [A-Z][a-z]|J\. ?(?!{_NEVER_AFTER_J})[A-Z][a-z]+\.)"
 )
+_OPEN_JOURNAL = re.compile(
+    rf"\AJ\. [A-Z][a-z]+\.|(?<!and )(?<!& )J\. ?[A-Z][a-z]+"
+    rf"(?:\. ?(?!J\b|{_NEVER_AFTER_J})\w+\.|(?: [A-Z][a-z]+)* (?:{_JOURNAL_WORD})\b)"
+)
 _TEAM = re.compile(r"\([^\d()]+\)|[: ]*[\w-]+ Collab(?:oration)?\b")
 _GROUP = re.compile(
     r"[\w -]{2,40}?(?:Collab(?:oration\b|\.)|(?:Consortium|Group|Committee|Organization)\b)"
@@ -94,7 +98,7 @@ def _only_opens_a_journal(text: str, form: re.Pattern[str], start: int, end: int
         return not (_CLOSES_NAMES.match(text, end) or (is_whole and text.startswith(".", end)))
     if form is _SURNAME_FIRST:
         return not start and bool(_SURNAME_AND_JOURNAL.match(text))
-    return bool(re.fullmatch(r"J\. [A-Z][a-z]+\.", text[start : end + 1])) and not start
+    return bool(_OPEN_JOURNAL.match(text, start))
 
 
 def _name_at(

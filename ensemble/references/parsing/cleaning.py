@@ -14,11 +14,18 @@ _PLAIN = str.maketrans(
 _LOOSE_SPACE = re.compile(r" (?:(?=[.,;:)\]])|(?<=[(\[] )|(?='s\b))")
 _LOOSE_APOSTROPHE = re.compile(r"(?<=\b[ODLdl]) ' ?(?=\w)|(?<=t) ' ?(?=l\b)")
 _LOOSE_RANGE = re.compile(r"(\d[A-Za-z]?) ?[-±][- ]*(?=[A-Za-z]{0,2}\d)")
+# Elsevier's dash comes out of a PDF as an e.
+_MISREAD_RANGE = re.compile(r"\b(\d{2,})e(?=\d{2,}\b)")
+_EAST_ASIAN_CUES = {
+    "vol.": re.compile(r"[제第]? ?(\d+) ?[권卷巻]"),
+    "no.": re.compile(r"[제第]? ?(\d+) ?[호号號期]"),
+    "pp.": re.compile(r"(\d+(?:-\d+)?) ?[쪽頁页]"),
+}
 _LOOSE_SERIES = re.compile(r"(?<=\d) (?=[a-c], ?\d)")
-# An erratum, a preprint or a journal's lifetime, whose numbers would compete with the work's own.
+# Errata, preprints, dates of access and journals' lifetimes: their numbers would mislead.
 _AFTERTHOUGHT = re.compile(
     r"(?<=\d{4}\))[,;. ]*\[[A-Za-z].*|\[?ar[Xx]iv:? ?\d{4}\. ?\d+.*|\(\d+ ?pp\)"
-    r"|(?<=[a-z] )\((?:\d+ ?- ?|1\d{3}-\d{4})\)"
+    r"| ?\[(?:cited [^\]]*|Internet)\]|(?<=[a-z] )\((?:\d+ ?- ?|1\d{3}-\d{4})\)"
 )
 _LEAD_IN = re.compile(
     r"""(?:\[\w{1,8}\]|\(\S{1,2}\)|\d{1,3}[.)](?=\ ?[A-Z])|[-(\[\ ,;:.*•]
@@ -49,7 +56,10 @@ def clean(text: str) -> str:
     text = _LOOSE_SPACE.sub("", " ".join(text.split())).replace("''", '"')
     if "'" in text:
         text = _LOOSE_APOSTROPHE.sub("'", text)
-    text = _LOOSE_SERIES.sub("", _LOOSE_RANGE.sub(r"\1-", text))
+    text = _LOOSE_SERIES.sub("", _LOOSE_RANGE.sub(r"\1-", _MISREAD_RANGE.sub(r"\1-", text)))
+    if not text.isascii():
+        for cue, suffixed in _EAST_ASIAN_CUES.items():
+            text = suffixed.sub(rf" {cue} \1", text)
     lead_in = _LEAD_IN.match(text)
     return text[lead_in.end() :] if lead_in else text
 

@@ -12,7 +12,7 @@ MONTH = (
 YEAR = r"(?:1[6-9]\d\d|20[0-4]\d)"
 
 _CUES = {
-    "volume": r"vol(?:ume|s)?|v|bd|band|tome",
+    "volume": r"vol(?:ume|s)?|v|(?-i:t)|bd|band|tome",
     "issue": r"nos?|nr|n°|number|num|issue|iss|heft|n",
     "pages": r"pp|pages?|pgs?|p|article(?: no| id| number)?|art(?:\. no)?",
     "part": r"suppl(?:ement)?|supp|pt|part|chap(?:ter)?|ch|sect(?:ion)?|abstract|abstr|fig",
@@ -23,7 +23,7 @@ _MONTHS_AT_END = re.compile(rf"(?:\b{MONTH}[-./, (]*)+\Z", re.IGNORECASE)
 _FILLER = re.compile(rf"(?:[^\w&]|\b(?:{MONTH}|{_CUE}|[a-z])\b)*", re.IGNORECASE)
 _NUMBER = re.compile(
     r"""(?: \b(?:[A-Z]{1,2}|[a-oq-z])(?=\d) | \b | (?<=[a-z][a-z]) | (?<=\bp) | (?<=[a-z][A-Z])
-    | (?<=[A-Z]{4}) )
+    | (?<=[A-Z]{4}) | (?<=USA) )
     \d+(?:[A-Z]{1,2}\d+|[A-Za-z])?  (?:-[A-Za-z]{0,2}\d+[A-Za-z]?)*  (?:/\d\d?)?  (?!\w)""",
     re.VERBOSE,
 )
@@ -67,10 +67,16 @@ def find_numbers(text: str) -> Numbers:
     if _weight(run) <= 1 and not _ends_reference(run, text):
         return Numbers(len(text), len(text), value)
     rest = [number for number in run if number is not year]
-    if year and year.is_bracketed and year in run[2:] and not run[run.index(year) - 1].is_bracketed:
+    if year and year.is_bracketed and year in run[2:] and not _is_aside(run[run.index(year) - 1]):
         # What follows `12, 34 (1999)` is no part of it, unless the year only interrupts.
         rest = rest if rest[-1].cue or rest[-1].follows_colon else run[: run.index(year)]
-    return Numbers(run[0].start, run[-1].end, value, *_roles(rest, year))
+    # In `Nucl. Phys. Proc. Suppl. 17`, the cue is the end of the journal's name.
+    start = text.index(run[0].text, run[0].start) if run[0].cue == "part" else run[0].start
+    return Numbers(start, run[-1].end, value, *_roles(rest, year))
+
+
+def _is_aside(number: _Number) -> bool:
+    return number.is_bracketed or number.cue == "issue"
 
 
 def _without_day(date: re.Match[str]) -> str:

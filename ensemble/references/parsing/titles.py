@@ -7,6 +7,7 @@ from ensemble.references.parsing.words import (
     ABBREVIATIONS,
     JOURNAL_WORDS,
     LINKING_WORDS,
+    has_journal_word,
     words_in,
 )
 
@@ -15,9 +16,11 @@ _DATE = rf"(?:{MONTH}[-.,/ \d]{{0,6}}?)*{YEAR}[a-z]?\b"
 _OPENING_DATE = re.compile(rf"[ ,;:.(\[]*{_DATE}[)\]]?")
 _CLOSING_DATE = re.compile(rf"[ ,;(]+{_DATE}(?:[ )]*\(.*)?\W*\Z")
 _QUOTED = re.compile(r""""(.{8,})"|(?:^|(?<= ))'(.{8,})'(?!\w)""")
+_ENDS_AS_A_NAME = re.compile(r"(?:[a-z] (?!J\.)[A-Z]{1,3}|[A-Z]{5}|\bet al)\.\Z")
 _PART = re.compile(r"[^.,;?!]+[.,;?!]*")
 _NO_PART_OF_A_NAME = re.compile(
-    r"\A(?:[Ii]n\b:?|[Tt]ranslated from) ?|[ ,(]+(?:submitted|accepted|in press|to appear)\b.*"
+    r"\A(?:[Ii]n\b(?! [Vv]i(?:vo|tro)):?|[Tt]ranslated from) ?"
+    r"|[ ,(]+(?:submitted|accepted|in press|to appear)\b.*"
 )
 
 
@@ -56,10 +59,22 @@ def _continues(part: str, journal: str) -> bool:
     in_lower_case = sum(word.islower() and word not in ABBREVIATIONS for word in plain)
     if plain and plain[0].lower() in ("journal", "proceedings", "transactions", "annals"):
         return True
+    if _is_stray_name(part, journal):
+        return False
     if part.endswith(","):
         return not in_lower_case and (len(plain) <= 2 or "." in part or not _is_whole(journal))
     is_short = len(plain) <= (4 if words[-1].lower() in ABBREVIATIONS else 2)
     return is_short and in_lower_case < 2
+
+
+def _is_stray_name(part: str, journal: str) -> bool:
+    """What is left of a damaged list of authors, before what is plainly a journal."""
+    if has_journal_word(part) or not has_journal_word(journal):
+        return False
+    if part.endswith(","):
+        is_section = len(part.strip(_EDGES)) == 1
+        return not is_section and words_in(journal)[0].lower() in JOURNAL_WORDS
+    return bool(_ENDS_AS_A_NAME.search(part)) and not journal.isupper()
 
 
 def _is_whole(journal: str) -> bool:

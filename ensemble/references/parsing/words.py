@@ -21,9 +21,9 @@ JOURNAL_WORDS = ABBREVIATIONS | frozenset(
     """acta advances annalen annales annals applied archives biochemistry biology biotechnology
     bulletin cancer cell chemical chemistry clinical communications embo engineering european
     febs gene genes genetics genome genomics ieee immunology international journal lancet letters
-    medical medicine methods molecular nature nucleic oncogene physical physics plos pnas
-    proceedings research review reviews revista revue science sciences society tetrahedron the
-    transactions trends vaccine virology zeitschrift""".split()  # noqa: SIM905
+    medical medicine methods molecular nature nucleic oncogene physica physical physics plos
+    pnas proceedings research review reviews revista revue science sciences society tetrahedron
+    the transactions trends vaccine virology zeitschrift""".split()  # noqa: SIM905
 )
 
 words_in = re.compile(r"[^\W\d_]+").findall
