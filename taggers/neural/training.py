@@ -25,6 +25,7 @@ def train_network(
     checkpoints: Path,
 ) -> int:
     """Leaves the network as after its best epoch on dev, or else its last, and says which."""
+    dev = dev if settings.epochs > 1 else None  # There is no epoch to choose.
     inputs, windows = network.prepare(train.corpus, reused=True)
     dev_inputs, dev_windows = network.prepare(dev.corpus, reused=True) if dev else (None, [])
     if dev:  # One sample serves to compare the epochs, at a fraction of the cost.
