@@ -4,14 +4,19 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
+
 from ensemble.core import progress
 from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, warn
 from ensemble.core.files import remove
 from ensemble.core.tagger import Tagger
 from ensemble.pipeline.models import kind_in, load_tagger, model_mark, read_manifest, save_tagger
 from ensemble.pipeline.trained import Run
 from ensemble.scoring.scores import score
+
+_TIMED_TOKENS = 3000
 
 
 @dataclass(frozen=True)
@@ -45,16 +50,21 @@ def _try(run: Run, name: str, gold: Annotation, tolerance: float) -> Iterator[Tr
     except EnsembleError as error:
         warn(f"{name}: {error.cause}")
         return
-    (f1, seconds), (copy_f1, copy_seconds) = _on_dev(tagger, gold), _on_dev(copy, gold)
+    if model == run.folder.tagger(name):
+        predicted = run.predictions("dev", only=[name]).panel.predictions[name]
+    else:  # The stored predictions are not the final model's.
+        predicted = tagger.predict(gold.corpus)
+    f1, copy_f1 = score(predicted, gold).f1, score(copy.predict(gold.corpus), gold).f1
     kept = copy_f1 >= f1 - tolerance
     if kept:
         save_tagger(copy, read_manifest(model).kind, model_mark(model), run.folder.quantised(name))
     else:
         remove(run.folder.quantised(name))
-    yield Trial(name, f1, copy_f1, seconds / copy_seconds, kept)
+    sample = gold.corpus.take(np.arange(min(len(gold.corpus), _TIMED_TOKENS)))
+    yield Trial(name, f1, copy_f1, _seconds(tagger, sample) / _seconds(copy, sample), kept)
 
 
-def _on_dev(tagger: Tagger, gold: Annotation) -> tuple[float, float]:
+def _seconds(tagger: Tagger, corpus: Corpus) -> float:
     started = time.perf_counter()
-    predicted = tagger.predict(gold.corpus)
-    return score(predicted, gold).f1, time.perf_counter() - started
+    tagger.predict(corpus)
+    return time.perf_counter() - started
