@@ -1,6 +1,6 @@
 """F1 against words a second on the patents, on one core. Run `presets.py patents` first.
 
-Give `crf`, `process` or `set-ups` to run only that part.
+Give `crf`, `process`, `set-ups` or `text` to run only that part.
 """
 
 import shutil
@@ -33,20 +33,16 @@ MEMBERS = [member.name for member in CONFIG.members]
 DEV, TEST = (read_all(FILES[split], split, ReadOptions()).tagged() for split in ("dev", "test"))
 CORPUS_WORDS = 940e6
 SPLIT = "import re, sys; re.findall(r'\\w+|[^\\w\\s]', open(sys.argv[1], encoding='utf-8').read())"
+# Without a gate, every stretch of text costs the same, so a tenth of it gives the rate.
+TENTH = TEST.corpus.take(np.flatnonzero(np.arange(len(TEST.corpus)) % 10_000 < 1000))
 SET_UPS = {
-    "all five, --exact": {"taggers": MEMBERS, "exact": True},
-    "all five": {"taggers": MEMBERS},
-    "all five, span": {"taggers": MEMBERS, "method": "span"},
+    "chosen on dev, --exact": {"exact": True},
     "chosen on dev": {},
+    "all five, vote": {"taggers": MEMBERS},
+    "all five, span": {"taggers": MEMBERS, "method": "span"},
     "distilbert, --exact": {"taggers": ["distilbert"], "exact": True},
     "distilbert": {"taggers": ["distilbert"]},
-    "distilroberta": {"taggers": ["distilroberta"]},
-    "flair, minilm, distilbert, span": {
-        "taggers": ["flair", "minilm", "distilbert"],
-        "method": "span",
-    },
     "crf, flair, minilm, span": {"taggers": ["crf", "flair", "minilm"], "method": "span"},
-    "minilm": {"taggers": ["minilm"]},
     "flair": {"taggers": ["flair"]},
     "distilled": {"taggers": ["distilled"]},
     "crf": {"taggers": ["crf"]},
@@ -122,8 +118,7 @@ def papers_rate():
     """Its head is untrained, which changes nothing in its speed."""
     settings = TransformerTagger.Settings(window=64, overlap=0, precision="fp32")
     network = TransformerTagger(settings)._untrained(TEST, Path())
-    sample = TEST.corpus.take(np.flatnonzero(np.arange(len(TEST.corpus)) % 10_000 < 1000))
-    return len(sample) / timed(lambda: network.predict(sample))[1]
+    return len(TENTH) / timed(lambda: network.predict(TENTH))[1]
 
 
 def as_text(labels: Annotation):
@@ -142,32 +137,47 @@ def prepared():
     return folder / "runs/patents"
 
 
+def measured(folder, terms):
+    """Dev F1, test F1 and words a second, once the models are loaded."""
+    extractor = ensemble.load(folder, **terms)
+    if not terms.get("exact"):
+        on_dev = extractor.predict(DEV.corpus)
+        on_test, seconds = timed(lambda: extractor.predict(TEST.corpus))
+        return score(on_dev, DEV).f1, score(on_test, TEST).f1, len(TEST.corpus) / seconds
+    combiner = extractor._committee.combiner
+    on_dev, on_test = (
+        combiner.combine(Run.open(folder).predictions(split, only=combiner.taggers).panel)
+        for split in ("dev", "test")
+    )
+    extractor.extract("Loads the models.")
+    seconds = timed(lambda: extractor.predict(TENTH))[1]
+    return score(on_dev, DEV).f1, score(on_test, TEST).f1, len(TENTH) / seconds
+
+
 def set_ups():
     torch.set_num_threads(1)
     folder, paper = prepared(), papers_rate()
     print(f"the paper's recipe: {paper:,.0f} words a second, {CORPUS_WORDS / paper / 3600:,.0f} h")
-    patents = [as_text(read(path, ReadOptions()).tagged()) for path in FILES["test"]]
-    gold = {(str(n), *span) for n, (_, spans) in enumerate(patents) for span in spans}
     for name, terms in SET_UPS.items():
-        extractor = ensemble.load(folder, **terms)
-        if terms.get("exact"):
-            stored = Run.open(folder).predictions("dev", only=terms["taggers"]).panel
-            on_dev = extractor._committee.combiner.combine(stored)
-            extractor.extract("Loads the models.")
-        else:
-            on_dev = extractor.predict(DEV.corpus)
-        entities = extractor.extract_all((str(n), text) for n, (text, _) in enumerate(patents))
-        found, seconds = timed(lambda each=entities: {(e.doc, e.start, e.end) for e in each})
-        f1, rate = Counts(len(found & gold), len(found), len(gold)).f1, len(TEST.corpus) / seconds
+        dev, test, rate = measured(folder, terms)
         print(
-            f"{name:34} dev {score(on_dev, DEV).f1:.2%}  test {f1:.2%}  {rate:10,.0f} words a "
-            f"second  {rate / paper:7.1f} times  {CORPUS_WORDS / rate / 3600:7.1f} h",
+            f"{name:26} dev {dev:.2%}  test {test:.2%}  {rate:10,.0f} words a second"
+            f"  {rate / paper:7.1f} times  {CORPUS_WORDS / rate / 3600:7.1f} h",
             flush=True,
         )
-    print(ensemble.load(folder, taggers=MEMBERS))
+
+
+def own_tokens():
+    """What it costs to tokenise for ourselves, where the labels' tokens are not to be had."""
+    extractor = ensemble.load(prepared())
+    patents = [as_text(read(path, ReadOptions()).tagged()) for path in FILES["test"]]
+    gold = {(str(n), *span) for n, (_, spans) in enumerate(patents) for span in spans}
+    entities = extractor.extract_all((str(n), text) for n, (text, _) in enumerate(patents))
+    found = {(entity.doc, entity.start, entity.end) for entity in entities}
+    print(f"{extractor}, on text: test {Counts(len(found & gold), len(found), len(gold)).f1:.2%}")
 
 
 if __name__ == "__main__":
-    parts = {"crf": compiled_crf, "process": whole_process, "set-ups": set_ups}
+    parts = {"crf": compiled_crf, "process": whole_process, "set-ups": set_ups, "text": own_tokens}
     for part in sys.argv[1:] or parts:
         parts[part]()
