@@ -14,7 +14,7 @@ from ensemble.scoring.bootstrap import Bootstrap
 from ensemble.scoring.errors import KINDS, gaps, mistakes
 from ensemble.scoring.scores import Counts, Scores, score
 
-_RUN_LENGTHS = {"1": 1, "2": 2, "3": 3, "4+": 4, "8+": 8, "16+": 16}
+_RUN_LENGTHS = {"1": 1, "2": 2, "3+": 3, "6+": 6, "12+": 12}
 _MOST_PLACE_BINS = 10
 
 
