@@ -13,6 +13,13 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 RUNS = Path(__file__).parents[1] / "runs"
 ENSEMBLE = [sys.executable, str(Path(__file__).parents[1] / "cli.py")]
+# A process's peak memory starts at its parent's, so a small parent has to stand between.
+LAUNCHER = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def public_data() -> Path:
@@ -27,13 +34,10 @@ def timed(work: Callable[[], Result]) -> tuple[Result, float]:
 
 
 def measure_process(command: Sequence[object]) -> tuple[float, float]:
-    """A whole process's seconds and peak megabytes."""
-    started = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"failed: {command}")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    """A whole process's seconds, and the peak megabytes of it or of its largest worker."""
+    launch = [sys.executable, "-c", LAUNCHER, *map(str, command)]
+    seconds, kilobytes = subprocess.run(launch, check=True, stdout=subprocess.PIPE).stdout.split()
+    return float(seconds), int(kilobytes) / 1024
 
 
 def run(*arguments: object) -> str:
