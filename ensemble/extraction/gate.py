@@ -9,7 +9,7 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats, bounds_of, ranges
 
 RECALL = 0.995
-_MARGIN = 16
+_MARGIN = 8
 _SHORT_SENTENCE = 64
 _HIGHEST_THRESHOLD = 0.05
 _MOST_WORTH_KEEPING = 0.6

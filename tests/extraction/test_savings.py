@@ -120,10 +120,8 @@ def test_the_threshold_is_the_highest_that_keeps_the_stated_recall():
     predicted = with_chances(gold, chances)
     gate = Gate.calibrated("crf", predicted, gold, 0.895)
     assert gate.threshold == 0.01
-    assert (gate.passes(predicted)[gold.starts].sum(), gate.passes(predicted).sum()) == (
-        90,
-        90 * 33,
-    )
+    assert gate.passes(predicted)[gold.starts].sum() == 90
+    assert gate.passes(predicted).sum() == 90 * (8 + 1 + 8)
     assert Gate.calibrated("crf", predicted, gold, 0.999).threshold == 0.0005
 
 
