@@ -43,6 +43,7 @@ SET_UPS = {
     "distilbert, --exact": {"taggers": ["distilbert"], "exact": True},
     "distilbert": {"taggers": ["distilbert"]},
     "crf, flair, minilm, span": {"taggers": ["crf", "flair", "minilm"], "method": "span"},
+    "crf, flair, minilm, stack": {"taggers": ["crf", "flair", "minilm"], "method": "stack"},
     "flair": {"taggers": ["flair"]},
     "distilled": {"taggers": ["distilled"]},
     "crf": {"taggers": ["crf"]},

@@ -21,7 +21,7 @@ from ensemble.formats.documents import DocumentOptions
     type=click.FloatRange(0.5, 1),
     default=RECALL,
     show_default=True,
-    help="The share of entities that the gate must let through.",
+    help="The share of entities that the gate, and a consensus, must each leave whole.",
 )
 @click.option("--front-page", is_flag=True, help="Add the references that a patent lists.")
 @click.option("--jobs", type=click.IntRange(1), help="Processes.  [default: one a core or GPU]")

@@ -14,6 +14,7 @@ from ensemble.core.arrays import Bools
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.core.tagger import Tagger
+from ensemble.extraction.consensus import deferring, disputed, stretches_with
 from ensemble.extraction.gate import Gate
 from ensemble.pipeline.models import kind_in, load_tagger
 from ensemble.scoring.scores import is_gold
@@ -36,13 +37,16 @@ class Committee:
     """The cheapest first. The gate's tagger is among them, even if it has no vote."""
     gate: Gate | None = None
     lazy: bool = False
+    consensus: int | None = None
+    """Where this many voters have read and all agree, the rest take their word."""
     _taggers: dict[str, Tagger] = field(default_factory=dict, init=False, compare=False)
 
     def __str__(self) -> str:
-        return f"{self.combiner}; {self.gate}" if self.gate else str(self.combiner)
+        consensus = self.consensus and f"the rest defer where the first {self.consensus} agree"
+        return "; ".join(str(part) for part in (self.combiner, self.gate, consensus) if part)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.combiner, self.models, self.gate, self.lazy)
+        return type(self), (self.combiner, self.models, self.gate, self.lazy, self.consensus)
 
     @property
     def is_costly(self) -> bool:
@@ -53,10 +57,11 @@ class Committee:
         panel = _panel(given).select(self.combiner.taggers)
         combined = self.combiner.combine(panel)
         spans = (combined.starts, combined.ends, combined.type_ids)
+        have_read = np.column_stack([readers[name][combined.starts] for name in panel.names])
         givers = np.column_stack([is_gold(*spans, own) for own in panel.predictions.values()])
+        givers &= have_read
         if self.combiner.quorum:
-            ran = sum(readers[name][combined.starts].astype(int) for name in panel.names)
-            votes = givers.sum(axis=1)
+            ran, votes = have_read.sum(axis=1), givers.sum(axis=1)
             combined = replace(combined, confidences=votes / np.maximum(ran, np.maximum(votes, 1)))
         return Decision(combined, givers)
 
@@ -74,7 +79,11 @@ class Committee:
             needs_all = tagger.cheap or (tagger.reads_across_sentences and not self.gate)
             read[name] = everything if needs_all else wanted
             with progress.within(name):
-                given[name] = _predict_at(tagger, corpus, read[name])
+                own = _predict_at(tagger, corpus, read[name])
+            if self.consensus and (skipped := plausible & ~read[name]).any():
+                voters = [voter for voter in given if voter in self.combiner.taggers]
+                own = deferring(own, given[voters[self.consensus - 1]], skipped)
+            given[name] = own
             if self.gate and name == self.gate.tagger and len(corpus):
                 plausible = wanted = self.gate.passes(given[name])
         return given, read
@@ -84,9 +93,10 @@ class Committee:
         voted = {name: given[name] for name in self.combiner.taggers if name in given}
         if not voted or not len(corpus):
             return plausible
-        stretch = np.cumsum(corpus.opens_sentence | (plausible != np.roll(plausible, 1)))
-        undecided = self.combiner.undecided(_panel(voted))
-        return np.bincount(stretch, undecided)[stretch] > 0
+        panel = _panel(voted)
+        trusted = self.consensus and len(panel) >= self.consensus
+        undecided = disputed(panel) if trusted else self.combiner.undecided(panel)
+        return stretches_with(undecided, plausible, corpus)
 
     def _tagger(self, name: str) -> Tagger:
         if name not in self._taggers:

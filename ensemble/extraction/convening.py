@@ -1,12 +1,16 @@
 """Chooses a run's committee: who sits on it, in which form, and what saves them work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
+from ensemble.combiners.combiner import Combiner
 from ensemble.core import machine
 from ensemble.core.errors import EnsembleError, suggest, warn
 from ensemble.core.files import files_in
 from ensemble.extraction.committee import Committee
+from ensemble.extraction.consensus import fewest_to_trust
 from ensemble.extraction.gate import RECALL, Gate
 from ensemble.pipeline.models import kind_in
 from ensemble.pipeline.trained import Run
@@ -35,7 +39,8 @@ def convene(run: Run, terms: Terms, *, raw_text: bool = True) -> Committee:
     models = dict(sorted(models.items(), key=lambda item: _cost(item[1])))
     if gate := _gate(run, able, models, terms.gate_recall):
         models = {gate.tagger: run.model(gate.tagger)} | models
-    return Committee(combiner, models, gate, lazy=True)
+    lazy = Committee(combiner, models, gate, lazy=True)
+    return replace(lazy, consensus=_consensus(run, lazy, terms.gate_recall))
 
 
 def _members(run: Run, able: tuple[str, ...], chosen: tuple[str, ...]) -> tuple[str, ...]:
@@ -73,3 +78,19 @@ def _gate(run: Run, able: tuple[str, ...], voters: dict[str, Path], recall: floa
         for name in dev.panel.with_probabilities
     )
     return min(filter(None, gates), key=lambda gate: gate.dev_share, default=None)
+
+
+def _consensus(run: Run, committee: Committee, recall: float) -> int | None:
+    combiner, gate = committee.combiner, committee.gate
+    if type(combiner).undecided is not Combiner.undecided:
+        return None  # It knows for certain what can be skipped.
+    try:
+        dev = run.predictions("dev", only=list(committee.models)).panel
+    except EnsembleError:
+        return None
+    voters = dev.select([name for name in committee.models if name in combiner.taggers])
+    if voters.with_probabilities != voters.names:
+        return None  # One without them could not stand in for another.
+    everything = np.ones(len(dev.corpus), dtype=bool)
+    plausible = gate.passes(dev.predictions[gate.tagger]) if gate else everything
+    return fewest_to_trust(voters, combiner.combine(voters), plausible, recall)

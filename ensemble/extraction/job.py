@@ -82,7 +82,8 @@ class Extraction:
             return secrets.token_hex(8)
         committee = self.task.committee
         models = {name: model_mark(model) for name, model in committee.models.items()}
-        choices = (committee.combiner, committee.gate, committee.lazy, self.task.tokeniser)
+        savings = (committee.gate, committee.lazy, committee.consensus)
+        choices = (committee.combiner, savings, self.task.tokeniser)
         return fingerprint(
             self.sources.stamp(), models, repr(choices), self.task.front_page, CHARACTERS
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import TINY, TOY, from_tags
+from support import TINY, TOY, from_tags, quietly
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
@@ -93,6 +93,16 @@ def test_confidence_is_a_share_of_the_members_that_ran(run, cli):
     lazy, exact = extracted(cli)[0], extracted(cli, "--exact")[0]
     assert (lazy["taggers"], lazy["confidence"]) == (["crf-BIO", "crf-BIOES"], 1)
     assert (exact["taggers"], exact["confidence"]) == (["bert", "crf-BIO", "crf-BIOES"], 1)
+
+
+@pytest.mark.parametrize("method", ["stack", "soft"])
+def test_the_costly_tagger_defers_to_a_consensus_that_dev_vouches_for(run, cli, method):
+    with quietly():
+        assert convene(run, Terms(method)).consensus is None  # Dev has only 162 entities.
+        assert convene(run, Terms(method, gate_recall=0.95)).consensus == 2
+    quick = extracted(cli, "--method", method, "--gate-recall", 0.95)
+    assert places(quick) == places(extracted(cli, "--method", method, "--exact")) != []
+    assert {tuple(row["taggers"]) for row in quick} == {("crf-BIO", "crf-BIOES")}
 
 
 def test_a_tagger_with_no_vote_can_still_be_the_gate(run, cli):
