@@ -43,7 +43,7 @@ def with_fields(rows: Iterable[Row], *, again: bool) -> Iterator[tuple[Row, Refe
         if has_fields(row) and not (again and isinstance(row.get("text"), str)):
             yield from _finished(held, joined=False)
             held = None
-            kind = row["kind"] if row.get("kind") in get_args(Kind) else "publication"
+            kind: Kind = row["kind"] if row.get("kind") in get_args(Kind) else "publication"
             yield row, Reference(Citation.of(row), kind)
             continue
         reference = parse_reference(row["text"])
