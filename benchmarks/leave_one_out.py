@@ -12,7 +12,7 @@ def main():
     crf = {"kind": "crf", "scheme": "BIOES", "iterations": 60}
     train(NAME, {"train": files[:-1], "dev": files[-1:]}, {"crf": crf})
     config = ("-c", RUNS / f"{NAME}.toml")
-    (tagger,) = ensemble_json("cross-validate", "--leave-one-out", *config)["taggers"]
+    (tagger,) = ensemble_json("cross-validate", "--leave-one-out", "--jobs", 2, *config)["taggers"]
     pooled, folds = tagger["out_of_fold"], [fold for fold in tagger["folds"] if fold["gold"]]
     print(f"exact F1 {pooled['f1']:.2%}, overlap F1 {pooled['overlap']['f1']:.2%}")
     for tag in "BI":
