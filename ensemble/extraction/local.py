@@ -11,7 +11,8 @@ from multiprocessing.queues import SimpleQueue
 from ensemble.core import machine
 from ensemble.core.errors import EnsembleError
 from ensemble.extraction.task import Batch, Harvest, Harvests, Task, in_order
-from ensemble.pipeline.worker import become_worker, children_ignoring_interrupts, spawn_context
+from ensemble.pipeline.interrupts import holding_interrupts
+from ensemble.pipeline.worker import become_worker, spawn_context
 
 _AHEAD_A_WORKER = 3
 _task: Task
@@ -32,7 +33,7 @@ def run_locally(task: Task, batches: Iterator[Batch], jobs: int | None) -> Harve
     pool = ProcessPoolExecutor(jobs, context, _begin, (task, shares))
 
     def start(batch: Batch) -> Future[Harvest]:
-        with children_ignoring_interrupts():
+        with holding_interrupts():
             return pool.submit(_work, batch)
 
     try:

@@ -7,7 +7,6 @@ same random state, and Ctrl-C works even inside C code that would swallow it.
 import contextlib
 import multiprocessing
 import os
-import signal
 import sys
 import threading
 import warnings
@@ -18,6 +17,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from ensemble.core import machine, progress
 from ensemble.core.errors import EnsembleError, EnsembleWarning, warn
+from ensemble.pipeline.interrupts import holding_interrupts, ignore_interrupts
 
 
 class Work(Protocol):
@@ -41,8 +41,10 @@ def run_apart(jobs: Iterable[Job], at_once: int = 1) -> Iterator[tuple[Job, Any]
     try:
         while True:
             while free and (job := next(waiting, None)):
-                worker = _Worker(job, free.pop())
-                running[worker.pipe] = worker
+                with holding_interrupts():
+                    worker = _Worker(job, free.pop())
+                    running[worker.pipe] = worker
+                worker.begin()
             if not running:
                 return
             for pipe in wait(list(running)):
@@ -68,11 +70,12 @@ class _Worker(Generic[Job]):
         context = spawn_context()
         self.pipe, far_end = context.Pipe()
         self._process = context.Process(target=_serve, args=(far_end, share))
-        with children_ignoring_interrupts():
-            self._process.start()
+        self._process.start()
         far_end.close()
+
+    def begin(self) -> None:
         with contextlib.suppress(ConnectionError):  # It has died, and `receive` will say so.
-            self.pipe.send(job)
+            self.pipe.send(self.job)
 
     def receive(self) -> object:
         try:
@@ -97,17 +100,8 @@ def spawn_context() -> SpawnContext:
     return multiprocessing.get_context("spawn")
 
 
-@contextlib.contextmanager
-def children_ignoring_interrupts() -> Iterator[None]:
-    """A process started inside inherits this, so Ctrl-C reaches only us, and we end it."""
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-
-
 def become_worker(share: dict[str, str]) -> None:
+    ignore_interrupts()
     os.environ.update(share)  # Before the libraries that read these are imported.
     threading.Thread(target=_die_with_parent, daemon=True).start()
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Libraries print; stdout is for results.
