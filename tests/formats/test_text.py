@@ -77,7 +77,7 @@ def test_a_named_encoding(load, shown):
         (b"first O\nsecond\0 O\n", "in.conll:2: this is binary"),
         (b"PK\x03\x04", "Office file"),
         (b"PAR1\x15\x04", "Parquet"),
-        (gzip.compress(b"a O\n" * 99)[:-9], "cut short"),
+        (gzip.compress(b"a O\n" * 99, mtime=0)[:-9], "cut short"),
     ],
 )
 def test_what_is_not_a_corpus(load, content, message):
