@@ -3,9 +3,11 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ensemble
+from ensemble.pipeline.models import load_tagger
 
 pytestmark = pytest.mark.usefixtures("stored")
 
@@ -38,6 +40,17 @@ def test_a_combiner_combines(method):
     taggers = {"crf-BIO": [["B-PER", "O", "B-LOC"]], "crf-BIOES": [["S-PER", "O", "S-LOC"]]}
     combined = ensemble.project(taggers, method=method, combiner=f"combiners/{method}.json")
     assert combined.tags() == taggers["crf-BIO"]
+
+
+@pytest.mark.xdist_group("torch")
+@pytest.mark.parametrize("kind", ["flair", "transformer"])
+def test_a_neural_tagger_gives_what_it_gave(kind):
+    """These are networks of a few random weights, so their tags mean nothing."""
+    then = json.loads(Path("neural/expected.json").read_text())[kind]
+    corpus = ensemble.Corpus.from_sentences([["Eve", "met", "La", "Paz"]])
+    now = load_tagger(Path("neural", kind)).predict(corpus)
+    assert now.tags() == then["tags"]
+    assert now.probabilities == pytest.approx(np.array(then["probabilities"]), abs=1e-4)
 
 
 def test_an_index_links_by_every_key_and_can_be_added_to(cli):
