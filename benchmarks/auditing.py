@@ -15,12 +15,12 @@ import numpy as np
 from common import RUNS, ensemble_json, public_data, train
 from sklearn.metrics import average_precision_score
 
+from ensemble.auditing.suspects import suspicions
 from ensemble.combiners.soft import Soft
 from ensemble.core.annotation import Annotation, Span
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
-from ensemble.pipeline.audit.suspects import suspicions
-from ensemble.pipeline.trained import Run
+from ensemble.runs.run import Run
 
 CORRUPTED_SHARE = 0.05
 OLD_LABEL_TAGGERS = {

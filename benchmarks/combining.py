@@ -8,13 +8,13 @@ from collections.abc import Callable
 import numpy as np
 from common import public_data
 
-from ensemble.combiners.methods import LEARNED, by_rule
-from ensemble.combiners.panel import Panel
+from ensemble.combiners.aligning import Predictions, name_files
+from ensemble.combiners.predictions import Panel
+from ensemble.combiners.registry import LEARNED, by_rule
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools
 from ensemble.core.tags import decode_tags
 from ensemble.formats.reading import ReadOptions
-from ensemble.pipeline.predictions import Predictions, name_files
 from ensemble.scoring.scores import counts_by_part, f1_of, score
 
 

@@ -19,9 +19,9 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.tokenisers import rejoin
 from ensemble.formats.files import read, read_all
 from ensemble.formats.reading import ReadOptions
-from ensemble.pipeline.config import read_config
-from ensemble.pipeline.models import load_tagger
-from ensemble.pipeline.trained import Run
+from ensemble.runs.config import read_config
+from ensemble.runs.models import load_tagger
+from ensemble.runs.run import Run
 from ensemble.scoring.scores import Counts, score
 from taggers.crf.features import DEFAULT_FEATURES, Features
 from taggers.transformer import TransformerTagger

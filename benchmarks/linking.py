@@ -13,10 +13,10 @@ from pathlib import Path
 
 from common import ENSEMBLE, RUNS, json_rows, measure_process, public_data, run, write_rows
 
-from ensemble.formats.publications import Citation
 from ensemble.references.database import stage
 from ensemble.references.indexing import add_staged, changing
 from ensemble.references.keys import Keys, fold
+from ensemble.references.publications import Citation
 
 RECORDS = json_rows(public_data() / "publications/records.jsonl.gz")
 QUERIES = json_rows(public_data() / "publications/queries.jsonl.gz")

@@ -5,7 +5,7 @@ import sys
 
 from common import ensemble_json, preset, run, train
 
-from ensemble.pipeline.config import read_config
+from ensemble.runs.config import read_config
 
 
 def show(name, scored, dev_f1):

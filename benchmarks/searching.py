@@ -7,9 +7,9 @@ import crf_panels
 from common import timed
 from seqeval.metrics import f1_score
 
-from ensemble.combiners.search.options import SearchOptions
-from ensemble.combiners.search.selection import search
-from ensemble.pipeline.trained import Run
+from ensemble.runs.run import Run
+from ensemble.search.options import SearchOptions
+from ensemble.search.selection import search
 
 PAIRS_SAMPLED = 40
 

@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ensemble.combiners.methods import by_rule
-from ensemble.combiners.search.options import SearchOptions
-from ensemble.combiners.search.results import Search
-from ensemble.combiners.search.selection import search
+from ensemble.combiners.aligning import Predictions, name_files
+from ensemble.combiners.registry import by_rule
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.core.tags import decode_tags
 from ensemble.formats.files import read
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.pipeline.predictions import Predictions, name_files
 from ensemble.scoring.scores import Scores, score
+from ensemble.search.options import SearchOptions
+from ensemble.search.results import Search
+from ensemble.search.selection import search
 
 if TYPE_CHECKING:
     from ensemble.extraction.extractor import Extractor
@@ -94,9 +94,9 @@ def load(
     exact: bool = False,
 ) -> "Extractor":
     """Opens a run folder to `extract` from new text, with the combination saved in it."""
-    from ensemble.extraction.convening import Terms, convene
     from ensemble.extraction.extractor import Extractor
-    from ensemble.pipeline.trained import Run
+    from ensemble.extraction.planning import Terms, convene
+    from ensemble.runs.run import Run
 
     opened = Run.open(Path(run))
     names = (taggers,) if isinstance(taggers, str) else tuple(taggers)

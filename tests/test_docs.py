@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
-from ensemble.pipeline.config import read_config
-from ensemble.pipeline.presets import preset_files
+from ensemble.runs.config import read_config
+from ensemble.runs.presets import preset_files
 
 PAGES = {path.stem: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
 

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ensemble.combiners.panel import Agreement, Panel, majority
+from ensemble.combiners.predictions import Agreement, Panel, majority
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools
 from ensemble.core.errors import EnsembleError, counted

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ensemble.combiners.panel import Panel
-from ensemble.combiners.proposals import Proposals
+from ensemble.combiners.candidates import Proposals
+from ensemble.combiners.predictions import Panel
 from ensemble.combiners.vote import Vote
 from ensemble.core.annotation import Annotation
 from ensemble.scoring.scores import Counts, score

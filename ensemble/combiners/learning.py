@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ensemble.combiners.panel import Panel
-from ensemble.combiners.proposals import Proposals
+from ensemble.combiners.candidates import Proposals
+from ensemble.combiners.predictions import Panel
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats
 from ensemble.core.errors import warn

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.panel import Panel
+from ensemble.combiners.predictions import Panel
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Floats, Ints, ranges
 from ensemble.core.schemes import BIO, TagSet

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from ensemble.combiners.candidates import Proposals
 from ensemble.combiners.combiner import Counting
-from ensemble.combiners.panel import Panel
-from ensemble.combiners.proposals import Proposals
+from ensemble.combiners.predictions import Panel
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools
 

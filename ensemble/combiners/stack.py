@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from ensemble.combiners.candidates import Proposals
 from ensemble.combiners.combiner import Learned
 from ensemble.combiners.learning import Examples, logistic_weights, sigmoid
-from ensemble.combiners.panel import Panel, majority
-from ensemble.combiners.proposals import Proposals
+from ensemble.combiners.predictions import Panel, majority
 from ensemble.combiners.stack_features import Detail, describe, gave, gave_type
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats

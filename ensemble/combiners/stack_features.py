@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemble.combiners.proposals import Proposals
+from ensemble.combiners.candidates import Proposals
 from ensemble.combiners.soft import span_probabilities
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats, Ints, factorise, ranges

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.methods import METHODS
+from ensemble.combiners.registry import METHODS
 from ensemble.core.errors import EnsembleError, warn
-from ensemble.formats.stored import restore, store, validated
+from ensemble.storage.versioned import restore, store, validated
 
 FORMAT_VERSION = 1
 _REMEDY = "Make it again with 'ensemble fit' or 'ensemble search-combos'."

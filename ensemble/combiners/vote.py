@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ensemble.combiners.combiner import Counting
-from ensemble.combiners.panel import Agreement, Panel, support
+from ensemble.combiners.predictions import Agreement, Panel, support
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools
 from ensemble.core.schemes import TagSet, scheme_named

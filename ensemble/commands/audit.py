@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from ensemble.combiners.aligning import name_files
 from ensemble.commands import inputs, options
 from ensemble.commands.console import printable, say, show, show_json, show_table
 from ensemble.core.errors import EnsembleError, counted, warn
 from ensemble.formats.files import read
-from ensemble.formats.paths import expand
-from ensemble.pipeline.predictions import name_files
+from ensemble.storage.paths import expand
 
 if TYPE_CHECKING:
-    from ensemble.pipeline.audit.findings import Audit, Suspect
-    from ensemble.pipeline.audit.review import Review
-    from ensemble.pipeline.config import Config
+    from ensemble.auditing.findings import Audit, Suspect
+    from ensemble.auditing.review import Review
+    from ensemble.runs.config import Config
 
 _SHOWN = 15
 _OPTIMISTIC = "scores on labels mended this way are optimistic: the labels now lean to the taggers"
@@ -59,8 +59,8 @@ def audit(
     ensemble cross-validate && ensemble audit --interactive
     ensemble audit --apply -o mended
     """
-    from ensemble.pipeline.audit.review import Review
-    from ensemble.pipeline.config import read_config
+    from ensemble.auditing.review import Review
+    from ensemble.runs.config import read_config
 
     if output and not apply:
         raise click.UsageError("-o goes with --apply. The suspects go to --review.")
@@ -91,7 +91,7 @@ def audit(
 
 
 def _audit(source: inputs.Source, config: "Config | None") -> "Audit":
-    from ensemble.pipeline.audit.findings import Audit
+    from ensemble.auditing.findings import Audit
 
     if source.gold and source.files:
         files = name_files(source.files, source.gold)
@@ -155,7 +155,7 @@ def _ask(suspects: list["Suspect"], review: "Review") -> None:
 def _apply(
     review: "Review", source: inputs.Source, config: "Config | None", output: Path, as_json: bool
 ) -> None:
-    from ensemble.pipeline.audit.applying import write_mended
+    from ensemble.auditing.applying import write_mended
 
     if not (corrections := review.corrections()):
         raise EnsembleError(

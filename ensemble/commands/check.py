@@ -6,10 +6,10 @@ import click
 from ensemble.commands import options
 from ensemble.commands.console import say, show, show_json, show_table
 from ensemble.core.errors import EnsembleError, counted
+from ensemble.formats.checks import Summary, find_problems, summarise
 from ensemble.formats.files import read_all
-from ensemble.formats.paths import expand, without_companions
 from ensemble.formats.reading import ReadOptions
-from ensemble.pipeline.checks import Summary, find_problems, summarise
+from ensemble.storage.paths import expand, without_companions
 
 
 @click.command()
@@ -30,7 +30,7 @@ def check(
     """
     sources = {str(file): expand(file) for file in without_companions(files)}
     if not files:
-        from ensemble.pipeline.config import read_config
+        from ensemble.runs.config import read_config
 
         experiment = read_config(config or options.DEFAULT_CONFIG)
         sources, reading = experiment.files(), experiment.data.read_options

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.panel import Panel
+from ensemble.combiners.predictions import Panel
 from ensemble.commands.console import say
 from ensemble.commands.inputs import Source
 

@@ -6,9 +6,9 @@ from ensemble.commands import inputs, options
 from ensemble.commands.console import deliver
 from ensemble.core.errors import warn
 from ensemble.core.schemes import Scheme
+from ensemble.formats.checks import find_problems
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
-from ensemble.pipeline.checks import find_problems
 
 
 @click.command()

@@ -31,12 +31,12 @@ def cross_validate(
     ensemble cross-validate --folds 5 --jobs 2
     ensemble search-combos --split out-of-fold
     """
-    from ensemble.pipeline.config import read_config
-    from ensemble.pipeline.folds import CrossValidation, cut_folds
-    from ensemble.pipeline.retraining import labelled_data
-    from ensemble.pipeline.run import Retraining
-    from ensemble.pipeline.splits import read_splits
-    from ensemble.pipeline.training import first_round
+    from ensemble.runs.config import read_config
+    from ensemble.runs.run_folder import Retraining
+    from ensemble.runs.splits import read_splits
+    from ensemble.training.cross_validation import CrossValidation, cut_folds
+    from ensemble.training.final import labelled_data
+    from ensemble.training.first import first_round
 
     if folds and leave_one_out:
         raise click.UsageError("Give --folds or --leave-one-out, not both.")

@@ -9,10 +9,10 @@ from ensemble.commands import options
 from ensemble.commands.console import duration, say, show_json, show_table
 from ensemble.commands.outcomes import follow, outcome_json, require_success, score_cells
 from ensemble.core.errors import EnsembleError, counted, suggest
-from ensemble.formats.documents import DocumentOptions
+from ensemble.extraction.documents import DocumentOptions
 
 if TYPE_CHECKING:
-    from ensemble.pipeline.config import Config, Member
+    from ensemble.runs.config import Config, Member
 
 
 @click.command()
@@ -51,12 +51,12 @@ def distill(
     ensemble distill unlabelled/
     ensemble extract patents/ --tagger distilled
     """
-    from ensemble.extraction.convening import Terms, convene
-    from ensemble.extraction.distilling import Distillation, label_text
+    from ensemble.extraction.planning import Terms, convene
     from ensemble.extraction.sources import Sources
-    from ensemble.pipeline.config import read_config
-    from ensemble.pipeline.splits import read_splits
-    from ensemble.pipeline.trained import Run
+    from ensemble.runs.config import read_config
+    from ensemble.runs.run import Run
+    from ensemble.runs.splits import read_splits
+    from ensemble.training.distillation import Distillation, label_text
 
     experiment = read_config(config or options.DEFAULT_CONFIG)
     student, splits = _student(experiment, name, like), read_splits(experiment)
@@ -82,8 +82,8 @@ def distill(
 
 
 def _student(experiment: "Config", name: str, like: str | None) -> "Member":
-    from ensemble.pipeline.config import TAGGER_NAME, Member
-    from ensemble.pipeline.kinds import tagger_class
+    from ensemble.runs.config import TAGGER_NAME, Member
+    from ensemble.runs.kinds import tagger_class
 
     members = {member.name: member for member in experiment.members}
     if not re.fullmatch(TAGGER_NAME, name) or name.casefold() in map(str.casefold, members):

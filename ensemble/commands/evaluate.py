@@ -8,9 +8,9 @@ import click
 from ensemble.commands import inputs, options
 from ensemble.commands.console import emit, percent, say, show, show_json, show_table
 from ensemble.core.errors import counted
-from ensemble.formats.exports import Rows, TableFormat, export
 from ensemble.scoring.bootstrap import Bootstrap
 from ensemble.scoring.scores import Counts, Scores, score
+from ensemble.storage.exports import Rows, TableFormat, export
 
 _COLUMNS = ("P", "R", "F1", "predicted", "gold")
 

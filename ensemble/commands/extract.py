@@ -5,8 +5,8 @@ import click
 from ensemble.commands import inputs, options
 from ensemble.commands.console import emit, say
 from ensemble.core.errors import counted
+from ensemble.extraction.documents import DocumentOptions
 from ensemble.extraction.gate import RECALL
-from ensemble.formats.documents import DocumentOptions
 
 
 @click.command()
@@ -52,9 +52,9 @@ def extract(
     \b
     ensemble extract patents/ --front-page -o references.jsonl
     """
-    from ensemble.extraction.convening import Terms, convene
     from ensemble.extraction.job import Extraction
     from ensemble.extraction.output import working_files
+    from ensemble.extraction.planning import Terms, convene
     from ensemble.extraction.sources import STDIN, Sources
     from ensemble.extraction.task import Task
 

@@ -16,7 +16,7 @@ def fetch(name: str, output: Path | None, mirror: str | None) -> None:
     \b
     ensemble fetch wnut17
     """
-    from ensemble.pipeline.corpora import GITHUB, public_corpus
+    from ensemble.runs.corpora import GITHUB, public_corpus
 
     corpus = public_corpus(name)
     say(f"{corpus.credit}\nTerms: {corpus.terms}")

@@ -3,14 +3,14 @@ from pathlib import Path
 import click
 
 from ensemble.combiners.combiner import Learned
-from ensemble.combiners.methods import LEARNED, METHODS
-from ensemble.combiners.panel import Panel
-from ensemble.combiners.search.options import SearchOptions
-from ensemble.combiners.search.results import Search
-from ensemble.combiners.search.selection import search
+from ensemble.combiners.predictions import Panel
+from ensemble.combiners.registry import LEARNED, METHODS
 from ensemble.commands import inputs, options
 from ensemble.commands.choosing import Destination
 from ensemble.commands.console import percent, show, show_json, show_table
+from ensemble.search.options import SearchOptions
+from ensemble.search.results import Search
+from ensemble.search.selection import search
 
 
 @click.command()

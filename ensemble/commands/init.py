@@ -4,7 +4,7 @@ import click
 
 from ensemble.commands import options
 from ensemble.commands.console import say, show
-from ensemble.pipeline.presets import preset_files, write_preset
+from ensemble.runs.presets import preset_files, write_preset
 
 
 @click.command()

@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ensemble.combiners.aligning import Predictions, name_files
 from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.methods import by_rule
+from ensemble.combiners.registry import by_rule
 from ensemble.commands import options
 from ensemble.core.errors import warn
-from ensemble.core.files import refuse_to_overwrite
 from ensemble.core.schemes import BIO, Scheme
 from ensemble.formats.files import read
-from ensemble.formats.paths import brat_pair, files_behind, suffix_of
 from ensemble.formats.reading import ReadOptions
-from ensemble.pipeline.predictions import Predictions, name_files
+from ensemble.storage.files import refuse_to_overwrite
+from ensemble.storage.paths import brat_pair, files_behind, suffix_of
 
 if TYPE_CHECKING:
-    from ensemble.pipeline.trained import Run
+    from ensemble.runs.run import Run
 
 
 def open_run(config: Path | None, run_folder: Path | None) -> "Run":
-    from ensemble.pipeline.trained import Run
+    from ensemble.runs.run import Run
 
     if config and run_folder:
         raise click.UsageError("Give --config or --run, not both.")

@@ -8,11 +8,11 @@ from typing import Any, get_args
 
 import click
 
-from ensemble.combiners.methods import METHODS
+from ensemble.combiners.registry import METHODS
 from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import Scheme, scheme_named
 from ensemble.core.tokenisers import Splitting, TokeniserName
-from ensemble.formats.documents import DocumentOptions
+from ensemble.extraction.documents import DocumentOptions
 from ensemble.formats.reading import FormatName, ReadOptions
 
 Command = Callable[..., Any]

@@ -7,8 +7,8 @@ from ensemble.commands.console import percent, say
 from ensemble.core.errors import EnsembleError
 
 if TYPE_CHECKING:
-    from ensemble.pipeline.rounds import Outcome, Round
     from ensemble.scoring.scores import Scores
+    from ensemble.training.stage import Outcome, Round
 
 
 def follow(round: "Round", jobs: int, stage: str = "") -> list["Outcome"]:

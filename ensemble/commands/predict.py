@@ -7,9 +7,9 @@ from ensemble.commands import inputs, options
 from ensemble.commands.console import deliver
 from ensemble.core.errors import warn
 from ensemble.core.schemes import Scheme, scheme_named
+from ensemble.formats.checks import find_problems
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
-from ensemble.pipeline.checks import find_problems
 
 
 @click.command()
@@ -42,7 +42,7 @@ def predict(
     \b
     ensemble predict test.conll -o submission.conll
     """
-    from ensemble.extraction.convening import Terms, convene
+    from ensemble.extraction.planning import Terms, convene
 
     run = inputs.open_run(config, run_folder)
     inputs.protect(output, [file, reading.text], run)

@@ -3,12 +3,12 @@ from typing import Any
 
 import click
 
+from ensemble.combiners.aligning import Predictions
 from ensemble.combiners.combiner import Combiner
 from ensemble.commands import inputs, options
 from ensemble.commands.console import deliver, percent, say, show, show_json, show_table
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import Scheme
-from ensemble.pipeline.predictions import Predictions
 from ensemble.scoring.scores import score
 
 _COUNTS = ("entities", "no_agreements", "disagreements")

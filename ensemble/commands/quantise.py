@@ -28,7 +28,7 @@ def quantise(tolerance: float, config: Path | None, run_folder: Path | None, as_
     ensemble quantise && ensemble extract patents/ -o references.jsonl
     """
     require_extra("fast", "quantise", "onnx", "onnxruntime", "torch")
-    from ensemble.pipeline.quantising import quantise_run
+    from ensemble.training.quantisation import quantise_run
 
     trials = list(quantise_run(inputs.open_run(config, run_folder), tolerance / 100))
     if as_json:

@@ -4,7 +4,7 @@ import click
 
 from ensemble.commands import inputs, options
 from ensemble.commands.console import emit, show
-from ensemble.formats.paths import stem_of
+from ensemble.storage.paths import stem_of
 
 
 @click.command()
@@ -22,8 +22,8 @@ def report(source: inputs.Source, choice: inputs.Choice, split: str | None, outp
     ensemble report --split dev
     ensemble report crf.conll bert.conll --gold gold.conll -o report.html
     """
-    from ensemble.report.page import render_report
-    from ensemble.report.subject import Subject
+    from ensemble.reporting.data import Subject
+    from ensemble.reporting.page import render_report
 
     source.protect(output, choice.combiner_file)
     run, split = source.run, source.split_to_score(split)

@@ -3,20 +3,20 @@ from pathlib import Path
 
 import click
 
+from ensemble.combiners.aligning import Predictions, name_files
 from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.diversity import Diversity, measure_diversity
-from ensemble.combiners.methods import METHODS
-from ensemble.combiners.panel import Panel
-from ensemble.combiners.search.options import SCORERS, SELECTIONS, SearchOptions
-from ensemble.combiners.search.results import Combination, Search
-from ensemble.combiners.search.selection import search
+from ensemble.combiners.predictions import Panel
+from ensemble.combiners.registry import METHODS
 from ensemble.commands import inputs, options
 from ensemble.commands.choosing import Destination
 from ensemble.commands.console import percent, show, show_json, show_table
 from ensemble.core.errors import counted
 from ensemble.core.schemes import Scheme
-from ensemble.pipeline.predictions import Predictions, name_files
-from ensemble.scoring.parts import Parts, folds
+from ensemble.scoring.folds import Parts, folds
+from ensemble.search.options import SCORERS, SELECTIONS, SearchOptions
+from ensemble.search.results import Combination, Search
+from ensemble.search.selection import search
 
 
 @click.command("search-combos")

@@ -31,11 +31,11 @@ def train_all(final: bool, with_test: bool, jobs: int, config: Path | None, as_j
     ensemble train-all -c patents.toml --jobs 2
     ensemble train-all --final && ensemble evaluate --split final-test
     """
-    from ensemble.pipeline.config import read_config
-    from ensemble.pipeline.retraining import FinalRound, labelled_data
-    from ensemble.pipeline.run import Retraining
-    from ensemble.pipeline.splits import read_splits
-    from ensemble.pipeline.training import first_round
+    from ensemble.runs.config import read_config
+    from ensemble.runs.run_folder import Retraining
+    from ensemble.runs.splits import read_splits
+    from ensemble.training.final import FinalRound, labelled_data
+    from ensemble.training.first import first_round
 
     if with_test and not final:
         raise click.UsageError("--with-test goes with --final.")

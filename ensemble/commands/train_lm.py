@@ -5,7 +5,7 @@ import click
 from ensemble.commands import options
 from ensemble.commands.console import say, show
 from ensemble.core.errors import require_extra
-from ensemble.formats.documents import DocumentOptions
+from ensemble.extraction.documents import DocumentOptions
 
 _PRESETS = {
     "laptop": {"hidden_size": 256, "sequence_length": 100, "batch_size": 32},
@@ -46,8 +46,8 @@ def train_lm(
     ensemble train-lm wikipedia/ news.txt.gz -o lm
     """
     require_extra("neural", "train-lm", "torch", "flair")
-    from ensemble.core.files import locked
     from ensemble.extraction.sources import Sources
+    from ensemble.storage.files import locked
     from taggers.flair.language_models import Plan, train_language_models
 
     sources = Sources.named(texts, fields, apart_from=[output])

@@ -11,8 +11,8 @@ from typing import Any
 import ray
 
 from ensemble.core.errors import EnsembleError
-from ensemble.core.files import files_in
 from ensemble.extraction.task import Batch, Harvest, Harvests, Task, in_order
+from ensemble.storage.files import files_in
 
 _RETRIES = 10
 _AHEAD_A_WORKER = 3

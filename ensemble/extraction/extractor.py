@@ -9,9 +9,9 @@ import numpy as np
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.tokenisers import Tokeniser
-from ensemble.extraction.committee import Committee
+from ensemble.extraction.cascade import Committee
+from ensemble.extraction.documents import RawDocument
 from ensemble.extraction.passages import Passage, batches, cut
-from ensemble.formats.documents import RawDocument
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from ensemble.core import progress
 from ensemble.core.errors import require_extra, warn
-from ensemble.core.files import fingerprint
 from ensemble.extraction.local import run_locally
 from ensemble.extraction.output import resuming
 from ensemble.extraction.passages import CHARACTERS, batches
 from ensemble.extraction.sources import Sources
 from ensemble.extraction.task import Batch, Harvests, Task
-from ensemble.pipeline.models import model_mark
+from ensemble.runs.models import model_mark
+from ensemble.storage.files import fingerprint
 
 _TASK = "extracting"
 

@@ -11,8 +11,8 @@ from multiprocessing.queues import SimpleQueue
 from ensemble.core import machine
 from ensemble.core.errors import EnsembleError
 from ensemble.extraction.task import Batch, Harvest, Harvests, Task, in_order
-from ensemble.pipeline.interrupts import holding_interrupts
-from ensemble.pipeline.worker import become_worker, spawn_context
+from ensemble.training.interrupts import holding_interrupts
+from ensemble.training.workers import become_worker, spawn_context
 
 _AHEAD_A_WORKER = 3
 _task: Task

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ensemble.core.errors import EnsembleError, warn
-from ensemble.core.files import locked, remove
-from ensemble.formats.stored import restore, store
+from ensemble.storage.files import locked, remove
+from ensemble.storage.versioned import restore, store
 
 FORMAT_VERSION = 1
 

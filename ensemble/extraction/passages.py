@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ensemble.formats.documents import RawDocument
+from ensemble.extraction.documents import RawDocument
 
 CHARACTERS = 500_000
 _CONTEXT = 2_000

@@ -9,12 +9,12 @@ from typing import Self
 
 from ensemble.core import progress
 from ensemble.core.errors import EnsembleError, counted, warn
-from ensemble.core.files import content_mark, fingerprint
+from ensemble.extraction.documents import DocumentOptions, RawDocument, read_documents
 from ensemble.extraction.passages import Passage, cut
-from ensemble.formats.documents import DocumentOptions, RawDocument, read_documents
-from ensemble.formats.patents import holds_patents, read_patents
-from ensemble.formats.paths import expand, stem_of
-from ensemble.formats.streams import TextStream, text_streams
+from ensemble.references.patents import holds_patents, read_patents
+from ensemble.storage.files import content_mark, fingerprint
+from ensemble.storage.paths import expand, stem_of
+from ensemble.storage.streams import TextStream, text_streams
 
 STDIN = Path("-")
 

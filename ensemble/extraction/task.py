@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ensemble.core.errors import EnsembleWarning
 from ensemble.core.tokenisers import Tokeniser
-from ensemble.extraction.committee import Committee
+from ensemble.extraction.cascade import Committee
 from ensemble.extraction.extractor import Entity, find_entities
 from ensemble.extraction.passages import Passage
 

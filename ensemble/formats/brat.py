@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from ensemble.core.annotation import Annotation, Span
 from ensemble.core.errors import EnsembleError, counted, excerpt, warn
-from ensemble.formats.paths import brat_pair, stem_of
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import MarkedText, as_marked, read_marked
-from ensemble.formats.text import read_text, split_lines
+from ensemble.storage.paths import brat_pair, stem_of
+from ensemble.storage.text import read_text, split_lines
 
 ENTITY = re.compile(r"T\S*\s+(\S+) +(\d{1,12} +\d{1,12}(?:; *\d{1,12} +\d{1,12})*)(?:\s(.*))?")
 _OTHER_LINE = re.compile(r"[REAMN]\d|[#*]")

@@ -13,7 +13,7 @@ from ensemble.formats.layout import Cells, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import DOCSTART, Rows
 from ensemble.formats.tables import read_table
-from ensemble.formats.text import distinct_lines
+from ensemble.storage.text import distinct_lines
 
 _BREAKS = re.compile(r"[\t\r\n]")
 _LINES_SAMPLED = 2000

@@ -17,7 +17,7 @@ from ensemble.formats.layout import Cells, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import NEW_DOCUMENT, Rows
 from ensemble.formats.tables import read_table
-from ensemble.formats.text import distinct_lines, head_lines
+from ensemble.storage.text import distinct_lines, head_lines
 
 _FIELDS = 10
 _WORD_ID = re.compile(r"\d+")

@@ -16,11 +16,11 @@ from ensemble.formats.conllu import is_conllu, read_conllu
 from ensemble.formats.json_records import JsonRecords, is_json
 from ensemble.formats.json_spans import is_extracted, read_extracted, read_json_spans
 from ensemble.formats.json_tokens import holds_tokens, read_json_tokens
-from ensemble.formats.paths import expand, is_brat, suffix_of
 from ensemble.formats.probabilities import with_probabilities
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.spreadsheets import find_delimiter, is_quoted_tsv, read_csv, read_tsv
-from ensemble.formats.text import read_text, without_fence
+from ensemble.storage.paths import expand, is_brat, suffix_of
+from ensemble.storage.text import read_text, without_fence
 
 Reader = Callable[[str, str, ReadOptions], Reading]
 _READERS: dict[str, Reader] = {

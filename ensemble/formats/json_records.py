@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from ensemble.core.errors import EnsembleError
 from ensemble.core.tags import is_tag
-from ensemble.formats import limits
-from ensemble.formats.text import split_lines
+from ensemble.storage import limits
+from ensemble.storage.text import split_lines
 
 Record = dict[str, Any]
 Parsed = TypeVar("Parsed")

@@ -12,10 +12,10 @@ from ensemble.core.annotation import Annotation, Span
 from ensemble.core.errors import EnsembleError, counted, excerpt, warn
 from ensemble.core.tags import split_tag
 from ensemble.formats.json_records import BadRecordError, JsonRecords, Record, first_of
-from ensemble.formats.paths import expand, stem_of
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import MarkedText, Offsets, as_marked, read_marked
-from ensemble.formats.text import read_text
+from ensemble.storage.paths import expand, stem_of
+from ensemble.storage.text import read_text
 
 SPAN_FIELDS = ("ents", "spans", "entities", "label", "labels", "annotations")
 TYPE_FIELDS = ("label", "type", "entity_group", "entity", "tag", "labels")

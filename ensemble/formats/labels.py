@@ -10,7 +10,7 @@ from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.formats.json_records import first_of
-from ensemble.formats.paths import LABEL_FILES
+from ensemble.storage.paths import LABEL_FILES
 
 
 def name_labels(tags: list[str], ids: Ints, corpus: Corpus, labels: Sequence[str]) -> list[str]:

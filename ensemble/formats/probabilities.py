@@ -10,8 +10,8 @@ from safetensors.numpy import save
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import warn
-from ensemble.core.files import remove, sha256, write_bytes
-from ensemble.formats.paths import PROBABILITIES_SUFFIX
+from ensemble.storage.files import remove, sha256, write_bytes
+from ensemble.storage.paths import PROBABILITIES_SUFFIX
 
 
 def write_probabilities(annotation: Annotation, tags_file: Path) -> None:

@@ -16,12 +16,12 @@ from ensemble.core.arrays import factorise
 from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import Scheme
 from ensemble.core.tags import is_tag
-from ensemble.formats import limits
 from ensemble.formats.layout import Cells, is_header, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import Rows
 from ensemble.formats.tables import read_table
-from ensemble.formats.text import head_lines, split_lines
+from ensemble.storage import limits
+from ensemble.storage.text import head_lines, split_lines
 
 _OUR_HEADER = ("document", "sentence", "token")
 _OUR_HEADER_LINE = re.compile('"?' + '"?[,;\t]"?'.join(_OUR_HEADER))

@@ -20,7 +20,6 @@ from ensemble.formats.layout import (
     commonest_width,
     infer_layout,
 )
-from ensemble.formats.paths import stem_of
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import (
     NEW_DOCUMENT,
@@ -32,6 +31,7 @@ from ensemble.formats.rows import (
     kinds_of,
     take_header,
 )
+from ensemble.storage.paths import stem_of
 
 _ROWS_SAMPLED = 2000
 

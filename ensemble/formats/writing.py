@@ -7,15 +7,15 @@ from pathlib import Path
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import EnsembleError, counted, warn
-from ensemble.core.files import replacing
 from ensemble.core.schemes import IO, Scheme
 from ensemble.formats.brat import brat_files
 from ensemble.formats.columns import write_columns
 from ensemble.formats.conllu import write_conllu
 from ensemble.formats.json_spans import write_json_spans
 from ensemble.formats.json_tokens import write_json_tokens
-from ensemble.formats.paths import brat_pair, suffix_of
 from ensemble.formats.spreadsheets import write_table
+from ensemble.storage.files import replacing
+from ensemble.storage.paths import brat_pair, suffix_of
 
 _BY_SUFFIX = {
     ".conllu": "conllu",

@@ -8,8 +8,8 @@ from pathlib import Path
 import duckdb
 
 from ensemble.core.errors import EnsembleError
-from ensemble.formats.stored import require_readable
 from ensemble.references.schema import FORMAT_VERSION
+from ensemble.storage.versioned import require_readable
 
 Connection = duckdb.DuckDBPyConnection
 SETTINGS: dict[str, str | bool | int | float | list[str]] = {

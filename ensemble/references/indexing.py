@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemble.core.arrays import in_chunks
-from ensemble.core.files import replacing
-from ensemble.formats.publications import Citation, Publication
 from ensemble.references import schema
 from ensemble.references.database import Connection, connected, single, stage
 from ensemble.references.keys import Keys
+from ensemble.references.publications import Citation, Publication
+from ensemble.storage.files import replacing
 
 _ROWS_AT_ONCE = 20_000
 _AUTHORS_KEPT = 10

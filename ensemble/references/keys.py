@@ -5,8 +5,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from ensemble.formats.publications import Citation
 from ensemble.references.parsing.words import LINKING_WORDS
+from ensemble.references.publications import Citation
 
 # Letters that Unicode does not take apart.
 _PLAIN = str.maketrans(

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ensemble.core.arrays import in_chunks
-from ensemble.formats.publications import Citation, Publication
 from ensemble.references import schema
 from ensemble.references.database import Connection, connected, stage
 from ensemble.references.indexing import publication_in
@@ -13,6 +12,7 @@ from ensemble.references.journals import Journals
 from ensemble.references.keys import Keys
 from ensemble.references.matching import Link, decide
 from ensemble.references.parsing import Reference
+from ensemble.references.publications import Citation, Publication
 from ensemble.references.rows import Row, with_fields
 
 _ROWS_AT_ONCE = 50_000

@@ -5,9 +5,9 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz import fuzz
 
-from ensemble.formats.publications import Citation, Publication
 from ensemble.references.journals import Journals
 from ensemble.references.keys import fold, folded_words, number_in
+from ensemble.references.publications import Citation, Publication
 
 Status = Literal["definite", "ambiguous", "not_found", "unparsed"]
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any, get_args
 
 from ensemble.core.errors import EnsembleError, excerpt
-from ensemble.formats.json_stream import holds_json, json_objects
-from ensemble.formats.publications import Citation
-from ensemble.formats.streams import text_streams
 from ensemble.references.parsing import Kind, Reference, parse_reference
+from ensemble.references.publications import Citation
+from ensemble.storage.json_stream import holds_json, json_objects
+from ensemble.storage.streams import text_streams
 
 Row = dict[str, Any]
 _WIDEST_GAP = 30

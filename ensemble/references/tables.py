@@ -6,11 +6,11 @@ from pathlib import Path
 
 from ensemble.core.arrays import in_chunks
 from ensemble.core.errors import require_extra
-from ensemble.core.files import replacing
-from ensemble.formats.exports import csv_lines
-from ensemble.formats.paths import suffix_of
 from ensemble.formats.writing import write_text
 from ensemble.references.rows import Row
+from ensemble.storage.exports import csv_lines
+from ensemble.storage.files import replacing
+from ensemble.storage.paths import suffix_of
 
 _SQL_TYPES = {str: "VARCHAR", int: "BIGINT", bool: "BOOLEAN"}
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Floats
-from ensemble.scoring.parts import independent_parts
+from ensemble.scoring.folds import independent_parts
 from ensemble.scoring.scores import counts_by_part, f1_of
 
 RESAMPLES = 2000

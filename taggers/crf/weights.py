@@ -8,8 +8,8 @@ from typing import Self
 from safetensors.numpy import load_file, save
 
 from ensemble.core.arrays import Floats
-from ensemble.core.files import write_bytes, write_json
 from ensemble.core.schemes import Scheme, TagSet
+from ensemble.storage.files import write_bytes, write_json
 
 
 @dataclass(frozen=True, eq=False)

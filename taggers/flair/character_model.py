@@ -12,7 +12,7 @@ from safetensors.torch import load_model, save_file
 
 from ensemble.core.arrays import bounds_of
 from ensemble.core.errors import EnsembleError
-from ensemble.core.files import write_json
+from ensemble.storage.files import write_json
 from taggers.flair.library import FlairEmbeddings, LanguageModel, dictionary_of
 
 DIRECTIONS = ("forward", "backward")

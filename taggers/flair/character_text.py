@@ -10,7 +10,7 @@ import numpy as np
 
 from ensemble.core.arrays import Ints
 from ensemble.core.errors import EnsembleError
-from ensemble.core.files import replacing, write_json
+from ensemble.storage.files import replacing, write_json
 
 _CODES = 2**16
 _MOST_CHARACTERS = 5000

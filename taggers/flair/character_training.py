@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from ensemble.core import progress
 from ensemble.core.arrays import Ints, ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.files import replacing
+from ensemble.storage.files import replacing
 from taggers.flair.character_model import CharacterModel
 from taggers.flair.library import LanguageModel, dictionary_of
 from taggers.flair.settings import CharacterModels

@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModel
 
 from ensemble.core.corpus import Corpus
-from ensemble.core.files import replacing
+from ensemble.storage.files import replacing
 from taggers.flair.character_model import DIRECTIONS, CharacterModel
 from taggers.flair.character_training import learn_from_corpus
 from taggers.flair.pooled import Pooled

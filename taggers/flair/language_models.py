@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ensemble.core import progress
 from ensemble.core.errors import EnsembleError
-from ensemble.core.files import files_in, remove, remove_drafts, replacing, write_json
+from ensemble.storage.files import files_in, remove, remove_drafts, replacing, write_json
 from taggers.flair.character_model import DIRECTIONS, FORMAT_VERSION, CharacterModel
 from taggers.flair.character_text import CharacterText
 from taggers.flair.character_training import Learner, untrained

@@ -11,9 +11,9 @@ from safetensors.torch import load_model, save_model
 from ensemble.core import progress
 from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.files import write_json
 from ensemble.core.lattice import Lattice
 from ensemble.core.schemes import TagSet, scheme_named
+from ensemble.storage.files import write_json
 from taggers.flair.embeddings import Stack
 from taggers.flair.library import SequenceTagger, dictionary_of, emissions
 from taggers.flair.settings import FlairSettings

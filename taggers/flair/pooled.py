@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save_file
 from ensemble.core import progress
 from ensemble.core.arrays import factorise
 from ensemble.core.corpus import Corpus
-from ensemble.core.files import write_json
+from ensemble.storage.files import write_json
 from taggers.flair.character_model import CharacterModel
 from taggers.flair.settings import Pooling
 from taggers.neural.network import PREDICTION_BATCH

@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from ensemble.core.errors import EnsembleError
-from ensemble.core.files import write_json
+from ensemble.storage.files import write_json
 from taggers.flair.library import WordEmbeddings
 from taggers.neural.hardware import best_device
 

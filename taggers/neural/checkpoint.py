@@ -8,7 +8,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
-from ensemble.core.files import replacing
+from ensemble.storage.files import replacing
 
 
 @dataclass

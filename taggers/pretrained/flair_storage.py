@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from ensemble.core.errors import EnsembleError
-from ensemble.core.files import write_json
+from ensemble.storage.files import write_json
 from taggers.flair.library import Dictionary, SequenceTagger, dictionary_of
 
 # Flair builds whichever class a state names, and some of them open files or import code.

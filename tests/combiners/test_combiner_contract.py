@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import annotations, corpora, panel_of
 
-from ensemble.combiners.methods import LEARNED, METHODS, by_rule
+from ensemble.combiners.registry import LEARNED, METHODS, by_rule
 from ensemble.combiners.storage import SavedCombiner, combiner_for, load_combiner, save_combiner
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import EnsembleError

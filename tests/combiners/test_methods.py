@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from support import annotated, panel_of
 
+from ensemble.combiners.candidates import Proposals
 from ensemble.combiners.diversity import measure_diversity
-from ensemble.combiners.methods import LEARNED, by_rule
-from ensemble.combiners.proposals import Proposals
+from ensemble.combiners.registry import LEARNED, by_rule
 from ensemble.combiners.stack import Stack
 from ensemble.combiners.stack_features import describe
 from ensemble.combiners.weighted import Weighted

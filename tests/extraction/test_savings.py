@@ -12,9 +12,9 @@ from support import TINY, TOY, from_tags, quietly
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.extraction.convening import Terms, convene
 from ensemble.extraction.gate import Gate
-from ensemble.pipeline.trained import Run
+from ensemble.extraction.planning import Terms, convene
+from ensemble.runs.run import Run
 
 pytestmark = pytest.mark.xdist_group("torch")
 
@@ -141,7 +141,7 @@ def test_there_is_no_gate_where_entities_are_dense():
 
 
 def test_a_quantised_copy_is_used_only_while_it_is_good_and_current(run, cli, monkeypatch):
-    from ensemble.pipeline.quantising import quantise_run
+    from ensemble.training.quantisation import quantise_run
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     before = extracted(cli, "--k", 3)

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ensemble.extraction.documents import RawDocument
 from ensemble.extraction.passages import cut
-from ensemble.formats.documents import RawDocument
 
 TEXT = "She moved to Paris."
 

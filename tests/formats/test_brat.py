@@ -4,8 +4,8 @@ import pytest
 
 from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.formats.files import read
-from ensemble.formats.paths import expand, without_companions
 from ensemble.formats.reading import ReadOptions
+from ensemble.storage.paths import expand, without_companions
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from ensemble.core.errors import EnsembleError, EnsembleWarning
-from ensemble.formats import limits
+from ensemble.storage import limits
 
 EXPECTED = "A/B-LOC Coruña/I-LOC NA | Jaén/B-LOC null"
 GAP = "\t_" * 7

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ensemble
-from ensemble.pipeline.models import load_tagger
+from ensemble.runs.models import load_tagger
 
 pytestmark = pytest.mark.usefixtures("stored")
 

@@ -15,9 +15,9 @@ from click.shell_completion import ShellComplete
 
 import ensemble
 from ensemble.commands import main
-from ensemble.pipeline.config import _ConfigFile
-from ensemble.pipeline.presets import preset_files
-from ensemble.pipeline.quantising import Trial
+from ensemble.runs.config import _ConfigFile
+from ensemble.runs.presets import preset_files
+from ensemble.training.quantisation import Trial
 
 PINNED = Path(__file__).with_name("surface.txt")
 KEYED_BY_USERS = {"by_type", "by_tag", "contributions", "disagreements", "trust", "methods"}

@@ -9,7 +9,7 @@ from support import annotated, annotations, corpora, from_tags
 import ensemble
 from ensemble.core.annotation import Annotation
 from ensemble.scoring.bootstrap import Bootstrap
-from ensemble.scoring.parts import folds
+from ensemble.scoring.folds import folds
 from ensemble.scoring.scores import score
 
 

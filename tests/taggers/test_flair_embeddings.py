@@ -11,9 +11,9 @@ from support import ROOT, SAMPLE, TINY, TOY
 
 from ensemble.core import progress
 from ensemble.core.errors import EnsembleError
-from ensemble.core.files import files_in
-from ensemble.pipeline.kinds import tagger_class
-from ensemble.pipeline.models import load_tagger, save_tagger
+from ensemble.runs.kinds import tagger_class
+from ensemble.runs.models import load_tagger, save_tagger
+from ensemble.storage.files import files_in
 
 pytestmark = pytest.mark.xdist_group("torch")
 

@@ -7,8 +7,8 @@ from support import TINY, TOY, annotated, quietly
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, EnsembleWarning
-from ensemble.core.files import files_in
-from ensemble.pipeline.models import load_tagger, save_tagger
+from ensemble.runs.models import load_tagger, save_tagger
+from ensemble.storage.files import files_in
 from taggers.pretrained import PretrainedTagger
 from taggers.pretrained.labels import read_labels, renamed
 

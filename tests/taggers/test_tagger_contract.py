@@ -11,10 +11,10 @@ from ensemble.core import progress
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
-from ensemble.core.files import files_in
 from ensemble.core.schemes import SCHEMES
-from ensemble.pipeline.kinds import tagger_class
-from ensemble.pipeline.models import load_tagger, save_tagger
+from ensemble.runs.kinds import tagger_class
+from ensemble.runs.models import load_tagger, save_tagger
+from ensemble.storage.files import files_in
 
 pytestmark = pytest.mark.xdist_group("torch")
 

@@ -5,7 +5,7 @@ import pytest
 from support import TINY, TOY
 
 from ensemble.core.corpus import Corpus
-from ensemble.pipeline.models import load_tagger, save_tagger
+from ensemble.runs.models import load_tagger, save_tagger
 from taggers.transformer import TransformerTagger
 
 pytestmark = pytest.mark.xdist_group("torch")

@@ -5,7 +5,7 @@ import click
 from ensemble.commands import inputs, options
 from ensemble.commands.console import show_json, show_table
 from ensemble.core.errors import require_extra
-from ensemble.formats.paths import expand
+from ensemble.storage.paths import expand
 
 
 @click.command()
@@ -35,8 +35,8 @@ def index(
     ensemble refs index pubmed/ savedrecs.txt -o publications.duckdb
     """
     require_extra("link", "refs index", "duckdb", "rapidfuzz")
-    from ensemble.formats.publications import read_journal_names, read_publications
     from ensemble.references.indexing import build_index
+    from ensemble.references.publications import read_journal_names, read_publications
 
     if not (records or journals):
         raise click.UsageError("Give RECORDS, or --journals.")

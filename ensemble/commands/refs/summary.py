@@ -3,9 +3,9 @@ from typing import Any
 
 import click
 
+from ensemble.combiners.aligning import name_files
 from ensemble.commands import inputs, options
 from ensemble.commands.console import show, show_json, show_table
-from ensemble.pipeline.predictions import name_files
 
 _TOTALS = {
     "patents": "patents",

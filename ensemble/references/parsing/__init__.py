@@ -3,7 +3,6 @@
 import re
 from typing import Literal, NamedTuple
 
-from ensemble.formats.publications.publication import Citation, split_pages
 from ensemble.references.parsing.authors import take_authors
 from ensemble.references.parsing.cleaning import clean, take_doi
 from ensemble.references.parsing.numbers import find_numbers
@@ -11,6 +10,7 @@ from ensemble.references.parsing.titles import (
     split_title_and_journal,
     title_after_numbers,
 )
+from ensemble.references.publications.publication import Citation, split_pages
 
 Kind = Literal["publication", "patent", "other"]
 MOST_CHARACTERS = 5000

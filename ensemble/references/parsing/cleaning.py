@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from ensemble.formats.publications.publication import bare_doi, text_of
+from ensemble.references.publications.publication import bare_doi, text_of
 
 _PLAIN = str.maketrans(
     dict.fromkeys("‐‑‒–—―−", "-")

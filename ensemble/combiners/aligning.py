@@ -1,0 +1,73 @@
+"""Prediction files and their gold, read and aligned."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from ensemble.combiners.predictions import Panel, reference_of, seat
+from ensemble.core.alignment import align
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError, warn
+from ensemble.core.schemes import Scheme
+from ensemble.formats.files import read
+from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.scoring.scores import score
+from ensemble.storage.paths import expand, stem_of, without_companions
+
+
+@dataclass(frozen=True)
+class Predictions:
+    panel: Panel
+    gold: Annotation | None
+    scheme: Scheme
+    reference: Corpus
+    """The gold's tokens or the first tagger's, before aligning split any."""
+
+    @classmethod
+    def of(cls, taggers: Mapping[str, Reading], gold: Reading | None = None) -> Self:
+        tagged = {name: reading.tagged() for name, reading in taggers.items()}
+        panel, aligned_gold = seat(tagged, gold.tagged() if gold else None)
+        readings = [gold, *taggers.values()] if gold else list(taggers.values())
+        reference = reference_of([reading.tagged() for reading in readings])
+        return cls(panel, aligned_gold, readings[0].scheme, reference)
+
+    @classmethod
+    def read(cls, files: Mapping[str, Path], gold: Path | None, options: ReadOptions) -> Self:
+        taggers = {name: read(path, options) for name, path in files.items()}
+        if gold and gold.exists() and len(files) > 1:
+            for path in filter(gold.samefile, filter(Path.exists, files.values())):
+                warn(f"{path} is the gold, and is also given as a tagger")
+        return cls.of(taggers, read(gold, options) if gold else None)
+
+    def require_gold(self) -> Annotation:
+        if self.gold is None:
+            raise EnsembleError("there are no gold labels to score against", "Give --gold FILE.")
+        return self.gold
+
+    def best(self, names: Sequence[str]) -> str:
+        """Of these taggers, the one with the highest F1."""
+        gold = self.require_gold()
+        return max(names, key=lambda name: score(self.panel.predictions[name], gold).f1)
+
+    def for_output(self, combined: Annotation) -> Annotation:
+        """Back on the reference's tokens, without columns that may hold one tagger's tags."""
+        return align(replace(self.reference, columns=()), [combined])[0]
+
+
+def name_files(files: Sequence[Path], gold: Path | None = None) -> dict[str, Path]:
+    """A tagger is named by its file's stem, or by as much more of its path as sets it apart."""
+    if len(files) == 1 and files[0].is_dir() and not (gold and gold.is_dir()):
+        files = expand(files[0])
+    files = without_companions(files)
+    if repeated := [file for file, uses in Counter(files).items() if uses > 1]:
+        raise EnsembleError(f"{repeated[0]}: given twice", "Give each tagger's file once.")
+
+    def spellings(file: Path) -> tuple[str, ...]:
+        stem = stem_of(file)
+        return stem, f"{file.parent.name}/{stem}", file.name, str(file)
+
+    uses = Counter(name for file in files for name in set(spellings(file)))
+    return {next((n for n in spellings(file) if uses[n] == 1), str(file)): file for file in files}

@@ -1,0 +1,53 @@
+"""Lets the costly members skip the stretches on which the cheaper ones all agree.
+
+A stack or a soft vote could in theory overturn any agreement, so unlike lazy voting this is a
+bet, and is made only where dev shows it to be safe.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ensemble.combiners.predictions import Panel
+from ensemble.core.annotation import Annotation, with_shared_types
+from ensemble.core.arrays import Bools
+from ensemble.core.corpus import Corpus
+
+
+def fewest_to_trust(
+    dev: Panel, combined: Annotation, plausible: Bools, recall: float
+) -> int | None:
+    """How many of the first members must agree, to leave `recall` of `combined` as it is."""
+    for count in range(2, len(dev)):
+        first = dev.select(dev.names[:count])
+        agreed = np.flatnonzero(plausible & ~stretches_with(disputed(first), plausible, dev.corpus))
+        theirs = first.predictions[first.names[-1]]
+        changed = set(theirs.take(agreed).spans()) ^ set(combined.take(agreed).spans())
+        # One more than were seen, so that a small dev set cannot vouch for a rare event.
+        if len(changed) + 1 <= (len(combined) + 1) * (1 - recall):
+            return count
+    return None
+
+
+def disputed(panel: Panel) -> Bools:
+    codes = panel.codes()
+    return np.asarray((codes != codes[0]).any(axis=0))
+
+
+def stretches_with(marked: Bools, plausible: Bools, corpus: Corpus) -> Bools:
+    """Spreads each mark over its stretch, which ends with its sentence or at the gate's edge."""
+    stretch = np.cumsum(corpus.opens_sentence | (plausible != np.roll(plausible, 1)))
+    return np.bincount(stretch, marked)[stretch] > 0
+
+
+def deferring(own: Annotation, other: Annotation, skipped: Bools) -> Annotation:
+    """A member's opinion, completed by another's in the stretches that it skipped."""
+    own, other = with_shared_types([own, other])
+    positions = np.flatnonzero(skipped)
+    taken = other.take(positions).placed_in(own.corpus, positions)
+    both = Annotation.from_spans(own.corpus, own.spans() + taken.spans()).with_types(own.types)
+    if own.probabilities is None or other.probabilities is None:
+        return both
+    return replace(
+        both, probabilities=np.where(skipped[:, None], other.probabilities, own.probabilities)
+    )

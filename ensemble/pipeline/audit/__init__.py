@@ -1,1 +1,0 @@
-"""Finds likely mistakes in gold labels, and mends those that the user accepts."""

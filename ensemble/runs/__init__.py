@@ -1,0 +1,1 @@
+"""The config, the presets, and the run folder that training fills."""

@@ -1,0 +1,87 @@
+"""A trained tagger's folder: what the tagger saved, and a manifest that vouches for it."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+
+from ensemble.core.errors import EnsembleError
+from ensemble.core.tagger import Tagger
+from ensemble.runs.kinds import tagger_class
+from ensemble.storage.files import files_in, fingerprint, replacing, sha256
+from ensemble.storage.versioned import NewerFormatError, restore, store
+
+FORMAT_VERSION = 1
+_MANIFEST = "tagger.json"
+_REMEDY = "Run 'ensemble train-all' to train it again."
+
+
+@dataclass(frozen=True)
+class Manifest:
+    kind: str
+    settings: dict[str, Any]
+    fingerprint: str
+    """Of the settings and the data that it was trained with."""
+    files: dict[str, str]
+
+
+def save_tagger(tagger: Tagger, kind: str, fingerprint: str, folder: Path) -> None:
+    with replacing(folder) as draft:
+        draft.mkdir()
+        tagger.save(draft)
+        settings = tagger.settings.model_dump(mode="json")
+        manifest = Manifest(kind, settings, fingerprint, _hashes(draft))
+        store(draft / _MANIFEST, manifest, FORMAT_VERSION)
+
+
+def load_tagger(folder: Path) -> Tagger:
+    manifest = _verified_manifest(folder)
+    kind = tagger_class(manifest.kind)
+    try:
+        tagger = kind(kind.Settings.model_validate(manifest.settings))
+        tagger.load(folder)
+    except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
+        raise EnsembleError(f"{folder}: could not be loaded: {error}", _REMEDY) from error
+    return tagger
+
+
+def learned_settings(folder: Path) -> Tagger.Settings:
+    """As `fit` left them."""
+    return kind_in(folder).Settings.model_validate(read_manifest(folder).settings)
+
+
+def kind_in(folder: Path) -> type[Tagger]:
+    return tagger_class(read_manifest(folder).kind)
+
+
+def model_mark(folder: Path) -> str:
+    """Changes whenever the model does."""
+    return fingerprint(asdict(read_manifest(folder)))
+
+
+def read_manifest(folder: Path) -> Manifest:
+    return restore(folder / _MANIFEST, Manifest, FORMAT_VERSION, _REMEDY)
+
+
+def holds_tagger(folder: Path, fingerprint: str) -> bool:
+    """Whether the folder holds an undamaged tagger trained with these settings and data."""
+    try:
+        return _verified_manifest(folder).fingerprint == fingerprint
+    except NewerFormatError:
+        raise
+    except EnsembleError:
+        return False
+
+
+def _verified_manifest(folder: Path) -> Manifest:
+    manifest = read_manifest(folder)
+    hashes = _hashes(folder)
+    for name, expected in manifest.files.items():
+        if hashes.get(name) != expected:
+            raise EnsembleError(f"{folder / name}: damaged or missing", _REMEDY)
+    return manifest
+
+
+def _hashes(folder: Path) -> dict[str, str]:
+    return {path.relative_to(folder).as_posix(): sha256(path) for path in files_in(folder)}

@@ -1,0 +1,154 @@
+"""The run folder: where everything lies, and the record of what is finished."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import StringConstraints
+
+from ensemble.core.errors import EnsembleError
+from ensemble.core.tagger import SchemeName
+from ensemble.core.tokenisers import Tokeniser
+from ensemble.runs.config import TAGGER_NAME
+from ensemble.storage.files import fingerprint, locked, sha256
+from ensemble.storage.paths import PROBABILITIES_SUFFIX
+from ensemble.storage.versioned import restore, store
+
+FORMAT_VERSION = 1
+OUT_OF_FOLD, FINAL_TEST = "out-of-fold", "final-test"
+TaggerName = Annotated[str, StringConstraints(pattern=f"^{TAGGER_NAME}$")]
+
+
+@dataclass(frozen=True)
+class SplitRecord:
+    files: dict[str, str]
+    """Each file's SHA-256."""
+    fingerprint: str
+    """Of the tokens and the labels, however they were stored."""
+    tagged: bool
+
+
+@dataclass(frozen=True)
+class MemberRecord:
+    fingerprint: str
+    reads_raw_text: bool
+    training_seconds: float
+    predicted: dict[str, str]
+    """The seal of its predictions for each split."""
+
+
+@dataclass(frozen=True)
+class Retraining:
+    """A later round, which trains the same taggers on train and dev together."""
+
+    with_test: bool
+    folds: tuple[int, ...] = ()
+    """Where cross-validation cut the tokens."""
+    taggers: dict[TaggerName, MemberRecord] = field(default_factory=dict)
+
+    @property
+    def splits(self) -> tuple[str, ...]:
+        """Those that it learns from."""
+        return ("train", "dev", "test") if self.with_test else ("train", "dev")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    config: dict[str, Any]
+    data: dict[str, SplitRecord]
+    scheme: SchemeName
+    tokeniser: Tokeniser
+    versions: dict[str, str]
+    taggers: dict[TaggerName, MemberRecord] = field(default_factory=dict)
+    """The finished ones, in the config's order."""
+    final: Retraining | None = None
+    cross_validation: Retraining | None = None
+    distilled: dict[TaggerName, MemberRecord] = field(default_factory=dict)
+    """Members that `distill` added, which the config does not name."""
+
+    @property
+    def members(self) -> dict[str, MemberRecord]:
+        return self.taggers | self.distilled
+
+    def fingerprint(self, choices: Mapping[str, Any]) -> str:
+        """Of a tagger with these settings, trained on this run's data."""
+        return fingerprint(choices, [self.data[split].fingerprint for split in ("train", "dev")])
+
+    def later_fingerprint(self, name: str, later: Retraining) -> str:
+        learned = [self.data[split].fingerprint for split in later.splits if split in self.data]
+        return fingerprint(self.taggers[name].fingerprint, learned, later.folds)
+
+    def current(self, later: Retraining | None) -> dict[str, MemberRecord]:
+        """The taggers of a later round whose settings and data have not changed since."""
+        return {
+            name: later.taggers[name]
+            for name in self.taggers
+            if later
+            and name in later.taggers
+            and later.taggers[name].fingerprint == self.later_fingerprint(name, later)
+        }
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def record_file(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def combiner_file(self) -> Path:
+        return self.path / "combiner.json"
+
+    @property
+    def parts(self) -> list[Path]:
+        """The folders in which `train-all` replaces and removes files."""
+        names = ("taggers", "final", "quantised", "folds", "checkpoints", "predictions", "gold")
+        return [self.path / name for name in names]
+
+    def tagger(self, name: str) -> Path:
+        return self.path / "taggers" / name
+
+    def final(self, name: str) -> Path:
+        return self.path / "final" / name
+
+    def quantised(self, name: str) -> Path:
+        return self.path / "quantised" / name
+
+    def folds(self, name: str) -> Path:
+        """What an unfinished cross-validation has done so far."""
+        return self.path / "folds" / name
+
+    def checkpoints(self, name: str, *, final: bool = False) -> Path:
+        return self.path / "checkpoints" / (f"{name} (final)" if final else name)
+
+    def predictions(self, split: str, name: str) -> Path:
+        return self.path / "predictions" / split / f"{name}.conll"
+
+    def seal(self, split: str, name: str, data: SplitRecord) -> str:
+        """A hash of a tagger's predictions as they now are, and of the data that they are for."""
+        tags = self.predictions(split, name)
+        files = (tags, tags.with_suffix(PROBABILITIES_SUFFIX))
+        return fingerprint(data.fingerprint, [sha256(file) for file in files if file.exists()])
+
+    def gold(self, split: str) -> Path:
+        return self.path / "gold" / f"{split}.conll"
+
+    def read_record(self) -> RunRecord:
+        if not self.record_file.is_file():
+            raise EnsembleError(
+                f"{self.path}: there is no run here", "Train one with 'ensemble train-all'."
+            )
+        remedy = "Delete it and run 'ensemble train-all', which keeps the trained taggers."
+        return restore(self.record_file, RunRecord, FORMAT_VERSION, remedy)
+
+    def write_record(self, record: RunRecord) -> None:
+        store(self.record_file, record, FORMAT_VERSION)
+
+    @contextmanager
+    def locked(self) -> Iterator[Self]:
+        with locked(self.path / ".lock", self.path):
+            yield self

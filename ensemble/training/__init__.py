@@ -1,0 +1,1 @@
+"""Trains a run's taggers, each in a process of its own."""

@@ -1,0 +1,90 @@
+"""Later rounds, which train again on train and dev together with what dev chose."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from ensemble.core.annotation import Annotation
+from ensemble.core.errors import EnsembleError
+from ensemble.runs.config import Member
+from ensemble.runs.models import holds_tagger, learned_settings
+from ensemble.runs.run_folder import FINAL_TEST, MemberRecord, Retraining, RunRecord
+from ensemble.runs.splits import Split
+from ensemble.training.job import Job, Target
+from ensemble.training.stage import Round
+
+
+def labelled_data(splits: Mapping[str, Split], with_test: bool) -> Annotation:
+    if with_test and not ("test" in splits and splits["test"].record.tagged):
+        raise EnsembleError(
+            "there are no test labels to learn from", "Leave out --with-test, or add them."
+        )
+    learned = Retraining(with_test).splits
+    return Annotation.concatenate([splits[split].reading.tagged() for split in learned])
+
+
+@dataclass
+class LaterRound(Round):
+    """Follows a first round in which every member finished."""
+
+    plan: Retraining
+    labelled: Annotation
+
+    @cached_property
+    def first(self) -> RunRecord:
+        return self.run.read_record()
+
+    def fingerprint(self, member: Member) -> str:
+        return self.first.later_fingerprint(member.name, self.plan)
+
+    def job(
+        self,
+        title: str,
+        member: Member,
+        train: Annotation,
+        model: Path,
+        checkpoints: Path,
+        targets: Mapping[Path, Target],
+    ) -> Job:
+        """A member that learns nothing keeps its first model, and only predicts."""
+        first_model = self.run.tagger(member.name)
+        if not member.learns:
+            fingerprint = self.first.taggers[member.name].fingerprint
+            return Job(title, member, fingerprint, train, None, first_model, checkpoints, targets)
+        # The learned settings name files where they lay then, so only their numbers are taken.
+        numbers = {k: v for k, v in learned_settings(first_model) if isinstance(v, int | float)}
+        chosen = replace(member, settings=member.settings.model_copy(update=numbers))
+        fingerprint = self.fingerprint(member)
+        return Job(title, chosen, fingerprint, train, None, model, checkpoints, targets)
+
+
+@dataclass
+class FinalRound(LaterRound):
+    """Trains the models to use, and has them predict test unless they have learned from it."""
+
+    def __post_init__(self) -> None:
+        self.earlier = self.first.final.taggers if self.first.final else {}
+
+    def jobs(self, member: Member) -> Iterator[Job]:
+        name, targets = member.name, {}
+        if test := self._test:
+            path = self.run.predictions(FINAL_TEST, name)
+            targets[path] = Target(test.reading.corpus, test.reading.scheme)
+        model, checkpoints = self.run.final(name), self.run.checkpoints(name, final=True)
+        yield self.job(f"final {name}", member, self.labelled, model, checkpoints, targets)
+
+    def seals(self, member: Member) -> dict[str, str]:
+        test = self._test
+        return {FINAL_TEST: self.run.seal(FINAL_TEST, member.name, test.record)} if test else {}
+
+    def has_model(self, member: Member) -> bool:
+        folder = self.run.final(member.name)
+        return not member.learns or holds_tagger(folder, self.fingerprint(member))
+
+    def record(self, finished: dict[str, MemberRecord]) -> None:
+        self.run.write_record(replace(self.first, final=replace(self.plan, taggers=finished)))
+
+    @property
+    def _test(self) -> Split | None:
+        return None if self.plan.with_test else self.splits.get("test")

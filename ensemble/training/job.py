@@ -1,0 +1,69 @@
+"""One tagger to train, and what it then tags."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.core.schemes import BIO, IO, Scheme
+from ensemble.core.tagger import Tagger
+from ensemble.formats.probabilities import write_probabilities
+from ensemble.formats.writing import write
+from ensemble.runs.config import Member
+from ensemble.runs.kinds import tagger_class
+from ensemble.runs.models import holds_tagger, load_tagger, save_tagger
+from ensemble.storage.files import remove
+
+
+class Target(NamedTuple):
+    corpus: Corpus
+    scheme: Scheme
+
+
+class Result(NamedTuple):
+    reads_raw_text: bool
+    training_seconds: float | None
+    """None if the model was there already."""
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    title: str
+    member: Member
+    fingerprint: str
+    train: Annotation
+    dev: Annotation | None
+    model: Path
+    checkpoints: Path
+    targets: Mapping[Path, Target]
+
+    def __call__(self) -> Result:
+        seconds = None
+        if holds_tagger(self.model, self.fingerprint):
+            tagger = load_tagger(self.model)
+        else:
+            started = time.monotonic()
+            tagger = self._train()
+            seconds = round(time.monotonic() - started, 1)
+        remove(self.checkpoints)
+        for path, (corpus, scheme) in self.targets.items():
+            write_labels(tagger.predict(corpus), path, scheme)
+        return Result(tagger.reads_raw_text, seconds)
+
+    def _train(self) -> Tagger:
+        tagger = tagger_class(self.member.kind)(self.member.settings)
+        checkpoints = self.checkpoints / self.fingerprint
+        checkpoints.mkdir(parents=True, exist_ok=True)
+        tagger.fit(self.train, self.dev, checkpoints)
+        save_tagger(tagger, self.member.kind, self.fingerprint, self.model)
+        return tagger
+
+
+def write_labels(labels: Annotation, path: Path, scheme: Scheme) -> None:
+    """As a run keeps them: tokens, tags in a scheme that loses no boundary, and probabilities."""
+    labels = replace(labels, corpus=replace(labels.corpus, columns=()))
+    write(labels, path, BIO if scheme == IO else scheme)
+    write_probabilities(labels, path)

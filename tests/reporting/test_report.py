@@ -1,0 +1,51 @@
+import csv
+from pathlib import Path
+
+import pytest
+from support import SAMPLE, from_tags
+
+from ensemble.scoring.errors import gaps, mistakes
+from ensemble.storage.exports import export
+
+
+@pytest.mark.parametrize(
+    ("gold", "predicted", "kinds"),
+    [
+        ("B-X O B-X", "O B-X B-X", ["missed", "spurious"]),
+        ("B-X I-X O", "B-Y I-Y O", ["wrong type"]),
+        ("B-X I-X O", "O B-Y I-Y", ["wrong boundary"]),
+        ("B-X I-X I-X", "B-X O B-X", ["split"]),
+        ("B-X O B-Y", "B-X I-X I-X", ["merged"]),
+        ("B-X I-X B-X", "B-X B-X I-X", ["wrong boundary"]),
+    ],
+)
+def test_each_mistake_has_one_kind(gold, predicted, kinds):
+    assert [m.kind for m in mistakes(from_tags(predicted), from_tags(gold))] == kinds
+
+
+def test_runs_of_o_are_placed_within_their_entity_and_end_with_it():
+    found = gaps(from_tags("O B I O O O O"), from_tags("B I I I I B O"))
+    assert found.places.tolist() == [0.1, 0.7, 0.9, 0.5]
+    assert found.run_lengths.tolist() == [1, 2, 1]
+
+
+def test_cells_stay_text_in_every_format():
+    table = (["name", "F1"], [["a|b_*", -1.5], ["=cmd()", "-2.00"]])
+    assert export(*table, "markdown").splitlines()[2] == r"| a\|b\_\* | -1.5 |"
+    assert export(*table, "csv").splitlines()[2] == "'=cmd(),-2.00"
+
+
+def test_evaluate_writes_only_tables_to_stdout(cli):
+    arguments = ("evaluate", SAMPLE / "dev.conll", "--gold", SAMPLE / "dev.conll", "--format")
+    (row,) = csv.DictReader(cli(*arguments, "csv").stdout.splitlines())
+    assert row["F1"] == "100.00"
+    assert cli(*arguments, "latex").stdout.count(r"\begin{tabular}") == 3
+
+
+@pytest.mark.parametrize("taggers", [1, 2])
+@pytest.mark.parametrize("gold", [None, "O", "B-X"])
+def test_the_smallest_inputs_still_make_a_report(cli, here, taggers, gold):
+    for name, tag in {"0": "O", "1": "O", "gold": gold}.items():
+        Path(f"{name}.conll").write_text(f"Ayr\t{tag}\nvotes\tO\n")
+    cli("report", *(f"{n}.conll" for n in range(taggers)), *(["--gold", "gold.conll"] * bool(gold)))
+    assert ("Entity scores" in Path("report.html").read_text("utf-8")) == (gold == "B-X")
