@@ -39,8 +39,8 @@ class AnswerKey:
 
     def __init__(self, old_file):
         old = read(old_file, ReadOptions(skip_bad_rows=True)).tagged()
-        mended = next((public_data() / "patents/labelled").glob(f"{old_file.stem[:9]}*"))
-        new = read(mended, ReadOptions()).tagged()
+        corrected = next((public_data() / "patents/labelled").glob(f"{old_file.stem[:9]}*"))
+        new = read(corrected, ReadOptions()).tagged()
         (old_text, self.before), (new_text, new_before) = (
             letters_before(a.corpus.tokens) for a in (old, new)
         )
@@ -117,15 +117,15 @@ def corrupted(gold, seed):
     return Annotation.from_spans(gold.corpus, filter(None, spans))
 
 
-def average_precisions(panel, gold, seed):
+def average_precisions(predictions, gold, seed):
     from cleanlab.token_classification.rank import get_label_quality_scores
 
     noisy = corrupted(gold, seed)
     cuts = gold.corpus.sentence_bounds
-    probabilities = Soft(panel.names).combine(panel).probabilities
+    probabilities = Soft(predictions.names).combine(predictions).probabilities
     labels = [part.tolist() for part in np.split(noisy.codes(), cuts[1:-1])]
     ours = np.zeros(len(gold.corpus))
-    for change, score in suspicions(panel, noisy):
+    for change, score in suspicions(predictions, noisy):
         ours[change.start : change.end] = score
     by_sentence = {"audit": np.maximum.reduceat(ours, cuts[:-1])}
     by_token = {"audit": ours}
@@ -156,7 +156,7 @@ def average_precisions(panel, gold, seed):
 
 def planted_in_spanish(seeds):
     dev = Run.open(RUNS / "spanish/runs/spanish").predictions("dev")
-    results = [average_precisions(dev.panel, dev.gold, seed) for seed in seeds]
+    results = [average_precisions(dev.predictions, dev.gold, seed) for seed in seeds]
     for name in results[0]:
         for unit, values in zip(
             ("sentences", "entities"), zip(*(r[name] for r in results), strict=True), strict=True

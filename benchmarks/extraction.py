@@ -145,9 +145,9 @@ def measured(folder, terms):
         on_dev = extractor.predict(DEV.corpus)
         on_test, seconds = timed(lambda: extractor.predict(TEST.corpus))
         return score(on_dev, DEV).f1, score(on_test, TEST).f1, len(TEST.corpus) / seconds
-    combiner = extractor._committee.combiner
+    combiner = extractor._cascade.combiner
     on_dev, on_test = (
-        combiner.combine(Run.open(folder).predictions(split, only=combiner.taggers).panel)
+        combiner.combine(Run.open(folder).predictions(split, only=combiner.taggers).predictions)
         for split in ("dev", "test")
     )
     extractor.extract("Loads the models.")

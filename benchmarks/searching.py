@@ -25,9 +25,9 @@ def plain_vote(members: list[list[list[str]]], k: int) -> list[list[str]]:
 
 def main() -> None:
     dev = Run.open(crf_panels.spanish()).predictions("dev")
-    gold, names = dev.require_gold(), dev.panel.names
+    gold, names = dev.require_gold(), dev.predictions.names
 
-    tags, gold_tags = {name: p.tags() for name, p in dev.panel.predictions.items()}, gold.tags()
+    tags, gold_tags = {name: p.tags() for name, p in dev.predictions.members.items()}, gold.tags()
     subsets = (s for size in range(1, 13) for s in itertools.combinations(names[:12], size))
     pairs = [(subset, k) for subset in subsets for k in range(1, len(subset) + 1)]
     sample = random.Random(0).sample(pairs, PAIRS_SAMPLED)
@@ -39,8 +39,10 @@ def main() -> None:
 
     # The first search of a process also imports numba and loads the compiled code.
     for taggers, note in ((12, "first in its process"), (12, ""), (16, ""), (20, "")):
-        panel = dev.panel.select(names[:taggers])
-        found, seconds = timed(lambda panel=panel: search(panel, gold, SearchOptions()))
+        predictions = dev.predictions.select(names[:taggers])
+        found, seconds = timed(
+            lambda predictions=predictions: search(predictions, gold, SearchOptions())
+        )
         rate = found.evaluated / seconds
         print(
             f"{taggers} taggers: {found.evaluated:,} pairs in {seconds:.2f} s, "
@@ -48,8 +50,8 @@ def main() -> None:
             f"held out {found.held_out_f1:.2%} {note}"
         )
 
-    found = search(dev.panel.select(names[::3]), gold, SearchOptions("all"))
-    member = search(dev.panel.select(names[::3]), gold, SearchOptions(size=1))
+    found = search(dev.predictions.select(names[::3]), gold, SearchOptions("all"))
+    member = search(dev.predictions.select(names[::3]), gold, SearchOptions(size=1))
     print(f"held-out F1, every third CRF: best member {member.held_out_f1:.2%}")
     print(*(f"{method} {result.held_out_f1:.2%}" for method, result in found.methods.items()))
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ensemble.combiners.aligning import Predictions, name_files
-from ensemble.combiners.registry import by_rule
+from ensemble.combiners.aligning import LabelledPredictions, name_files
+from ensemble.combiners.registry import make_combiner
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
@@ -41,16 +41,16 @@ def project(
     >>> project([[["B-LOC", "O"]], [["B-LOC", "B-PER"]], [["O", "O"]]], k=2).tags()
     [['B-LOC', 'O']]
     """
-    seated = Predictions.of(_readings(predictions, keep_places=True))
+    aligned = LabelledPredictions.of(_readings(predictions, keep_places=True))
     if combiner is not None:
         if k is not None:
             raise EnsembleError("a combiner has its own k", "Give one or the other.")
         from ensemble.combiners.storage import combiner_for
 
-        chosen = combiner_for(seated.panel.names, Path(combiner), method)
+        chosen = combiner_for(aligned.predictions.names, Path(combiner), method)
     else:
-        chosen = by_rule(method or "vote", seated.panel.names, k, vote_scheme)
-    return seated.for_output(chosen.combine(seated.panel))
+        chosen = make_combiner(method or "vote", aligned.predictions.names, k, vote_scheme)
+    return aligned.for_output(chosen.combine(aligned.predictions))
 
 
 def evaluate(prediction: Tags, gold: Tags) -> Scores:
@@ -59,8 +59,8 @@ def evaluate(prediction: Tags, gold: Tags) -> Scores:
     >>> evaluate([["B-LOC", "B-PER"]], [["B-LOC", "O"]]).precision
     0.5
     """
-    seated = Predictions.of(_readings({"prediction": prediction}), _reading(gold, "gold"))
-    return score(seated.panel.predictions["prediction"], seated.require_gold())
+    aligned = LabelledPredictions.of(_readings({"prediction": prediction}), _reading(gold, "gold"))
+    return score(aligned.predictions.members["prediction"], aligned.require_gold())
 
 
 def search_combos(
@@ -79,10 +79,10 @@ def search_combos(
 
     The result has `combinations`, the `best` of them, and `held_out_f1`.
     """
-    seated = Predictions.of(_readings(predictions), _reading(gold, "gold"))
-    on_test = None if test is None else Predictions.of(_readings(test)).panel
+    aligned = LabelledPredictions.of(_readings(predictions), _reading(gold, "gold"))
+    on_test = None if test is None else LabelledPredictions.of(_readings(test)).predictions
     options = SearchOptions(method, size, k, top, select, vote_scheme=vote_scheme)
-    return search(seated.panel, seated.require_gold(), options, on_test)
+    return search(aligned.predictions, aligned.require_gold(), options, on_test)
 
 
 def load(
@@ -95,12 +95,14 @@ def load(
 ) -> "Extractor":
     """Opens a run folder to `extract` from new text, with the combination saved in it."""
     from ensemble.extraction.extractor import Extractor
-    from ensemble.extraction.planning import Terms, convene
+    from ensemble.extraction.planning import ExtractionOptions, build_cascade
     from ensemble.runs.run import Run
 
     opened = Run.open(Path(run))
     names = (taggers,) if isinstance(taggers, str) else tuple(taggers)
-    return Extractor(convene(opened, Terms(method, k, names, exact)), opened.record.tokeniser)
+    return Extractor(
+        build_cascade(opened, ExtractionOptions(method, k, names, exact)), opened.record.tokeniser
+    )
 
 
 def _readings(predictions: Taggers, *, keep_places: bool = False) -> dict[str, Reading]:

@@ -14,14 +14,14 @@ from ensemble.runs.config import ReadTable
 from ensemble.training.job import write_labels
 
 
-class SuppliedPredictions(Tagger):
+class PrecomputedTagger(Tagger):
     class Settings(Tagger.Settings, ReadTable):
         dev: NameOrPath
         test: NameOrPath | None = None
 
     learns = False
     settings: Settings
-    _supplied: dict[str, Annotation]
+    _precomputed: dict[str, Annotation]
 
     @property
     def reads_raw_text(self) -> bool:
@@ -30,13 +30,13 @@ class SuppliedPredictions(Tagger):
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
         sources = {"dev": self.settings.dev, "test": self.settings.test}
         options = self.settings.read_options
-        self._supplied = {s: read(path, options).tagged() for s, path in sources.items() if path}
+        self._precomputed = {s: read(path, options).tagged() for s, path in sources.items() if path}
 
     def predict(self, corpus: Corpus) -> Annotation:
         """From whichever of the files is of this text."""
         letters = _letters(corpus)
         by_likeness = sorted(
-            (a for a in self._supplied.values() if not _only_looks_like(a.corpus, corpus)),
+            (a for a in self._precomputed.values() if not _only_looks_like(a.corpus, corpus)),
             key=lambda a: (a.corpus.tokens != corpus.tokens, abs(_letters(a.corpus) - letters)),
         )
         cause = "most of their tokens differ"
@@ -51,12 +51,12 @@ class SuppliedPredictions(Tagger):
         )
 
     def save(self, folder: Path) -> None:
-        for split, annotation in self._supplied.items():
+        for split, annotation in self._precomputed.items():
             write_labels(annotation, folder / f"{split}.conll", BIO)
 
     def load(self, folder: Path) -> None:
         paths = sorted(folder.glob("*.conll"))
-        self._supplied = {path.stem: read(path, ReadOptions()).tagged() for path in paths}
+        self._precomputed = {path.stem: read(path, ReadOptions()).tagged() for path in paths}
 
 
 def _only_looks_like(one: Corpus, other: Corpus) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
-from support import from_tags, panel_of
+from support import from_tags, predictions_of
 
 from ensemble.commands import main
 
@@ -84,6 +84,6 @@ def simulated():
 
         gold = from_tags(*(f"O B-{kind} I-{kind} O O" for kind in kinds))
         members = [from_tags(*(guess(kind, skill) for kind in kinds)) for skill in skills]
-        return panel_of(*members, gold=gold)
+        return predictions_of(*members, gold=gold)
 
     return simulate

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hypothesis import strategies as st
 
-from ensemble.combiners.predictions import seat
+from ensemble.combiners.predictions import align_predictions
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleWarning
@@ -41,10 +41,10 @@ def from_tags(*sentences):
     return annotated(*(" ".join(f"w/{tag}" for tag in s.split()) for s in sentences))
 
 
-def panel_of(*members, gold=None):
+def predictions_of(*members, gold=None):
     """Each member is an annotation, or one sentence's tags; they are named a, b, c and so on."""
     members = [from_tags(m) if isinstance(m, str) else m for m in members]
-    return seat({chr(ord("a") + n): member for n, member in enumerate(members)}, gold)
+    return align_predictions({chr(ord("a") + n): member for n, member in enumerate(members)}, gold)
 
 
 @st.composite

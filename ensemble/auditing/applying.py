@@ -4,19 +4,19 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ensemble.auditing.review import Correction, words_mark
+from ensemble.auditing.review import Correction, words_hash
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import shared_start
 from ensemble.core.errors import EnsembleError, warn
 from ensemble.core.tags import decode_tags
-from ensemble.formats.corrections import mended_files
+from ensemble.formats.corrections import corrected_files
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
 from ensemble.storage.files import refuse_to_overwrite, write_bytes
 from ensemble.storage.paths import files_behind, is_brat
 
 
-def write_mended(
+def write_corrected(
     files: Sequence[Path], corrections: Sequence[Correction], options: ReadOptions, output: Path
 ) -> int:
     """Copies every file, and says how many corrections it made. Nothing is written on an error."""
@@ -26,8 +26,8 @@ def write_mended(
     for file in files:
         if own := [c for c in corrections if _file_of(c, files) == file]:
             reading = read(file, options)
-            mended, count = _corrected(reading.tagged(), own)
-            contents |= mended_files(file, reading, mended, options)
+            corrected, count = _corrected(reading.tagged(), own)
+            contents |= corrected_files(file, reading, corrected, options)
             made += count
     if strays := [c for c in corrections if _file_of(c, files) is None]:
         warn(f"{strays[0].place}: {strays[0].file} is not among the data, so it was passed over")
@@ -59,7 +59,7 @@ def _corrected(gold: Annotation, corrections: Sequence[Correction]) -> tuple[Ann
     for correction in corrections:
         opening = corpus.sentence_bounds[min(correction.sentence, corpus.sentence_count)]
         place = slice(opening + correction.start, opening + correction.start + len(correction.gold))
-        mark = words_mark(correction.sentence, correction.start, " ".join(corpus.tokens[place]))
+        mark = words_hash(correction.sentence, correction.start, " ".join(corpus.tokens[place]))
         if not correction.id.startswith(mark) or tags[place] not in (
             correction.gold,
             correction.suggested,

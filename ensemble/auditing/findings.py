@@ -9,7 +9,7 @@ import numpy as np
 
 from ensemble.auditing.suspects import Suspicion, suspicions, tags_of
 from ensemble.auditing.usage import Usage
-from ensemble.combiners.predictions import Panel, seat
+from ensemble.combiners.predictions import Predictions, align_predictions
 from ensemble.core.annotation import Annotation, Span
 from ensemble.core.errors import EnsembleError, warn
 from ensemble.runs.config import Config
@@ -40,19 +40,19 @@ class Suspect:
 
 @dataclass(frozen=True)
 class Audit:
-    panel: Panel
+    predictions: Predictions
     gold: Annotation
 
     @classmethod
-    def of(cls, predictions: dict[str, Annotation], gold: Annotation) -> Self:
-        panel, seated = seat(predictions, gold)
-        assert seated is not None
-        if not np.array_equal(seated.corpus.sentence_bounds, gold.corpus.sentence_bounds):
+    def of(cls, members: dict[str, Annotation], gold: Annotation) -> Self:
+        predictions, aligned = align_predictions(members, gold)
+        assert aligned is not None
+        if not np.array_equal(aligned.corpus.sentence_bounds, gold.corpus.sentence_bounds):
             raise EnsembleError(
                 "some predicted spans cut the gold's tokens, or cross its sentences",
                 "An audit needs predictions on the gold's own tokens, as 'ensemble predict' gives.",
             )
-        return cls(panel, seated)
+        return cls(predictions, aligned)
 
     @classmethod
     def of_run(cls, run: Run, config: Config) -> Self:
@@ -68,7 +68,7 @@ class Audit:
         return cls.of({name: r.tagged() for name, r in run.readings(predicted).items()}, gold)
 
     def suspects(self, lowest_score: float) -> Iterator[Suspect]:
-        ranked = suspicions(self.panel, self.gold)
+        ranked = suspicions(self.predictions, self.gold)
         return (self._located(suspicion) for suspicion in ranked if suspicion.score >= lowest_score)
 
     def inconsistencies(self) -> list[dict[str, Any]]:

@@ -42,7 +42,7 @@ class Correction:
     """Of its row in the review."""
 
 
-def words_mark(sentence: int, start: int, text: str) -> str:
+def words_hash(sentence: int, start: int, text: str) -> str:
     """The first half of a suspect's id. The letter keeps a spreadsheet from seeing a number."""
     return f"s{fingerprint(sentence, start, text)[:8]}"
 
@@ -50,7 +50,7 @@ def words_mark(sentence: int, start: int, text: str) -> str:
 def id_of(suspect: Suspect) -> str:
     """The same in a mended copy, wherever that lies."""
     change = fingerprint(Path(suspect.file).name, suspect.gold, suspect.suggested)[:8]
-    return f"{words_mark(suspect.sentence, suspect.start, suspect.text)}-{change}"
+    return f"{words_hash(suspect.sentence, suspect.start, suspect.text)}-{change}"
 
 
 @dataclass

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemble.auditing.usage import Usage
-from ensemble.combiners.predictions import Panel
+from ensemble.combiners.predictions import Predictions
 from ensemble.combiners.soft import Soft
 from ensemble.core.annotation import Annotation, Span
 from ensemble.core.arrays import Floats
@@ -23,16 +23,16 @@ class Suspicion(NamedTuple):
     score: float
 
 
-def suspicions(panel: Panel, gold: Annotation) -> list[Suspicion]:
+def suspicions(predictions: Predictions, gold: Annotation) -> list[Suspicion]:
     """The likeliest first, and none overlapping another.
 
     A change's odds are how much more probable the taggers' mean finds its tags than the gold's,
     times how much more often the rest of the gold labels the same words its way.
     """
-    consensus = Soft(panel.names).combine(panel)
+    consensus = Soft(predictions.names).combine(predictions)
     assert consensus.probabilities is not None
     logs = np.log(consensus.probabilities + _LEAST_PROBABILITY)
-    changes = {m for p in (consensus, *panel.predictions.values()) for m in mistakes(p, gold)}
+    changes = {m for p in (consensus, *predictions.members.values()) for m in mistakes(p, gold)}
     usage = Usage(gold, [span for change in changes for span in change.gold + change.predicted])
     tagset = TagSet(BIO, gold.types)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from ensemble.combiners.predictions import Panel, reference_of, seat
+from ensemble.combiners.predictions import Predictions, align_predictions, reference_of
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
@@ -19,8 +19,8 @@ from ensemble.storage.paths import expand, stem_of, without_companions
 
 
 @dataclass(frozen=True)
-class Predictions:
-    panel: Panel
+class LabelledPredictions:
+    predictions: Predictions
     gold: Annotation | None
     scheme: Scheme
     reference: Corpus
@@ -29,10 +29,10 @@ class Predictions:
     @classmethod
     def of(cls, taggers: Mapping[str, Reading], gold: Reading | None = None) -> Self:
         tagged = {name: reading.tagged() for name, reading in taggers.items()}
-        panel, aligned_gold = seat(tagged, gold.tagged() if gold else None)
+        predictions, aligned_gold = align_predictions(tagged, gold.tagged() if gold else None)
         readings = [gold, *taggers.values()] if gold else list(taggers.values())
         reference = reference_of([reading.tagged() for reading in readings])
-        return cls(panel, aligned_gold, readings[0].scheme, reference)
+        return cls(predictions, aligned_gold, readings[0].scheme, reference)
 
     @classmethod
     def read(cls, files: Mapping[str, Path], gold: Path | None, options: ReadOptions) -> Self:
@@ -50,7 +50,7 @@ class Predictions:
     def best(self, names: Sequence[str]) -> str:
         """Of these taggers, the one with the highest F1."""
         gold = self.require_gold()
-        return max(names, key=lambda name: score(self.panel.predictions[name], gold).f1)
+        return max(names, key=lambda name: score(self.predictions.members[name], gold).f1)
 
     def for_output(self, combined: Annotation) -> Annotation:
         """Back on the reference's tokens, without columns that may hold one tagger's tags."""

@@ -5,49 +5,49 @@ from typing import Self
 
 import numpy as np
 
-from ensemble.combiners.predictions import Panel
+from ensemble.combiners.predictions import Predictions
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats, Ints, ranges
-from ensemble.scoring.scores import is_gold
+from ensemble.scoring.scores import spans_in
 
 _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Proposals:
-    panel: Panel
+class CandidateSpans:
+    predictions: Predictions
     starts: Ints
     ends: Ints
     type_ids: Ints
-    given: Bools
-    """`given[span, tagger]`; the spans are sorted by start."""
+    votes: Bools
+    """`votes[span, tagger]`; the spans are sorted by start."""
 
     @classmethod
-    def of(cls, panel: Panel) -> Self:
-        members = panel.predictions.values()
+    def of(cls, predictions: Predictions) -> Self:
+        members = predictions.members.values()
         spans = np.concatenate([[m.starts, m.ends, m.type_ids] for m in members], axis=1)
-        taggers = np.repeat(np.arange(len(panel)), [len(member) for member in members])
+        taggers = np.repeat(np.arange(len(predictions)), [len(member) for member in members])
         order = np.lexsort(spans[::-1])
         spans, taggers = spans[:, order], taggers[order]
         is_new = np.diff(spans, prepend=-1).any(axis=0)
-        given = np.zeros((is_new.sum(), len(panel)), dtype=bool)
+        given = np.zeros((is_new.sum(), len(predictions)), dtype=bool)
         given[np.cumsum(is_new) - 1, taggers] = True
         starts, ends, type_ids = spans[:, is_new]
-        return cls(panel, starts, ends, type_ids, given)
+        return cls(predictions, starts, ends, type_ids, given)
 
     def __len__(self) -> int:
         return len(self.starts)
 
     @property
     def unanimous(self) -> Bools:
-        return np.asarray(self.given.all(axis=1))
+        return np.asarray(self.votes.all(axis=1))
 
     def found_in(self, annotation: Annotation) -> Bools:
-        return is_gold(self.starts, self.ends, self.type_ids, annotation)
+        return spans_in(self.starts, self.ends, self.type_ids, annotation)
 
     def undecided(self, votes: Floats, to_come: float, needed: float) -> Bools:
         """The tokens at which the votes still to come might change which spans are kept."""
-        size, to_come = len(self.panel.corpus), to_come + _ROUNDING
+        size, to_come = len(self.predictions.corpus), to_come + _ROUNDING
         if to_come >= needed:  # Enough for a span that nobody has yet given.
             return np.ones(size, dtype=bool)
 
@@ -57,16 +57,16 @@ class Proposals:
         possible = votes + to_come >= needed
         return (covering(possible) > 1) | (covering(possible & (votes < needed)) > 0)
 
-    def choose(self, scores: Floats, wanted: Bools) -> Annotation:
+    def resolve_overlaps(self, scores: Floats, wanted: Bools) -> Annotation:
         """The wanted spans. Of two that overlap the higher score wins, then the earlier tagger."""
         candidates = np.flatnonzero(wanted)
         starts, ends = self.starts[candidates], self.ends[candidates]
         overlaps_earlier = starts < np.append(0, np.maximum.accumulate(ends))[:-1]
         contested = candidates[overlaps_earlier | np.roll(overlaps_earlier, -1)]
-        by_rank = contested[np.lexsort((self.given[contested].argmax(axis=1), -scores[contested]))]
+        by_rank = contested[np.lexsort((self.votes[contested].argmax(axis=1), -scores[contested]))]
 
         kept = wanted.copy()
-        taken = bytearray(len(self.panel.corpus))
+        taken = bytearray(len(self.predictions.corpus))
         ranked = (by_rank.tolist(), self.starts[by_rank].tolist(), self.ends[by_rank].tolist())
         for span, start, end in zip(*ranked, strict=True):
             if 1 in taken[start:end]:
@@ -74,10 +74,10 @@ class Proposals:
             else:
                 taken[start:end] = b"\1" * (end - start)
         return Annotation(
-            self.panel.corpus,
+            self.predictions.corpus,
             self.starts[kept],
             self.ends[kept],
             self.type_ids[kept],
-            self.panel.types,
-            confidences=scores[kept],
+            self.predictions.types,
+            scores=scores[kept],
         )

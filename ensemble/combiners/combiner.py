@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from ensemble.combiners.predictions import Agreement, Panel, majority
+from ensemble.combiners.predictions import Agreement, Predictions, majority
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools
 from ensemble.core.errors import EnsembleError, counted
@@ -19,15 +19,17 @@ class Combiner(ABC):
     method: ClassVar[str]
     taggers: tuple[str, ...]
 
-    def combine(self, panel: Panel) -> Annotation:
-        return self._combine(panel.select(self.taggers))
+    def combine(self, predictions: Predictions) -> Annotation:
+        return self._combine(predictions.select(self.taggers))
 
-    def undecided(self, so_far: Panel) -> Bools:
+    def undecided(self, so_far: Predictions) -> Bools:
         """The tokens at which the taggers missing from this panel might change the result."""
         return np.ones(len(so_far.corpus), dtype=bool)
 
-    def agreement(self, panel: Panel) -> Agreement:
-        return panel.select(self.taggers).agreement(self.quorum or majority(len(self.taggers)))
+    def agreement(self, predictions: Predictions) -> Agreement:
+        return predictions.select(self.taggers).agreement(
+            self.quorum or majority(len(self.taggers))
+        )
 
     @property
     def quorum(self) -> int | None:
@@ -39,7 +41,7 @@ class Combiner(ABC):
         return f"{self.method} of {', '.join(self.taggers)}{k}"
 
     @abstractmethod
-    def _combine(self, panel: Panel) -> Annotation: ...
+    def _combine(self, predictions: Predictions) -> Annotation: ...
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Counting(Combiner):
 class Learned(Combiner):
     @classmethod
     @abstractmethod
-    def fit(cls, panel: Panel, gold: Annotation, visible: Bools | None = None) -> Self:
+    def fit(cls, predictions: Predictions, gold: Annotation, visible: Bools | None = None) -> Self:
         """Learns from the spans that start on `visible` tokens; by default, from all."""
 
     @abstractmethod

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from ensemble.combiners.candidates import Proposals
-from ensemble.combiners.predictions import Panel
+from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.predictions import Predictions
 from ensemble.combiners.vote import Vote
 from ensemble.core.annotation import Annotation
 from ensemble.scoring.scores import Counts, score
@@ -29,24 +29,24 @@ class Diversity:
     """Of keeping just the gold entities that some tagger found."""
 
 
-def measure_diversity(panel: Panel, gold: Annotation) -> Diversity:
+def measure_diversity(predictions: Predictions, gold: Annotation) -> Diversity:
     def best_vote(names: tuple[str, ...]) -> float:
-        votes = (Vote(names, k).combine(panel) for k in range(1, len(names) + 1))
+        votes = (Vote(names, k).combine(predictions) for k in range(1, len(names) + 1))
         return max(score(vote, gold).f1 for vote in votes)
 
-    proposals = Proposals.of(panel)
-    finders = proposals.given[proposals.found_in(gold)]
+    candidates = CandidateSpans.of(predictions)
+    finders = candidates.votes[candidates.found_in(gold)]
     alone = finders[finders.sum(axis=1) == 1].sum(axis=0).tolist()
-    codes = panel.codes()
+    codes = predictions.codes()
     taggers = {}
-    for row, name in enumerate(panel.names):
-        others = tuple(other for other in panel.names if other != name)
+    for row, name in enumerate(predictions.names):
+        others = tuple(other for other in predictions.names if other != name)
         differing = (codes != codes[row]).sum(axis=1).tolist()
         taggers[name] = Contribution(
-            score(panel.predictions[name], gold).f1,
+            score(predictions.members[name], gold).f1,
             best_vote(others) if others else None,
             alone[row],
-            dict(zip(panel.names, differing, strict=True)),
+            dict(zip(predictions.names, differing, strict=True)),
         )
     oracle = Counts(len(finders), len(finders), len(gold))
-    return Diversity(taggers, best_vote(panel.names), oracle.f1)
+    return Diversity(taggers, best_vote(predictions.names), oracle.f1)

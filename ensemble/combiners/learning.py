@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from ensemble.combiners.candidates import Proposals
-from ensemble.combiners.predictions import Panel
+from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.predictions import Predictions
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats
 from ensemble.core.errors import warn
@@ -17,7 +17,7 @@ _FEWEST_OF_EACH = 15
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    proposals: Proposals
+    candidates: CandidateSpans
     visible: Bools
     """The proposals that may be learned from."""
     right: Bools
@@ -25,17 +25,17 @@ class Examples:
     gold_count: int
 
     @classmethod
-    def of(cls, panel: Panel, gold: Annotation, visible_tokens: Bools | None) -> Self:
+    def of(cls, predictions: Predictions, gold: Annotation, visible_tokens: Bools | None) -> Self:
         if visible_tokens is None:
-            visible_tokens = np.ones(len(panel.corpus), dtype=bool)
-        proposals = Proposals.of(panel)
-        visible = visible_tokens[proposals.starts]
-        right = proposals.found_in(gold)[visible]
-        return cls(proposals, visible, right, int(visible_tokens[gold.starts].sum()))
+            visible_tokens = np.ones(len(predictions.corpus), dtype=bool)
+        candidates = CandidateSpans.of(predictions)
+        visible = visible_tokens[candidates.starts]
+        right = candidates.found_in(gold)[visible]
+        return cls(candidates, visible, right, int(visible_tokens[gold.starts].sum()))
 
     def suffice(self, method: str) -> bool:
         """Only spans that the taggers dispute show whom to trust."""
-        disputed = self.right[~self.proposals.unanimous[self.visible]]
+        disputed = self.right[~self.candidates.unanimous[self.visible]]
         right, wrong = int(disputed.sum()), int((~disputed).sum())
         if min(right, wrong) < _FEWEST_OF_EACH:
             warn(
@@ -46,10 +46,10 @@ class Examples:
 
     def f1(self, scores: Floats, threshold: float) -> float:
         """Of choosing by these scores of the visible proposals."""
-        everywhere = np.full(len(self.proposals), -np.inf)
+        everywhere = np.full(len(self.candidates), -np.inf)
         everywhere[self.visible] = scores
-        chosen = self.proposals.choose(everywhere, everywhere >= threshold)
-        correct = self.right[self.proposals.found_in(chosen)[self.visible]].sum()
+        chosen = self.candidates.resolve_overlaps(everywhere, everywhere >= threshold)
+        correct = self.right[self.candidates.found_in(chosen)[self.visible]].sum()
         return float(f1_of(correct, len(chosen), self.gold_count))
 
     def probability_threshold(self, probabilities: Floats) -> float:

@@ -22,39 +22,39 @@ class Agreement(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
-    predictions: Mapping[str, Annotation]
+class Predictions:
+    members: Mapping[str, Annotation]
     """In tie-break order, over one corpus and one list of types."""
     _codes: dict[tuple[str, Scheme], Ints] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
-        return len(self.predictions)
+        return len(self.members)
 
     @property
     def names(self) -> tuple[str, ...]:
-        return tuple(self.predictions)
+        return tuple(self.members)
 
     @property
     def corpus(self) -> Corpus:
-        return next(iter(self.predictions.values())).corpus
+        return next(iter(self.members.values())).corpus
 
     @property
     def types(self) -> tuple[str, ...]:
-        return next(iter(self.predictions.values())).types
+        return next(iter(self.members.values())).types
 
     @property
     def with_probabilities(self) -> tuple[str, ...]:
-        return tuple(name for name, p in self.predictions.items() if p.probabilities is not None)
+        return tuple(name for name, p in self.members.items() if p.probabilities is not None)
 
-    def select(self, names: Sequence[str]) -> "Panel":
-        return Panel({name: self.predictions[name] for name in names}, self._codes)
+    def select(self, names: Sequence[str]) -> "Predictions":
+        return Predictions({name: self.members[name] for name in names}, self._codes)
 
     def codes(self, scheme: Scheme = BIO) -> Ints:
         """A row of tag numbers for each tagger."""
-        for name, prediction in self.predictions.items():
+        for name, prediction in self.members.items():
             if (name, scheme) not in self._codes:
                 self._codes[name, scheme] = prediction.codes(scheme)
-        return np.stack([self._codes[name, scheme] for name in self.predictions])
+        return np.stack([self._codes[name, scheme] for name in self.members])
 
     def agreement(self, k: int, scheme: Scheme = BIO) -> Agreement:
         codes = self.codes(scheme)
@@ -71,9 +71,9 @@ def majority(taggers: int) -> int:
     return taggers // 2 + 1
 
 
-def seat(
+def align_predictions(
     predictions: Mapping[str, Annotation], gold: Annotation | None = None
-) -> tuple[Panel, Annotation | None]:
+) -> tuple[Predictions, Annotation | None]:
     """Aligns predictions with each other and with the gold, on the gold's or the first's tokens."""
     if not predictions:
         raise EnsembleError("there are no predictions to combine", "Give at least one.")
@@ -82,7 +82,9 @@ def seat(
     if gold is not None:
         _warn_of_foreign_types(predictions, gold)
     members = aligned[len(everything) - len(predictions) :]
-    return Panel(dict(zip(predictions, members, strict=True))), None if gold is None else aligned[0]
+    return Predictions(
+        dict(zip(predictions, members, strict=True))
+    ), None if gold is None else aligned[0]
 
 
 def _warn_of_foreign_types(predictions: Mapping[str, Annotation], gold: Annotation) -> None:

@@ -22,7 +22,7 @@ def check_method(method: str, k: int | None = None) -> None:
         raise EnsembleError(f"{method} has no k", "Leave k out, or choose vote or span.")
 
 
-def by_rule(
+def make_combiner(
     method: str, taggers: tuple[str, ...], k: int | None = None, vote_scheme: str = "BIO"
 ) -> Combiner:
     """A combiner that needs no fitting. `k` defaults to a strict majority."""

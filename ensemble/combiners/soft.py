@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.predictions import Panel
+from ensemble.combiners.predictions import Predictions
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Floats, Ints, ranges
 from ensemble.core.schemes import BIO, TagSet
@@ -20,21 +20,21 @@ class Soft(Combiner):
 
     method = "soft"
 
-    def _combine(self, panel: Panel) -> Annotation:
+    def _combine(self, predictions: Predictions) -> Annotation:
         from ensemble.core.lattice import Lattice
 
-        tagset = TagSet(BIO, panel.types)
-        weights = 1 + _TIE_BREAK / 2.0 ** np.arange(len(panel))
+        tagset = TagSet(BIO, predictions.types)
+        weights = 1 + _TIE_BREAK / 2.0 ** np.arange(len(predictions))
         weights = (weights / weights.sum()).astype(np.float32)
-        mean = np.zeros((len(panel.corpus), len(tagset)), dtype=np.float32)
-        for weight, member in zip(weights, panel.predictions.values(), strict=True):
+        mean = np.zeros((len(predictions.corpus), len(tagset)), dtype=np.float32)
+        for weight, member in zip(weights, predictions.members.values(), strict=True):
             if member.probabilities is None:
                 mean[np.arange(len(mean)), member.codes()] += weight
             else:
                 mean += weight * member.probabilities
-        best = Lattice(tagset).best(panel.corpus, np.log(mean + _LEAST_PROBABILITY))
-        confidences = span_probabilities(mean, best.starts, best.ends, best.type_ids)
-        return replace(best, probabilities=mean, confidences=confidences)
+        best = Lattice(tagset).best(predictions.corpus, np.log(mean + _LEAST_PROBABILITY))
+        scores = span_probabilities(mean, best.starts, best.ends, best.type_ids)
+        return replace(best, probabilities=mean, scores=scores)
 
 
 def span_probabilities(probabilities: Floats, starts: Ints, ends: Ints, type_ids: Ints) -> Floats:

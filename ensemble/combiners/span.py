@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from ensemble.combiners.candidates import Proposals
+from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.combiner import Counting
-from ensemble.combiners.predictions import Panel
+from ensemble.combiners.predictions import Predictions
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools
 
@@ -15,12 +15,12 @@ class SpanVote(Counting):
 
     method = "span"
 
-    def undecided(self, so_far: Panel) -> Bools:
-        proposals = Proposals.of(so_far)
+    def undecided(self, so_far: Predictions) -> Bools:
+        candidates = CandidateSpans.of(so_far)
         to_come = len(self.taggers) - len(so_far)
-        return proposals.undecided(proposals.given.sum(axis=1), to_come, self.k)
+        return candidates.undecided(candidates.votes.sum(axis=1), to_come, self.k)
 
-    def _combine(self, panel: Panel) -> Annotation:
-        proposals = Proposals.of(panel)
-        votes = proposals.given.sum(axis=1)
-        return proposals.choose(votes / len(panel), votes >= self.k)
+    def _combine(self, predictions: Predictions) -> Annotation:
+        candidates = CandidateSpans.of(predictions)
+        votes = candidates.votes.sum(axis=1)
+        return candidates.resolve_overlaps(votes / len(predictions), votes >= self.k)

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from ensemble.combiners.candidates import Proposals
+from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.combiner import Learned
 from ensemble.combiners.learning import Examples, logistic_weights, sigmoid
-from ensemble.combiners.predictions import Panel, majority
+from ensemble.combiners.predictions import Predictions, majority
 from ensemble.combiners.stack_features import Detail, describe, gave, gave_type
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats
@@ -32,24 +32,26 @@ class Stack(Learned):
     """The taggers whose probabilities it learned to read."""
 
     @classmethod
-    def fit(cls, panel: Panel, gold: Annotation, visible: Bools | None = None) -> Self:
-        examples = Examples.of(panel, gold, visible)
+    def fit(cls, predictions: Predictions, gold: Annotation, visible: Bools | None = None) -> Self:
+        examples = Examples.of(predictions, gold, visible)
         if not examples.suffice(cls.method):
-            bias = 0.5 - majority(len(panel))
-            return cls(panel.names, panel.types, 0.5, {"bias": bias, "votes": len(panel)})
+            bias = 0.5 - majority(len(predictions))
+            return cls(
+                predictions.names, predictions.types, 0.5, {"bias": bias, "votes": len(predictions)}
+            )
 
-        described = describe(examples.proposals)
+        described = describe(examples.candidates)
         freedom = np.array([_FREEDOM[feature.detail] for feature in described])
         features = np.column_stack([f.values for f in described])[examples.visible] * freedom
         weights = logistic_weights(features, examples.right) * freedom
         held_out = sigmoid(_held_out_logits(features, examples.right))
         named = zip(described, weights.round(4).tolist(), strict=True)
         return cls(
-            panel.names,
-            panel.types,
+            predictions.names,
+            predictions.types,
             round(examples.probability_threshold(held_out), 4),
             {feature.name: weight for feature, weight in named if weight},
-            panel.with_probabilities,
+            predictions.with_probabilities,
         )
 
     def explain(self) -> dict[str, dict[str, float]]:
@@ -67,15 +69,17 @@ class Stack(Learned):
     def __str__(self) -> str:
         return f"{super().__str__()}, threshold {self.threshold:.3f}"
 
-    def _combine(self, panel: Panel) -> Annotation:
-        if bare := [n for n in self.with_probabilities if n not in panel.with_probabilities]:
+    def _combine(self, predictions: Predictions) -> Annotation:
+        if bare := [n for n in self.with_probabilities if n not in predictions.with_probabilities]:
             warn(f"the stack was fitted with the probabilities of {', '.join(bare)}, now missing")
-        proposals = Proposals.of(panel)
-        logits = np.zeros(len(proposals))
-        for feature in describe(proposals):
+        candidates = CandidateSpans.of(predictions)
+        logits = np.zeros(len(candidates))
+        for feature in describe(candidates):
             logits += self.weights.get(feature.name, 0.0) * feature.values
         chances = sigmoid(logits)
-        return proposals.choose(chances, (chances >= self.threshold) | proposals.unanimous)
+        return candidates.resolve_overlaps(
+            chances, (chances >= self.threshold) | candidates.unanimous
+        )
 
 
 def _held_out_logits(features: Floats, right: Bools) -> Floats:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemble.combiners.candidates import Proposals
+from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.soft import span_probabilities
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats, Ints, factorise, ranges
@@ -33,18 +33,18 @@ def gave_type(tagger: str, entity_type: str) -> str:
     return f"{tagger}: gave it as {entity_type}"
 
 
-def describe(proposals: Proposals) -> list[Feature]:
-    panel, given = proposals.panel, proposals.given
-    lengths = proposals.ends - proposals.starts
-    of_type = {name: proposals.type_ids == number for number, name in enumerate(panel.types)}
-    views = [_view(proposals, member, i) for i, member in enumerate(panel.predictions.values())]
+def describe(candidates: CandidateSpans) -> list[Feature]:
+    predictions, given = candidates.predictions, candidates.votes
+    lengths = candidates.ends - candidates.starts
+    of_type = {name: candidates.type_ids == number for number, name in enumerate(predictions.types)}
+    views = [_view(candidates, member, i) for i, member in enumerate(predictions.members.values())]
 
     counts = {
-        "bias": np.ones(len(proposals)),
+        "bias": np.ones(len(candidates)),
         "votes": given.mean(axis=1),
         "one vote": given.sum(axis=1) == 1,
         **{f"share that {key}": np.mean([v[key] for v in views], axis=0) for key in views[0]},
-        **(_elsewhere(proposals) if panel.corpus.has_text else {}),
+        **(_elsewhere(candidates) if predictions.corpus.has_text else {}),
     }
     coarse = {
         "one token": lengths == 1,
@@ -52,7 +52,7 @@ def describe(proposals: Proposals) -> list[Feature]:
         **{f"type {name}": is_type for name, is_type in of_type.items()},
     }
     fine: dict[str, Bools] = {}
-    for tagger, its, view in zip(panel.names, given.T, views, strict=True):
+    for tagger, its, view in zip(predictions.names, given.T, views, strict=True):
         coarse |= {gave(tagger): its} | {f"{tagger}: {key}": view[key] for key in view}
         fine |= {gave_type(tagger, name): its & is_type for name, is_type in of_type.items()}
     return [
@@ -62,9 +62,9 @@ def describe(proposals: Proposals) -> list[Feature]:
     ]
 
 
-def _view(proposals: Proposals, member: Annotation, column: int) -> dict[str, Floats | Bools]:
+def _view(candidates: CandidateSpans, member: Annotation, column: int) -> dict[str, Floats | Bools]:
     """What one tagger made of each span, short of giving it."""
-    starts, ends, given = proposals.starts, proposals.ends, proposals.given[:, column]
+    starts, ends, given = candidates.starts, candidates.ends, candidates.votes[:, column]
     # Its first span that ends after the proposal starts, with a stand-in where there is none.
     rival = np.searchsorted(member.ends, starts, "right")
     rival_starts = np.append(member.starts, len(member.corpus))[rival]
@@ -73,19 +73,19 @@ def _view(proposals: Proposals, member: Annotation, column: int) -> dict[str, Fl
     same_place = (rival_starts == starts) & (rival_ends == ends)
     belief = given.astype(float)
     if member.probabilities is not None:
-        belief = span_probabilities(member.probabilities, starts, ends, proposals.type_ids)
+        belief = span_probabilities(member.probabilities, starts, ends, candidates.type_ids)
     return {
         "typed it otherwise": overlaps & same_place,
-        "cut it otherwise": overlaps & (rival_types == proposals.type_ids),
+        "cut it otherwise": overlaps & (rival_types == candidates.type_ids),
         "overlaps it": overlaps,
         "leans to it": belief - given,
     }
 
 
-def _elsewhere(proposals: Proposals) -> dict[str, Floats]:
+def _elsewhere(candidates: CandidateSpans) -> dict[str, Floats]:
     """How the taggers label the span's words where they recur in its document."""
-    panel = proposals.panel
-    corpus = panel.corpus
+    predictions = candidates.predictions
+    corpus = predictions.corpus
     spellings, spelling_ids = factorise(corpus.tokens)
     word_ids = factorise(map(str.lower, spellings))[1][spelling_ids]
     documents = np.repeat(np.arange(len(corpus.documents)), np.diff(corpus.document_bounds))
@@ -93,23 +93,23 @@ def _elsewhere(proposals: Proposals) -> dict[str, Floats]:
         documents * len(spellings) + word_ids, return_inverse=True, return_counts=True
     )
 
-    lengths = proposals.ends - proposals.starts
-    tokens = ranges(proposals.starts, proposals.ends)
-    owners = np.repeat(np.arange(len(proposals)), lengths)
+    lengths = candidates.ends - candidates.starts
+    tokens = ranges(candidates.starts, candidates.ends)
+    owners = np.repeat(np.arange(len(candidates)), lengths)
     # A token's votes for a type are those of the proposals of that type that cover it.
-    votes = proposals.given.mean(axis=1)[owners]
+    votes = candidates.votes.mean(axis=1)[owners]
 
     def votes_elsewhere(label: Ints | int) -> Floats:
         in_all, here = (
-            _sum_by(key * len(panel.types) + label, votes) for key in (words[tokens], tokens)
+            _sum_by(key * len(predictions.types) + label, votes) for key in (words[tokens], tokens)
         )
         return in_all - here
 
-    same, any_type = votes_elsewhere(proposals.type_ids[owners]), votes_elsewhere(0)
+    same, any_type = votes_elsewhere(candidates.type_ids[owners]), votes_elsewhere(0)
     count = uses[words[tokens]]
     shares = {"as this type": same, "as another": any_type - same, "as O": count - 1 - any_type}
     return {
-        f"elsewhere {name}": np.bincount(owners, share / count, len(proposals)) / lengths
+        f"elsewhere {name}": np.bincount(owners, share / count, len(candidates)) / lengths
         for name, share in shares.items()
     }
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ensemble.combiners.combiner import Counting
-from ensemble.combiners.predictions import Agreement, Panel, support
+from ensemble.combiners.predictions import Agreement, Predictions, support
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools
 from ensemble.core.schemes import TagSet, scheme_named
@@ -18,10 +18,10 @@ class Vote(Counting):
     method = "vote"
     vote_scheme: str = "BIO"
 
-    def agreement(self, panel: Panel) -> Agreement:
-        return panel.select(self.taggers).agreement(self.k, scheme_named(self.vote_scheme))
+    def agreement(self, predictions: Predictions) -> Agreement:
+        return predictions.select(self.taggers).agreement(self.k, scheme_named(self.vote_scheme))
 
-    def undecided(self, so_far: Panel) -> Bools:
+    def undecided(self, so_far: Predictions) -> Bools:
         to_come = len(self.taggers) - len(so_far)
         codes = so_far.codes(scheme_named(self.vote_scheme))
         votes = np.where(codes > 0, support(codes), 0)
@@ -30,13 +30,13 @@ class Vote(Counting):
         is_won = (lead >= self.k) & (lead > rival + to_come)
         return ~is_won & (lead + to_come >= self.k)
 
-    def _combine(self, panel: Panel) -> Annotation:
+    def _combine(self, predictions: Predictions) -> Annotation:
         scheme = scheme_named(self.vote_scheme)
-        codes = panel.codes(scheme)
+        codes = predictions.codes(scheme)
         claimed = np.flatnonzero(codes.any(axis=0))
         ballots = codes[:, claimed]
         votes = np.where(ballots > 0, support(ballots), 0)
         winners = ballots[votes.argmax(axis=0), np.arange(len(claimed))]  # Ties go to the first.
-        elected = np.zeros(len(panel.corpus), dtype=codes.dtype)
+        elected = np.zeros(len(predictions.corpus), dtype=codes.dtype)
         elected[claimed] = np.where(votes.max(axis=0) >= self.k, winners, 0)
-        return Annotation.from_codes(panel.corpus, elected, TagSet(scheme, panel.types))
+        return Annotation.from_codes(predictions.corpus, elected, TagSet(scheme, predictions.types))

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from ensemble.combiners.candidates import Proposals
+from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.combiner import Learned
 from ensemble.combiners.learning import Examples, logistic_weights, sigmoid
-from ensemble.combiners.predictions import Panel, majority
+from ensemble.combiners.predictions import Predictions, majority
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools
 
@@ -29,12 +29,12 @@ class Weighted(Learned):
             raise ValueError("each tagger needs one weight")
 
     @classmethod
-    def fit(cls, panel: Panel, gold: Annotation, visible: Bools | None = None) -> Self:
-        examples = Examples.of(panel, gold, visible)
-        weights = np.ones(len(panel))
-        needed = majority(len(panel)) - 0.5
+    def fit(cls, predictions: Predictions, gold: Annotation, visible: Bools | None = None) -> Self:
+        examples = Examples.of(predictions, gold, visible)
+        weights = np.ones(len(predictions))
+        needed = majority(len(predictions)) - 0.5
         if examples.suffice(cls.method):
-            given = examples.proposals.given[examples.visible]
+            given = examples.candidates.votes[examples.visible]
             shared = np.column_stack([np.ones(len(given)), given.sum(axis=1)])
             features = np.column_stack([_SHARED * shared, _OWN * given])
             fitted = logistic_weights(features, examples.right)
@@ -45,7 +45,7 @@ class Weighted(Learned):
                 needed = np.log(chance / (1 - chance)) - bias
         shares = (weights / weights.sum()).round(6).tolist()
         threshold = round(float(np.clip(needed / weights.sum(), 0.001, 0.999)), 6)
-        return cls(panel.names, dict(zip(panel.names, shares, strict=True)), threshold)
+        return cls(predictions.names, dict(zip(predictions.names, shares, strict=True)), threshold)
 
     def explain(self) -> dict[str, dict[str, float]]:
         return {name: {"weight": self.weights[name]} for name in self.taggers}
@@ -53,13 +53,13 @@ class Weighted(Learned):
     def __str__(self) -> str:
         return f"{super().__str__()}, threshold {self.threshold:.3f}"
 
-    def undecided(self, so_far: Panel) -> Bools:
-        proposals = Proposals.of(so_far)
-        totals = proposals.given @ np.array([self.weights[name] for name in so_far.names])
+    def undecided(self, so_far: Predictions) -> Bools:
+        candidates = CandidateSpans.of(so_far)
+        totals = candidates.votes @ np.array([self.weights[name] for name in so_far.names])
         to_come = sum(weight for name, weight in self.weights.items() if name not in so_far.names)
-        return proposals.undecided(totals, to_come, self.threshold)
+        return candidates.undecided(totals, to_come, self.threshold)
 
-    def _combine(self, panel: Panel) -> Annotation:
-        proposals = Proposals.of(panel)
-        totals = proposals.given @ np.array([self.weights[name] for name in self.taggers])
-        return proposals.choose(np.minimum(totals, 1), totals >= self.threshold)
+    def _combine(self, predictions: Predictions) -> Annotation:
+        candidates = CandidateSpans.of(predictions)
+        totals = candidates.votes @ np.array([self.weights[name] for name in self.taggers])
+        return candidates.resolve_overlaps(np.minimum(totals, 1), totals >= self.threshold)

@@ -95,8 +95,8 @@ def _audit(source: inputs.Source, config: "Config | None") -> "Audit":
 
     if source.gold and source.files:
         files = name_files(source.files, source.gold)
-        predictions = {name: read(path, source.reading).tagged() for name, path in files.items()}
-        return Audit.of(predictions, read(source.gold, source.reading).tagged())
+        labelled = {name: read(path, source.reading).tagged() for name, path in files.items()}
+        return Audit.of(labelled, read(source.gold, source.reading).tagged())
     if not (config and source.run):
         raise click.UsageError("--gold goes with prediction files.")
     return Audit.of_run(source.run, config)
@@ -155,7 +155,7 @@ def _ask(suspects: list["Suspect"], review: "Review") -> None:
 def _apply(
     review: "Review", source: inputs.Source, config: "Config | None", output: Path, as_json: bool
 ) -> None:
-    from ensemble.auditing.applying import write_mended
+    from ensemble.auditing.applying import write_corrected
 
     if not (corrections := review.corrections()):
         raise EnsembleError(
@@ -164,9 +164,9 @@ def _apply(
         )
     if config:
         files = [path for paths in config.files().values() for path in paths]
-        made = write_mended(files, corrections, config.data.read_options, output)
+        made = write_corrected(files, corrections, config.data.read_options, output)
     else:
-        made = write_mended(expand(source.gold or ""), corrections, source.reading, output)
+        made = write_corrected(expand(source.gold or ""), corrections, source.reading, output)
     warn(_OPTIMISTIC)
     if as_json:
         show_json({"output": str(output), "corrections": made})

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.predictions import Panel
+from ensemble.combiners.predictions import Predictions
 from ensemble.commands.console import say
 from ensemble.commands.inputs import Source
 
@@ -28,7 +28,9 @@ class Destination:
         source.protect(output, *others)
         return cls(source, output)
 
-    def save(self, winner: Combiner, dev: Panel, choose: Callable[[Panel], Combiner]) -> None:
+    def save(
+        self, winner: Combiner, dev: Predictions, choose: Callable[[Predictions], Combiner]
+    ) -> None:
         """`choose` picks again, from fewer taggers, if `extract` could not use the winner."""
         from ensemble.combiners.storage import SavedCombiner, save_combiner
 

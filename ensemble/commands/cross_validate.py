@@ -36,7 +36,7 @@ def cross_validate(
     from ensemble.runs.splits import read_splits
     from ensemble.training.cross_validation import CrossValidation, cut_folds
     from ensemble.training.final import labelled_data
-    from ensemble.training.first import first_round
+    from ensemble.training.first import first_training
 
     if folds and leave_one_out:
         raise click.UsageError("Give --folds or --leave-one-out, not both.")
@@ -44,7 +44,7 @@ def cross_validate(
     splits = read_splits(experiment)
     labelled = labelled_data(splits, with_test)
     plan = Retraining(with_test, cut_folds(labelled.corpus, None if leave_one_out else folds or 5))
-    with first_round(experiment, splits) as first:
+    with first_training(experiment, splits) as first:
         require_success(follow(first, jobs))
         validation = CrossValidation(first.run, first.members, splits, plan, labelled)
         outcomes = follow(validation, jobs, " (folds)")

@@ -12,7 +12,7 @@ from ensemble.core.errors import EnsembleError, counted, suggest
 from ensemble.extraction.documents import DocumentOptions
 
 if TYPE_CHECKING:
-    from ensemble.runs.config import Config, Member
+    from ensemble.runs.config import Config, TaggerSpec
 
 
 @click.command()
@@ -51,7 +51,7 @@ def distill(
     ensemble distill unlabelled/
     ensemble extract patents/ --tagger distilled
     """
-    from ensemble.extraction.planning import Terms, convene
+    from ensemble.extraction.planning import ExtractionOptions, build_cascade
     from ensemble.extraction.sources import Sources
     from ensemble.runs.config import read_config
     from ensemble.runs.run import Run
@@ -64,7 +64,7 @@ def distill(
     run.require_data({split: data.record for split, data in splits.items()})
     sources = Sources.named(texts, fields)
     with run.folder.locked():
-        teachers = convene(run.without_students(), Terms(method, k))
+        teachers = build_cascade(run.without_students(), ExtractionOptions(method, k))
         taught = label_text(teachers, run.record.tokeniser, sources, words)
         entities = counted(len(taught), "entity", "entities")
         say(f"{teachers.combiner} labelled {entities} in {counted(len(taught.corpus), 'word')}")
@@ -81,8 +81,8 @@ def distill(
     sources.require_all_read()
 
 
-def _student(experiment: "Config", name: str, like: str | None) -> "Member":
-    from ensemble.runs.config import TAGGER_NAME, Member
+def _student(experiment: "Config", name: str, like: str | None) -> "TaggerSpec":
+    from ensemble.runs.config import TAGGER_NAME, TaggerSpec
     from ensemble.runs.kinds import tagger_class
 
     members = {member.name: member for member in experiment.members}
@@ -92,7 +92,7 @@ def _student(experiment: "Config", name: str, like: str | None) -> "Member":
             "Use letters, digits, '-' and '_', in a name that the config does not have.",
         )
     if like is None:
-        return Member(name, "crf", tagger_class("crf").Settings(scheme="BIOES"))
+        return TaggerSpec(name, "crf", tagger_class("crf").Settings(scheme="BIOES"))
     learners = [other for other, member in members.items() if member.learns]
     if like not in learners:
         raise EnsembleError(f"{like!r} is not a member that learns", suggest(like, learners))

@@ -39,13 +39,13 @@ def evaluate(
     if as_json and format:
         raise click.UsageError("Give --json or --format, not both.")
     run, split = source.run, source.split_to_score(split)
-    predictions = source.predictions(split)
-    gold = predictions.require_gold()
-    systems = list(predictions.panel.predictions.items())
+    labelled = source.predictions(split)
+    gold = labelled.require_gold()
+    systems = list(labelled.predictions.members.items())
     combiner = None
     if run or choice.is_made:
-        combiner = choice.combiner(predictions.panel.names, run)
-        systems.insert(0, ("ensemble", combiner.combine(predictions.panel)))
+        combiner = choice.combiner(labelled.predictions.names, run)
+        systems.insert(0, ("ensemble", combiner.combine(labelled.predictions)))
 
     bootstrap = Bootstrap([prediction for _, prediction in systems], gold)
     scored = [
@@ -56,7 +56,7 @@ def evaluate(
     rival, lead = "", None
     if others:
         # A run's best member is chosen where its combination was: on dev.
-        judged = run.predictions("dev") if run and split != "dev" else predictions
+        judged = run.predictions("dev") if run and split != "dev" else labelled
         rivals = [other.name for other in others]
         rival = judged.best(rivals)
         lead = bootstrap.compare(0, 1 + rivals.index(rival))

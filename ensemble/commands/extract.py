@@ -54,7 +54,7 @@ def extract(
     """
     from ensemble.extraction.job import Extraction
     from ensemble.extraction.output import working_files
-    from ensemble.extraction.planning import Terms, convene
+    from ensemble.extraction.planning import ExtractionOptions, build_cascade
     from ensemble.extraction.sources import STDIN, Sources
     from ensemble.extraction.task import Task
 
@@ -64,16 +64,18 @@ def extract(
     output = None if output == Path("-") else output
     sources = Sources.named(names or [STDIN], fields, working_files(output) if output else ())
     inputs.protect(output, [Path("/dev/stdin") if p == STDIN else p for p in sources.paths], run)
-    committee = convene(run, Terms(method, k, taggers, exact, gate_recall))
-    extraction = Extraction(Task(committee, run.record.tokeniser, front_page), sources, jobs, ray)
+    cascade = build_cascade(run, ExtractionOptions(method, k, taggers, exact, gate_recall))
+    extraction = Extraction(Task(cascade, run.record.tokeniser, front_page), sources, jobs, ray)
     if output is None:
         extraction.into(lambda lines: emit([lines.decode()] if lines else [], None))
     elif output.exists() and not output.is_file():
         with output.open("wb") as pipe:
             extraction.into(pipe.write)
     else:
-        tally = extraction.into_file(output)
-        resumed = "resumed, and found " if tally.batches_kept else ""
-        found = f"{counted(tally.entities, 'entity', 'entities')} in {counted(tally.words, 'word')}"
-        say(f"{resumed}{found}, at {tally.rate} ({committee})")
+        counts = extraction.into_file(output)
+        resumed = "resumed, and found " if counts.batches_kept else ""
+        found = (
+            f"{counted(counts.entities, 'entity', 'entities')} in {counted(counts.words, 'word')}"
+        )
+        say(f"{resumed}{found}, at {counts.rate} ({cascade})")
     sources.require_all_read()

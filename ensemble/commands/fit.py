@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from ensemble.combiners.combiner import Learned
-from ensemble.combiners.predictions import Panel
+from ensemble.combiners.predictions import Predictions
 from ensemble.combiners.registry import LEARNED, METHODS
 from ensemble.commands import inputs, options
 from ensemble.commands.choosing import Destination
@@ -33,18 +33,18 @@ def fit(
     destination = Destination.of(source, output or (None if source.run else Path("combiner.json")))
     dev = source.to_learn_from(split)
 
-    def fit_to(panel: Panel) -> Search:
-        size = None if method in LEARNED else len(panel)
-        return search(panel, dev.require_gold(), SearchOptions(method, size))
+    def fit_to(predictions: Predictions) -> Search:
+        size = None if method in LEARNED else len(predictions)
+        return search(predictions, dev.require_gold(), SearchOptions(method, size))
 
-    found = fit_to(dev.panel)
+    found = fit_to(dev.predictions)
     combiner = found.best.combiner
     trust = combiner.explain() if isinstance(combiner, Learned) else {}
     if as_json:
         show_json(found.best.to_json() | {"held_out_f1": found.held_out_f1, "trust": trust})
     else:
         _show_fitted(found, trust)
-    destination.save(combiner, dev.panel, lambda fewer: fit_to(fewer).best.combiner)
+    destination.save(combiner, dev.predictions, lambda fewer: fit_to(fewer).best.combiner)
 
 
 def _show_fitted(found: Search, trust: dict[str, dict[str, float]]) -> None:

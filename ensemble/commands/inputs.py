@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ensemble.combiners.aligning import Predictions, name_files
+from ensemble.combiners.aligning import LabelledPredictions, name_files
 from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.registry import by_rule
+from ensemble.combiners.registry import make_combiner
 from ensemble.commands import options
 from ensemble.core.errors import warn
 from ensemble.core.schemes import BIO, Scheme
@@ -74,14 +74,16 @@ class Source:
             splits = [name for name in splits if name in self.run.tagged_splits] or splits
         return splits[-1]
 
-    def predictions(self, split: str) -> Predictions:
+    def predictions(self, split: str) -> LabelledPredictions:
         if not self.run:
-            return Predictions.read(name_files(self.files, self.gold), self.gold, self.reading)
+            return LabelledPredictions.read(
+                name_files(self.files, self.gold), self.gold, self.reading
+            )
         if not self.gold:
             return self.run.predictions(split)
-        return Predictions.of(self.run.readings(split), read(self.gold, self.reading))
+        return LabelledPredictions.of(self.run.readings(split), read(self.gold, self.reading))
 
-    def to_learn_from(self, split: str | None) -> Predictions:
+    def to_learn_from(self, split: str | None) -> LabelledPredictions:
         """Where a combination is chosen: dev, or out-of-fold predictions on request."""
         if split:
             self.splits(split)
@@ -127,7 +129,7 @@ class Choice:
             return combiner_for(taggers, self.combiner_file, self.method, fingerprints)
         if run:
             return run.combiner(taggers, self.method, self.k, self.vote_scheme.name)
-        return by_rule(self.method or "vote", taggers, self.k, self.vote_scheme.name)
+        return make_combiner(self.method or "vote", taggers, self.k, self.vote_scheme.name)
 
 
 choice = options.bundled(

@@ -8,10 +8,10 @@ from ensemble.core.errors import EnsembleError
 
 if TYPE_CHECKING:
     from ensemble.scoring.scores import Scores
-    from ensemble.training.stage import Outcome, Round
+    from ensemble.training.stage import TrainingResult, TrainingStage
 
 
-def follow(round: "Round", jobs: int, stage: str = "") -> list["Outcome"]:
+def follow(round: "TrainingStage", jobs: int, stage: str = "") -> list["TrainingResult"]:
     """Says each outcome as it comes, and returns them in the config's order."""
     outcomes = {}
     for outcome in round.carry_out(jobs):
@@ -21,11 +21,11 @@ def follow(round: "Round", jobs: int, stage: str = "") -> list["Outcome"]:
     return [outcomes[member.name] for member in round.members]
 
 
-def all_succeeded(outcomes: Sequence["Outcome"]) -> bool:
+def all_succeeded(outcomes: Sequence["TrainingResult"]) -> bool:
     return not any(outcome.error for outcome in outcomes)
 
 
-def require_success(outcomes: Sequence["Outcome"]) -> None:
+def require_success(outcomes: Sequence["TrainingResult"]) -> None:
     if failed := [outcome.member.name for outcome in outcomes if outcome.error]:
         raise EnsembleError(
             f"could not train {', '.join(failed)}",
@@ -33,7 +33,7 @@ def require_success(outcomes: Sequence["Outcome"]) -> None:
         )
 
 
-def outcome_json(outcome: "Outcome") -> dict[str, Any]:
+def outcome_json(outcome: "TrainingResult") -> dict[str, Any]:
     return {
         "name": outcome.member.name,
         "kind": outcome.member.kind,

@@ -42,15 +42,15 @@ def predict(
     \b
     ensemble predict test.conll -o submission.conll
     """
-    from ensemble.extraction.planning import Terms, convene
+    from ensemble.extraction.planning import ExtractionOptions, build_cascade
 
     run = inputs.open_run(config, run_folder)
     inputs.protect(output, [file, reading.text], run)
     given = read(file, reading)
     for problem in find_problems({given.name: given}):
         warn(problem)
-    committee = convene(run, Terms(method, k, taggers, exact=True), raw_text=False)
-    predicted = committee.decide(given.corpus).combined
+    cascade = build_cascade(run, ExtractionOptions(method, k, taggers, exact=True), raw_text=False)
+    predicted = cascade.decide(given.corpus).combined
     if given.annotation is not None:
         columns = (*given.corpus.columns, given.annotation.token_tags(given.scheme))
         predicted = replace(predicted, corpus=replace(given.corpus, columns=columns))

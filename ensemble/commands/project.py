@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from ensemble.combiners.aligning import Predictions
+from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.combiner import Combiner
 from ensemble.commands import inputs, options
 from ensemble.commands.console import deliver, percent, say, show, show_json, show_table
@@ -46,8 +46,8 @@ def project(
     splits = source.splits(split)
     by_split = {name: source.predictions(name) for name in splits}
     last = by_split[splits[-1]]
-    combiner = choice.combiner(last.panel.names, source.run)
-    combined = {name: combiner.combine(p.panel) for name, p in by_split.items()}
+    combiner = choice.combiner(last.predictions.names, source.run)
+    combined = {name: combiner.combine(p.predictions) for name, p in by_split.items()}
 
     only_tags = output == Path("-") or not (
         output or last.gold is not None or source.run or as_json
@@ -66,11 +66,13 @@ def project(
         _show_summaries(summaries)
 
 
-def _summary(combiner: Combiner, predictions: Predictions, combined: Annotation) -> dict[str, Any]:
+def _summary(
+    combiner: Combiner, labelled: LabelledPredictions, combined: Annotation
+) -> dict[str, Any]:
     summary: dict[str, Any] = {"entities": len(combined)}
-    summary |= combiner.agreement(predictions.panel)._asdict()
-    if predictions.gold is not None:
-        scores = score(combined, predictions.gold)
+    summary |= combiner.agreement(labelled.predictions)._asdict()
+    if labelled.gold is not None:
+        scores = score(combined, labelled.gold)
         summary |= {key: getattr(scores, key) for key in _SCORES}
     return summary
 

@@ -22,16 +22,16 @@ def report(source: inputs.Source, choice: inputs.Choice, split: str | None, outp
     ensemble report --split dev
     ensemble report crf.conll bert.conll --gold gold.conll -o report.html
     """
-    from ensemble.reporting.data import Subject
+    from ensemble.reporting.data import ReportData
     from ensemble.reporting.page import render_report
 
     source.protect(output, choice.combiner_file)
     run, split = source.run, source.split_to_score(split)
     shown = source.predictions(split)
-    combiner = choice.combiner(shown.panel.names, run)
+    combiner = choice.combiner(shown.predictions.names, run)
     dev = run.predictions("dev") if run and split in ("test", "final-test") else None
     title = stem_of(source.gold) if source.gold else "Predictions"
     title = f"{run.folder.path.resolve().name}: {split}" if run else title
-    emit([render_report(Subject(title, split, shown, combiner, dev))], output)
+    emit([render_report(ReportData(title, split, shown, combiner, dev))], output)
     if output != Path("-"):
         show(str(output))

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import click
 
-from ensemble.combiners.aligning import Predictions, name_files
+from ensemble.combiners.aligning import LabelledPredictions, name_files
 from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.diversity import Diversity, measure_diversity
-from ensemble.combiners.predictions import Panel
+from ensemble.combiners.predictions import Predictions
 from ensemble.combiners.registry import METHODS
 from ensemble.commands import inputs, options
 from ensemble.commands.choosing import Destination
@@ -69,21 +69,25 @@ def search_combos(
     wanted = SearchOptions(method, size, k, top, select, scorer, vote_scheme.name)
     dev = source.to_learn_from(split)
     gold = dev.require_gold()
-    on_test = Predictions.read(name_files(test), None, source.reading).panel if test else None
+    on_test = (
+        LabelledPredictions.read(name_files(test), None, source.reading).predictions
+        if test
+        else None
+    )
     if run and select != "f1" and not test:
-        on_test = run.predictions("test", with_gold=False).panel.select(dev.panel.names)
+        on_test = run.predictions("test", with_gold=False).predictions.select(dev.predictions.names)
 
-    def best_of(fewer: Panel) -> Combiner:
+    def best_of(fewer: Predictions) -> Combiner:
         return search(fewer, gold, wanted, on_test and on_test.select(fewer.names)).best.combiner
 
-    found = search(dev.panel, gold, wanted, on_test)
-    diversity = measure_diversity(dev.panel, gold)
+    found = search(dev.predictions, gold, wanted, on_test)
+    diversity = measure_diversity(dev.predictions, gold)
     if as_json:
         show_json(found.to_json() | asdict(diversity))
     else:
         _show_diversity(diversity)
         _show_search(found, folds(gold))
-    destination.save(found.best.combiner, dev.panel, best_of)
+    destination.save(found.best.combiner, dev.predictions, best_of)
 
 
 def _show_diversity(diversity: Diversity) -> None:

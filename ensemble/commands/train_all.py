@@ -34,19 +34,19 @@ def train_all(final: bool, with_test: bool, jobs: int, config: Path | None, as_j
     from ensemble.runs.config import read_config
     from ensemble.runs.run_folder import Retraining
     from ensemble.runs.splits import read_splits
-    from ensemble.training.final import FinalRound, labelled_data
-    from ensemble.training.first import first_round
+    from ensemble.training.final import FinalTraining, labelled_data
+    from ensemble.training.first import first_training
 
     if with_test and not final:
         raise click.UsageError("--with-test goes with --final.")
     experiment = read_config(config or options.DEFAULT_CONFIG)
     splits = read_splits(experiment)
     labelled = labelled_data(splits, with_test) if final else None
-    with first_round(experiment, splits) as first:
+    with first_training(experiment, splits) as first:
         outcomes, finals = follow(first, jobs), []
         dev = [None if outcome.error else first.dev_scores(outcome.member) for outcome in outcomes]
         if labelled and all_succeeded(outcomes):
-            last = FinalRound(first.run, first.members, splits, Retraining(with_test), labelled)
+            last = FinalTraining(first.run, first.members, splits, Retraining(with_test), labelled)
             finals = follow(last, jobs, " (final)")
 
     if as_json:

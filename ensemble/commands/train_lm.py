@@ -52,7 +52,9 @@ def train_lm(
 
     sources = Sources.named(texts, fields, apart_from=[output])
     chosen = {name: sizes[name] or size for name, size in _PRESETS[preset].items()}
-    plan = Plan(**chosen, epochs=epochs, checkpoints=checkpoints, seed=seed, text=sources.mark())
+    plan = Plan(
+        **chosen, epochs=epochs, checkpoints=checkpoints, seed=seed, text=sources.content_hash()
+    )
     with locked(output / ".lock", output):
         for stage in train_language_models(sources.blocks(), plan, output):
             say(f"{stage.model}: perplexity {stage.perplexity:.2f}")

@@ -29,7 +29,7 @@ class Annotation:
     types: tuple[str, ...]
     probabilities: Floats | None = None
     """A row a token over `TagSet(BIO, types)`, whatever scheme the tagger learned."""
-    confidences: Floats | None = None
+    scores: Floats | None = None
     """A number a span, from the combiner that chose it."""
 
     @classmethod
@@ -125,7 +125,7 @@ class Annotation:
             self.type_ids[whole],
             self.types,
             None if self.probabilities is None else self.probabilities[positions],
-            None if self.confidences is None else self.confidences[whole],
+            None if self.scores is None else self.scores[whole],
         )
 
     def placed_in(self, corpus: Corpus, positions: Ints) -> Self:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.predictions import Panel
+from ensemble.combiners.predictions import Predictions
 from ensemble.core import progress
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.arrays import Bools
@@ -17,7 +17,7 @@ from ensemble.core.tagger import Tagger
 from ensemble.extraction.early_exit import deferring, disputed, stretches_with
 from ensemble.extraction.gate import Gate
 from ensemble.runs.models import kind_in, load_tagger
-from ensemble.scoring.scores import is_gold
+from ensemble.scoring.scores import spans_in
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Committee:
+class Cascade:
     """Small enough to send to another process. The taggers are loaded when first needed."""
 
     combiner: Combiner
@@ -37,16 +37,16 @@ class Committee:
     """The cheapest first. The gate's tagger is among them, even if it has no vote."""
     gate: Gate | None = None
     lazy: bool = False
-    consensus: int | None = None
+    early_exit: int | None = None
     """Where this many voters have read and all agree, the rest take their word."""
     _taggers: dict[str, Tagger] = field(default_factory=dict, init=False, compare=False)
 
     def __str__(self) -> str:
-        consensus = self.consensus and f"the rest defer where the first {self.consensus} agree"
-        return "; ".join(str(part) for part in (self.combiner, self.gate, consensus) if part)
+        early_exit = self.early_exit and f"the rest defer where the first {self.early_exit} agree"
+        return "; ".join(str(part) for part in (self.combiner, self.gate, early_exit) if part)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), (self.combiner, self.models, self.gate, self.lazy, self.consensus)
+        return type(self), (self.combiner, self.models, self.gate, self.lazy, self.early_exit)
 
     @property
     def is_costly(self) -> bool:
@@ -54,15 +54,15 @@ class Committee:
 
     def decide(self, corpus: Corpus) -> Decision:
         given, readers = self._consult(corpus)
-        panel = _panel(given).select(self.combiner.taggers)
-        combined = self.combiner.combine(panel)
+        predictions = _aligned(given).select(self.combiner.taggers)
+        combined = self.combiner.combine(predictions)
         spans = (combined.starts, combined.ends, combined.type_ids)
-        have_read = np.column_stack([readers[name][combined.starts] for name in panel.names])
-        givers = np.column_stack([is_gold(*spans, own) for own in panel.predictions.values()])
+        have_read = np.column_stack([readers[name][combined.starts] for name in predictions.names])
+        givers = np.column_stack([spans_in(*spans, own) for own in predictions.members.values()])
         givers &= have_read
         if self.combiner.quorum:
             ran, votes = have_read.sum(axis=1), givers.sum(axis=1)
-            combined = replace(combined, confidences=votes / np.maximum(ran, np.maximum(votes, 1)))
+            combined = replace(combined, scores=votes / np.maximum(ran, np.maximum(votes, 1)))
         return Decision(combined, givers)
 
     def _consult(self, corpus: Corpus) -> tuple[dict[str, Annotation], dict[str, Bools]]:
@@ -80,9 +80,9 @@ class Committee:
             read[name] = everything if needs_all else wanted
             with progress.within(name):
                 own = _predict_at(tagger, corpus, read[name])
-            if self.consensus and (skipped := plausible & ~read[name]).any():
+            if self.early_exit and (skipped := plausible & ~read[name]).any():
                 voters = [voter for voter in given if voter in self.combiner.taggers]
-                own = deferring(own, given[voters[self.consensus - 1]], skipped)
+                own = deferring(own, given[voters[self.early_exit - 1]], skipped)
             given[name] = own
             if self.gate and name == self.gate.tagger and len(corpus):
                 plausible = wanted = self.gate.passes(given[name])
@@ -93,9 +93,9 @@ class Committee:
         voted = {name: given[name] for name in self.combiner.taggers if name in given}
         if not voted or not len(corpus):
             return plausible
-        panel = _panel(voted)
-        trusted = self.consensus and len(panel) >= self.consensus
-        undecided = disputed(panel) if trusted else self.combiner.undecided(panel)
+        predictions = _aligned(voted)
+        trusted = self.early_exit and len(predictions) >= self.early_exit
+        undecided = disputed(predictions) if trusted else self.combiner.undecided(predictions)
         return stretches_with(undecided, plausible, corpus)
 
     def _tagger(self, name: str) -> Tagger:
@@ -121,5 +121,5 @@ def _predict(tagger: Tagger, corpus: Corpus) -> Annotation:
     return replace(predicted, corpus=corpus)
 
 
-def _panel(given: Mapping[str, Annotation]) -> Panel:
-    return Panel(dict(zip(given, with_shared_types(list(given.values())), strict=True)))
+def _aligned(given: Mapping[str, Annotation]) -> Predictions:
+    return Predictions(dict(zip(given, with_shared_types(list(given.values())), strict=True)))

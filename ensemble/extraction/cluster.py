@@ -11,7 +11,7 @@ from typing import Any
 import ray
 
 from ensemble.core.errors import EnsembleError
-from ensemble.extraction.task import Batch, Harvest, Harvests, Task, in_order
+from ensemble.extraction.task import Batch, BatchResult, BatchResults, Task, in_order
 from ensemble.storage.files import files_in
 
 _RETRIES = 10
@@ -19,7 +19,7 @@ _AHEAD_A_WORKER = 3
 _unpacked: dict[str, tuple[Task, tempfile.TemporaryDirectory[str]]] = {}
 
 
-def run_on_ray(task: Task, batches: Iterator[Batch], address: str) -> Harvests:
+def run_on_ray(task: Task, batches: Iterator[Batch], address: str) -> BatchResults:
     """Plain tasks and not actors: Ray then moves a dead worker's batch to whichever is free."""
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
@@ -30,7 +30,7 @@ def run_on_ray(task: Task, batches: Iterator[Batch], address: str) -> Harvests:
         ) from None
     try:
         resources = ray.cluster_resources()
-        on_gpus = task.committee.is_costly and resources.get("GPU", 0) >= 1
+        on_gpus = task.cascade.is_costly and resources.get("GPU", 0) >= 1
         workers = max(1, int(resources.get("GPU" if on_gpus else "CPU", 1)))
         # Left to itself, Ray would end a GPU's worker after every batch.
         work = ray.remote(num_gpus=int(on_gpus), max_retries=_RETRIES, max_calls=0)(_work)
@@ -46,7 +46,7 @@ def run_on_ray(task: Task, batches: Iterator[Batch], address: str) -> Harvests:
         ray.shutdown()
 
 
-def _finish(pending: Any) -> Harvest:
+def _finish(pending: Any) -> BatchResult:
     try:
         return ray.get(pending)
     except ray.exceptions.RayError as error:
@@ -61,19 +61,19 @@ def _finish(pending: Any) -> Harvest:
 def _pack(task: Task) -> tuple[Task, dict[tuple[str, str], bytes]]:
     return task, {
         (name, file.relative_to(model).as_posix()): file.read_bytes()
-        for name, model in task.committee.models.items()
+        for name, model in task.cascade.models.items()
         for file in files_in(model)
     }
 
 
-def _work(job: str, parcel: list[Any], batch: Batch) -> Harvest:
+def _work(job: str, parcel: list[Any], batch: Batch) -> BatchResult:
     if job not in _unpacked:
         task, files = ray.get(parcel[0])
         folder = tempfile.TemporaryDirectory(prefix="ensemble-")
         for parts, content in files.items():
             Path(folder.name, *parts).parent.mkdir(parents=True, exist_ok=True)
             Path(folder.name, *parts).write_bytes(content)
-        models = {name: Path(folder.name, name) for name in task.committee.models}
+        models = {name: Path(folder.name, name) for name in task.cascade.models}
         _unpacked.clear()
-        _unpacked[job] = replace(task, committee=replace(task.committee, models=models)), folder
+        _unpacked[job] = replace(task, cascade=replace(task.cascade, models=models)), folder
     return _unpacked[job][0](batch)

@@ -8,20 +8,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from ensemble.combiners.predictions import Panel
+from ensemble.combiners.predictions import Predictions
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.arrays import Bools
 from ensemble.core.corpus import Corpus
 
 
 def fewest_to_trust(
-    dev: Panel, combined: Annotation, plausible: Bools, recall: float
+    dev: Predictions, combined: Annotation, plausible: Bools, recall: float
 ) -> int | None:
     """How many of the first members must agree, to leave `recall` of `combined` as it is."""
     for count in range(2, len(dev)):
         first = dev.select(dev.names[:count])
         agreed = np.flatnonzero(plausible & ~stretches_with(disputed(first), plausible, dev.corpus))
-        theirs = first.predictions[first.names[-1]]
+        theirs = first.members[first.names[-1]]
         changed = set(theirs.take(agreed).spans()) ^ set(combined.take(agreed).spans())
         # One more than were seen, so that a small dev set cannot vouch for a rare event.
         if len(changed) + 1 <= (len(combined) + 1) * (1 - recall):
@@ -29,8 +29,8 @@ def fewest_to_trust(
     return None
 
 
-def disputed(panel: Panel) -> Bools:
-    codes = panel.codes()
+def disputed(predictions: Predictions) -> Bools:
+    codes = predictions.codes()
     return np.asarray((codes != codes[0]).any(axis=0))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.tokenisers import Tokeniser
-from ensemble.extraction.cascade import Committee
+from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.documents import RawDocument
 from ensemble.extraction.passages import Passage, batches, cut
 
@@ -27,16 +27,16 @@ class Entity:
 
 
 class Extractor:
-    def __init__(self, committee: Committee, tokeniser: Tokeniser) -> None:
-        self._committee = committee
+    def __init__(self, cascade: Cascade, tokeniser: Tokeniser) -> None:
+        self._cascade = cascade
         self._tokeniser = tokeniser
 
     def __repr__(self) -> str:
-        return f"<Extractor: {self._committee}>"
+        return f"<Extractor: {self._cascade}>"
 
     def predict(self, corpus: Corpus) -> Annotation:
         """Tags text that is already tokenised."""
-        return self._committee.decide(corpus).combined
+        return self._cascade.decide(corpus).combined
 
     def extract(self, text: str, doc: str = "") -> list[Entity]:
         """The entities of one text, in order. `text[entity.start:entity.end]` is `entity.text`."""
@@ -46,12 +46,12 @@ class Extractor:
         """The entities of many `(doc, text)` pairs, in order. Short texts are tagged together."""
         passages = (p for doc, text in documents for p in cut(RawDocument(doc, [text])))
         for batch in batches(passages):
-            found, _ = find_entities(self._committee, self._tokeniser, batch)
+            found, _ = find_entities(self._cascade, self._tokeniser, batch)
             yield from itertools.chain.from_iterable(found)
 
 
 def find_entities(
-    committee: Committee, tokeniser: Tokeniser, batch: Sequence[Passage]
+    cascade: Cascade, tokeniser: Tokeniser, batch: Sequence[Passage]
 ) -> tuple[list[list[Entity]], int]:
     """Each passage's entities, and how many words were the passages' own."""
     tokenised = [tokeniser(passage.text, passage.doc) for passage in batch]
@@ -64,15 +64,15 @@ def find_entities(
     found: list[list[Entity]] = [[] for _ in batch]
     if not len(starts):
         return found, 0
-    decision = committee.decide(Corpus.concatenate([text.corpus for text in tokenised]))
+    decision = cascade.decide(Corpus.concatenate([text.corpus for text in tokenised]))
     combined = decision.combined
-    assert combined.confidences is not None
-    scored = zip(combined.confidences.tolist(), decision.givers.tolist(), strict=True)
+    assert combined.scores is not None
+    scored = zip(combined.scores.tolist(), decision.givers.tolist(), strict=True)
     for (first, last, kind), (confidence, givers) in zip(combined.spans(), scored, strict=True):
         if is_own[first]:
             passage, start, end = batch[owners[first]], int(starts[first]), int(ends[last - 1])
             place = (passage.doc, passage.offset + start, passage.offset + end)
-            taggers = tuple(itertools.compress(committee.combiner.taggers, givers))
+            taggers = tuple(itertools.compress(cascade.combiner.taggers, givers))
             entity = Entity(*place, kind, passage.text[start:end], round(confidence, 4), taggers)
             found[owners[first]].append(entity)
     return found, int(is_own.sum())

@@ -15,15 +15,15 @@ from ensemble.extraction.local import run_locally
 from ensemble.extraction.output import resuming
 from ensemble.extraction.passages import CHARACTERS, batches
 from ensemble.extraction.sources import Sources
-from ensemble.extraction.task import Batch, Harvests, Task
-from ensemble.runs.models import model_mark
+from ensemble.extraction.task import Batch, BatchResults, Task
+from ensemble.runs.models import model_hash
 from ensemble.storage.files import fingerprint
 
 _TASK = "extracting"
 
 
 @dataclass
-class Tally:
+class ExtractionCounts:
     """Of this sitting alone."""
 
     batches_kept: int = 0
@@ -43,12 +43,12 @@ class Extraction:
     jobs: int | None = None
     ray: str | None = None
 
-    def into_file(self, output: Path) -> Tally:
+    def into_file(self, output: Path) -> ExtractionCounts:
         with resuming(output, self._fingerprint()) as file:
-            return self.into(file.add, skipping=file.bookmark.batches)
+            return self.into(file.add, skipping=file.state.batches)
 
-    def into(self, write: Callable[[bytes], object], skipping: int = 0) -> Tally:
-        tally, total = Tally(skipping), self.sources.size()
+    def into(self, write: Callable[[bytes], object], skipping: int = 0) -> ExtractionCounts:
+        counts, total = ExtractionCounts(skipping), self.sources.size()
         positions: deque[int] = deque()
 
         def to_do() -> Iterator[Batch]:
@@ -57,19 +57,19 @@ class Extraction:
                 yield batch
 
         started = time.monotonic()
-        with closing(self._harvests(to_do())) as harvests:
-            for lines, words, warnings in harvests:
+        with closing(self._results(to_do())) as results:
+            for lines, words, warnings in results:
                 write(lines)
                 for message in warnings:
                     warn(message)
-                tally.entities += lines.count(b"\n")
-                tally.words += words
-                tally.seconds = time.monotonic() - started
-                progress.report(_TASK, min(positions.popleft(), total - 1), total, tally.rate)
+                counts.entities += lines.count(b"\n")
+                counts.words += words
+                counts.seconds = time.monotonic() - started
+                progress.report(_TASK, min(positions.popleft(), total - 1), total, counts.rate)
         progress.report(_TASK, total, total)
-        return tally
+        return counts
 
-    def _harvests(self, to_do: Iterator[Batch]) -> Harvests:
+    def _results(self, to_do: Iterator[Batch]) -> BatchResults:
         if self.ray is None:
             return run_locally(self.task, to_do, self.jobs)
         require_extra("ray", "--ray", "ray")
@@ -80,10 +80,10 @@ class Extraction:
     def _fingerprint(self) -> str:
         if not self.sources.can_be_read_again:
             return secrets.token_hex(8)
-        committee = self.task.committee
-        models = {name: model_mark(model) for name, model in committee.models.items()}
-        savings = (committee.gate, committee.lazy, committee.consensus)
-        choices = (committee.combiner, savings, self.task.tokeniser)
+        cascade = self.task.cascade
+        models = {name: model_hash(model) for name, model in cascade.models.items()}
+        savings = (cascade.gate, cascade.lazy, cascade.early_exit)
+        choices = (cascade.combiner, savings, self.task.tokeniser)
         return fingerprint(
-            self.sources.stamp(), models, repr(choices), self.task.front_page, CHARACTERS
+            self.sources.metadata_hash(), models, repr(choices), self.task.front_page, CHARACTERS
         )

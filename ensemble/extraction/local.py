@@ -10,7 +10,7 @@ from multiprocessing.queues import SimpleQueue
 
 from ensemble.core import machine
 from ensemble.core.errors import EnsembleError
-from ensemble.extraction.task import Batch, Harvest, Harvests, Task, in_order
+from ensemble.extraction.task import Batch, BatchResult, BatchResults, Task, in_order
 from ensemble.training.interrupts import holding_interrupts
 from ensemble.training.workers import become_worker, spawn_context
 
@@ -18,8 +18,8 @@ _AHEAD_A_WORKER = 3
 _task: Task
 
 
-def run_locally(task: Task, batches: Iterator[Batch], jobs: int | None) -> Harvests:
-    jobs = jobs or (len(machine.gpus()) if task.committee.is_costly else 0) or machine.cores()
+def run_locally(task: Task, batches: Iterator[Batch], jobs: int | None) -> BatchResults:
+    jobs = jobs or (len(machine.gpus()) if task.cascade.is_costly else 0) or machine.cores()
     first = list(itertools.islice(batches, jobs))
     jobs, batches = len(first), itertools.chain(first, batches)
     if jobs <= 1:
@@ -32,7 +32,7 @@ def run_locally(task: Task, batches: Iterator[Batch], jobs: int | None) -> Harve
         shares.put(share)
     pool = ProcessPoolExecutor(jobs, context, _begin, (task, shares))
 
-    def start(batch: Batch) -> Future[Harvest]:
+    def start(batch: Batch) -> Future[BatchResult]:
         with holding_interrupts():
             return pool.submit(_work, batch)
 
@@ -56,5 +56,5 @@ def _begin(task: Task, shares: "SimpleQueue[dict[str, str]]") -> None:
     _task = task
 
 
-def _work(batch: Batch) -> Harvest:
+def _work(batch: Batch) -> BatchResult:
     return _task(batch)

@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 
 @dataclass
-class Bookmark:
+class ResumeState:
     job: str
     """A hash of all that the output depends on."""
     batches: int = 0
@@ -31,8 +31,8 @@ def working_files(output: Path) -> tuple[Path, Path, Path]:
 
 @dataclass
 class Output:
-    bookmark: Bookmark
-    _bookmark_file: Path
+    state: ResumeState
+    _state_file: Path
     _file: BinaryIO
     _packed: bool
 
@@ -41,41 +41,41 @@ class Output:
         self._file.write(gzip.compress(lines, 6, mtime=0) if self._packed else lines)
         self._file.flush()
         os.fsync(self._file.fileno())
-        self.bookmark.batches += 1
-        self.bookmark.bytes = self._file.tell()
-        store(self._bookmark_file, self.bookmark, FORMAT_VERSION)
+        self.state.batches += 1
+        self.state.bytes = self._file.tell()
+        store(self._state_file, self.state, FORMAT_VERSION)
 
 
 @contextmanager
 def resuming(output: Path, job: str) -> Iterator[Output]:
     """`output` itself appears only when the block ends well."""
     output = output.resolve()
-    partial, bookmark_file, lock = working_files(output)
+    partial, state_file, lock = working_files(output)
     with locked(lock, output):
-        bookmark = _bookmark(bookmark_file, partial, job)
+        state = _saved_state(state_file, partial, job)
         try:
             with partial.open("ab") as file:
-                file.truncate(bookmark.bytes)
-                file.seek(bookmark.bytes)
-                yield Output(bookmark, bookmark_file, file, output.suffix.lower() == ".gz")
+                file.truncate(state.bytes)
+                file.seek(state.bytes)
+                yield Output(state, state_file, file, output.suffix.lower() == ".gz")
             partial.replace(output)
-            remove(bookmark_file)
+            remove(state_file)
         finally:
-            if not bookmark.batches:
+            if not state.batches:
                 remove(partial)
             remove(lock)
 
 
-def _bookmark(path: Path, partial: Path, job: str) -> Bookmark:
+def _saved_state(path: Path, partial: Path, job: str) -> ResumeState:
     if path.exists() and partial.exists():
         try:
-            earlier: Bookmark = restore(path, Bookmark, FORMAT_VERSION, "")
+            earlier: ResumeState = restore(path, ResumeState, FORMAT_VERSION, "")
         except EnsembleError:
-            earlier = Bookmark("")
+            earlier = ResumeState("")
         if earlier.job == job and earlier.bytes <= partial.stat().st_size:
             return earlier
         aside = partial.with_name(f"{partial.name}.{earlier.job[:8] or 'old'}")
         partial.replace(aside)
         warn(f"starting again, as the inputs, models or options have changed; kept {aside}")
     remove(path)
-    return Bookmark(job)
+    return ResumeState(job)

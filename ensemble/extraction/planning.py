@@ -8,7 +8,7 @@ import numpy as np
 from ensemble.combiners.combiner import Combiner
 from ensemble.core import machine
 from ensemble.core.errors import EnsembleError, suggest, warn
-from ensemble.extraction.cascade import Committee
+from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.early_exit import fewest_to_trust
 from ensemble.extraction.gate import RECALL, Gate
 from ensemble.runs.models import kind_in
@@ -17,7 +17,7 @@ from ensemble.storage.files import files_in
 
 
 @dataclass(frozen=True)
-class Terms:
+class ExtractionOptions:
     method: str | None = None
     k: int | None = None
     taggers: tuple[str, ...] = ()
@@ -25,22 +25,24 @@ class Terms:
     gate_recall: float = RECALL
 
 
-def convene(run: Run, terms: Terms, *, raw_text: bool = True) -> Committee:
+def build_cascade(run: Run, options: ExtractionOptions, *, raw_text: bool = True) -> Cascade:
     able = run.text_readers if raw_text else run.taggers
-    members = _members(run, able, terms.taggers)
-    combiner = run.combiner(members, terms.method or ("vote" if terms.taggers else None), terms.k)
+    members = _members(run, able, options.taggers)
+    combiner = run.combiner(
+        members, options.method or ("vote" if options.taggers else None), options.k
+    )
     models = {name: run.model(name) for name in combiner.taggers}
-    exact = Committee(combiner, models)
-    if terms.exact or not exact.is_costly:
+    exact = Cascade(combiner, models)
+    if options.exact or not exact.is_costly:
         return exact
 
     if not machine.gpus():
         models = {name: run.quantised(name) or model for name, model in models.items()}
     models = dict(sorted(models.items(), key=lambda item: _cost(item[1])))
-    if gate := _gate(run, able, models, terms.gate_recall):
+    if gate := _gate(run, able, models, options.gate_recall):
         models = {gate.tagger: run.model(gate.tagger)} | models
-    lazy = Committee(combiner, models, gate, lazy=True)
-    return replace(lazy, consensus=_consensus(run, lazy, terms.gate_recall))
+    lazy = Cascade(combiner, models, gate, lazy=True)
+    return replace(lazy, early_exit=_early_exit(run, lazy, options.gate_recall))
 
 
 def _members(run: Run, able: tuple[str, ...], chosen: tuple[str, ...]) -> tuple[str, ...]:
@@ -74,23 +76,23 @@ def _gate(run: Run, able: tuple[str, ...], voters: dict[str, Path], recall: floa
         warn(f"going on without a gate, which needs the dev predictions: {error.cause}")
         return None
     gates = (
-        Gate.calibrated(name, dev.panel.predictions[name], dev.require_gold(), recall)
-        for name in dev.panel.with_probabilities
+        Gate.calibrated(name, dev.predictions.members[name], dev.require_gold(), recall)
+        for name in dev.predictions.with_probabilities
     )
     return min(filter(None, gates), key=lambda gate: gate.dev_share, default=None)
 
 
-def _consensus(run: Run, committee: Committee, recall: float) -> int | None:
-    combiner, gate = committee.combiner, committee.gate
+def _early_exit(run: Run, cascade: Cascade, recall: float) -> int | None:
+    combiner, gate = cascade.combiner, cascade.gate
     if type(combiner).undecided is not Combiner.undecided:
         return None  # It knows for certain what can be skipped.
     try:
-        dev = run.predictions("dev", only=list(committee.models)).panel
+        dev = run.predictions("dev", only=list(cascade.models)).predictions
     except EnsembleError:
         return None
-    voters = dev.select([name for name in committee.models if name in combiner.taggers])
+    voters = dev.select([name for name in cascade.models if name in combiner.taggers])
     if voters.with_probabilities != voters.names:
         return None  # One without them could not stand in for another.
     everything = np.ones(len(dev.corpus), dtype=bool)
-    plausible = gate.passes(dev.predictions[gate.tagger]) if gate else everything
+    plausible = gate.passes(dev.members[gate.tagger]) if gate else everything
     return fewest_to_trust(voters, combiner.combine(voters), plausible, recall)

@@ -12,7 +12,7 @@ from ensemble.core.errors import EnsembleError, counted, warn
 from ensemble.extraction.documents import DocumentOptions, RawDocument, read_documents
 from ensemble.extraction.passages import Passage, cut
 from ensemble.references.patents import holds_patents, read_patents
-from ensemble.storage.files import content_mark, fingerprint
+from ensemble.storage.files import content_hash, fingerprint
 from ensemble.storage.paths import expand, stem_of
 from ensemble.storage.streams import TextStream, text_streams
 
@@ -48,14 +48,14 @@ class Sources:
     def size(self) -> int:
         return sum(map(_size, self.paths))
 
-    def stamp(self) -> str:
+    def metadata_hash(self) -> str:
         """Changes when any of the files does, and reads none of them."""
         files = [(str(path), _size(path), path.stat().st_mtime_ns) for path in self.paths]
         return fingerprint(files, repr(self.options))
 
-    def mark(self) -> str:
+    def content_hash(self) -> str:
         """A quick hash of what the files hold, which stays the same when they are copied."""
-        return fingerprint([content_mark(p) for p in self.paths if p != STDIN and p.is_file()])
+        return fingerprint([content_hash(p) for p in self.paths if p != STDIN and p.is_file()])
 
     def passages(self) -> Iterator[Passage]:
         stems = Counter(map(stem_of, self.paths))

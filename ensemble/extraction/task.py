@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from ensemble.core.errors import EnsembleWarning
 from ensemble.core.tokenisers import Tokeniser
-from ensemble.extraction.cascade import Committee
+from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.extractor import Entity, find_entities
 from ensemble.extraction.passages import Passage
 
@@ -16,30 +16,30 @@ Batch = Sequence[Passage]
 Pending = TypeVar("Pending")
 
 
-class Harvest(NamedTuple):
+class BatchResult(NamedTuple):
     lines: bytes
     words: int
     warnings: list[str]
 
 
-Harvests = Generator[Harvest, None, None]
+BatchResults = Generator[BatchResult, None, None]
 
 
 @dataclass(frozen=True)
 class Task:
-    committee: Committee
+    cascade: Cascade
     tokeniser: Tokeniser
     front_page: bool
 
-    def __call__(self, batch: Batch) -> Harvest:
+    def __call__(self, batch: Batch) -> BatchResult:
         with warnings.catch_warnings(
             record=True, action="always", category=EnsembleWarning
         ) as said:
-            found, words = find_entities(self.committee, self.tokeniser, batch)
+            found, words = find_entities(self.cascade, self.tokeniser, batch)
         rows = (row for pair in zip(batch, found, strict=True) for row in self._rows(*pair))
         lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
         ours = [str(w.message) for w in said or () if w.category is EnsembleWarning]
-        return Harvest(lines.encode(errors="replace"), words, ours)
+        return BatchResult(lines.encode(errors="replace"), words, ours)
 
     def _rows(self, passage: Passage, entities: list[Entity]) -> Iterator[dict[str, Any]]:
         if not self.front_page:
@@ -54,9 +54,9 @@ class Task:
 def in_order(
     batches: Iterable[Batch],
     start: Callable[[Batch], Pending],
-    finish: Callable[[Pending], Harvest],
+    finish: Callable[[Pending], BatchResult],
     ahead: int,
-) -> Iterator[Harvest]:
+) -> Iterator[BatchResult]:
     """Keeps `ahead` batches under way and no more, so that memory stays constant."""
     pending: list[Pending] = []
     for batch in batches:

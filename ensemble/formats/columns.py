@@ -61,9 +61,9 @@ def writable(cells: Sequence[str], empty: str = " ") -> Sequence[str]:
     distinct = set(cells)
     if "" not in distinct and not _BREAKS.search("".join(distinct)):
         return cells
-    mended = [_BREAKS.sub(" ", cell) or empty for cell in cells]
-    changed = [cell for cell, new in zip(cells, mended, strict=True) if cell and cell != new]
+    corrected = [_BREAKS.sub(" ", cell) or empty for cell in cells]
+    changed = [cell for cell, new in zip(cells, corrected, strict=True) if cell and cell != new]
     if changed:
         count = counted(len(changed), "token")
         warn(f"wrote spaces for the tabs and line breaks in {count}, such as {excerpt(changed[0])}")
-    return mended
+    return corrected

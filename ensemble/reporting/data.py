@@ -3,26 +3,26 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from ensemble.combiners.aligning import Predictions
+from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.predictions import Panel
+from ensemble.combiners.predictions import Predictions
 from ensemble.core.annotation import Annotation
 
 ENSEMBLE = "ensemble"
 
 
 @dataclass(frozen=True)
-class Subject:
+class ReportData:
     title: str
     split: str
-    shown: Predictions
+    shown: LabelledPredictions
     combiner: Combiner
-    dev: Predictions | None = None
+    dev: LabelledPredictions | None = None
     """Where combinations are ranked, if that is not the split shown."""
 
     @property
-    def panel(self) -> Panel:
-        return self.shown.panel
+    def predictions(self) -> Predictions:
+        return self.shown.predictions
 
     @property
     def gold(self) -> Annotation | None:
@@ -32,13 +32,16 @@ class Subject:
     def ensemble_name(self) -> str:
         """A prediction file may itself be called `ensemble`."""
         name = ENSEMBLE
-        while name in self.panel.names:
+        while name in self.predictions.names:
             name += "*"
         return name
 
     @cached_property
     def systems(self) -> dict[str, Annotation]:
         """The ensemble, then its members. A lone tagger has no ensemble."""
-        if len(self.panel) == 1:
-            return dict(self.panel.predictions)
-        return {self.ensemble_name: self.combiner.combine(self.panel), **self.panel.predictions}
+        if len(self.predictions) == 1:
+            return dict(self.predictions.members)
+        return {
+            self.ensemble_name: self.combiner.combine(self.predictions),
+            **self.predictions.members,
+        }

@@ -10,7 +10,7 @@ import numpy as np
 
 from ensemble.core.annotation import Annotation, Span
 from ensemble.core.corpus import Corpus
-from ensemble.reporting.data import Subject
+from ensemble.reporting.data import ReportData
 from ensemble.scoring.errors import KINDS, mistakes, overlapping
 
 _CONTEXT = 5
@@ -18,11 +18,11 @@ _LONGEST_TOKEN = 60
 _MOST_BYTES = 3_500_000
 
 
-def disagreements(subject: Subject) -> dict[str, Any]:
+def disagreements(data: ReportData) -> dict[str, Any]:
     """Row 0 is what the others are judged against: the gold, or without any the ensemble."""
-    rows = list(subject.systems.items())
-    if subject.gold is not None:
-        rows.insert(0, ("gold", subject.gold))
+    rows = list(data.systems.items())
+    if data.gold is not None:
+        rows.insert(0, ("gold", data.gold))
     reference = rows[0][1]
     errors = [list(mistakes(annotation, reference)) for _, annotation in rows]
     disputed = {Span(m.start, m.end, "") for row in errors for m in row}

@@ -11,16 +11,16 @@ from ensemble.core.errors import counted
 from ensemble.reporting import plots
 from ensemble.reporting.blocks import Section, Table
 from ensemble.reporting.combinations import agreement_section, combinations_section
-from ensemble.reporting.data import Subject
+from ensemble.reporting.data import ReportData
 from ensemble.reporting.disagreements import disagreements
 from ensemble.reporting.scores import errors_section, scores_section
 
 _TEMPLATES = Path(__file__).parent / "templates"
 
 
-def render_report(subject: Subject) -> str:
+def render_report(data: ReportData) -> str:
     with plots.drawing():
-        sections = list(_sections(subject))
+        sections = list(_sections(data))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -33,33 +33,33 @@ def render_report(subject: Subject) -> str:
     environment.tests["table"] = lambda block: isinstance(block, Table)
     script = (_TEMPLATES / "report.js").read_text("utf-8")
     return environment.get_template("report.html").render(
-        subject=subject,
-        facts=list(_facts(subject)),
+        data=data,
+        facts=list(_facts(data)),
         sections=sections,
-        browser=disagreements(subject),
+        browser=disagreements(data),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
-def _sections(subject: Subject) -> Iterator[Section]:
-    gold, several = subject.gold, len(subject.panel) > 1
+def _sections(data: ReportData) -> Iterator[Section]:
+    gold, several = data.gold, len(data.predictions) > 1
     if gold:
-        yield scores_section(subject, gold)
-    ranked = subject.dev or subject.shown
+        yield scores_section(data, gold)
+    ranked = data.dev or data.shown
     if several and ranked.gold:
-        where = "on dev" if subject.dev else f"on {subject.split or subject.title}"
-        yield combinations_section(ranked.panel, ranked.gold, where)
+        where = "on dev" if data.dev else f"on {data.split or data.title}"
+        yield combinations_section(ranked.predictions, ranked.gold, where)
     if several:
-        yield agreement_section(subject)
+        yield agreement_section(data)
     if gold:
-        yield errors_section(subject, gold)
+        yield errors_section(data, gold)
 
 
-def _facts(subject: Subject) -> Iterator[str]:
-    yield counted(len(subject.panel), "tagger")
-    yield counted(len(subject.panel.corpus), "token")
-    gold = subject.gold
+def _facts(data: ReportData) -> Iterator[str]:
+    yield counted(len(data.predictions), "tagger")
+    yield counted(len(data.predictions.corpus), "token")
+    gold = data.gold
     yield "no gold labels" if gold is None else counted(len(gold), "gold entity", "gold entities")
 
 

@@ -9,7 +9,7 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.errors import counted
 from ensemble.reporting import plots
 from ensemble.reporting.blocks import Plot, Section, Table, points
-from ensemble.reporting.data import Subject
+from ensemble.reporting.data import ReportData
 from ensemble.scoring.bootstrap import Bootstrap
 from ensemble.scoring.errors import KINDS, gaps, mistakes
 from ensemble.scoring.scores import Counts, Scores, score
@@ -18,9 +18,9 @@ _RUN_LENGTHS = {"1": 1, "2": 2, "3+": 3, "6+": 6, "12+": 12}
 _MOST_PLACE_BINS = 10
 
 
-def scores_section(subject: Subject, gold: Annotation) -> Section:
-    scores = {name: score(system, gold) for name, system in subject.systems.items()}
-    bootstrap = Bootstrap(list(subject.systems.values()), gold)
+def scores_section(data: ReportData, gold: Annotation) -> Section:
+    scores = {name: score(system, gold) for name, system in data.systems.items()}
+    bootstrap = Bootstrap(list(data.systems.values()), gold)
     ranged = {name: (s.f1, *bootstrap.interval(n)) for n, (name, s) in enumerate(scores.items())}
     resampled = f"Intervals of 95% resample {counted(bootstrap.units, bootstrap.unit)}."
     rows = [
@@ -34,22 +34,22 @@ def scores_section(subject: Subject, gold: Annotation) -> Section:
     ]
     header = ["", "P", "R", "F1", "interval", "overlap F1"]
     blocks = [
-        Table("Entity scores", f"{resampled} {_lead(subject, bootstrap)}", header, rows),
-        Plot("F1 with intervals", resampled, plots.intervals(ranged, subject.ensemble_name)),
+        Table("Entity scores", f"{resampled} {_lead(data, bootstrap)}", header, rows),
+        Plot("F1 with intervals", resampled, plots.intervals(ranged, data.ensemble_name)),
         _breakdown("F1 by type", "Of whole entities.", scores, lambda s: s.by_type),
         _breakdown("F1 by tag", "Of single tokens, in BIO.", scores, lambda s: s.by_tag),
     ]
     return Section("Scores", blocks)
 
 
-def _lead(subject: Subject, bootstrap: Bootstrap) -> str:
-    if len(subject.panel) == 1:
+def _lead(data: ReportData, bootstrap: Bootstrap) -> str:
+    if len(data.predictions) == 1:
         return ""
-    rival = (subject.dev or subject.shown).best(subject.panel.names)
-    lead = bootstrap.compare(0, list(subject.systems).index(rival))
+    rival = (data.dev or data.shown).best(data.predictions.names)
+    lead = bootstrap.compare(0, list(data.systems).index(rival))
     low, high = (100 * end for end in lead.interval)
     return (
-        f"Against {rival}, the best member{' on dev' * bool(subject.dev)}, the ensemble's F1 is "
+        f"Against {rival}, the best member{' on dev' * bool(data.dev)}, the ensemble's F1 is "
         f"{100 * lead.difference:+.2f} ({low:+.2f} to {high:+.2f}; paired p = {lead.p_value:.3f})."
     )
 
@@ -73,12 +73,12 @@ def _breakdown(
     return Table(title, caption, ["", "gold", *scores], rows)
 
 
-def errors_section(subject: Subject, gold: Annotation) -> Section:
+def errors_section(data: ReportData, gold: Annotation) -> Section:
     rows = []
-    for name, system in subject.systems.items():
+    for name, system in data.systems.items():
         kinds = Counter(mistake.kind for mistake in mistakes(system, gold))
         rows.append([name, *(f"{kinds[kind]:,}" for kind in KINDS), f"{kinds.total():,}"])
-    found = {name: gaps(system, gold) for name, system in subject.systems.items()}
+    found = {name: gaps(system, gold) for name, system in data.systems.items()}
     # With more bins than a usual entity has tokens, the bars would only show the lengths.
     bins = int(np.clip(np.median(gold.ends - gold.starts), 3, _MOST_PLACE_BINS))
     places = {name: np.histogram(each.places, bins, (0, 1))[0] for name, each in found.items()}

@@ -17,7 +17,7 @@ from ensemble.core.tagger import Table, Tagger
 from ensemble.core.tokenisers import Splitting, TokeniserName
 from ensemble.formats.reading import FormatName, ReadOptions
 from ensemble.runs.kinds import tagger_class
-from ensemble.storage.files import content_mark
+from ensemble.storage.files import content_hash
 from ensemble.storage.paths import expand
 from ensemble.storage.text import read_text
 
@@ -64,7 +64,7 @@ class _ConfigFile(Table):
 
 
 @dataclass(frozen=True)
-class Member:
+class TaggerSpec:
     name: str
     kind: str
     settings: Tagger.Settings
@@ -93,7 +93,7 @@ def _by_content(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_by_content, value))
     if isinstance(value, str) and Path(value).is_absolute() and Path(value).exists():
-        return content_mark(Path(value))
+        return content_hash(Path(value))
     return value
 
 
@@ -102,7 +102,7 @@ class Config:
     path: Path
     run: Path
     data: DataTable
-    members: tuple[Member, ...]
+    members: tuple[TaggerSpec, ...]
 
     def files(self) -> dict[str, list[Path]]:
         """The files of each split that has any."""
@@ -122,7 +122,7 @@ def read_config(path: Path) -> Config:
         )
     source = _Source(path, re.sub(r"\r\n?", "\n", read_text(path).content))
     file = source.validate(_ConfigFile, source.parse(), ())
-    members: dict[str, Member] = {}
+    members: dict[str, TaggerSpec] = {}
     for entry, table in file.taggers.items():
         for member in _members(source, entry, {"seed": file.seed} | table):
             if (other := members.setdefault(member.name.casefold(), member)) is not member:
@@ -191,7 +191,7 @@ def _depth(value: Any, key: Key) -> int:
     return depth
 
 
-def _members(source: _Source, name: str, table: dict[str, Any]) -> Iterator[Member]:
+def _members(source: _Source, name: str, table: dict[str, Any]) -> Iterator[TaggerSpec]:
     """A list of schemes or seeds makes a tagger of each, named like `crf-BIO-1`."""
     key = ("taggers", name)
     if not re.fullmatch(TAGGER_NAME, name):
@@ -208,7 +208,7 @@ def _members(source: _Source, name: str, table: dict[str, Any]) -> Iterator[Memb
         chosen = source.validate(
             tagger.Settings, settings | dict(zip(varied, values, strict=True)), key
         )
-        yield Member("-".join([name, *(str(getattr(chosen, k)) for k in varied)]), kind, chosen)
+        yield TaggerSpec("-".join([name, *(str(getattr(chosen, k)) for k in varied)]), kind, chosen)
 
 
 def _keys(model: type[BaseModel], key: Key) -> list[str]:

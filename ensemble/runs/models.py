@@ -55,7 +55,7 @@ def kind_in(folder: Path) -> type[Tagger]:
     return tagger_class(read_manifest(folder).kind)
 
 
-def model_mark(folder: Path) -> str:
+def model_hash(folder: Path) -> str:
     """Changes whenever the model does."""
     return fingerprint(asdict(read_manifest(folder)))
 

@@ -6,15 +6,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Self
 
-from ensemble.combiners.aligning import Predictions
+from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.registry import LEARNED, by_rule, check_method
+from ensemble.combiners.registry import LEARNED, check_method, make_combiner
 from ensemble.combiners.storage import load_combiner
 from ensemble.core.errors import EnsembleError, warn
 from ensemble.formats.files import read
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.runs.config import read_config
-from ensemble.runs.models import model_mark, read_manifest
+from ensemble.runs.models import model_hash, read_manifest
 from ensemble.runs.run_folder import (
     FINAL_TEST,
     OUT_OF_FOLD,
@@ -92,7 +92,7 @@ class Run:
         folder = self.folder.quantised(name)
         if not (folder.exists() and find_spec("onnxruntime")):
             return None
-        return folder if read_manifest(folder).fingerprint == model_mark(self.model(name)) else None
+        return folder if read_manifest(folder).fingerprint == model_hash(self.model(name)) else None
 
     def files(self) -> list[Path]:
         """What it is made of and from."""
@@ -111,8 +111,10 @@ class Run:
         taggers = {name: taggers[name] for name in only or taggers if name in taggers}
         files = {name: self.folder.predictions(split, name) for name in taggers}
         for name, tagger in taggers.items():
-            seal = self.folder.seal(split, name, self.record.data[_DATA_BEHIND.get(split, split)])
-            if seal != tagger.predicted.get(split):
+            predictions_hash = self.folder.predictions_hash(
+                split, name, self.record.data[_DATA_BEHIND.get(split, split)]
+            )
+            if predictions_hash != tagger.predicted.get(split):
                 raise EnsembleError(
                     f"{files[name]}: changed or missing, or its probabilities are",
                     f"Run 'ensemble {'distill' if name in self.record.distilled else command}' "
@@ -122,11 +124,11 @@ class Run:
 
     def predictions(
         self, split: str, *, with_gold: bool = True, only: Sequence[str] = ()
-    ) -> Predictions:
+    ) -> LabelledPredictions:
         readings, gold = self.readings(split, only), None
         if with_gold and self.record.data[_DATA_BEHIND.get(split, split)].tagged:
             gold = read(self.folder.gold("test" if split == FINAL_TEST else split), ReadOptions())
-        return Predictions.of(readings, gold)
+        return LabelledPredictions.of(readings, gold)
 
     def combiner(
         self, taggers: tuple[str, ...], method: str | None, k: int | None, vote_scheme: str = "BIO"
@@ -136,10 +138,10 @@ class Run:
         if not overridden and (saved := self._saved(taggers)):
             return saved
         if method not in LEARNED:
-            return by_rule(method or "vote", taggers, k, vote_scheme)
+            return make_combiner(method or "vote", taggers, k, vote_scheme)
         check_method(method, k)
         dev = self.predictions("dev")
-        return LEARNED[method].fit(dev.panel.select(taggers), dev.require_gold())
+        return LEARNED[method].fit(dev.predictions.select(taggers), dev.require_gold())
 
     @property
     def fingerprints(self) -> dict[str, str]:

@@ -128,7 +128,7 @@ class RunFolder:
     def predictions(self, split: str, name: str) -> Path:
         return self.path / "predictions" / split / f"{name}.conll"
 
-    def seal(self, split: str, name: str, data: SplitRecord) -> str:
+    def predictions_hash(self, split: str, name: str, data: SplitRecord) -> str:
         """A hash of a tagger's predictions as they now are, and of the data that they are for."""
         tags = self.predictions(split, name)
         files = (tags, tags.with_suffix(PROBABILITIES_SUFFIX))

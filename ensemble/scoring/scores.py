@@ -65,7 +65,7 @@ class Scores(Counts):
 def score(predicted: Annotation, gold: Annotation) -> Scores:
     """Of two annotations that are aligned."""
     predicted, gold = with_shared_types([predicted, gold])
-    right = is_gold(predicted.starts, predicted.ends, predicted.type_ids, gold)
+    right = spans_in(predicted.starts, predicted.ends, predicted.type_ids, gold)
     by_type = _counts_by(gold.types, predicted.type_ids[right], predicted.type_ids, gold.type_ids)
     codes, gold_codes = predicted.codes(), gold.codes()
     by_tag = _counts_by(TagSet(BIO, gold.types).tags, codes[codes == gold_codes], codes, gold_codes)
@@ -80,7 +80,7 @@ def score(predicted: Annotation, gold: Annotation) -> Scores:
     )
 
 
-def is_gold(starts: Ints, ends: Ints, type_ids: Ints, gold: Annotation) -> Bools:
+def spans_in(starts: Ints, ends: Ints, type_ids: Ints, gold: Annotation) -> Bools:
     """Which of some spans, whose types are numbered as the gold's are, the gold has exactly."""
     if not len(gold):
         return np.zeros(len(starts), dtype=bool)
@@ -92,7 +92,7 @@ def is_gold(starts: Ints, ends: Ints, type_ids: Ints, gold: Annotation) -> Bools
 def counts_by_part(predicted: Annotation, gold: Annotation, bounds: Ints) -> Ints:
     """Rows of correct, predicted and gold counts, with a column for each part of the corpus."""
     predicted, gold = with_shared_types([predicted, gold])
-    right = is_gold(predicted.starts, predicted.ends, predicted.type_ids, gold)
+    right = spans_in(predicted.starts, predicted.ends, predicted.type_ids, gold)
     starts = (predicted.starts[right], predicted.starts, gold.starts)
     return count_between(bounds, *starts)
 

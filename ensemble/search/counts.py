@@ -8,7 +8,7 @@ import numpy as np
 from ensemble.core.arrays import Ints
 
 
-class Tally(NamedTuple):
+class SubsetCounts(NamedTuple):
     """Indexed by subset, then by k - 1, then by fold."""
 
     correct: Ints
@@ -17,16 +17,16 @@ class Tally(NamedTuple):
     disagreements: Ints
 
     @classmethod
-    def for_one_subset(cls, taggers: int, folds: int) -> "Tally":
+    def for_one_subset(cls, taggers: int, folds: int) -> "SubsetCounts":
         correct, predicted = np.zeros((2, 1, taggers, folds), dtype=np.int32)
         return cls(correct, predicted, np.zeros((1, taggers), np.int32), np.zeros(1, np.int32))
 
     @classmethod
-    def join(cls, parts: Sequence["Tally"]) -> "Tally":
+    def join(cls, parts: Sequence["SubsetCounts"]) -> "SubsetCounts":
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-Scorer = Callable[[Ints], Tally]
+Scorer = Callable[[Ints], SubsetCounts]
 
 
 def members(subset: int, names: Sequence[str]) -> tuple[str, ...]:

@@ -15,12 +15,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from ensemble.combiners.predictions import Panel
+from ensemble.combiners.predictions import Predictions
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Ints, bounds_of, factorise, ints
 from ensemble.core.schemes import Scheme, TagSet
 from ensemble.search import kernels
-from ensemble.search.counts import Tally
+from ensemble.search.counts import SubsetCounts
 
 _ALL_OUTSIDE = 0
 """The number of the pattern in which every tagger says O. It also stands at a sentence's edges."""
@@ -28,17 +28,21 @@ _SUBSETS_AT_ONCE = 256
 
 
 class FastVote:
-    def __init__(self, panel: Panel, gold: Annotation, folds: Ints, scheme: Scheme) -> None:
-        self._taggers, self._folds = len(panel), len(folds) - 1
-        codes = kernels.packed_tags(TagSet(scheme, panel.types))[panel.codes(scheme)]
+    def __init__(
+        self, predictions: Predictions, gold: Annotation, folds: Ints, scheme: Scheme
+    ) -> None:
+        self._taggers, self._folds = len(predictions), len(folds) - 1
+        codes = kernels.packed_tags(TagSet(scheme, predictions.types))[predictions.codes(scheme)]
         claimed = np.flatnonzero(codes.any(axis=0))
-        patterns, ids = factorise([(0,) * len(panel), *map(tuple, codes[:, claimed].T.tolist())])
-        pattern = np.full(len(panel.corpus), _ALL_OUTSIDE)
+        patterns, ids = factorise(
+            [(0,) * len(predictions), *map(tuple, codes[:, claimed].T.tolist())]
+        )
+        pattern = np.full(len(predictions.corpus), _ALL_OUTSIDE)
         pattern[claimed] = ids[1:]
         self._patterns = np.array(patterns, dtype=codes.dtype)
         self._pattern_weights = np.bincount(pattern, minlength=len(patterns))
 
-        opens = panel.corpus.opens_sentence
+        opens = predictions.corpus.opens_sentence
         before = np.where(opens, _ALL_OUTSIDE, np.roll(pattern, 1))
         after = np.where(np.roll(opens, -1), _ALL_OUTSIDE, np.roll(pattern, -1))
         fold = np.repeat(np.arange(self._folds), np.diff(folds))
@@ -46,12 +50,12 @@ class FastVote:
         self._pairs = _table([(*pair, weight) for pair, weight in pairs.items()], 4)
         self._spans = _distinct_spans(gold, before, pattern, after, fold)
 
-    def __call__(self, subsets: Ints) -> Tally:
+    def __call__(self, subsets: Ints) -> SubsetCounts:
         blocks = np.array_split(subsets, -(-len(subsets) // _SUBSETS_AT_ONCE))
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return Tally.join(list(pool.map(self._tally, blocks)))
+            return SubsetCounts.join(list(pool.map(self._count, blocks)))
 
-    def _tally(self, subsets: Ints) -> Tally:
+    def _count(self, subsets: Ints) -> SubsetCounts:
         present = ((subsets >> np.arange(self._taggers)[:, None]) & 1).astype(np.int16)
         leaders, votes, by_top_votes = kernels.elect(self._patterns, self._pattern_weights, present)
         shape = (self._folds, self._taggers + 1, len(subsets))
@@ -64,7 +68,7 @@ class FastVote:
 
         no_agreements = by_k(by_top_votes)
         disagreements = no_agreements[np.arange(len(subsets)), present.sum(axis=0) - 1]
-        return Tally(by_k(correct), by_k(predicted), no_agreements, disagreements)
+        return SubsetCounts(by_k(correct), by_k(predicted), no_agreements, disagreements)
 
 
 def _distinct_spans(

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ensemble.combiners.predictions import Panel
-from ensemble.combiners.registry import by_rule
+from ensemble.combiners.predictions import Predictions
+from ensemble.combiners.registry import make_combiner
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Ints, ints
 from ensemble.scoring.scores import count_between, counts_by_part
-from ensemble.search.counts import Tally, members
+from ensemble.search.counts import SubsetCounts, members
 
 
 @dataclass(frozen=True)
 class PlainScorer:
-    panel: Panel
+    predictions: Predictions
     gold: Annotation
     folds: Ints
     method: str
@@ -23,24 +23,26 @@ class PlainScorer:
     ks_for: Callable[[int], range]
     """The values of k that are wanted of a subset of each size."""
     count: Callable[[Annotation, Annotation, Ints], Ints] = counts_by_part
-    _known: dict[int, Tally] = field(default_factory=dict)
+    _known: dict[int, SubsetCounts] = field(default_factory=dict)
 
-    def __call__(self, subsets: Ints) -> Tally:
+    def __call__(self, subsets: Ints) -> SubsetCounts:
         for subset in subsets.tolist():
             if subset not in self._known:
-                self._known[subset] = self._tally(members(subset, self.panel.names))
-        return Tally.join([self._known[subset] for subset in subsets.tolist()])
+                self._known[subset] = self._count(members(subset, self.predictions.names))
+        return SubsetCounts.join([self._known[subset] for subset in subsets.tolist()])
 
-    def _tally(self, names: tuple[str, ...]) -> Tally:
-        tally = Tally.for_one_subset(len(self.panel), len(self.folds) - 1)
+    def _count(self, names: tuple[str, ...]) -> SubsetCounts:
+        counts = SubsetCounts.for_one_subset(len(self.predictions), len(self.folds) - 1)
         for k in self.ks_for(len(names)):
-            combiner = by_rule(
+            combiner = make_combiner(
                 self.method, names, None if self.method == "soft" else k, self.vote_scheme
             )
-            counts = self.count(combiner.combine(self.panel), self.gold, self.folds)
-            tally.correct[0, k - 1], tally.predicted[0, k - 1] = counts[:2]
-            tally.no_agreements[0, k - 1], tally.disagreements[0] = combiner.agreement(self.panel)
-        return tally
+            by_fold = self.count(combiner.combine(self.predictions), self.gold, self.folds)
+            counts.correct[0, k - 1], counts.predicted[0, k - 1] = by_fold[:2]
+            counts.no_agreements[0, k - 1], counts.disagreements[0] = combiner.agreement(
+                self.predictions
+            )
+        return counts
 
 
 def counts_by_seqeval(predicted: Annotation, gold: Annotation, bounds: Ints) -> Ints:

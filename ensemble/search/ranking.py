@@ -93,7 +93,7 @@ class Ranker:
         return best, len(grown[0].ks)
 
     def score(self, subsets: Ints) -> Entries:
-        tally = self.scorer(subsets)
+        counts = self.scorer(subsets)
         sizes = sizes_of(subsets, self.taggers)
         wanted = np.zeros((self.taggers + 1, self.taggers), dtype=bool)
         for size in range(1, self.taggers + 1):
@@ -103,10 +103,10 @@ class Ranker:
             subsets[rows],
             sizes[rows],
             columns + 1,
-            tally.correct[rows, columns],
-            tally.predicted[rows, columns],
-            tally.no_agreements[rows, columns],
-            tally.disagreements[rows],
+            counts.correct[rows, columns],
+            counts.predicted[rows, columns],
+            counts.no_agreements[rows, columns],
+            counts.disagreements[rows],
         )
 
     def _grow(self, view: View, width: int) -> Entries:

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.predictions import Panel, majority
-from ensemble.combiners.registry import LEARNED, by_rule
+from ensemble.combiners.predictions import Predictions, majority
+from ensemble.combiners.registry import LEARNED, make_combiner
 from ensemble.core import progress
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Ints
@@ -26,23 +26,26 @@ _FINALISTS = 3
 
 
 @dataclass(frozen=True)
-class _Effort:
+class _SearchBudget:
     most_subsets: int
     at_once: int
     beam_width: int
 
 
-_COMPILED = _Effort(most_subsets=2**20, at_once=4096, beam_width=64)
-_PLAIN = _Effort(most_subsets=2**8, at_once=4, beam_width=3)
+_COMPILED = _SearchBudget(most_subsets=2**20, at_once=4096, beam_width=64)
+_PLAIN = _SearchBudget(most_subsets=2**8, at_once=4, beam_width=3)
 
 
 def search(
-    panel: Panel, gold: Annotation, options: SearchOptions, test: Panel | None = None
+    predictions: Predictions,
+    gold: Annotation,
+    options: SearchOptions,
+    test: Predictions | None = None,
 ) -> Search:
-    options.check(len(panel), test is not None)
+    options.check(len(predictions), test is not None)
     if not len(gold):
         raise EnsembleError("the gold has no entities to score against", "Check the gold file.")
-    selection = _Selection(panel, gold, options, test and _named_like(panel, test))
+    selection = _Selection(predictions, gold, options, test and _named_like(predictions, test))
     found = {method: selection.run(method) for method in options.methods}
     searches = {
         method: replace(result, held_out_f1=_pooled_f1(held_out))
@@ -63,7 +66,7 @@ def search(
     )
 
 
-def _named_like(dev: Panel, test: Panel) -> Panel:
+def _named_like(dev: Predictions, test: Predictions) -> Predictions:
     """Test predictions belong to the taggers of the same names, or else in the same order."""
     if set(test.names) == set(dev.names):
         return test
@@ -74,7 +77,7 @@ def _named_like(dev: Panel, test: Panel) -> Panel:
         )
     pairs = (f"{own} for {name}" for name, own in zip(dev.names, test.names, strict=True))
     warn(f"test predictions are paired in order: {', '.join(pairs)}")
-    return Panel(dict(zip(dev.names, test.predictions.values(), strict=True)))
+    return Predictions(dict(zip(dev.names, test.members.values(), strict=True)))
 
 
 def _pooled_f1(held_out: Ints) -> float | None:
@@ -83,10 +86,10 @@ def _pooled_f1(held_out: Ints) -> float | None:
 
 @dataclass(frozen=True)
 class _Selection:
-    panel: Panel
+    predictions: Predictions
     gold: Annotation
     options: SearchOptions
-    test: Panel | None
+    test: Predictions | None
 
     @cached_property
     def folds(self) -> Ints:
@@ -102,26 +105,28 @@ class _Selection:
         held_out = []
         with warnings.catch_warnings(action="ignore", category=EnsembleWarning):
             for fold in progress.tracked(method, range(len(self.folds) - 1)):
-                combined = fit(self.panel, self.gold, fold_of != fold).combine(self.panel)
+                combined = fit(self.predictions, self.gold, fold_of != fold).combine(
+                    self.predictions
+                )
                 held_out.append(counts_by_part(combined, self.gold, self.folds)[:, fold])
-        combiner = fit(self.panel, self.gold)
-        f1 = score(combiner.combine(self.panel), self.gold).f1
-        best = self._combination(combiner, f1, *combiner.agreement(self.panel))
+        combiner = fit(self.predictions, self.gold)
+        f1 = score(combiner.combine(self.predictions), self.gold).f1
+        best = self._combination(combiner, f1, *combiner.agreement(self.predictions))
         return Search([best], 1, True, None), np.transpose(held_out)
 
     def _rank(self, method: str) -> tuple[Search, Ints]:
         gold = count_between(self.folds, self.gold.starts)[0]
         seen = np.vstack([np.ones(len(gold)), 1 - np.eye(len(gold))])
         views = [View(row, int(gold @ row)) for row in seen]
-        ranker, effort = self._ranker(method)
-        exhaustive = ranker.subset_count <= effort.most_subsets
+        ranker, budget = self._ranker(method)
+        exhaustive = ranker.subset_count <= budget.most_subsets
         if exhaustive:
-            leaders, evaluated = ranker.exhaustive(views, effort.at_once)
+            leaders, evaluated = ranker.exhaustive(views, budget.at_once)
         else:
             warn(
                 f"{method}: {ranker.subset_count:,} subsets are too many, so this is a beam search"
             )
-            leaders, evaluated = ranker.beam(views, effort.beam_width)
+            leaders, evaluated = ranker.beam(views, budget.beam_width)
 
         best, *by_fold = (self._winner_first(method, entries) for entries in leaders)
         combinations = [
@@ -136,24 +141,28 @@ class _Selection:
         held_out = [(e.correct[0, f], e.predicted[0, f], gold[f]) for f, e in enumerate(by_fold)]
         return Search(combinations, evaluated, exhaustive, None), np.transpose(held_out)
 
-    def _ranker(self, method: str) -> tuple[Ranker, _Effort]:
+    def _ranker(self, method: str) -> tuple[Ranker, _SearchBudget]:
         options, k = self.options, self.options.fixed_k
 
         def ks_for(size: int) -> range:
             only = majority(size) if method == "soft" else k and min(k, size)
             return range(only, only + 1) if only else range(1, size + 1)
 
-        plain = PlainScorer(self.panel, self.gold, self.folds, method, options.vote_scheme, ks_for)
+        plain = PlainScorer(
+            self.predictions, self.gold, self.folds, method, options.vote_scheme, ks_for
+        )
         scorer: Scorer = plain
-        effort = _COMPILED if method == "vote" else _PLAIN
+        budget = _COMPILED if method == "vote" else _PLAIN
         if options.scorer == "seqeval":
-            scorer, effort = replace(plain, count=counts_by_seqeval), replace(effort, at_once=1)
+            scorer, budget = replace(plain, count=counts_by_seqeval), replace(budget, at_once=1)
         elif method == "vote":
             from ensemble.search.fast_vote import FastVote
 
-            scorer = FastVote(self.panel, self.gold, self.folds, scheme_named(options.vote_scheme))
+            scorer = FastVote(
+                self.predictions, self.gold, self.folds, scheme_named(options.vote_scheme)
+            )
         keep = max(options.top, _FINALISTS)
-        return Ranker(scorer, len(self.panel), options.size, k, ks_for, keep, method), effort
+        return Ranker(scorer, len(self.predictions), options.size, k, ks_for, keep, method), budget
 
     def _winner_first(self, method: str, ranked: Entries) -> Entries:
         """Agerri and Rigau's rule: of the best three, the fewest no-agreements on test."""
@@ -165,9 +174,9 @@ class _Selection:
         return ranked.take(np.append(winner, np.delete(rows, winner)))
 
     def _combiner(self, method: str, entries: Entries, row: int) -> Combiner:
-        names = members(int(entries.subsets[row]), self.panel.names)
+        names = members(int(entries.subsets[row]), self.predictions.names)
         k = None if method == "soft" else int(entries.ks[row])
-        return by_rule(method, names, k, self.options.vote_scheme)
+        return make_combiner(method, names, k, self.options.vote_scheme)
 
     def _combination(
         self, combiner: Combiner, f1: float, no_agreements: int, disagreements: int

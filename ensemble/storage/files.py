@@ -93,7 +93,7 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def content_mark(path: Path) -> str:
+def content_hash(path: Path) -> str:
     """A quick hash of a file or a folder. Of a large file it reads evenly spaced blocks."""
     digest = hashlib.sha256()
     for file in files_in(path) if path.is_dir() else [path]:

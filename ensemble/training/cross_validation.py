@@ -14,12 +14,12 @@ from ensemble.core.errors import EnsembleError, counted, warn
 from ensemble.core.schemes import Scheme
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
-from ensemble.runs.config import Member
+from ensemble.runs.config import TaggerSpec
 from ensemble.runs.run_folder import FORMAT_VERSION, OUT_OF_FOLD, MemberRecord
 from ensemble.scoring.scores import Scores, score
 from ensemble.storage.files import remove
 from ensemble.storage.versioned import restore, store
-from ensemble.training.final import LaterRound
+from ensemble.training.final import RetrainingStage
 from ensemble.training.job import Job, Result, Target, write_labels
 
 _TAGS, _DONE = "held-out.conll", "done.json"
@@ -59,7 +59,7 @@ def _even_cuts(bounds: Ints, count: int) -> tuple[int, ...]:
 
 
 @dataclass
-class CrossValidation(LaterRound):
+class CrossValidation(RetrainingStage):
     def __post_init__(self) -> None:
         earlier = self.first.cross_validation
         self.earlier = earlier.taggers if earlier else {}
@@ -74,7 +74,7 @@ class CrossValidation(LaterRound):
     def begin(self) -> None:
         write_labels(self.labelled, self.run.gold(OUT_OF_FOLD), self._scheme)
 
-    def jobs(self, member: Member) -> Iterator[Job]:
+    def jobs(self, member: TaggerSpec) -> Iterator[Job]:
         everything = np.arange(len(self.labelled.corpus))
         for number in self._to_do(member):
             start, end = self.plan.folds[number : number + 2]
@@ -89,7 +89,7 @@ class CrossValidation(LaterRound):
                 {folder / _TAGS: held_out},
             )
 
-    def job_count(self, member: Member) -> int:
+    def job_count(self, member: TaggerSpec) -> int:
         return len(self._to_do(member))
 
     def collect(self, job: Job, result: Result) -> None:
@@ -97,7 +97,7 @@ class CrossValidation(LaterRound):
         store(folder / _DONE, {"seconds": result.training_seconds or 0.0}, FORMAT_VERSION)
         remove(folder / "model")
 
-    def gather(self, member: Member, last: Result) -> Result:
+    def gather(self, member: TaggerSpec, last: Result) -> Result:
         folders = [self._folder(member, number) for number in range(self._count)]
         parts = [read(folder / _TAGS, ReadOptions()).tagged() for folder in folders]
         joined = replace(Annotation.concatenate(parts), corpus=self.labelled.corpus)
@@ -106,10 +106,14 @@ class CrossValidation(LaterRound):
         done = [restore(folder / _DONE, dict, FORMAT_VERSION, remedy) for folder in folders]
         return Result(last.reads_raw_text, round(sum(fold["seconds"] for fold in done), 1))
 
-    def seals(self, member: Member) -> dict[str, str]:
-        return {OUT_OF_FOLD: self.run.seal(OUT_OF_FOLD, member.name, self.splits["train"].record)}
+    def predictions_hashes(self, member: TaggerSpec) -> dict[str, str]:
+        return {
+            OUT_OF_FOLD: self.run.predictions_hash(
+                OUT_OF_FOLD, member.name, self.splits["train"].record
+            )
+        }
 
-    def has_model(self, member: Member) -> bool:
+    def has_model(self, member: TaggerSpec) -> bool:
         return True  # None is kept.
 
     def record(self, finished: dict[str, MemberRecord]) -> None:
@@ -118,7 +122,7 @@ class CrossValidation(LaterRound):
         for name in finished:
             remove(self.run.folds(name))
 
-    def scores(self, member: Member) -> tuple[Scores, list[Scores]]:
+    def scores(self, member: TaggerSpec) -> tuple[Scores, list[Scores]]:
         """Over all the folds, and in each."""
         predicted = read(self.run.predictions(OUT_OF_FOLD, member.name), ReadOptions()).tagged()
         predicted = replace(predicted, corpus=self.labelled.corpus)
@@ -134,10 +138,10 @@ class CrossValidation(LaterRound):
     def _scheme(self) -> Scheme:
         return self.splits["train"].reading.scheme
 
-    def _folder(self, member: Member, number: int) -> Path:
+    def _folder(self, member: TaggerSpec, number: int) -> Path:
         return self.run.folds(member.name) / self.fingerprint(member) / str(number)
 
-    def _to_do(self, member: Member) -> list[int]:
+    def _to_do(self, member: TaggerSpec) -> list[int]:
         """If it was stopped just before joining the folds, the last is done again."""
         numbers = range(self._count)
         return [n for n in numbers if not (self._folder(member, n) / _DONE).exists()] or [

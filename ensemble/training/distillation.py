@@ -10,25 +10,25 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.core.tokenisers import Tokeniser
-from ensemble.extraction.cascade import Committee
+from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.passages import batches
 from ensemble.extraction.sources import Sources
-from ensemble.runs.config import Member
+from ensemble.runs.config import TaggerSpec
 from ensemble.runs.run_folder import MemberRecord
 from ensemble.storage.files import fingerprint
-from ensemble.training.first import FirstRound
+from ensemble.training.first import FirstTraining
 from ensemble.training.job import Job
 
 
 def label_text(
-    committee: Committee, tokeniser: Tokeniser, sources: Sources, most_words: int
+    cascade: Cascade, tokeniser: Tokeniser, sources: Sources, most_words: int
 ) -> Annotation:
     parts, words = [], 0
     for batch in batches(sources.passages()):
         corpus = Corpus.concatenate([tokeniser(p.own_text, p.doc).corpus for p in batch])
         corpus = corpus.take(np.arange(min(len(corpus), most_words - words)))
         if len(corpus):
-            parts.append(committee.decide(corpus).combined)
+            parts.append(cascade.decide(corpus).combined)
         words += len(corpus)
         progress.report("labelling", sources.bytes_read, sources.size(), f"{words:,} words")
         if words >= most_words:
@@ -43,7 +43,7 @@ def label_text(
 
 
 @dataclass
-class Distillation(FirstRound):
+class Distillation(FirstTraining):
     """A round of one student, which leaves the run's other members as they are."""
 
     taught: Annotation
@@ -52,11 +52,11 @@ class Distillation(FirstRound):
         self.described = self.run.read_record()
         self.earlier = self.described.distilled
 
-    def fingerprint(self, member: Member) -> str:
+    def fingerprint(self, member: TaggerSpec) -> str:
         lesson = fingerprint(self.taught.corpus.tokens, self.taught.spans())
         return fingerprint(super().fingerprint(member), lesson)
 
-    def jobs(self, member: Member) -> Iterator[Job]:
+    def jobs(self, member: TaggerSpec) -> Iterator[Job]:
         for job in super().jobs(member):
             yield replace(job, train=Annotation.concatenate([job.train, self.taught]))
 

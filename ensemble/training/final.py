@@ -7,12 +7,12 @@ from pathlib import Path
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import EnsembleError
-from ensemble.runs.config import Member
+from ensemble.runs.config import TaggerSpec
 from ensemble.runs.models import holds_tagger, learned_settings
 from ensemble.runs.run_folder import FINAL_TEST, MemberRecord, Retraining, RunRecord
 from ensemble.runs.splits import Split
 from ensemble.training.job import Job, Target
-from ensemble.training.stage import Round
+from ensemble.training.stage import TrainingStage
 
 
 def labelled_data(splits: Mapping[str, Split], with_test: bool) -> Annotation:
@@ -25,7 +25,7 @@ def labelled_data(splits: Mapping[str, Split], with_test: bool) -> Annotation:
 
 
 @dataclass
-class LaterRound(Round):
+class RetrainingStage(TrainingStage):
     """Follows a first round in which every member finished."""
 
     plan: Retraining
@@ -35,13 +35,13 @@ class LaterRound(Round):
     def first(self) -> RunRecord:
         return self.run.read_record()
 
-    def fingerprint(self, member: Member) -> str:
+    def fingerprint(self, member: TaggerSpec) -> str:
         return self.first.later_fingerprint(member.name, self.plan)
 
     def job(
         self,
         title: str,
-        member: Member,
+        member: TaggerSpec,
         train: Annotation,
         model: Path,
         checkpoints: Path,
@@ -60,13 +60,13 @@ class LaterRound(Round):
 
 
 @dataclass
-class FinalRound(LaterRound):
+class FinalTraining(RetrainingStage):
     """Trains the models to use, and has them predict test unless they have learned from it."""
 
     def __post_init__(self) -> None:
         self.earlier = self.first.final.taggers if self.first.final else {}
 
-    def jobs(self, member: Member) -> Iterator[Job]:
+    def jobs(self, member: TaggerSpec) -> Iterator[Job]:
         name, targets = member.name, {}
         if test := self._test:
             path = self.run.predictions(FINAL_TEST, name)
@@ -74,11 +74,15 @@ class FinalRound(LaterRound):
         model, checkpoints = self.run.final(name), self.run.checkpoints(name, final=True)
         yield self.job(f"final {name}", member, self.labelled, model, checkpoints, targets)
 
-    def seals(self, member: Member) -> dict[str, str]:
+    def predictions_hashes(self, member: TaggerSpec) -> dict[str, str]:
         test = self._test
-        return {FINAL_TEST: self.run.seal(FINAL_TEST, member.name, test.record)} if test else {}
+        return (
+            {FINAL_TEST: self.run.predictions_hash(FINAL_TEST, member.name, test.record)}
+            if test
+            else {}
+        )
 
-    def has_model(self, member: Member) -> bool:
+    def has_model(self, member: TaggerSpec) -> bool:
         folder = self.run.final(member.name)
         return not member.learns or holds_tagger(folder, self.fingerprint(member))
 

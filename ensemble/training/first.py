@@ -9,29 +9,29 @@ from ensemble.core.errors import EnsembleError, warn
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
-from ensemble.runs.config import Config, Member
+from ensemble.runs.config import Config, TaggerSpec
 from ensemble.runs.models import holds_tagger
 from ensemble.runs.run_folder import MemberRecord, RunFolder, RunRecord
 from ensemble.runs.splits import Split
 from ensemble.scoring.scores import Scores, score
 from ensemble.storage.files import remove_drafts
 from ensemble.training.job import Job, Target, write_labels
-from ensemble.training.stage import Round
+from ensemble.training.stage import TrainingStage
 
 _LIBRARIES = ("ensemble-taggers", "flair", "numpy", "python-crfsuite", "torch", "transformers")
 
 
 @contextmanager
-def first_round(config: Config, splits: dict[str, Split]) -> Iterator["FirstRound"]:
+def first_training(config: Config, splits: dict[str, Split]) -> Iterator["FirstTraining"]:
     """Holds the run's lock, for this round and any that follow it."""
     _refuse_data_inside_run(config)
     with RunFolder(config.run).locked() as run:
         remove_drafts(run.path)
-        yield FirstRound(run, config.members, splits, _describe(config, splits))
+        yield FirstTraining(run, config.members, splits, _describe(config, splits))
 
 
 @dataclass
-class FirstRound(Round):
+class FirstTraining(TrainingStage):
     described: RunRecord
 
     def __post_init__(self) -> None:
@@ -50,16 +50,17 @@ class FirstRound(Round):
         valid = {
             name: student
             for name, student in distilled.items()
-            if name.casefold() not in named and student.predicted == self.seals_of(name)
+            if name.casefold() not in named
+            and student.predicted == self.predictions_hashes_of(name)
         }
         if dropped := [name for name in distilled if name not in valid]:
             warn(f"{', '.join(dropped)} no longer fits this run: run 'ensemble distill' again")
         return valid
 
-    def fingerprint(self, member: Member) -> str:
+    def fingerprint(self, member: TaggerSpec) -> str:
         return self.described.fingerprint(member.choices)
 
-    def jobs(self, member: Member) -> Iterator[Job]:
+    def jobs(self, member: TaggerSpec) -> Iterator[Job]:
         name = member.name
         yield Job(
             name,
@@ -75,13 +76,16 @@ class FirstRound(Round):
             },
         )
 
-    def seals(self, member: Member) -> dict[str, str]:
-        return self.seals_of(member.name)
+    def predictions_hashes(self, member: TaggerSpec) -> dict[str, str]:
+        return self.predictions_hashes_of(member.name)
 
-    def seals_of(self, name: str) -> dict[str, str]:
-        return {s: self.run.seal(s, name, data.record) for s, data in self._to_predict.items()}
+    def predictions_hashes_of(self, name: str) -> dict[str, str]:
+        return {
+            s: self.run.predictions_hash(s, name, data.record)
+            for s, data in self._to_predict.items()
+        }
 
-    def has_model(self, member: Member) -> bool:
+    def has_model(self, member: TaggerSpec) -> bool:
         return holds_tagger(self.run.tagger(member.name), self.fingerprint(member))
 
     def begin(self) -> None:
@@ -93,7 +97,7 @@ class FirstRound(Round):
     def record(self, finished: dict[str, MemberRecord]) -> None:
         self.run.write_record(replace(self.described, taggers=finished))
 
-    def dev_scores(self, member: Member) -> Scores:
+    def dev_scores(self, member: TaggerSpec) -> Scores:
         predicted = read(self.run.predictions("dev", member.name), ReadOptions())
         return score(predicted.tagged(), self.splits["dev"].reading.tagged())
 

@@ -12,7 +12,7 @@ from ensemble.core.schemes import BIO, IO, Scheme
 from ensemble.core.tagger import Tagger
 from ensemble.formats.probabilities import write_probabilities
 from ensemble.formats.writing import write
-from ensemble.runs.config import Member
+from ensemble.runs.config import TaggerSpec
 from ensemble.runs.kinds import tagger_class
 from ensemble.runs.models import holds_tagger, load_tagger, save_tagger
 from ensemble.storage.files import remove
@@ -32,7 +32,7 @@ class Result(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Job:
     title: str
-    member: Member
+    member: TaggerSpec
     fingerprint: str
     train: Annotation
     dev: Annotation | None

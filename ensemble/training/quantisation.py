@@ -11,7 +11,7 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, warn
 from ensemble.core.tagger import Tagger
-from ensemble.runs.models import kind_in, load_tagger, model_mark, read_manifest, save_tagger
+from ensemble.runs.models import kind_in, load_tagger, model_hash, read_manifest, save_tagger
 from ensemble.runs.run import Run
 from ensemble.scoring.scores import score
 from ensemble.storage.files import remove
@@ -51,13 +51,13 @@ def _try(run: Run, name: str, gold: Annotation, tolerance: float) -> Iterator[Tr
         warn(f"{name}: {error.cause}")
         return
     if model == run.folder.tagger(name):
-        predicted = run.predictions("dev", only=[name]).panel.predictions[name]
+        predicted = run.predictions("dev", only=[name]).predictions.members[name]
     else:  # The stored predictions are not the final model's.
         predicted = tagger.predict(gold.corpus)
     f1, copy_f1 = score(predicted, gold).f1, score(copy.predict(gold.corpus), gold).f1
     kept = copy_f1 >= f1 - tolerance
     if kept:
-        save_tagger(copy, read_manifest(model).kind, model_mark(model), run.folder.quantised(name))
+        save_tagger(copy, read_manifest(model).kind, model_hash(model), run.folder.quantised(name))
     else:
         remove(run.folder.quantised(name))
     sample = gold.corpus.take(np.arange(min(len(gold.corpus), _TIMED_TOKENS)))

@@ -12,7 +12,7 @@ from ensemble.storage.files import replacing
 
 
 @dataclass
-class Standing:
+class TrainingState:
     epochs_done: int = 0
     best_epoch: int = 0
     best_f1: float = 0.0
@@ -22,7 +22,7 @@ class Standing:
 class Checkpoint:
     path: Path
     optimiser: torch.optim.Optimizer
-    standing: Standing = field(default_factory=Standing)
+    state: TrainingState = field(default_factory=TrainingState)
     _best: list[torch.Tensor] = field(default_factory=list)
 
     @property
@@ -31,25 +31,25 @@ class Checkpoint:
 
     def finish_epoch(self, dev_f1: float) -> None:
         """Ties go to the later epoch, so a model that finds nothing yet keeps training."""
-        self.standing.epochs_done += 1
-        if dev_f1 >= self.standing.best_f1:
-            self.standing.best_epoch, self.standing.best_f1 = self.standing.epochs_done, dev_f1
+        self.state.epochs_done += 1
+        if dev_f1 >= self.state.best_f1:
+            self.state.best_epoch, self.state.best_f1 = self.state.epochs_done, dev_f1
             self._best = [parameter.detach().cpu().clone() for parameter in self.parameters]
         tensors: dict[str, torch.Tensor] = {}
         for number, parameter in enumerate(self.parameters):
-            state = self.optimiser.state.get(parameter, {})
-            named = {"now": parameter, "best": self._best[number], **state}
+            moments = self.optimiser.state.get(parameter, {})
+            named = {"now": parameter, "best": self._best[number], **moments}
             tensors |= {
                 f"{number}.{key}": t.detach().cpu().contiguous().clone() for key, t in named.items()
             }
         with replacing(self.path) as draft:
-            save_file(tensors, draft, metadata={"standing": json.dumps(asdict(self.standing))})
+            save_file(tensors, draft, metadata={"standing": json.dumps(asdict(self.state))})
 
     def resume(self) -> None:
         if not self.path.exists():
             return
         with safe_open(self.path, framework="pt") as file:
-            self.standing = Standing(**json.loads(file.metadata()["standing"]))
+            self.state = TrainingState(**json.loads(file.metadata()["standing"]))
         states = by_parameter(load_file(self.path))
         self._assign([states[number].pop("now") for number in sorted(states)])
         self._best = [states[number].pop("best") for number in sorted(states)]

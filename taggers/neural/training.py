@@ -36,10 +36,10 @@ def train_network(
     peak_rates = [group["lr"] for group in optimiser.param_groups]
     checkpoint = Checkpoint(checkpoints / "epoch.safetensors", optimiser)
     checkpoint.resume()
-    standing = checkpoint.standing
+    state = checkpoint.state
 
-    for epoch in range(standing.epochs_done, settings.epochs):
-        if epoch - standing.best_epoch >= settings.patience:
+    for epoch in range(state.epochs_done, settings.epochs):
+        if epoch - state.best_epoch >= settings.patience:
             break
         # Seeding every epoch afresh makes a resumed run repeat an unbroken one.
         rng = np.random.default_rng([settings.seed, epoch])
@@ -49,7 +49,7 @@ def train_network(
         steps = settings.epochs * len(batches)
         note = f"epoch {epoch + 1} of {settings.epochs}"
         if epoch and dev:
-            note += f", best dev F1 {standing.best_f1 * 100:.2f}"
+            note += f", best dev F1 {state.best_f1 * 100:.2f}"
 
         network.module.train()
         for step, batch in enumerate(batches, start=epoch * len(batches)):
@@ -61,8 +61,8 @@ def train_network(
             _f1(network.decode(dev.corpus, dev_inputs, dev_windows), dev) if dev else 0.0
         )
     checkpoint.restore_best()
-    progress.report(_TASK, 1, 1, f"kept epoch {standing.best_epoch}")
-    return standing.best_epoch
+    progress.report(_TASK, 1, 1, f"kept epoch {state.best_epoch}")
+    return state.best_epoch
 
 
 def rate_share(step: int, steps: int) -> float:

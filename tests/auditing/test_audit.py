@@ -3,7 +3,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import annotated, panel_of
+from support import annotated, predictions_of
 
 from ensemble.auditing.suspects import suspicions
 
@@ -100,7 +100,7 @@ def test_more_taggers_and_the_golds_own_habit_both_raise_a_score():
     gold = annotated("Ayr", "Rye", "Ely", "Ely/B-X", "Ely/B-X")
     all_found = annotated("Ayr/B-X", "Rye/B-X", "Ely/B-X", "Ely/B-X", "Ely/B-X")
     some_found = annotated("Ayr", "Rye/B-X", "Ely/B-X", "Ely/B-X", "Ely/B-X")
-    ranked = suspicions(*panel_of(all_found, some_found, some_found, gold=gold))
+    ranked = suspicions(*predictions_of(all_found, some_found, some_found, gold=gold))
     assert [(change.start, score > 0.5) for change, score in ranked] == [
         (2, True),
         (1, True),

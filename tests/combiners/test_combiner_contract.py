@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import annotations, corpora, panel_of
+from support import annotations, corpora, predictions_of
 
-from ensemble.combiners.registry import LEARNED, METHODS, by_rule
+from ensemble.combiners.registry import LEARNED, METHODS, make_combiner
 from ensemble.combiners.storage import SavedCombiner, combiner_for, load_combiner, save_combiner
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import EnsembleError
@@ -17,35 +17,39 @@ from ensemble.core.errors import EnsembleError
 
 @pytest.fixture(scope="module", params=METHODS)
 def combiner(request, simulated):
-    panel, gold = simulated([(0.9, 0.9), (0.7, 0.6), (0.5, 0.6)])
+    predictions, gold = simulated([(0.9, 0.9), (0.7, 0.6), (0.5, 0.6)])
     method = request.param
-    return LEARNED[method].fit(panel, gold) if method in LEARNED else by_rule(method, panel.names)
+    return (
+        LEARNED[method].fit(predictions, gold)
+        if method in LEARNED
+        else make_combiner(method, predictions.names)
+    )
 
 
 @given(st.data())
 def test_output_is_legal(combiner, data):
     corpus = data.draw(corpora())
-    panel, _ = panel_of(*(data.draw(annotations(corpus, "XYZ")) for _ in range(3)))
-    combined = combiner.combine(panel)
+    predictions, _ = predictions_of(*(data.draw(annotations(corpus, "XYZ")) for _ in range(3)))
+    combined = combiner.combine(predictions)
     assert Annotation.from_spans(corpus, combined.spans()).spans() == combined.spans()
-    if combined.confidences is not None:
-        assert len(combined.confidences) == len(combined)
-        assert ((combined.confidences >= 0) & (combined.confidences <= 1)).all()
+    if combined.scores is not None:
+        assert len(combined.scores) == len(combined)
+        assert ((combined.scores >= 0) & (combined.scores <= 1)).all()
 
 
 @given(annotations(types="XYZ"))
 def test_unanimous_input_comes_back(combiner, annotation):
-    assert combiner.combine(panel_of(*[annotation] * 3)[0]).spans() == annotation.spans()
+    assert combiner.combine(predictions_of(*[annotation] * 3)[0]).spans() == annotation.spans()
 
 
 def test_all_outside_stays_so(combiner):
-    assert combiner.combine(panel_of("O O", "O O", "O O")[0]).tags() == [["O", "O"]]
+    assert combiner.combine(predictions_of("O O", "O O", "O O")[0]).tags() == [["O", "O"]]
 
 
 def test_taggers_with_and_without_probabilities_mix(combiner):
-    panel, _ = panel_of("B-X O", "B-X O", "O O")
-    sure = replace(panel.predictions["a"], probabilities=np.array([[0.1, 0.9, 0], [1, 0, 0]]))
-    mixed, _ = panel_of(sure, "B-X O", "B-X O")
+    predictions, _ = predictions_of("B-X O", "B-X O", "O O")
+    sure = replace(predictions.members["a"], probabilities=np.array([[0.1, 0.9, 0], [1, 0, 0]]))
+    mixed, _ = predictions_of(sure, "B-X O", "B-X O")
     assert combiner.combine(mixed).tags() == [["B-X", "O"]]
 
 
@@ -53,9 +57,11 @@ def test_survives_save_and_load(combiner, simulated, tmp_path):
     save_combiner(SavedCombiner(combiner), tmp_path / "c.json")
     assert json.loads((tmp_path / "c.json").read_text())["format_version"] == 1
     loaded = load_combiner(tmp_path / "c.json").combiner
-    panel, _ = simulated([(0.7, 0.7)] * 3, seed=1)
+    predictions, _ = simulated([(0.7, 0.7)] * 3, seed=1)
     assert loaded == combiner
-    assert loaded.combine(panel.select("cab")).spans() == combiner.combine(panel).spans()
+    assert (
+        loaded.combine(predictions.select("cab")).spans() == combiner.combine(predictions).spans()
+    )
 
 
 def test_other_taggers_are_refused(combiner, tmp_path):

@@ -1,7 +1,7 @@
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import annotations, corpora, panel_of
+from support import annotations, corpora, predictions_of
 
 from ensemble.combiners.span import SpanVote
 from ensemble.combiners.vote import Vote
@@ -25,15 +25,17 @@ def combiners(draw):
 def test_members_that_skip_the_decided_sentences_change_nothing(combiner, corpus, ran, data):
     opinions = data.draw(st.lists(annotations(corpus), min_size=1, max_size=3))
     members = [data.draw(st.sampled_from(opinions)) for _ in NAMES]
-    undecided = combiner.undecided(panel_of(*members)[0].select(NAMES[:ran]))
+    undecided = combiner.undecided(predictions_of(*members)[0].select(NAMES[:ran]))
     sentence = np.cumsum(corpus.opens_sentence)
     read = np.flatnonzero(np.isin(sentence, sentence[undecided]))
     lazy = members[:ran] + [member.take(read).placed_in(corpus, read) for member in members[ran:]]
-    assert len({tuple(combiner.combine(panel_of(*m)[0]).spans()) for m in (members, lazy)}) == 1
+    assert (
+        len({tuple(combiner.combine(predictions_of(*m)[0]).spans()) for m in (members, lazy)}) == 1
+    )
 
 
 def test_two_that_agree_leave_the_third_nothing_to_decide():
-    so_far = panel_of("B-X O B-X O", "B-X O O O")[0]
+    so_far = predictions_of("B-X O B-X O", "B-X O O O")[0]
     trio = NAMES[:3]
     for combiner in (
         Vote(trio, 2),

@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import annotated, panel_of
+from support import annotated, predictions_of
 
-from ensemble.combiners.candidates import Proposals
+from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.diversity import measure_diversity
-from ensemble.combiners.registry import LEARNED, by_rule
+from ensemble.combiners.registry import LEARNED, make_combiner
 from ensemble.combiners.stack import Stack
 from ensemble.combiners.stack_features import describe
 from ensemble.combiners.weighted import Weighted
@@ -16,8 +16,10 @@ from ensemble.scoring.scores import score
 
 
 def combined(method, *members, **settings):
-    panel, _ = panel_of(*members)
-    return " ".join(by_rule(method, panel.names, **settings).combine(panel).tags()[0])
+    predictions, _ = predictions_of(*members)
+    return " ".join(
+        make_combiner(method, predictions.names, **settings).combine(predictions).tags()[0]
+    )
 
 
 def test_a_vote_needs_a_strict_majority_by_default():
@@ -63,8 +65,8 @@ def test_one_sure_tagger_outweighs_two_unsure_in_soft():
 
 
 def test_agreement_counts_o_as_a_tag():
-    panel, _ = panel_of("B-X O B-X O", "B-Y O B-X O", "O B-X B-X O")
-    assert [tuple(panel.agreement(k)) for k in (1, 2, 3)] == [(0, 2), (1, 2), (2, 2)]
+    predictions, _ = predictions_of("B-X O B-X O", "B-Y O B-X O", "O B-X B-X O")
+    assert [tuple(predictions.agreement(k)) for k in (1, 2, 3)] == [(0, 2), (1, 2), (2, 2)]
 
 
 @pytest.mark.parametrize(
@@ -78,16 +80,16 @@ def test_agreement_counts_o_as_a_tag():
 )
 def test_impossible_settings_are_refused(method, k, message):
     with pytest.raises(EnsembleError, match=message):
-        by_rule(method, ("a", "b"), k)
+        make_combiner(method, ("a", "b"), k)
 
 
 def test_weighted_learns_whom_to_trust(simulated):
     skills = [(0.4, 0.4), (0.97, 0.97), (0.4, 0.4)]
     weighted = Weighted.fit(*simulated(skills))
     assert weighted.weights["b"] > max(weighted.threshold, weighted.weights["a"])
-    panel, gold = simulated(skills, seed=1)
-    vote = by_rule("span", panel.names).combine(panel)
-    assert score(weighted.combine(panel), gold).f1 > score(vote, gold).f1 + 0.1
+    predictions, gold = simulated(skills, seed=1)
+    vote = make_combiner("span", predictions.names).combine(predictions)
+    assert score(weighted.combine(predictions), gold).f1 > score(vote, gold).f1 + 0.1
 
 
 def test_stack_learns_whom_to_trust_for_which_type(simulated):
@@ -100,22 +102,25 @@ def test_stack_learns_whom_to_trust_for_which_type(simulated):
 def test_too_little_data_falls_back_to_the_vote_aloud(method, simulated):
     with pytest.warns(EnsembleWarning, match="too little to learn from"):
         fitted = method.fit(*simulated([(0.7, 0.7)] * 4, sentences=8))
-    panel, _ = simulated([(0.7, 0.7)] * 4, seed=1)
-    assert fitted.combine(panel).spans() == by_rule("span", panel.names).combine(panel).spans()
+    predictions, _ = simulated([(0.7, 0.7)] * 4, seed=1)
+    assert (
+        fitted.combine(predictions).spans()
+        == make_combiner("span", predictions.names).combine(predictions).spans()
+    )
 
 
 @pytest.mark.parametrize("method", LEARNED.values())
 def test_hidden_labels_are_not_learned_from(method, simulated):
-    panel, gold = simulated([(0.9, 0.5), (0.5, 0.9), (0.6, 0.6)])
+    predictions, gold = simulated([(0.9, 0.5), (0.5, 0.9), (0.6, 0.6)])
     visible = np.arange(len(gold.corpus)) < 1500
     censored = Annotation.from_spans(gold.corpus, [s for s in gold.spans() if visible[s.start]])
-    assert method.fit(panel, gold, visible) == method.fit(panel, censored, visible)
+    assert method.fit(predictions, gold, visible) == method.fit(predictions, censored, visible)
 
 
 def test_the_stack_looks_for_a_word_elsewhere_in_its_own_document_only():
     document = annotated("Soria/B-X", "soria/B-X", "Soria/B-Y", "Soria")
-    panel, _ = panel_of(Annotation.concatenate([document, annotated("Soria/B-X")]))
-    values = {feature.name: feature.values for feature in describe(Proposals.of(panel))}
+    predictions, _ = predictions_of(Annotation.concatenate([document, annotated("Soria/B-X")]))
+    values = {feature.name: feature.values for feature in describe(CandidateSpans.of(predictions))}
     assert values["elsewhere as this type"].tolist() == [0.25, 0.25, 0, 0]
     assert values["elsewhere as another"].tolist() == [0.25, 0.25, 0.5, 0]
     assert values["elsewhere as O"].tolist() == [0.25, 0.25, 0.25, 0]
@@ -123,7 +128,7 @@ def test_the_stack_looks_for_a_word_elsewhere_in_its_own_document_only():
 
 def test_diversity():
     gold = annotated("w/B-X w/B-X w/B-X")
-    diversity = measure_diversity(*panel_of("B-X B-X O", "B-X O O", gold=gold))
+    diversity = measure_diversity(*predictions_of("B-X B-X O", "B-X O O", gold=gold))
     first = diversity.contributions["a"]
     assert (first.f1, first.f1_without, first.only_finder) == (0.8, 0.5, 1)
     assert first.disagreements == {"a": 0, "b": 1}
@@ -134,6 +139,6 @@ def test_diversity():
 def test_learning_costs_nothing_where_strong_members_are_alike(method, simulated):
     skills = [(0.93, 0.93)] * 5
     fitted = method.fit(*simulated(skills))
-    panel, gold = simulated(skills, sentences=2000, seed=1)
-    vote = by_rule("span", panel.names).combine(panel)
-    assert score(fitted.combine(panel), gold).f1 >= score(vote, gold).f1 - 0.002
+    predictions, gold = simulated(skills, sentences=2000, seed=1)
+    vote = make_combiner("span", predictions.names).combine(predictions)
+    assert score(fitted.combine(predictions), gold).f1 >= score(vote, gold).f1 - 0.002

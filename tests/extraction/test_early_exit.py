@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
-from support import annotated, from_tags, panel_of
+from support import annotated, from_tags, predictions_of
 
 from ensemble.extraction.early_exit import deferring, fewest_to_trust, stretches_with
 
@@ -9,7 +9,7 @@ from ensemble.extraction.early_exit import deferring, fewest_to_trust, stretches
 def test_members_that_agree_on_a_mistake_are_not_enough():
     right = from_tags(*["B-X O"] * 20, "B-X I-X")
     wrong = from_tags(*["B-X O"] * 21)
-    dev, everything = panel_of(wrong, wrong, right, right, right)[0], np.ones(42, dtype=bool)
+    dev, everything = predictions_of(wrong, wrong, right, right, right)[0], np.ones(42, dtype=bool)
     assert fewest_to_trust(dev, right, everything, recall=0.8) == 2
     assert fewest_to_trust(dev, right, everything, recall=0.9) == 3
     assert fewest_to_trust(dev, right, everything, recall=0.99) is None

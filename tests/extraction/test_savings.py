@@ -13,7 +13,7 @@ from support import TINY, TOY, from_tags, quietly
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.extraction.gate import Gate
-from ensemble.extraction.planning import Terms, convene
+from ensemble.extraction.planning import ExtractionOptions, build_cascade
 from ensemble.runs.run import Run
 
 pytestmark = pytest.mark.xdist_group("torch")
@@ -78,11 +78,11 @@ def test_the_costly_tagger_reads_only_what_the_gate_lets_through(run, cli):
     corpus = Corpus.from_sentences([[word for word, _ in sentence] for sentence in sparse(2)])
     shares = {}
     for name, terms in {
-        "gated": Terms(k=3),
-        "lazy": Terms(k=2),
-        "exact": Terms(exact=True),
+        "gated": ExtractionOptions(k=3),
+        "lazy": ExtractionOptions(k=2),
+        "exact": ExtractionOptions(exact=True),
     }.items():
-        shares[name] = convene(run, terms)._consult(corpus)[1]["bert"].mean()
+        shares[name] = build_cascade(run, terms)._consult(corpus)[1]["bert"].mean()
     assert shares["lazy"] == 0
     assert 0.1 < shares["gated"] < 0.2
     assert shares["exact"] == 1
@@ -98,15 +98,17 @@ def test_confidence_is_a_share_of_the_members_that_ran(run, cli):
 @pytest.mark.parametrize("method", ["stack", "soft"])
 def test_the_costly_tagger_defers_to_a_consensus_that_dev_vouches_for(run, cli, method):
     with quietly():
-        assert convene(run, Terms(method)).consensus is None  # Dev has only 162 entities.
-        assert convene(run, Terms(method, gate_recall=0.95)).consensus == 2
+        assert (
+            build_cascade(run, ExtractionOptions(method)).early_exit is None
+        )  # Dev has only 162 entities.
+        assert build_cascade(run, ExtractionOptions(method, gate_recall=0.95)).early_exit == 2
     quick = extracted(cli, "--method", method, "--gate-recall", 0.95)
     assert places(quick) == places(extracted(cli, "--method", method, "--exact")) != []
     assert {tuple(row["taggers"]) for row in quick} == {("crf-BIO", "crf-BIOES")}
 
 
 def test_a_tagger_with_no_vote_can_still_be_the_gate(run, cli):
-    assert convene(run, Terms(taggers=("bert",))).gate.tagger.startswith("crf")
+    assert build_cascade(run, ExtractionOptions(taggers=("bert",))).gate.tagger.startswith("crf")
     assert {tuple(row["taggers"]) for row in extracted(cli, "--tagger", "bert")} == {("bert",)}
     assert "Did you mean 'bert'" in cli("extract", "new.txt", "--tagger", "bret", status=1).stderr
 
@@ -149,8 +151,10 @@ def test_a_quantised_copy_is_used_only_while_it_is_good_and_current(run, cli, mo
     assert not run.quantised("bert")
     (trial,) = json.loads(cli("quantise", "--json").stdout)["taggers"]
     assert (trial["name"], trial["kept"]) == ("bert", True)
-    assert convene(run, Terms()).models["bert"] == run.folder.quantised("bert")
-    assert convene(run, Terms(exact=True)).models["bert"] == run.folder.tagger("bert")
+    assert build_cascade(run, ExtractionOptions()).models["bert"] == run.folder.quantised("bert")
+    assert build_cascade(run, ExtractionOptions(exact=True)).models["bert"] == run.folder.tagger(
+        "bert"
+    )
     assert extracted(cli, "--k", 3) == before
 
     manifest = run.folder.tagger("bert") / "tagger.json"

@@ -8,7 +8,7 @@ from support import annotations, corpora, quietly
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import SCHEMES
-from ensemble.formats.corrections import mended_files
+from ensemble.formats.corrections import corrected_files
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
 from ensemble.formats.writing import write
@@ -61,7 +61,7 @@ def test_only_the_labels_change(name, saved, tmp_path):
         reading = read(path, ReadOptions())
         spans = [(0, 2, "LOC"), (2, 3, "ORG"), *reading.tagged().spans()[1:]]
         wanted = Annotation.from_spans(reading.corpus, spans)
-        assert mended_files(path, reading, wanted, ReadOptions()) == {path: after}
+        assert corrected_files(path, reading, wanted, ReadOptions()) == {path: after}
 
 
 @given(
@@ -78,5 +78,5 @@ def test_any_change_gives_the_file_that_writing_it_would(tmp_path, corpus, name,
     for folder, labels in (("old", old), ("new", new)):
         write(labels, tmp_path / folder / name, SCHEMES[scheme])
     reading = read(path := tmp_path / "old" / name, ReadOptions())
-    mended = mended_files(path, reading, replace(new, corpus=reading.corpus), ReadOptions())
-    assert mended[path] == (tmp_path / "new" / name).read_bytes()
+    corrected = corrected_files(path, reading, replace(new, corpus=reading.corpus), ReadOptions())
+    assert corrected[path] == (tmp_path / "new" / name).read_bytes()

@@ -10,8 +10,12 @@ from pathlib import Path
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import EnsembleError
-from ensemble.formats.corrections.records import mend_brat, mend_json_spans, mend_json_tokens
-from ensemble.formats.corrections.rows import mend_rows
+from ensemble.formats.corrections.records import (
+    correct_brat,
+    correct_json_spans,
+    correct_json_tokens,
+)
+from ensemble.formats.corrections.rows import correct_rows
 from ensemble.formats.files import read
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import as_marked
@@ -26,7 +30,7 @@ _BYTE_ORDERS = {
 }
 
 
-def mended_files(
+def corrected_files(
     path: Path, reading: Reading, wanted: Annotation, options: ReadOptions
 ) -> dict[Path, bytes]:
     """The new content of the file that holds the labels. It is read back before it is trusted."""
@@ -52,12 +56,12 @@ def _attempts(
 ) -> Iterator[str]:
     match reading.format:
         case "brat":
-            return mend_brat(text, reading, wanted)
+            return correct_brat(text, reading, wanted)
         case "spans":
-            return mend_json_spans(text, reading, wanted, options)
+            return correct_json_spans(text, reading, wanted, options)
         case "jsonl":
-            return mend_json_tokens(text, reading, wanted, options)
-    return mend_rows(text, reading, wanted, options)
+            return correct_json_tokens(text, reading, wanted, options)
+    return correct_rows(text, reading, wanted, options)
 
 
 def _labels_in(content: bytes, holder: Path, path: Path, options: ReadOptions) -> object:

@@ -24,7 +24,7 @@ Edit = Callable[[list[Any]], list[Any]]
 _DECODER = json.JSONDecoder()
 
 
-def mend_json_tokens(
+def correct_json_tokens(
     text: str, reading: Reading, wanted: Annotation, options: ReadOptions
 ) -> Iterator[str]:
     labels = options.labels or labels_beside(Path(reading.name), options.tag_column)
@@ -45,7 +45,7 @@ def mend_json_tokens(
         yield _with_lists_edited(text, field, _lines_at(reading, bounds[:-1].tolist()), edits)
 
 
-def mend_json_spans(
+def correct_json_spans(
     text: str, reading: Reading, wanted: Annotation, options: ReadOptions
 ) -> Iterator[str]:
     pairs = list(zip(as_marked(reading.tagged()), as_marked(wanted), strict=True))
@@ -63,7 +63,7 @@ def mend_json_spans(
             yield _with_lists_edited(text, field, lines, edits)
 
 
-def mend_brat(text: str, reading: Reading, wanted: Annotation) -> Iterator[str]:
+def correct_brat(text: str, reading: Reading, wanted: Annotation) -> Iterator[str]:
     """A span that only moves or changes type keeps its id, and so its relations."""
     ((old,), (new,)) = as_marked(reading.tagged()), as_marked(wanted)
     gone, added = set(old.spans) - set(new.spans), [s for s in new.spans if s not in old.spans]

@@ -15,7 +15,7 @@ _MOST_TAG_COLUMNS = 4
 _MISC_KEY = re.compile(r"(?i)[\t|](ner|ne|name|entity|tag|label)=(?:O\b|[BIESLUM][-_])")
 
 
-def mend_rows(
+def correct_rows(
     text: str, reading: Reading, wanted: Annotation, options: ReadOptions
 ) -> Iterator[str]:
     """A text for each cell that might be the tag's, from the last."""
