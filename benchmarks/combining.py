@@ -10,7 +10,7 @@ from common import public_data
 
 from ensemble.combiners.aligning import LabelledPredictions, name_files
 from ensemble.combiners.predictions import Predictions
-from ensemble.combiners.registry import LEARNED, make_combiner
+from ensemble.combiners.registry import learner, make_combiner
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools
 from ensemble.core.tags import decode_tags
@@ -31,8 +31,8 @@ def pooled_f1(fit: Callable[[Bools], Annotation], gold: Annotation, half: Bools)
 def fitter(
     method: str, predictions: Predictions, gold: Annotation
 ) -> Callable[[Bools], Annotation]:
-    if method in LEARNED:
-        return lambda visible: LEARNED[method].fit(predictions, gold, visible).combine(predictions)
+    if learner(method):
+        return lambda visible: learner(method).fit(predictions, gold, visible).combine(predictions)
     outputs = [
         make_combiner(method, predictions.names, k).combine(predictions)
         for k in range(1, len(predictions) + 1)
@@ -109,7 +109,7 @@ def main() -> None:
     sentences = np.arange(gold.corpus.sentence_count)
     halves = (sentences % 2 == 0, sentences < len(sentences) // 2)
     print(f"{'fitted':24} even/odd  halves  mean")
-    for method in ("vote", "span", *LEARNED):
+    for method in ("vote", "span", "weighted", "stack"):
         f1 = [pooled_f1(fitter(method, predictions, gold), gold, half) * 100 for half in halves]
         print(f"{method:24} {f1[0]:8.2f} {f1[1]:7.2f} {np.mean(f1):5.2f}")
 

@@ -1,4 +1,4 @@
-"""The distinct spans that a panel's taggers give, and the choice among those that overlap."""
+"""The distinct spans that the taggers give, and the choice among those that overlap."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,6 +8,7 @@ import numpy as np
 from ensemble.combiners.predictions import Predictions
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats, Ints, ranges
+from ensemble.core.overlaps import resolve_overlaps
 from ensemble.scoring.scores import spans_in
 
 _ROUNDING = 1e-9
@@ -58,21 +59,12 @@ class CandidateSpans:
         return (covering(possible) > 1) | (covering(possible & (votes < needed)) > 0)
 
     def resolve_overlaps(self, scores: Floats, wanted: Bools) -> Annotation:
-        """The wanted spans. Of two that overlap the higher score wins, then the earlier tagger."""
-        candidates = np.flatnonzero(wanted)
-        starts, ends = self.starts[candidates], self.ends[candidates]
-        overlaps_earlier = starts < np.append(0, np.maximum.accumulate(ends))[:-1]
-        contested = candidates[overlaps_earlier | np.roll(overlaps_earlier, -1)]
-        by_rank = contested[np.lexsort((self.votes[contested].argmax(axis=1), -scores[contested]))]
-
-        kept = wanted.copy()
-        taken = bytearray(len(self.predictions.corpus))
-        ranked = (by_rank.tolist(), self.starts[by_rank].tolist(), self.ends[by_rank].tolist())
-        for span, start, end in zip(*ranked, strict=True):
-            if 1 in taken[start:end]:
-                kept[span] = False
-            else:
-                taken[start:end] = b"\1" * (end - start)
+        """Returns the wanted spans. Of two that overlap the higher score wins, then the earlier
+        tagger's.
+        """
+        listed = np.flatnonzero(wanted)
+        ranking = listed[np.lexsort((self.votes[listed].argmax(axis=1), -scores[listed]))]
+        kept = resolve_overlaps(self.starts, self.ends, ranking)
         return Annotation(
             self.predictions.corpus,
             self.starts[kept],

@@ -11,7 +11,10 @@ from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, warn
-from ensemble.core.schemes import BIO, Scheme
+from ensemble.core.schemes import BIO, Scheme, Task
+
+LabelMap = dict[str, dict[str, str]]
+"""For each tagger, the new names of its types."""
 
 
 class Agreement(NamedTuple):
@@ -25,6 +28,8 @@ class Agreement(NamedTuple):
 class Predictions:
     members: Mapping[str, Annotation]
     """In tie-break order, over one corpus and one list of types."""
+    label_map: LabelMap = field(default_factory=dict)
+    """The renaming that they have been through."""
     _codes: dict[tuple[str, Scheme], Ints] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -43,11 +48,23 @@ class Predictions:
         return next(iter(self.members.values())).types
 
     @property
+    def task(self) -> Task:
+        return next(iter(self.members.values())).task
+
+    @property
     def with_probabilities(self) -> tuple[str, ...]:
         return tuple(name for name, p in self.members.items() if p.probabilities is not None)
 
     def select(self, names: Sequence[str]) -> "Predictions":
-        return Predictions({name: self.members[name] for name in names}, self._codes)
+        return Predictions(
+            {name: self.members[name] for name in names}, self.label_map, self._codes
+        )
+
+    def renamed(self, label_map: LabelMap) -> "Predictions":
+        renamed = [member.renamed(label_map.get(name, {})) for name, member in self.members.items()]
+        return Predictions(
+            dict(zip(self.names, with_shared_types(renamed), strict=True)), label_map
+        )
 
     def codes(self, scheme: Scheme = BIO) -> Ints:
         """A row of tag numbers for each tagger."""

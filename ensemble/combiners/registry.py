@@ -1,40 +1,61 @@
-"""The methods by name."""
+"""Finds each method by name, built in or from the entry-point group `ensemble.combiners`."""
 
-from ensemble.combiners.combiner import Combiner, Learned
-from ensemble.combiners.predictions import majority
-from ensemble.combiners.soft import Soft
-from ensemble.combiners.span import SpanVote
-from ensemble.combiners.stack import Stack
-from ensemble.combiners.vote import Vote
-from ensemble.combiners.weighted import Weighted
+from functools import cache
+from pkgutil import resolve_name
+
+from ensemble.combiners.combiner import Combiner, Counting, Learned, Rule
 from ensemble.core.errors import EnsembleError, suggest
-from ensemble.core.schemes import scheme_named
 
-LEARNED: dict[str, type[Learned]] = {"weighted": Weighted, "stack": Stack}
-METHODS: dict[str, type[Combiner]] = {"vote": Vote, "span": SpanVote, "soft": Soft, **LEARNED}
-"""From the simplest, which wins a tie."""
+# Entry points have no order and are slow to list, so ours are named here. The earlier wins a tie.
+_BUILT_IN = {
+    "vote": "ensemble.combiners.vote:Vote",
+    "span": "ensemble.combiners.span:SpanVote",
+    "soft": "ensemble.combiners.soft:Soft",
+    "weighted": "ensemble.combiners.weighted:Weighted",
+    "stack": "ensemble.combiners.stack:Stack",
+}
+
+
+def methods() -> dict[str, str]:
+    """Returns where each method's class is, from the simplest of ours to other packages'."""
+    from importlib.metadata import entry_points
+
+    plugins = sorted(entry_points(group="ensemble.combiners"))
+    return _BUILT_IN | {p.name: p.value for p in plugins if p.name not in _BUILT_IN}
+
+
+@cache
+def combiner_class(method: str) -> type[Combiner]:
+    known = _BUILT_IN if method in _BUILT_IN else methods()
+    if method not in known:
+        raise EnsembleError(f"unknown `method` {method!r}", suggest(str(method), known))
+    return resolve_name(known[method])
+
+
+def learner(method: str) -> type[Learned] | None:
+    """Returns the method's class if it must be fitted, and None if it is a rule."""
+    kind = combiner_class(method)
+    return kind if issubclass(kind, Learned) else None
+
+
+def has_k(method: str) -> bool:
+    return issubclass(combiner_class(method), Counting)
 
 
 def check_method(method: str, k: int | None = None) -> None:
-    if method not in METHODS:
-        raise EnsembleError(f"unknown method {method!r}", suggest(method, METHODS))
-    if k is not None and method not in ("vote", "span"):
-        raise EnsembleError(f"{method} has no k", "Leave k out, or choose vote or span.")
+    if not has_k(method) and k is not None:
+        raise EnsembleError(f"{method} has no k", "Leave `k` out, or choose vote or span.")
 
 
 def make_combiner(
     method: str, taggers: tuple[str, ...], k: int | None = None, vote_scheme: str = "BIO"
 ) -> Combiner:
-    """A combiner that needs no fitting. `k` defaults to a strict majority."""
+    """Returns a combiner that needs no fitting. `k` defaults to a strict majority."""
     check_method(method, k)
-    if method in LEARNED:
+    kind = combiner_class(method)
+    if not issubclass(kind, Rule):
         raise EnsembleError(
             f"{method} must first learn from dev data",
-            f"Run 'ensemble fit --method {method}' on dev predictions, and pass its --combiner.",
+            "Fit it on dev predictions with 'ensemble fit', and pass the result as `combiner`.",
         )
-    if method == "soft":
-        return Soft(taggers)
-    k = majority(len(taggers)) if k is None else k
-    if method == "span":
-        return SpanVote(taggers, k)
-    return Vote(taggers, k, scheme_named(vote_scheme).name)
+    return kind.of(taggers, k, vote_scheme)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.combiner import Rule
 from ensemble.combiners.predictions import Predictions
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Floats, Ints, ranges
@@ -15,7 +15,7 @@ _LEAST_PROBABILITY = 1e-9
 
 
 @dataclass(frozen=True)
-class Soft(Combiner):
+class Soft(Rule):
     """The likeliest legal tags under the mean. A tagger with no probabilities counts as certain."""
 
     method = "soft"

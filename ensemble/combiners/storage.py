@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.registry import METHODS
+from ensemble.combiners.registry import combiner_class
 from ensemble.core.errors import EnsembleError, warn
 from ensemble.storage.versioned import restore, store, validated
 
@@ -33,9 +33,15 @@ def save_combiner(saved: SavedCombiner, path: Path) -> None:
 
 def load_combiner(path: Path) -> SavedCombiner:
     fields: dict[str, Any] = restore(path, dict, FORMAT_VERSION, _REMEDY)
-    method = METHODS.get(str(fields.get("method")))
-    if method is None or not fields.get("taggers"):
+    if not (fields.get("method") and fields.get("taggers")):
         raise EnsembleError(f"{path}: this is not a combiner", _REMEDY)
+    try:
+        method = combiner_class(str(fields["method"]))
+    except EnsembleError:
+        raise EnsembleError(
+            f"{path}: this is not a combiner of any installed method: {fields['method']!r}",
+            "Install the package that has that method.",
+        ) from None
     return SavedCombiner(
         validated(path, method, fields, _REMEDY),
         validated(path, dict[str, str], fields.get("chosen_from", {}), _REMEDY),

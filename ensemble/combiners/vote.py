@@ -1,6 +1,7 @@
 """Agerri and Rigau's projection: a vote on every token."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -18,8 +19,14 @@ class Vote(Counting):
     method = "vote"
     vote_scheme: str = "BIO"
 
+    @classmethod
+    def of(cls, taggers: tuple[str, ...], k: int | None, vote_scheme: str) -> Self:
+        return replace(
+            super().of(taggers, k, vote_scheme), vote_scheme=scheme_named(vote_scheme).name
+        )
+
     def agreement(self, predictions: Predictions) -> Agreement:
-        return predictions.select(self.taggers).agreement(self.k, scheme_named(self.vote_scheme))
+        return self.inputs(predictions).agreement(self.k, scheme_named(self.vote_scheme))
 
     def undecided(self, so_far: Predictions) -> Bools:
         to_come = len(self.taggers) - len(so_far)

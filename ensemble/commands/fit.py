@@ -4,7 +4,7 @@ import click
 
 from ensemble.combiners.combiner import Learned
 from ensemble.combiners.predictions import Predictions
-from ensemble.combiners.registry import LEARNED, METHODS
+from ensemble.combiners.registry import learner, methods
 from ensemble.commands import inputs, options
 from ensemble.commands.choosing import Destination
 from ensemble.commands.console import percent, show, show_json, show_table
@@ -14,7 +14,7 @@ from ensemble.search.selection import search
 
 
 @click.command()
-@click.option("--method", type=click.Choice(list(METHODS)), required=True, help="What to fit.")
+@click.option("--method", type=click.Choice(list(methods())), required=True, help="What to fit.")
 @options.training_split
 @options.output("Write the combiner here.  [default: the run's, or combiner.json]")
 @options.as_json
@@ -34,7 +34,7 @@ def fit(
     dev = source.to_learn_from(split)
 
     def fit_to(predictions: Predictions) -> Search:
-        size = None if method in LEARNED else len(predictions)
+        size = None if learner(method) else len(predictions)
         return search(predictions, dev.require_gold(), SearchOptions(method, size))
 
     found = fit_to(dev.predictions)

@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import click
 
-from ensemble.combiners.registry import METHODS
+from ensemble.combiners.registry import methods
 from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import Scheme, scheme_named
 from ensemble.core.tokenisers import Splitting, TokeniserName
@@ -31,7 +31,7 @@ config = click.option("-c", "--config", type=PATH, help="The config.  [default: 
 run = click.option("--run", "run_folder", type=PATH, help="A run folder, instead of a config.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 k = click.option("--k", "-k", type=click.IntRange(1), help="Votes needed.  [default: a majority]")
-method = click.option("--method", type=click.Choice(list(METHODS)), help="How to combine.")
+method = click.option("--method", type=click.Choice(list(methods())), help="How to combine.")
 taggers = click.option(
     "--tagger", "taggers", multiple=True, metavar="NAME", help="Use only this member. Repeatable."
 )
@@ -93,7 +93,8 @@ def bundled(name: str, bundle: Any, *options: Callable[[Command], Command]) -> A
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_bundle(**values: Any) -> Any:
-            bundled = bundle(**{field.name: values.pop(field.name) for field in fields(bundle)})
+            given = [field for field in fields(bundle) if field.name in values]
+            bundled = bundle(**{field.name: values.pop(field.name) for field in given})
             return command(**values, **{name: bundled})
 
         decorated: Command = with_bundle

@@ -7,7 +7,7 @@ from ensemble.combiners.aligning import LabelledPredictions, name_files
 from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.diversity import Diversity, measure_diversity
 from ensemble.combiners.predictions import Predictions
-from ensemble.combiners.registry import METHODS
+from ensemble.combiners.registry import methods
 from ensemble.commands import inputs, options
 from ensemble.commands.choosing import Destination
 from ensemble.commands.console import percent, show, show_json, show_table
@@ -22,7 +22,7 @@ from ensemble.search.selection import search
 @click.command("search-combos")
 @click.option(
     "--method",
-    type=click.Choice([*METHODS, "all"]),
+    type=click.Choice([*methods(), "all"]),
     help="all compares the methods on held-out folds.  [default: vote; on a run, all]",
 )
 @click.option("--size", type=click.IntRange(1), help="Only subsets of this many taggers.")

@@ -187,7 +187,6 @@ def _split_tokens(spelling: _Spelling, edges: Ints) -> tuple[Corpus, Ints]:
 def _move(annotation: Annotation, spelling: _Spelling, corpus: Corpus, bounds: Ints) -> Annotation:
     starts = np.searchsorted(bounds, spelling.bounds[annotation.starts], "right") - 1
     ends = np.searchsorted(bounds, spelling.bounds[annotation.ends], "left")
-    visible = starts < ends
     probabilities: Floats | None = None
     if annotation.probabilities is not None:
         source = spelling.token_at(bounds[:-1])
@@ -195,7 +194,7 @@ def _move(annotation: Annotation, spelling: _Spelling, corpus: Corpus, bounds: I
         later = bounds[:-1] > spelling.bounds[source]  # A token's later piece begins nothing.
         probabilities[later, 2::2] += probabilities[later, 1::2]
         probabilities[later, 1::2] = 0
-    type_ids = annotation.type_ids[visible]
-    return Annotation(
-        corpus, starts[visible], ends[visible], type_ids, annotation.types, probabilities
+    moved = replace(
+        annotation, corpus=corpus, starts=starts, ends=ends, probabilities=probabilities
     )
+    return moved.select(starts < ends)

@@ -1,15 +1,25 @@
 """Spans over a corpus. Gold labels and predictions are both this; tags are only an encoding."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ensemble.core.arrays import Floats, Ints, bounds_of, gather, ints, ranges
+from ensemble.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    bounds_of,
+    gather,
+    ints,
+    joined_if_known,
+    ranges,
+)
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
-from ensemble.core.schemes import BIO, Scheme, TagSet, scheme_named
+from ensemble.core.overlaps import resolve_overlaps
+from ensemble.core.schemes import BIO, OUTSIDE, TOKENS, Scheme, TagSet, Task, scheme_named
 
 
 class Span(NamedTuple):
@@ -30,25 +40,60 @@ class Annotation:
     probabilities: Floats | None = None
     """A row a token over `TagSet(BIO, types)`, whatever scheme the tagger learned."""
     scores: Floats | None = None
-    """A number a span, from the combiner that chose it."""
+    """Each span's confidence, from 0 to 1, by the tagger or combiner that gave it."""
+    span_probabilities: Floats | None = None
+    """Each span's calibrated chance of being exactly right."""
+    task: Task = "entities"
+    """Under `tokens`, every token is a span of its own, whose type is its label."""
 
     @classmethod
-    def from_spans(cls, corpus: Corpus, spans: Iterable[tuple[int, int, str]]) -> Self:
-        """From `(start, end, type)` triples, which count tokens from the start of the corpus."""
-        ordered = sorted(spans)
-        types = sorted({name for _, _, name in ordered})
+    def from_spans(
+        cls,
+        corpus: Corpus,
+        spans: Iterable[tuple[int, int, str]],
+        *,
+        scores: Iterable[float] | None = None,
+    ) -> Self:
+        """Makes an annotation from `(start, end, type)` triples.
+
+        Args:
+            corpus: The tokens. Spans count them from the start of the corpus.
+            spans: In any order, with exclusive ends.
+            scores: A confidence from 0 to 1 for each span. Of two that overlap, the higher then
+                stays; without scores, an overlap is an error.
+
+        >>> corpus = Corpus.from_sentences([["La", "Paz", "votes"]])
+        >>> Annotation.from_spans(corpus, [(0, 2, "LOC"), (1, 2, "PER")], scores=[0.9, 0.4]).tags()
+        [['B-LOC', 'I-LOC', 'O']]
+        """
+        listed = list(spans)
+        try:
+            starts, ends = ints(start for start, _, _ in listed), ints(end for _, end, _ in listed)
+            types = sorted({name for *_, name in listed})
+        except (TypeError, ValueError):
+            raise EnsembleError("`spans` must hold (start, end, type) triples") from None
         type_id = {name: number for number, name in enumerate(types)}
-        starts = ints(start for start, _, _ in ordered)
-        ends = ints(end for _, end, _ in ordered)
+        type_ids = ints(type_id[name] for *_, name in listed)
+
+        def refuse(wrong: Ints) -> None:
+            if len(wrong):
+                span = listed[wrong[0]]
+                raise EnsembleError(
+                    f"the span {span} is empty, overlaps another or leaves its sentence"
+                )
+
         bounds = corpus.sentence_bounds
         sentence_ends = np.append(bounds, 0)[np.searchsorted(bounds, starts, "right")]
-        wrong = (starts >= ends) | (ends > sentence_ends) | (starts < np.append(0, ends[:-1]))
-        if wrong.any():
-            raise EnsembleError(
-                f"the span {ordered[wrong.argmax()]} is empty, overlaps another "
-                "or leaves its sentence"
-            )
-        return cls(corpus, starts, ends, ints(type_id[name] for *_, name in ordered), tuple(types))
+        refuse(np.flatnonzero((starts >= ends) | (ends > sentence_ends)))
+        order, given = np.argsort(starts, kind="stable"), None
+        if scores is not None:
+            given = _checked_scores(scores, len(listed))
+            order = order[
+                resolve_overlaps(starts, ends, np.lexsort((starts - ends, -given)))[order]
+            ]
+            given = given[order]
+        refuse(order[1:][starts[order[1:]] < ends[order[:-1]]])
+        return cls(corpus, starts[order], ends[order], type_ids[order], tuple(types), scores=given)
 
     @classmethod
     def from_codes(cls, corpus: Corpus, codes: Ints, tagset: TagSet) -> Self:
@@ -57,7 +102,8 @@ class Annotation:
         continues = tagset.joins[codes[inside - 1], codes[inside]] & ~corpus.opens_sentence[inside]
         starts = inside[~continues]
         ends = inside[~np.roll(continues, -1)] + 1
-        return cls(corpus, starts, ends, tagset.type_ids[codes[starts]], tagset.types)
+        task: Task = "tokens" if tagset.scheme == TOKENS else "entities"
+        return cls(corpus, starts, ends, tagset.type_ids[codes[starts]], tagset.types, task=task)
 
     @classmethod
     def concatenate(cls, parts: Sequence["Annotation"]) -> Self:
@@ -65,14 +111,16 @@ class Annotation:
         parts = with_shared_types(parts)
         shifts = bounds_of(len(part.corpus) for part in parts)[:-1]
         shift = np.repeat(shifts, [len(part) for part in parts])
-        probabilities = [part.probabilities for part in parts if part.probabilities is not None]
         return cls(
             corpus,
             np.concatenate([part.starts for part in parts]) + shift,
             np.concatenate([part.ends for part in parts]) + shift,
             np.concatenate([part.type_ids for part in parts]),
             parts[0].types,
-            np.concatenate(probabilities) if len(probabilities) == len(parts) else None,
+            joined_if_known([part.probabilities for part in parts]),
+            joined_if_known([part.scores for part in parts]),
+            joined_if_known([part.span_probabilities for part in parts]),
+            parts[0].task,
         )
 
     def __len__(self) -> int:
@@ -110,23 +158,26 @@ class Annotation:
         return gather(TagSet(scheme, self.types).tags, self.codes(scheme))
 
     def tags(self, scheme: str = "BIO") -> list[list[str]]:
-        """A list of tags for each sentence."""
-        tags = self.token_tags(scheme_named(scheme))
+        """Returns a list of tags for each sentence: under the task `tokens`, the bare labels."""
+        tags = self.token_tags(TOKENS if self.task == "tokens" else scheme_named(scheme))
         return [tags[start:end] for start, end in self.corpus.sentence_ranges()]
 
+    def select(self, kept: Bools) -> Self:
+        """Returns the annotation with only the spans that are marked."""
+        names = ("starts", "ends", "type_ids", "scores", "span_probabilities")
+        by_span: dict[str, Any] = {name: getattr(self, name) for name in names}
+        return replace(self, **{n: a[kept] for n, a in by_span.items() if a is not None})
+
     def take(self, positions: Ints) -> Self:
-        """The spans that lie whole on these rising positions, over `corpus.take(positions)`."""
+        """Returns the spans that lie whole on these rising positions, over just those tokens."""
         starts, ends = (np.searchsorted(positions, edge) for edge in (self.starts, self.ends))
-        whole = ends - starts == self.ends - self.starts
-        return type(self)(
-            self.corpus.take(positions),
-            starts[whole],
-            ends[whole],
-            self.type_ids[whole],
-            self.types,
-            None if self.probabilities is None else self.probabilities[positions],
-            None if self.scores is None else self.scores[whole],
-        )
+        return replace(
+            self,
+            corpus=self.corpus.take(positions),
+            starts=starts,
+            ends=ends,
+            probabilities=None if self.probabilities is None else self.probabilities[positions],
+        ).select(ends - starts == self.ends - self.starts)
 
     def placed_in(self, corpus: Corpus, positions: Ints) -> Self:
         """Undoes `take`: back in the whole corpus, whose other tokens are surely O."""
@@ -152,6 +203,38 @@ class Annotation:
         return replace(
             self, type_ids=new_ids[self.type_ids], types=types, probabilities=probabilities
         )
+
+    def renamed(self, label_map: Mapping[str, str]) -> Self:
+        """Returns the spans under new type names. Types may merge, and one mapped to O goes."""
+        if label_map.keys().isdisjoint(self.types):
+            return self
+        names = [label_map.get(name, name) for name in self.types]
+        types = tuple(sorted(set(names) - {OUTSIDE}))
+        new_ids = ints(-1 if name == OUTSIDE else types.index(name) for name in names)
+        probabilities = None
+        if self.probabilities is not None:
+            tagset = TagSet(BIO, types)
+            columns = np.column_stack([tagset.code(prefix, new_ids) for prefix in BIO.prefixes])
+            columns[new_ids < 0] = 0
+            merging = np.eye(len(tagset), dtype=np.float32)[np.append(0, columns)]
+            probabilities = self.probabilities @ merging
+        type_ids = new_ids[self.type_ids]
+        merged = replace(self, type_ids=type_ids, types=types, probabilities=probabilities)
+        return merged.select(type_ids >= 0)
+
+
+def _checked_scores(scores: Iterable[float], count: int) -> Floats:
+    try:
+        values = np.fromiter(scores, dtype=float)
+    except (TypeError, ValueError):
+        raise EnsembleError("`scores` must be a list of numbers") from None
+    if len(values) != count:
+        raise EnsembleError(f"there are {count} `spans`, but {len(values)} `scores`")
+    if not ((values >= 0) & (values <= 1)).all():
+        raise EnsembleError(
+            "`scores` must lie between 0 and 1", "Pass logits through a sigmoid or softmax first."
+        )
+    return values
 
 
 def with_shared_types(annotations: Sequence[Annotation]) -> list[Annotation]:

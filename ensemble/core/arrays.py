@@ -3,7 +3,7 @@
 import itertools
 import operator
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -24,6 +24,12 @@ def ints(values: Iterable[int]) -> Ints:
 def bounds_of(lengths: Iterable[int]) -> Ints:
     """Where each of some consecutive pieces starts, and where the last one ends."""
     return ints(itertools.accumulate(lengths, initial=0))
+
+
+def joined_if_known(parts: Sequence[NDArray[Any] | None]) -> NDArray[Any] | None:
+    """Returns the arrays as one, or None if any is missing."""
+    known = [part for part in parts if part is not None]
+    return np.concatenate(known) if known and len(known) == len(parts) else None
 
 
 def in_chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from ensemble.core.arrays import Bools, Ints, bounds_of, ints
+from ensemble.core.arrays import Bools, Ints, bounds_of, ints, joined_if_known
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ class Corpus:
                 for document in part.documents
             ),
             columns=tuple(map(_joined, zip(*(part.columns for part in parts), strict=False))),
-            lines=_joined_if_known([part.lines for part in parts]),
-            offsets=_joined_if_known([part.offsets for part in parts]),
+            lines=joined_if_known([part.lines for part in parts]),
+            offsets=joined_if_known([part.offsets for part in parts]),
         )
 
     def __len__(self) -> int:
@@ -121,11 +121,6 @@ class Corpus:
         sentence = np.searchsorted(self.sentence_bounds, position, "right")
         token = position - self.sentence_bounds[sentence - 1] + 1
         return f"{document.id or 'input'} (sentence {sentence}, token {token})"
-
-
-def _joined_if_known(parts: Sequence[Ints | None]) -> Ints | None:
-    known = [part for part in parts if part is not None]
-    return np.concatenate(known) if known and len(known) == len(parts) else None
 
 
 def _joined(columns: Iterable[Sequence[str]]) -> list[str]:

@@ -7,7 +7,11 @@ from collections.abc import Iterable
 
 
 class EnsembleError(Exception):
-    """A mistake that the user can mend. The message gives the cause, then the remedy."""
+    """A mistake that the user can fix. The message gives the cause, then the remedy.
+
+    A message names an option as Python and the config spell it, in backticks. A command that has
+    a flag for that option shows the flag instead.
+    """
 
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(cause, remedy)

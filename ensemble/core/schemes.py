@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from ensemble.core.arrays import Bools, Ints
 from ensemble.core.errors import EnsembleError, suggest
 
 OUTSIDE = "O"
+Task = Literal["entities", "tokens"]
+"""What is labelled: spans of any length, or every token on its own, as for parts of speech."""
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,15 @@ IOE2 = Scheme("IOE2", "E", "I", "I", "E")
 BIOES = Scheme("BIOES", "S", "B", "I", "E")
 BILOU = Scheme("BILOU", "U", "B", "I", "L")
 BMES = Scheme("BMES", "S", "B", "M", "E")
+TOKENS = Scheme("TOKENS", "S", "", "", "")
+"""The scheme of the task `tokens`: every token is a span, and its tag is its bare type."""
 
 SCHEMES = {scheme.name: scheme for scheme in (IO, IOB1, BIO, IOE2, BIOES, BILOU, BMES)}
 _OTHER_NAMES = {"IOB2": BIO, "IOB": BIO, "IOBES": BIOES, "BILUO": BILOU, "BIOUL": BILOU}
 
 
 def scheme_named(name: str) -> Scheme:
-    if scheme := (SCHEMES | _OTHER_NAMES).get(name.upper()):
+    if scheme := (SCHEMES | _OTHER_NAMES | {"TOKENS": TOKENS}).get(name.upper()):
         return scheme
     raise EnsembleError(f"unknown tag scheme {name!r}", suggest(name, SCHEMES))
 
@@ -69,7 +74,8 @@ class TagSet:
         self.scheme = scheme
         self.types = tuple(types)
         pairs = [(prefix, name) for name in types for prefix in scheme.prefixes]
-        self.tags = (OUTSIDE, *(f"{prefix}-{name}" if name else prefix for prefix, name in pairs))
+        prefixed = (f"{prefix}-{name}" if name else prefix for prefix, name in pairs)
+        self.tags = (OUTSIDE, *(types if scheme == TOKENS else prefixed))
         self._prefixes = (OUTSIDE, *(prefix for prefix, _ in pairs))
         self.type_ids: Ints = np.arange(-1, len(pairs)) // len(scheme.prefixes)
         """Each tag's place in `types`; -1 for O."""
@@ -78,15 +84,16 @@ class TagSet:
         return len(self.tags)
 
     def code(self, prefix: str, type_ids: Ints) -> Ints:
-        return 1 + type_ids * len(self.scheme.prefixes) + self.scheme.prefixes.index(prefix)
+        prefixes = self.scheme.prefixes
+        return 1 + type_ids * len(prefixes) + prefixes.index(prefix or self.scheme.single)
 
     @cached_property
     def may_start(self) -> Bools:
-        return np.array([p == OUTSIDE or self.scheme.opens(p) for p in self._prefixes])
+        return np.array([self.scheme != TOKENS, *map(self.scheme.opens, self._prefixes[1:])])
 
     @cached_property
     def may_end(self) -> Bools:
-        return np.array([p == OUTSIDE or self.scheme.closes(p) for p in self._prefixes])
+        return np.array([self.scheme != TOKENS, *map(self.scheme.closes, self._prefixes[1:])])
 
     @cached_property
     def joins(self) -> Bools:

@@ -10,7 +10,7 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
-from ensemble.core.schemes import BIO, Scheme
+from ensemble.core.schemes import BIO, Scheme, Task
 from ensemble.core.tags import DecodedTags
 from ensemble.core.tokenisers import Splitting, TokeniserName
 
@@ -33,6 +33,9 @@ class ReadOptions:
     splitting: Splitting | None = None
     text: Path | None = None
     """Where the texts are that `extract` output points into."""
+    task: Task = "entities"
+    as_gold: bool = False
+    """Whether the right labels are wanted, from a file that may also hold predicted ones."""
 
 
 @dataclass(frozen=True)

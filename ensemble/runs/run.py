@@ -8,7 +8,7 @@ from typing import Self
 
 from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.registry import LEARNED, check_method, make_combiner
+from ensemble.combiners.registry import check_method, learner, make_combiner
 from ensemble.combiners.storage import load_combiner
 from ensemble.core.errors import EnsembleError, warn
 from ensemble.formats.files import read
@@ -137,11 +137,11 @@ class Run:
         overridden = method or k is not None or vote_scheme != "BIO"
         if not overridden and (saved := self._saved(taggers)):
             return saved
-        if method not in LEARNED:
+        if not (kind := learner(method or "vote")):
             return make_combiner(method or "vote", taggers, k, vote_scheme)
-        check_method(method, k)
+        check_method(kind.method, k)
         dev = self.predictions("dev")
-        return LEARNED[method].fit(dev.predictions.select(taggers), dev.require_gold())
+        return kind.fit(dev.predictions.select(taggers), dev.require_gold())
 
     @property
     def fingerprints(self) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ensemble.combiners.predictions import majority
-from ensemble.combiners.registry import LEARNED, METHODS, check_method
+from ensemble.combiners.registry import check_method, has_k, learner, methods
 from ensemble.core.errors import EnsembleError, counted, suggest
 
 FEWEST_NO_AGREEMENTS = "fewest-no-agreements"
@@ -27,8 +27,8 @@ class SearchOptions:
         if self.method != "all":
             return [self.method]
         if self.fixed_k:
-            return ["vote", "span"]
-        return [method for method in METHODS if not (self.size and method in LEARNED)]
+            return list(filter(has_k, methods()))
+        return [method for method in methods() if not (self.size and learner(method))]
 
     @property
     def fixed_k(self) -> int | None:
@@ -38,7 +38,7 @@ class SearchOptions:
         return self.k
 
     def check(self, taggers: int, has_test: bool) -> None:
-        if self.select == FEWEST_NO_AGREEMENTS and self.method not in ("vote", "span", "all"):
+        if self.select == FEWEST_NO_AGREEMENTS and not all(map(has_k, self.methods)):
             raise EnsembleError(f"{self.select} needs a method with a k", "Choose vote or span.")
         for method in self.methods:
             check_method(method, self.k)
@@ -58,7 +58,7 @@ class SearchOptions:
             raise EnsembleError(f"top is {self.top}", "Ask for at least one combination.")
         if taggers > _MOST_TAGGERS:
             raise EnsembleError(f"{taggers} taggers are too many", f"Give at most {_MOST_TAGGERS}.")
-        if self.size and self.method in LEARNED:
+        if self.size and any(map(learner, self.methods)):
             raise EnsembleError(f"{self.method} weighs all the taggers", "Leave size out.")
         if self.select == FEWEST_NO_AGREEMENTS and not (self.size and has_test):
             raise EnsembleError(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ensemble.combiners.predictions import Predictions
-from ensemble.combiners.registry import make_combiner
+from ensemble.combiners.registry import has_k, make_combiner
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Ints, ints
 from ensemble.scoring.scores import count_between, counts_by_part
@@ -35,7 +35,7 @@ class PlainScorer:
         counts = SubsetCounts.for_one_subset(len(self.predictions), len(self.folds) - 1)
         for k in self.ks_for(len(names)):
             combiner = make_combiner(
-                self.method, names, None if self.method == "soft" else k, self.vote_scheme
+                self.method, names, k if has_k(self.method) else None, self.vote_scheme
             )
             by_fold = self.count(combiner.combine(self.predictions), self.gold, self.folds)
             counts.correct[0, k - 1], counts.predicted[0, k - 1] = by_fold[:2]

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.combiner import Combiner, Learned
 from ensemble.combiners.predictions import Predictions, majority
-from ensemble.combiners.registry import LEARNED, make_combiner
+from ensemble.combiners.registry import has_k, learner, make_combiner
 from ensemble.core import progress
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Ints
@@ -97,10 +97,11 @@ class _Selection:
 
     def run(self, method: str) -> tuple[Search, Ints]:
         """The search, and for each fold the correct, predicted and gold counts when held out."""
-        return self._learn(method) if method in LEARNED else self._rank(method)
+        kind = learner(method)
+        return self._learn(kind) if kind else self._rank(method)
 
-    def _learn(self, method: str) -> tuple[Search, Ints]:
-        fit = LEARNED[method].fit
+    def _learn(self, kind: type[Learned]) -> tuple[Search, Ints]:
+        fit, method = kind.fit, kind.method
         fold_of = np.repeat(np.arange(len(self.folds) - 1), np.diff(self.folds))
         held_out = []
         with warnings.catch_warnings(action="ignore", category=EnsembleWarning):
@@ -145,7 +146,7 @@ class _Selection:
         options, k = self.options, self.options.fixed_k
 
         def ks_for(size: int) -> range:
-            only = majority(size) if method == "soft" else k and min(k, size)
+            only = k and min(k, size) if has_k(method) else majority(size)
             return range(only, only + 1) if only else range(1, size + 1)
 
         plain = PlainScorer(
@@ -175,7 +176,7 @@ class _Selection:
 
     def _combiner(self, method: str, entries: Entries, row: int) -> Combiner:
         names = members(int(entries.subsets[row]), self.predictions.names)
-        k = None if method == "soft" else int(entries.ks[row])
+        k = int(entries.ks[row]) if has_k(method) else None
         return make_combiner(method, names, k, self.options.vote_scheme)
 
     def _combination(

@@ -7,7 +7,7 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import counted, require_extra, warn
 from ensemble.core.tagger import Tagger
-from taggers.pretrained.labels import renamed, renamed_types
+from taggers.pretrained.labels import renamed_types
 from taggers.pretrained.settings import PretrainedSettings
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class PretrainedTagger(Tagger):
             )
 
     def predict(self, corpus: Corpus) -> Annotation:
-        return renamed(self._network.predict(corpus), self.settings.label_map)
+        return self._network.predict(corpus).renamed(self.settings.label_map)
 
     def save(self, folder: Path) -> None:
         self._network.save(folder)

@@ -1,14 +1,12 @@
 """From another model's labels to our tags, and from its entity types to the corpus's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Ints
 from ensemble.core.errors import EnsembleError, suggest
-from ensemble.core.schemes import BIO, BIOES, OUTSIDE, TagSet
+from ensemble.core.schemes import BIOES, OUTSIDE, TagSet
 from ensemble.core.tags import IN_BIOES, is_outside, split_tag
 
 ABSENT = -1
@@ -42,24 +40,3 @@ def read_labels(labels: Sequence[str], label_map: Mapping[str, str]) -> tuple[Ta
 
 def renamed_types(types: Sequence[str], label_map: Mapping[str, str]) -> list[str]:
     return sorted({label_map.get(name, name) for name in types} - {OUTSIDE})
-
-
-def renamed(annotation: Annotation, label_map: Mapping[str, str]) -> Annotation:
-    """Types may merge, and one that is mapped to O goes."""
-    types = renamed_types(annotation.types, label_map)
-    names = [label_map.get(name, name) for name in annotation.types]
-    new_ids = np.array([ABSENT if name == OUTSIDE else types.index(name) for name in names], int)
-    tagset = TagSet(BIO, types)
-    columns = np.column_stack([tagset.code(prefix, new_ids) for prefix in BIO.prefixes])
-    columns[new_ids == ABSENT] = 0
-    merging = np.eye(len(tagset), dtype=np.float32)[np.append(0, columns)]
-    assert annotation.probabilities is not None
-    kept = new_ids[annotation.type_ids] != ABSENT
-    return replace(
-        annotation,
-        starts=annotation.starts[kept],
-        ends=annotation.ends[kept],
-        type_ids=new_ids[annotation.type_ids[kept]],
-        types=tuple(types),
-        probabilities=annotation.probabilities @ merging,
-    )

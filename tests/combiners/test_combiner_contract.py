@@ -9,19 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import annotations, corpora, predictions_of
 
-from ensemble.combiners.registry import LEARNED, METHODS, make_combiner
+from ensemble.combiners.registry import learner, make_combiner, methods
 from ensemble.combiners.storage import SavedCombiner, combiner_for, load_combiner, save_combiner
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import EnsembleError
 
 
-@pytest.fixture(scope="module", params=METHODS)
+@pytest.fixture(scope="module", params=methods())
 def combiner(request, simulated):
     predictions, gold = simulated([(0.9, 0.9), (0.7, 0.6), (0.5, 0.6)])
     method = request.param
     return (
-        LEARNED[method].fit(predictions, gold)
-        if method in LEARNED
+        learner(method).fit(predictions, gold)
+        if learner(method)
         else make_combiner(method, predictions.names)
     )
 

@@ -6,7 +6,7 @@ from support import annotated, predictions_of
 
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.diversity import measure_diversity
-from ensemble.combiners.registry import LEARNED, make_combiner
+from ensemble.combiners.registry import make_combiner
 from ensemble.combiners.stack import Stack
 from ensemble.combiners.stack_features import describe
 from ensemble.combiners.weighted import Weighted
@@ -98,7 +98,7 @@ def test_stack_learns_whom_to_trust_for_which_type(simulated):
     assert trust["a"]["Y"] < trust["b"]["Y"]
 
 
-@pytest.mark.parametrize("method", LEARNED.values())
+@pytest.mark.parametrize("method", [Weighted, Stack])
 def test_too_little_data_falls_back_to_the_vote_aloud(method, simulated):
     with pytest.warns(EnsembleWarning, match="too little to learn from"):
         fitted = method.fit(*simulated([(0.7, 0.7)] * 4, sentences=8))
@@ -109,7 +109,7 @@ def test_too_little_data_falls_back_to_the_vote_aloud(method, simulated):
     )
 
 
-@pytest.mark.parametrize("method", LEARNED.values())
+@pytest.mark.parametrize("method", [Weighted, Stack])
 def test_hidden_labels_are_not_learned_from(method, simulated):
     predictions, gold = simulated([(0.9, 0.5), (0.5, 0.9), (0.6, 0.6)])
     visible = np.arange(len(gold.corpus)) < 1500
@@ -135,7 +135,7 @@ def test_diversity():
     assert diversity.oracle_f1 == diversity.f1_of_all == 0.8
 
 
-@pytest.mark.parametrize("method", LEARNED.values())
+@pytest.mark.parametrize("method", [Weighted, Stack])
 def test_learning_costs_nothing_where_strong_members_are_alike(method, simulated):
     skills = [(0.93, 0.93)] * 5
     fitted = method.fit(*simulated(skills))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from seqeval.metrics import f1_score
 from support import annotations, corpora, from_tags, predictions_of
 
-from ensemble.combiners.registry import METHODS, make_combiner
+from ensemble.combiners.registry import make_combiner, methods
 from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.core.schemes import SCHEMES
 from ensemble.scoring.scores import score
@@ -96,7 +96,7 @@ def test_other_rules_are_searched_over_every_subset(method, simulated):
 def test_all_compares_the_methods_on_held_out_folds(simulated):
     predictions, gold = simulated([(0.98, 0.1), (0.1, 0.98), (0.3, 0.3)])
     found = search(predictions, gold, SearchOptions("all"))
-    assert list(found.methods) == list(METHODS)
+    assert list(found.methods) == list(methods())
     assert found.best.method == "stack"
     assert found.held_out_f1 > found.methods["vote"].held_out_f1 + 0.05
     assert found.evaluated == 12

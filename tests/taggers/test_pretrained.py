@@ -10,7 +10,7 @@ from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.runs.models import load_tagger, save_tagger
 from ensemble.storage.files import files_in
 from taggers.pretrained import PretrainedTagger
-from taggers.pretrained.labels import read_labels, renamed
+from taggers.pretrained.labels import read_labels
 
 pytestmark = pytest.mark.xdist_group("torch")
 
@@ -52,7 +52,7 @@ def test_types_merge_with_their_probabilities():
     given = Annotation(
         corpus, *np.array([[0], [1], [1]]), ("GPE", "LOC"), np.array([[0.1, 0.2, 0, 0.7, 0]])
     )
-    merged = renamed(given, {"GPE": "LOC"})
+    merged = given.renamed({"GPE": "LOC"})
     assert merged.spans() == [(0, 1, "LOC")]
     assert merged.probabilities[0] == pytest.approx([0.1, 0.9, 0])
 
