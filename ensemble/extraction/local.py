@@ -10,9 +10,9 @@ from multiprocessing.queues import SimpleQueue
 
 from ensemble.core import machine
 from ensemble.core.errors import EnsembleError
+from ensemble.core.workers import become_worker, spawn_context
 from ensemble.extraction.task import Batch, BatchResult, BatchResults, Task, in_order
 from ensemble.training.interrupts import holding_interrupts
-from ensemble.training.workers import become_worker, spawn_context
 
 _AHEAD_A_WORKER = 3
 _task: Task

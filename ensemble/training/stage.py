@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ensemble.core.errors import EnsembleError
+from ensemble.core.workers import run_apart
 from ensemble.runs.config import TaggerSpec
 from ensemble.runs.run_folder import MemberRecord, RunFolder
 from ensemble.runs.splits import Split
 from ensemble.training.job import Job, Result
-from ensemble.training.workers import run_apart
 
 Status = Literal["trained", "unchanged", "failed"]
 

@@ -14,9 +14,9 @@ from support import ROOT
 
 import ensemble
 from ensemble.core.machine import cores
+from ensemble.core.workers import run_apart
 from ensemble.runs.run_folder import RunFolder
 from ensemble.storage.files import files_in
-from ensemble.training.workers import run_apart
 
 RUN = Path("runs/crf")
 TRAIN_ALL = [sys.executable, str(ROOT / "cli.py"), "train-all"]

@@ -8,13 +8,13 @@ import sys
 
 import pytest
 
+from ensemble.core.workers import run_apart
 from ensemble.training.interrupts import holding_interrupts
-from ensemble.training.workers import run_apart
 
 INTERRUPTED_AT_BIRTH = """
 import os, signal
 from ensemble.training.interrupts import holding_interrupts
-from ensemble.training.workers import spawn_context
+from ensemble.core.workers import spawn_context
 
 child = spawn_context().Process(target=print, args=["lived"])
 with holding_interrupts():
