@@ -1,130 +1,233 @@
-"""Runs each job in a process of its own.
+"""Runs work in other processes, without disturbing the process that asks for it.
 
-A tagger that crashes or exhausts memory then takes nothing else with it, each starts from the
-same random state, and Ctrl-C works even inside C code that would swallow it.
+A worker that crashes or exhausts memory takes nothing else with it, and Ctrl-C works even while it
+is in C code. These are plain subprocesses. `multiprocessing` would run a user's script again in
+each, and would need its signal handlers changed to keep Ctrl-C from them.
 """
 
 import contextlib
-import multiprocessing
+import itertools
 import os
+import pickle
+import subprocess
 import sys
 import threading
+import traceback
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from multiprocessing.connection import Connection, wait
-from multiprocessing.context import SpawnContext
-from typing import Any, Generic, Protocol, TypeVar
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from queue import SimpleQueue
+from typing import IO, Any, NamedTuple, Protocol, TypeVar
 
 from ensemble.core import machine, progress
 from ensemble.core.errors import EnsembleError, EnsembleWarning, warn
-from ensemble.training.interrupts import holding_interrupts, ignore_interrupts
+
+_ITEMS_AHEAD_A_WORKER = 3
 
 
-class Work(Protocol):
+class Titled(Protocol):
     @property
     def title(self) -> str:
-        """What its progress is shown under."""
+        """The name under which its progress is shown."""
 
     def __call__(self) -> Any: ...
 
 
-Job = TypeVar("Job", bound=Work)
+Job = TypeVar("Job", bound=Titled)
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+
+class CrashError(EnsembleError):
+    """A worker raised an exception that is not the user's mistake."""
+
+    traceback = ""
 
 
 def run_apart(jobs: Iterable[Job], at_once: int = 1) -> Iterator[tuple[Job, Any]]:
-    """Each job as it ends, with its result or else an `EnsembleError`.
+    """Runs each job in a new process, and yields it as it ends, with its result or its error.
 
     Progress and warnings are passed on. A job is taken from `jobs` only when it can start.
     """
     waiting, free = iter(jobs), machine.shares(at_once)
-    running: dict[Any, _Worker[Job]] = {}
-    try:
+    running: dict[_Worker, tuple[Job, progress.Relay]] = {}
+    with _Pool() as pool:
         while True:
             while free and (job := next(waiting, None)):
-                with holding_interrupts():
-                    worker = _Worker(job, free.pop())
-                    running[worker.pipe] = worker
-                worker.begin()
+                worker = pool.start(job, free.pop())
+                running[worker] = job, progress.Relay(job.title)
+                worker.send(())
             if not running:
                 return
-            for pipe in wait(list(running)):
-                message = running[pipe].receive()
-                if isinstance(message, progress.Step):
-                    running[pipe].relay(message)
-                elif isinstance(message, EnsembleWarning):
-                    warn(str(message))
-                else:
-                    worker = running.pop(pipe)
-                    worker.stop()
-                    free.append(worker.share)
-                    yield worker.job, message
-    finally:
-        for worker in running.values():
+            worker, message = pool.receive()
+            if isinstance(message, progress.Step):
+                running[worker][1](message)
+                continue
+            job, relay = running.pop(worker)
+            relay.end()
+            pool.stop(worker)
+            free.append(worker.share)
+            yield job, message.error or message.value
+
+
+def map_in_order(
+    function: Callable[[Item], Value], items: Iterable[Item], jobs: int
+) -> Generator[Value, None, None]:
+    """Yields `function(item)` for each item, computed in up to `jobs` processes.
+
+    Each process gets `function` once, so it may hold a model. Only a few items are under way at a
+    time, which keeps memory constant. With one job or one item, the work is done in this process.
+    """
+    waiting = iter(items)
+    first = list(itertools.islice(waiting, jobs))
+    waiting = itertools.chain(first, waiting)
+    if len(first) <= 1:
+        yield from map(function, waiting)
+        return
+
+    numbered, most_ahead = enumerate(waiting), _ITEMS_AHEAD_A_WORKER * len(first)
+    finished: dict[int, _Reply] = {}
+    with _Pool() as pool:
+        queued = {pool.start(function, share): deque[int]() for share in machine.shares(len(first))}
+        for wanted in itertools.count():
+            while wanted not in finished:
+                ahead = len(finished) + sum(map(len, queued.values()))
+                for number, item in itertools.islice(numbered, most_ahead - ahead):
+                    worker = min(queued, key=lambda worker: len(queued[worker]))
+                    queued[worker].append(number)
+                    worker.send((item,))
+                if not any(queued.values()):
+                    return
+                worker, message = pool.receive()
+                if isinstance(message, _Reply):
+                    if message.error and not worker.is_alive:
+                        raise message.error
+                    finished[queued[worker].popleft()] = message
+            value, error = finished.pop(wanted)
+            if error:
+                raise error
+            yield value
+
+
+class _Reply(NamedTuple):
+    value: Any
+    error: Exception | None = None
+
+
+class _Worker:
+    def __init__(self, share: dict[str, str], inbox: "SimpleQueue[tuple[_Worker, Any]]") -> None:
+        self.share = share
+        path = os.pathsep.join(map(os.path.abspath, sys.path))
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | share | {"PYTHONPATH": path},
+            # In a group of its own, it is not sent the terminal's Ctrl-C.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        threading.Thread(target=self._listen, args=[inbox], daemon=True).start()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, message: object) -> None:
+        assert self._process.stdin
+        with contextlib.suppress(OSError):  # It has died, and `_listen` will say so.
+            _write(message, self._process.stdin)
+
+    def stop(self) -> None:
+        assert self._process.stdin
+        self._process.kill()
+        self._process.wait()
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
+
+    def _listen(self, inbox: "SimpleQueue[tuple[_Worker, Any]]") -> None:
+        assert self._process.stdout
+        for frame in _frames(self._process.stdout):
+            inbox.put((self, frame))
+        death = EnsembleError(
+            f"its process died with status {self._process.wait()}",
+            "If memory ran out, use fewer `jobs`, or a smaller model, batch_size or window.",
+        )
+        inbox.put((self, pickle.dumps(_Reply(None, death))))
+
+
+class _Pool(contextlib.AbstractContextManager["_Pool"]):
+    """The workers of one call, which end with it."""
+
+    def __init__(self) -> None:
+        self._workers: list[_Worker] = []
+        self._inbox: SimpleQueue[tuple[_Worker, bytes]] = SimpleQueue()
+
+    def start(self, function: Callable[..., Any], share: dict[str, str]) -> _Worker:
+        self._workers.append(worker := _Worker(share, self._inbox))
+        worker.send(function)
+        return worker
+
+    def receive(self) -> tuple[_Worker, progress.Step | _Reply]:
+        while True:
+            worker, frame = self._inbox.get()
+            if worker not in self._workers:
+                continue
+            if not isinstance(message := pickle.loads(frame), EnsembleWarning):
+                return worker, message
+            warn(str(message))
+
+    def stop(self, worker: _Worker) -> None:
+        worker.stop()
+        self._workers.remove(worker)
+
+    def __exit__(self, *_: object) -> None:
+        for worker in self._workers:
             worker.stop()
 
 
-class _Worker(Generic[Job]):
-    def __init__(self, job: Job, share: dict[str, str]) -> None:
-        self.job, self.share = job, share
-        self.relay = progress.Relay(job.title)
-        context = spawn_context()
-        self.pipe, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(far_end, share))
-        self._process.start()
-        far_end.close()
+def _serve() -> None:
+    """Is a worker's whole life: receives a function, then calls it on each tuple of arguments."""
+    from_parent, to_parent = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # Libraries print, and stdout is for results.
+    inbox: SimpleQueue[bytes] = SimpleQueue()
+    lock = threading.Lock()
 
-    def begin(self) -> None:
-        with contextlib.suppress(ConnectionError):  # It has died, and `receive` will say so.
-            self.pipe.send(self.job)
+    def listen() -> None:
+        for frame in _frames(from_parent):
+            inbox.put(frame)
+        os._exit(1)  # The parent is gone.
 
-    def receive(self) -> object:
-        try:
-            return self.pipe.recv()
-        except (EOFError, ConnectionError):
-            self._process.join()
-            return EnsembleError(
-                f"its process died with status {self._process.exitcode}",
-                "If memory ran out, try a smaller model, batch_size or window, or fewer --jobs.",
-            )
+    def send(message: object, *_: object, **__: object) -> None:
+        with lock, contextlib.suppress(BrokenPipeError):
+            _write(message, to_parent)
 
-    def stop(self) -> None:
-        self._process.kill()
-        self._process.join()
-        self.pipe.close()
-        self.relay.end()
-
-
-def spawn_context() -> SpawnContext:
-    # Python's own cleaner would otherwise remark on the locks that a stopped worker held.
-    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
-    return multiprocessing.get_context("spawn")
-
-
-def become_worker(share: dict[str, str]) -> None:
-    ignore_interrupts()
-    os.environ.update(share)  # Before the libraries that read these are imported.
-    threading.Thread(target=_die_with_parent, daemon=True).start()
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Libraries print; stdout is for results.
+    threading.Thread(target=listen, daemon=True).start()
     warnings.simplefilter("ignore")
-
-
-def _serve(parent: Connection, share: dict[str, str]) -> None:
-    become_worker(share)
     warnings.simplefilter("default", EnsembleWarning)
-    warnings.showwarning = lambda message, *_, **__: parent.send(message)
-    try:
-        job: Callable[[], object] = parent.recv()
-        with progress.listening(parent.send):
-            parent.send(job())
-    except (EOFError, BrokenPipeError):
-        return  # The parent is gone.
-    except EnsembleError as error:
-        parent.send(error)
-    except Exception as error:
-        parent.send(EnsembleError(f"{type(error).__name__}: {error}"))
+    warnings.showwarning = send
+    pickled, function = inbox.get(), None
+    while arguments := inbox.get():
+        try:
+            function = function or pickle.loads(pickled)
+            with progress.listening(send):
+                send(_Reply(function(*pickle.loads(arguments))))
+        except EnsembleError as error:
+            send(_Reply(None, error))
+        except Exception as error:
+            crash = CrashError(f"{type(error).__name__}: {error}")
+            crash.traceback = traceback.format_exc()
+            send(_Reply(None, crash))
 
 
-def _die_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+def _write(message: object, pipe: IO[bytes]) -> None:
+    # Pickled twice, so that the thread that listens only ever builds bytes, and imports nothing.
+    pickle.dump(pickle.dumps(message, pickle.HIGHEST_PROTOCOL), pipe, pickle.HIGHEST_PROTOCOL)
+    pipe.flush()
+
+
+def _frames(pipe: IO[bytes]) -> Iterator[bytes]:
+    with pipe, contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            yield pickle.load(pipe)

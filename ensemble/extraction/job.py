@@ -9,9 +9,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from ensemble.core import progress
+from ensemble.core import machine, progress
 from ensemble.core.errors import require_extra, warn
-from ensemble.extraction.local import run_locally
+from ensemble.core.workers import map_in_order
 from ensemble.extraction.output import resuming
 from ensemble.extraction.passages import CHARACTERS, batches
 from ensemble.extraction.sources import Sources
@@ -71,7 +71,8 @@ class Extraction:
 
     def _results(self, to_do: Iterator[Batch]) -> BatchResults:
         if self.ray is None:
-            return run_locally(self.task, to_do, self.jobs)
+            gpus = len(machine.gpus()) if self.task.cascade.is_costly else 0
+            return map_in_order(self.task, to_do, self.jobs or gpus or machine.cores())
         require_extra("ray", "--ray", "ray")
         from ensemble.extraction.cluster import run_on_ray
 

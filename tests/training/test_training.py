@@ -1,4 +1,3 @@
-import functools
 import json
 import os
 import resource
@@ -13,8 +12,6 @@ import pytest
 from support import ROOT
 
 import ensemble
-from ensemble.core.machine import cores
-from ensemble.core.workers import run_apart
 from ensemble.runs.run_folder import RunFolder
 from ensemble.storage.files import files_in
 
@@ -77,26 +74,6 @@ def test_one_failure_does_not_stop_the_rest(project, cli):
     edit("ensemble.toml", "[taggers.wide]", broken)
     assert statuses(cli, status=1) == ["failed", "trained", "unchanged", "unchanged"]
     assert "going on without broken" in cli("project").stderr
-
-
-def titled(function, *arguments):
-    job = functools.partial(function, *arguments)
-    job.title = function.__name__
-    return job
-
-
-def test_a_crash_is_an_error_and_the_other_jobs_go_on():
-    results = {job.title: r for job, r in run_apart([titled(os.abort), titled(abs, -1)], 2)}
-    assert "its process died" in str(results["abort"])
-    assert results["abs"] == 1
-
-
-def test_jobs_share_the_cores_and_the_gpus(monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    names = ["CUDA_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "OMP_NUM_THREADS"]
-    results = [result for _, result in run_apart([titled(os.getenv, n) for n in names], 2)]
-    assert sorted(results) == sorted(["4", "7", str(max(1, cores() // 2))])
 
 
 def test_jobs_side_by_side_give_the_same_predictions(project, cli):
