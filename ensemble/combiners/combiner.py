@@ -1,39 +1,123 @@
 """What every way of combining has in common."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Self
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from ensemble.combiners.calibration import Calibration
 from ensemble.combiners.predictions import Agreement, LabelMap, Predictions, majority
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools
-from ensemble.core.errors import EnsembleError, counted
+from ensemble.core.errors import EnsembleError, counted, warn
+from ensemble.core.results import Result, Table, percent
 
 
 @dataclass(frozen=True)
-class Combiner(ABC):
-    """A method with its settings, for the named taggers in tie-break order."""
+class Combiner(Result):
+    """A method of combining, with its settings, for the named taggers in tie-break order.
+
+    `ensemble.fit` and `ensemble.search_combos` return one, and `ensemble.project` applies it.
+
+    A new method is a frozen dataclass that extends `Rule` or `Learned`, sets `method`, and is
+    listed under that name in the entry-point group `ensemble.combiners`. Its fields are what is
+    saved, so they must be plain values that JSON can hold.
+
+    >>> from ensemble.combiners.span import SpanVote
+    >>> print(SpanVote(("crf", "flair", "bert"), k=2))
+    span of crf, flair, bert, k = 2
+    """
 
     method: ClassVar[str]
+    """The name that `method=` and `--method` know it by."""
     taggers: tuple[str, ...]
-    label_map: LabelMap = field(default_factory=dict, kw_only=True)
+    label_map: LabelMap = field(default_factory=dict, kw_only=True, repr=False)
     """The renaming of types that it was made with, and applies to new predictions."""
+    calibration: Calibration | None = field(default=None, kw_only=True, repr=False)
+    """What gives each span its probability, where there was dev data to learn that from."""
+    chosen_from: dict[str, str] = field(
+        default_factory=dict, kw_only=True, repr=False, compare=False
+    )
+    """The taggers that were on offer, each with its model's hash if it belongs to a run."""
+    fit_summary: dict[str, Any] = field(
+        default_factory=dict, kw_only=True, repr=False, compare=False
+    )
+    """How it scored when it was fitted, such as `f1` and `held_out_f1`. This is not saved."""
+    path: Path | None = field(default=None, kw_only=True, repr=False, compare=False)
+    """The file that it was loaded from."""
 
     def combine(self, predictions: Predictions) -> Annotation:
-        return replace(self._combine(self.inputs(predictions)), task=predictions.task)
+        """Returns the ensemble's spans, with `span_probabilities` if it is calibrated."""
+        inputs = self.inputs(predictions)
+        combined = replace(self._combine(inputs), task=predictions.task)
+        if self.calibration is None:
+            return combined
+        return replace(combined, span_probabilities=self.calibration.apply(combined, inputs))
 
     def inputs(self, predictions: Predictions) -> Predictions:
         """Returns its own taggers' predictions, with their types renamed once."""
         own = predictions.select(self.taggers)
         return own.renamed(self.label_map) if self.label_map and not own.label_map else own
 
+    def calibrated(self, predictions: Predictions, gold: Annotation) -> Self:
+        """Returns a copy that gives each span a probability, unless dev is too small for that.
+
+        Args:
+            predictions: The taggers' predictions on dev.
+            gold: Dev's labels, aligned with them.
+        """
+        inputs = self.inputs(predictions)
+        return replace(self, calibration=Calibration.fit(self._combine(inputs), inputs, gold))
+
+    def save(self, path: str | Path) -> None:
+        """Writes it as a readable JSON file."""
+        from ensemble.combiners.storage import write_combiner
+
+        write_combiner(self, Path(path))
+
+    @staticmethod
+    def load(path: str | Path) -> "Combiner":
+        """Reads what `save` wrote, whichever method it is of."""
+        from ensemble.combiners.storage import read_combiner
+
+        return read_combiner(Path(path))
+
+    def require_taggers(self, names: Sequence[str], method: str | None = None) -> None:
+        """Raises an error unless it was made for these taggers, and is of `method` if given."""
+        if method not in (None, self.method):
+            raise EnsembleError(
+                f"{self._source} is a {self.method}, not a {method}", "Leave `method` out."
+            )
+        known = {*self.taggers, *self.chosen_from}
+        faults = {
+            "missing": [name for name in self.taggers if name not in names],
+            "not known to it": [name for name in names if name not in known],
+        }
+        if found := [f"{fault}: {', '.join(who)}" for fault, who in faults.items() if who]:
+            raise EnsembleError(
+                f"{self._source}: combines {', '.join(self.taggers)}; {'; '.join(found)}",
+                "A tagger's name is its file's stem. Give the same taggers, or fit it again.",
+            )
+
+    def warn_if_outdated(self, fingerprints: Mapping[str, str]) -> None:
+        """Warns if a tagger, given with its model's hash, was trained after this was chosen."""
+        newer = [n for n, now in fingerprints.items() if self.chosen_from.get(n) not in (now, "")]
+        if newer:
+            names = ", ".join(newer)
+            warn(f"{self._source}: was chosen before {names} was trained; choose it again")
+
     def undecided(self, so_far: Predictions) -> Bools:
-        """The tokens at which the taggers missing from this panel might change the result."""
+        """Returns the tokens at which the taggers that have yet to read might change the result.
+
+        Extraction spares its costly taggers the rest. By default, every token is undecided.
+        """
         return np.ones(len(so_far.corpus), dtype=bool)
 
     def agreement(self, predictions: Predictions) -> Agreement:
+        """Counts the tokens on which its taggers differ, at its k or else at a majority."""
         return self.inputs(predictions).agreement(self.quorum or majority(len(self.taggers)))
 
     @property
@@ -41,17 +125,59 @@ class Combiner(ABC):
         """Its k, if it has one."""
         return None
 
+    def explain(self) -> dict[str, dict[str, float]]:
+        """Returns what it has learned, as a row of figures for each tagger."""
+        return {}
+
+    explanation: ClassVar[str] = ""
+    """What the figures of `explain` are, where their headings do not say."""
+
+    def to_json(self) -> dict[str, Any]:
+        described = {"taggers": list(self.taggers), "method": self.method, "k": self.quorum}
+        renaming = {"label_map": self.label_map} if self.label_map else {}
+        return described | self.fit_summary | renaming | {"trust": self.explain()}
+
+    def blocks(self) -> Iterator[Table | str]:
+        yield str(self)
+        if trust := self.explain():
+            if self.explanation:
+                yield self.explanation
+            columns = [name or "(unnamed)" for name in next(iter(trust.values()))]
+            rows = [[name, *(f"{x:.2f}" for x in row.values())] for name, row in trust.items()]
+            yield Table(["tagger", *columns], rows)
+        if (f1 := self.fit_summary.get("f1")) is not None:
+            held_out = percent(self.fit_summary.get("held_out_f1")) or "not"
+            yield f"F1 {percent(f1)} as fitted, {held_out} held out"
+
     def __str__(self) -> str:
         k = f", k = {self.quorum}" if self.quorum else ""
         return f"{self.method} of {', '.join(self.taggers)}{k}"
 
+    @property
+    def _source(self) -> str:
+        return str(self.path or "the combiner")
+
     @abstractmethod
-    def _combine(self, predictions: Predictions) -> Annotation: ...
+    def _combine(self, predictions: Predictions) -> Annotation:
+        """Returns spans that do not overlap, over the predictions' corpus and types.
+
+        The predictions are those of `taggers`, in that order, and already renamed. Under the task
+        `tokens`, every token must get a span.
+        """
 
 
 @dataclass(frozen=True)
 class Rule(Combiner):
-    """A method that needs no fitting."""
+    """A method that needs no fitting. A subclass sets `method` and implements `_combine`.
+
+    >>> class First(Rule):
+    ...     method = "first"
+    ...
+    ...     def _combine(self, predictions):
+    ...         return predictions.members[self.taggers[0]]
+    >>> print(First(("crf", "bert")))
+    first of crf, bert
+    """
 
     @classmethod
     def of(cls, taggers: tuple[str, ...], k: int | None, vote_scheme: str) -> Self:
@@ -83,15 +209,59 @@ class Counting(Rule):
 
 @dataclass(frozen=True)
 class Learned(Combiner):
-    """A method that is fitted to predictions."""
+    """A method that is fitted to predictions, and usually to their gold labels.
+
+    A subclass sets `method`, holds what it learns in fields, and implements `_fit` and `_combine`.
+    It may implement `explain`, for `fit` to print.
+
+    >>> from ensemble.scoring.scores import score
+    >>> class Best(Learned):
+    ...     method = "best"
+    ...
+    ...     @classmethod
+    ...     def _fit(cls, predictions, gold, visible, metric):
+    ...         def f1(name):
+    ...             own = predictions.members[name]
+    ...             return score(*(a.select(visible[a.starts]) for a in (own, gold))).f1
+    ...
+    ...         return cls((max(predictions.names, key=f1),))
+    ...
+    ...     def _combine(self, predictions):
+    ...         return predictions.members[self.taggers[0]]
+    """
 
     needs_gold: ClassVar[bool] = True
 
     @classmethod
-    @abstractmethod
-    def fit(cls, predictions: Predictions, gold: Annotation, visible: Bools | None = None) -> Self:
-        """Learns from the spans that start on `visible` tokens; by default, from all."""
+    def fit(
+        cls,
+        predictions: Predictions,
+        gold: Annotation | None = None,
+        visible: Bools | None = None,
+        metric: str = "f1",
+    ) -> Self:
+        """Returns the method fitted to these predictions, with their label map.
 
+        Args:
+            predictions: The taggers' aligned predictions.
+            gold: Their labels, aligned with them. Only a method that `needs_gold` must have them.
+            visible: For each token, whether the labels of spans that start there may be seen.
+                The search hides one fold at a time. By default all are visible.
+            metric: What its thresholds should serve: f1, macro-f1, f2 or f0.5.
+        """
+        if gold is None and cls.needs_gold:
+            raise EnsembleError(
+                f"{cls.method} learns from gold labels, and there are none",
+                "Give `gold`, or set `method` to unsupervised.",
+            )
+        if visible is None:
+            visible = np.ones(len(predictions.corpus), dtype=bool)
+        fitted = cls._fit(predictions, gold, visible, metric)
+        return replace(fitted, label_map=predictions.label_map)
+
+    @classmethod
     @abstractmethod
-    def explain(self) -> dict[str, dict[str, float]]:
-        """What it learned: a row of figures for each tagger."""
+    def _fit(
+        cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
+    ) -> Self:
+        """Does the work of `fit`. The gold is there whenever the method `needs_gold`."""

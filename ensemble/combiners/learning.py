@@ -13,6 +13,8 @@ from ensemble.core.errors import warn
 from ensemble.scoring.scores import f1_of
 
 _FEWEST_OF_EACH = 15
+_MOST_STEPS, _CONVERGED = 50, 1e-7
+_DOUBT = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +27,8 @@ class Examples:
     gold_count: int
 
     @classmethod
-    def of(cls, predictions: Predictions, gold: Annotation, visible_tokens: Bools | None) -> Self:
-        if visible_tokens is None:
-            visible_tokens = np.ones(len(predictions.corpus), dtype=bool)
+    def of(cls, predictions: Predictions, gold: Annotation | None, visible_tokens: Bools) -> Self:
+        assert gold is not None  # `Learned.fit` has checked.
         candidates = CandidateSpans.of(predictions)
         visible = visible_tokens[candidates.starts]
         right = candidates.found_in(gold)[visible]
@@ -61,13 +62,35 @@ class Examples:
 
 
 def logistic_weights(features: Floats, right: Bools) -> Floats:
-    """A ridge logistic regression. Scaling a feature up weakens the penalty on it."""
-    from sklearn.linear_model import LogisticRegression
+    """Fits a ridge logistic regression to a few dense features, by Newton's method.
 
-    if right.all() or not right.any():
-        return np.zeros(features.shape[1])
-    model = LogisticRegression(fit_intercept=False, solver="newton-cholesky")
-    return model.fit(features, right).coef_[0]
+    Scaling a feature up weakens the penalty on it.
+    """
+
+    def loss(weights: Floats) -> float:
+        logits = features @ weights
+        return float(
+            np.logaddexp(0, np.where(right, -logits, logits)).sum() + weights @ weights / 2
+        )
+
+    weights = np.zeros(features.shape[1])
+    for _ in range(_MOST_STEPS):
+        chances = sigmoid(features @ weights)
+        gradient = features.T @ (chances - right) + weights
+        hessian = (features.T * (chances * (1 - chances))) @ features + np.eye(len(weights))
+        step = np.linalg.solve(hessian, gradient)
+        if step @ gradient < _CONVERGED:
+            break
+        before = loss(weights)
+        while loss(weights - step) > before:
+            step /= 2
+        weights -= step
+    return weights
+
+
+def logit(chances: Floats) -> Floats:
+    """Returns log-odds, kept within about ±7 so that certainty stays finite."""
+    return np.log((chances + _DOUBT) / (1 - chances + _DOUBT))
 
 
 def sigmoid(logits: Floats) -> Floats:

@@ -4,19 +4,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ensemble.combiners.beliefs import weakest_link
 from ensemble.combiners.combiner import Rule
 from ensemble.combiners.predictions import Predictions
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Floats, Ints, ranges
+from ensemble.core.arrays import Floats, ranges
 from ensemble.core.schemes import BIO, TagSet
 
 _TIE_BREAK = 1e-3
 _LEAST_PROBABILITY = 1e-9
+_LEAST_SCORE = 1e-6
 
 
 @dataclass(frozen=True)
 class Soft(Rule):
-    """The likeliest legal tags under the mean. A tagger with no probabilities counts as certain."""
+    """Decodes the likeliest legal tags under the mean of the taggers' probabilities.
+
+    A tagger that has none votes for its own tags: as strongly as its spans' scores, or fully.
+    """
 
     method = "soft"
 
@@ -27,23 +32,26 @@ class Soft(Rule):
         weights = 1 + _TIE_BREAK / 2.0 ** np.arange(len(predictions))
         weights = (weights / weights.sum()).astype(np.float32)
         mean = np.zeros((len(predictions.corpus), len(tagset)), dtype=np.float32)
-        for weight, member in zip(weights, predictions.members.values(), strict=True):
+        members = predictions.members.values()
+        for weight, member, codes in zip(weights, members, predictions.codes(), strict=True):
             if member.probabilities is None:
-                mean[np.arange(len(mean)), member.codes()] += weight
+                mean[np.arange(len(mean)), codes] += weight * _token_scores(member)
             else:
                 mean += weight * member.probabilities
-        best = Lattice(tagset).best(predictions.corpus, np.log(mean + _LEAST_PROBABILITY))
-        scores = span_probabilities(mean, best.starts, best.ends, best.type_ids)
+        logs = np.log(mean + _LEAST_PROBABILITY)
+        if predictions.task == "tokens":
+            logs[:, ::2] = -np.inf  # Only the B- tags are labels.
+        best = Lattice(tagset).best(predictions.corpus, logs)
+        scores = weakest_link(mean, best.starts, best.ends, best.type_ids)
+        # What a score leaves over is no vote for O: the tagger may have doubted the type alone.
+        mean /= mean.sum(axis=1, keepdims=True)
         return replace(best, probabilities=mean, scores=scores)
 
 
-def span_probabilities(probabilities: Floats, starts: Ints, ends: Ints, type_ids: Ints) -> Floats:
-    """Each span's weakest link: its least likely BIO tag, or its ending where it does."""
-    lengths = ends - starts
-    firsts = np.cumsum(lengths) - lengths
-    inside = 2 + 2 * type_ids
-    codes = np.repeat(inside, lengths)
-    codes[firsts] -= 1
-    weakest = np.minimum.reduceat(probabilities[ranges(starts, ends), codes], firsts)
-    goes_on = probabilities[ends % max(len(probabilities), 1), inside]  # Token 0 never continues.
-    return np.clip(np.minimum(weakest, 1 - goes_on), 0, 1)
+def _token_scores(member: Annotation) -> Floats:
+    """Returns the score of the span that each token is in, and 1 where there is none."""
+    scores = np.ones(len(member.corpus), dtype=np.float32)
+    if member.scores is not None:
+        own = np.maximum(member.scores, _LEAST_SCORE)
+        scores[ranges(member.starts, member.ends)] = np.repeat(own, member.ends - member.starts)
+    return scores

@@ -24,6 +24,7 @@ class Stack(Learned):
     """A span is kept if its chance of being right reaches the threshold, or all taggers give it."""
 
     method = "stack"
+    explanation = "The log-odds that a tagger's vote adds to a span of each type:"
     types: tuple[str, ...]
     threshold: float
     weights: dict[str, float]
@@ -32,7 +33,9 @@ class Stack(Learned):
     """The taggers whose probabilities it learned to read."""
 
     @classmethod
-    def fit(cls, predictions: Predictions, gold: Annotation, visible: Bools | None = None) -> Self:
+    def _fit(
+        cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
+    ) -> Self:
         examples = Examples.of(predictions, gold, visible)
         if not examples.suffice(cls.method):
             bias = 0.5 - majority(len(predictions))

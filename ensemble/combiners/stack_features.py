@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ensemble.combiners.beliefs import weakest_link
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.soft import span_probabilities
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats, Ints, factorise, ranges
 
@@ -73,7 +73,7 @@ def _view(candidates: CandidateSpans, member: Annotation, column: int) -> dict[s
     same_place = (rival_starts == starts) & (rival_ends == ends)
     belief = given.astype(float)
     if member.probabilities is not None:
-        belief = span_probabilities(member.probabilities, starts, ends, candidates.type_ids)
+        belief = weakest_link(member.probabilities, starts, ends, candidates.type_ids)
     return {
         "typed it otherwise": overlaps & same_place,
         "cut it otherwise": overlaps & (rival_types == candidates.type_ids),

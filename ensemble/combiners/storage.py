@@ -1,37 +1,39 @@
 """A combiner as a readable JSON file."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.registry import combiner_class
-from ensemble.core.errors import EnsembleError, warn
+from ensemble.core.errors import EnsembleError
 from ensemble.storage.versioned import restore, store, validated
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_VERSION_1 = {
+    "vote": ("k", "vote_scheme"),
+    "span": ("k",),
+    "soft": (),
+    "weighted": ("weights", "threshold"),
+    "stack": ("types", "threshold", "weights", "with_probabilities"),
+}
+"""Each method's own keys in version 1. Every key that version 2 adds to them is empty there."""
+_NOT_SAVED = ("fit_summary", "path")
 _REMEDY = "Make it again with 'ensemble fit' or 'ensemble search-combos'."
 
 
-@dataclass(frozen=True)
-class SavedCombiner:
-    combiner: Combiner
-    chosen_from: dict[str, str] = field(default_factory=dict)
-    """The taggers that were on offer, each with its fingerprint if it belongs to a run."""
-
-    def warn_if_outdated(self, fingerprints: Mapping[str, str], path: Path) -> None:
-        newer = [n for n, now in fingerprints.items() if self.chosen_from.get(n) not in (now, "")]
-        if newer:
-            warn(f"{path}: was chosen before {', '.join(newer)} was trained; choose it again")
+def write_combiner(combiner: Combiner, path: Path) -> None:
+    """Writes the oldest version that holds it all, which most releases can read."""
+    fields = {"method": combiner.method, **asdict(replace(combiner, fit_summary={}))}
+    old = ("method", "taggers", *_VERSION_1.get(combiner.method, ()), "chosen_from")
+    new = {key: value for key, value in fields.items() if key not in (*old, *_NOT_SAVED)}
+    is_old = combiner.method in _VERSION_1 and not any(new.values())
+    kept = {key: fields[key] for key in old}
+    store(path, kept if is_old else kept | new, 1 if is_old else FORMAT_VERSION)
 
 
-def save_combiner(saved: SavedCombiner, path: Path) -> None:
-    fields = {"method": saved.combiner.method, **asdict(saved.combiner)}
-    store(path, fields | {"chosen_from": saved.chosen_from}, FORMAT_VERSION)
-
-
-def load_combiner(path: Path) -> SavedCombiner:
+def read_combiner(path: Path) -> Combiner:
     fields: dict[str, Any] = restore(path, dict, FORMAT_VERSION, _REMEDY)
     if not (fields.get("method") and fields.get("taggers")):
         raise EnsembleError(f"{path}: this is not a combiner", _REMEDY)
@@ -42,10 +44,25 @@ def load_combiner(path: Path) -> SavedCombiner:
             f"{path}: this is not a combiner of any installed method: {fields['method']!r}",
             "Install the package that has that method.",
         ) from None
-    return SavedCombiner(
-        validated(path, method, fields, _REMEDY),
-        validated(path, dict[str, str], fields.get("chosen_from", {}), _REMEDY),
-    )
+    return validated(path, method, fields | {"path": path}, _REMEDY)
+
+
+@dataclass(frozen=True)
+class SavedCombiner:
+    combiner: Combiner
+    chosen_from: dict[str, str] = field(default_factory=dict)
+
+    def warn_if_outdated(self, fingerprints: Mapping[str, str], path: Path) -> None:
+        self.combiner.warn_if_outdated(fingerprints)
+
+
+def save_combiner(saved: SavedCombiner, path: Path) -> None:
+    replace(saved.combiner, chosen_from=saved.chosen_from).save(path)
+
+
+def load_combiner(path: Path) -> SavedCombiner:
+    combiner = Combiner.load(path)
+    return SavedCombiner(combiner, combiner.chosen_from)
 
 
 def combiner_for(
@@ -54,24 +71,7 @@ def combiner_for(
     method: str | None = None,
     fingerprints: Mapping[str, str] | None = None,
 ) -> Combiner:
-    """The combiner in a file, if these are the taggers that it was made for."""
-    saved = load_combiner(path)
-    if method not in (None, saved.combiner.method):
-        raise EnsembleError(
-            f"{path} is a {saved.combiner.method}, not a {method}", "Leave the method out."
-        )
-    needed = saved.combiner.taggers
-    faults = {
-        "missing": [name for name in needed if name not in taggers],
-        "not known to it": [name for name in taggers if name not in (*needed, *saved.chosen_from)],
-    }
-    if any(faults.values()):
-        found = "; ".join(
-            f"{fault}: {', '.join(names)}" for fault, names in faults.items() if names
-        )
-        raise EnsembleError(
-            f"{path}: combines {', '.join(needed)}; {found}",
-            "A tagger's name is its file's stem. Give the same taggers, or fit it again.",
-        )
-    saved.warn_if_outdated(fingerprints or {}, path)
-    return saved.combiner
+    combiner = Combiner.load(path)
+    combiner.require_taggers(taggers, method)
+    combiner.warn_if_outdated(fingerprints or {})
+    return combiner

@@ -29,7 +29,9 @@ class Weighted(Learned):
             raise ValueError("each tagger needs one weight")
 
     @classmethod
-    def fit(cls, predictions: Predictions, gold: Annotation, visible: Bools | None = None) -> Self:
+    def _fit(
+        cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
+    ) -> Self:
         examples = Examples.of(predictions, gold, visible)
         weights = np.ones(len(predictions))
         needed = majority(len(predictions)) - 0.5
