@@ -25,7 +25,7 @@ def name_labels(tags: list[str], ids: Ints, corpus: Corpus, labels: Sequence[str
     fault = f"but there are only {len(labels)} labels" if labels else "and has no name"
     raise EnsembleError(
         f"{corpus.locate(first)}: the tag is the number {tags[ids[first]]}, {fault}",
-        "List the names from 0 up, as in --labels O,B-PER,I-PER.",
+        "List the names from 0 up in `labels`, as in O,B-PER,I-PER.",
     )
 
 

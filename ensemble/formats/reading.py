@@ -50,6 +50,10 @@ class Reading:
     skipped: tuple[int, ...] = ()
     """The lines of the rows that `skip_bad_rows` passed over."""
     encoding: str = "UTF-8"
+    notes: tuple[str, ...] = ()
+    """What was guessed or left unread, each as a clause that does not name the file."""
+    empty_sentences: tuple[int, ...] = ()
+    """The places, from 1, of the empty lists that were left out of a list of tags."""
 
     @classmethod
     def of_tags(
@@ -62,6 +66,6 @@ class Reading:
         if self.annotation is None:
             raise EnsembleError(
                 f"{self.name}: found tokens but no tags",
-                "Give a tagged file, or say where its tags are with --tag-column.",
+                "Give a tagged file, or say where its tags are with `tag_column`.",
             )
         return self.annotation

@@ -58,7 +58,7 @@ def test_shapes_that_tools_write(load, shown, shape, layout):
 
 def test_integer_tags_need_names(load, shown):
     content = json.dumps({"tokens": WORDS, "ner_tags": [1, 2, 0], "chunks": [0, 0, 1]})
-    with pytest.raises(EnsembleError, match="--labels"):
+    with pytest.raises(EnsembleError, match="`labels`"):
         load(content)
     with pytest.raises(EnsembleError, match="number 2, but there are only 2 labels"):
         load(content, labels=NAMES[:2])
