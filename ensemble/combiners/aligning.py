@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from ensemble.combiners.label_maps import LabelMap, LabelMapSpec
 from ensemble.combiners.predictions import Predictions, align_predictions, reference_of
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
@@ -27,33 +28,52 @@ class LabelledPredictions:
     """The gold's tokens or the first tagger's, before aligning split any."""
 
     @classmethod
-    def of(cls, taggers: Mapping[str, Reading], gold: Reading | None = None) -> Self:
+    def of(
+        cls,
+        taggers: Mapping[str, Reading],
+        gold: Reading | None = None,
+        label_map: LabelMapSpec = None,
+        *,
+        saved_map: LabelMap | None = None,
+    ) -> Self:
+        """Aligns what was read, and renames the taggers' types as `align_predictions` does."""
         tagged = {name: reading.tagged() for name, reading in taggers.items()}
-        predictions, aligned_gold = align_predictions(tagged, gold.tagged() if gold else None)
+        predictions, aligned_gold = align_predictions(
+            tagged, gold.tagged() if gold else None, label_map, saved_map
+        )
         readings = [gold, *taggers.values()] if gold else list(taggers.values())
         reference = reference_of([reading.tagged() for reading in readings])
         return cls(predictions, aligned_gold, readings[0].scheme, reference)
 
     @classmethod
-    def read(cls, files: Mapping[str, Path], gold: Path | None, options: ReadOptions) -> Self:
+    def read(
+        cls,
+        files: Mapping[str, Path],
+        gold: Path | None,
+        options: ReadOptions,
+        label_map: LabelMapSpec = None,
+        *,
+        saved_map: LabelMap | None = None,
+    ) -> Self:
         taggers = {name: read(path, options) for name, path in files.items()}
         if gold and gold.exists() and len(files) > 1:
             for path in filter(gold.samefile, filter(Path.exists, files.values())):
                 warn(f"{path} is the gold, and is also given as a tagger")
-        return cls.of(taggers, read(gold, options) if gold else None)
+        right = read(gold, replace(options, as_gold=True)) if gold else None
+        return cls.of(taggers, right, label_map, saved_map=saved_map)
 
     def require_gold(self) -> Annotation:
         if self.gold is None:
-            raise EnsembleError("there are no gold labels to score against", "Give --gold FILE.")
+            raise EnsembleError("there are no gold labels to score against", "Give `gold`.")
         return self.gold
 
     def best(self, names: Sequence[str]) -> str:
-        """Of these taggers, the one with the highest F1."""
+        """Returns whichever of these taggers has the highest F1."""
         gold = self.require_gold()
         return max(names, key=lambda name: score(self.predictions.members[name], gold).f1)
 
     def for_output(self, combined: Annotation) -> Annotation:
-        """Back on the reference's tokens, without columns that may hold one tagger's tags."""
+        """Returns the spans on the reference's tokens, without columns that may hold its tags."""
         return align(replace(self.reference, columns=()), [combined])[0]
 
 

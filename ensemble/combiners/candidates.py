@@ -47,8 +47,10 @@ class CandidateSpans:
         return spans_in(self.starts, self.ends, self.type_ids, annotation)
 
     def undecided(self, votes: Floats, to_come: float, needed: float) -> Bools:
-        """The tokens at which the votes still to come might change which spans are kept."""
+        """Returns the tokens at which the votes still to come might change what is kept."""
         size, to_come = len(self.predictions.corpus), to_come + _ROUNDING
+        if self.predictions.task == "tokens":  # A label that falls short of `needed` may still win.
+            return ~self._leads_by(votes, to_come)
         if to_come >= needed:  # Enough for a span that nobody has yet given.
             return np.ones(size, dtype=bool)
 
@@ -58,11 +60,19 @@ class CandidateSpans:
         possible = votes + to_come >= needed
         return (covering(possible) > 1) | (covering(possible & (votes < needed)) > 0)
 
+    def _leads_by(self, votes: Floats, margin: float) -> Bools:
+        """Returns the tokens whose best label has over `margin` more votes than any other."""
+        best = np.zeros(len(self.predictions.corpus))
+        np.maximum.at(best, self.starts, votes)
+        close = self.starts[votes + margin >= best[self.starts]]
+        return (best > margin) & (np.bincount(close, minlength=len(best)) == 1)
+
     def resolve_overlaps(self, scores: Floats, wanted: Bools) -> Annotation:
-        """Returns the wanted spans. Of two that overlap the higher score wins, then the earlier
-        tagger's.
+        """Returns the wanted spans, or under the task `tokens` the best label of every token.
+
+        Of two spans that overlap the higher score wins, and then the earlier tagger's.
         """
-        listed = np.flatnonzero(wanted)
+        listed = np.flatnonzero(wanted | (self.predictions.task == "tokens"))
         ranking = listed[np.lexsort((self.votes[listed].argmax(axis=1), -scores[listed]))]
         kept = resolve_overlaps(self.starts, self.ends, ranking)
         return Annotation(
@@ -72,4 +82,5 @@ class CandidateSpans:
             self.type_ids[kept],
             self.predictions.types,
             scores=scores[kept],
+            task=self.predictions.task,
         )

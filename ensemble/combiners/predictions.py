@@ -6,15 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ensemble.combiners.label_maps import LabelMap as LabelMap
+from ensemble.combiners.label_maps import LabelMapSpec, resolve
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, warn
-from ensemble.core.schemes import BIO, Scheme, Task
-
-LabelMap = dict[str, dict[str, str]]
-"""For each tagger, the new names of its types."""
+from ensemble.core.schemes import BIO, OUTSIDE, Scheme, Task
 
 
 class Agreement(NamedTuple):
@@ -61,10 +60,13 @@ class Predictions:
         )
 
     def renamed(self, label_map: LabelMap) -> "Predictions":
+        """Returns the predictions under new names, without the old ones that fall out of use."""
         renamed = [member.renamed(label_map.get(name, {})) for name, member in self.members.items()]
-        return Predictions(
-            dict(zip(self.names, with_shared_types(renamed), strict=True)), label_map
-        )
+        kept = {member.types[n] for member in renamed for n in np.unique(member.type_ids)}
+        kept.update(*(pairs.values() for pairs in label_map.values()))
+        unused = {old: OUTSIDE for pairs in label_map.values() for old in pairs.keys() - kept}
+        members = with_shared_types([member.renamed(unused) for member in renamed])
+        return Predictions(dict(zip(self.names, members, strict=True)), label_map)
 
     def codes(self, scheme: Scheme = BIO) -> Ints:
         """A row of tag numbers for each tagger."""
@@ -89,19 +91,30 @@ def majority(taggers: int) -> int:
 
 
 def align_predictions(
-    predictions: Mapping[str, Annotation], gold: Annotation | None = None
+    predictions: Mapping[str, Annotation],
+    gold: Annotation | None = None,
+    label_map: LabelMapSpec = None,
+    saved_map: LabelMap | None = None,
 ) -> tuple[Predictions, Annotation | None]:
-    """Aligns predictions with each other and with the gold, on the gold's or the first's tokens."""
+    """Aligns predictions with each other and with the gold, on the gold's or the first's tokens.
+
+    The taggers' types are renamed by `label_map`, or else by `saved_map`. That was made for other
+    text, so it may name taggers and types that are not here.
+    """
     if not predictions:
         raise EnsembleError("there are no predictions to combine", "Give at least one.")
     everything = [*predictions.values()] if gold is None else [gold, *predictions.values()]
-    aligned = with_shared_types(align(reference_of(everything), everything))
+    aligned = align(reference_of(everything), everything)
+    golds = aligned[: -len(predictions)]
+    members = dict(zip(predictions, aligned[len(golds) :], strict=True))
+    applied = resolve(label_map, members, *golds) if label_map else saved_map or {}
+    members = {name: member.renamed(applied.get(name, {})) for name, member in members.items()}
     if gold is not None:
-        _warn_of_foreign_types(predictions, gold)
-    members = aligned[len(everything) - len(predictions) :]
-    return Predictions(
-        dict(zip(predictions, members, strict=True))
-    ), None if gold is None else aligned[0]
+        _warn_of_foreign_types(members, gold)
+    shared = with_shared_types([*members.values(), *golds])
+    return Predictions(dict(zip(members, shared, strict=False)), applied), shared[
+        -1
+    ] if golds else None
 
 
 def _warn_of_foreign_types(predictions: Mapping[str, Annotation], gold: Annotation) -> None:

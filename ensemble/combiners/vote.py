@@ -9,12 +9,15 @@ from ensemble.combiners.combiner import Counting
 from ensemble.combiners.predictions import Agreement, Predictions, support
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools
-from ensemble.core.schemes import TagSet, scheme_named
+from ensemble.core.schemes import TOKENS, Scheme, TagSet, scheme_named
 
 
 @dataclass(frozen=True)
 class Vote(Counting):
-    """A token gets the tag other than O that most taggers give, if at least `k` do."""
+    """A token gets the tag other than O that most taggers give, if at least `k` do.
+
+    Under the task `tokens` there is no O to fall back on, so the commonest label wins at any `k`.
+    """
 
     method = "vote"
     vote_scheme: str = "BIO"
@@ -30,20 +33,27 @@ class Vote(Counting):
 
     def undecided(self, so_far: Predictions) -> Bools:
         to_come = len(self.taggers) - len(so_far)
-        codes = so_far.codes(scheme_named(self.vote_scheme))
+        codes = so_far.codes(self._scheme(so_far))
         votes = np.where(codes > 0, support(codes), 0)
         leaders = np.take_along_axis(codes, votes.argmax(axis=0)[None], axis=0)
         lead, rival = votes.max(axis=0), np.where(codes == leaders, 0, votes).max(axis=0)
-        is_won = (lead >= self.k) & (lead > rival + to_come)
-        return ~is_won & (lead + to_come >= self.k)
+        k = self._needed(so_far)
+        is_won = (lead >= k) & (lead > rival + to_come)
+        return ~is_won & (lead + to_come >= k)
+
+    def _needed(self, predictions: Predictions) -> int:
+        return 1 if predictions.task == "tokens" else self.k
+
+    def _scheme(self, predictions: Predictions) -> Scheme:
+        return TOKENS if predictions.task == "tokens" else scheme_named(self.vote_scheme)
 
     def _combine(self, predictions: Predictions) -> Annotation:
-        scheme = scheme_named(self.vote_scheme)
+        scheme = self._scheme(predictions)
         codes = predictions.codes(scheme)
         claimed = np.flatnonzero(codes.any(axis=0))
         ballots = codes[:, claimed]
         votes = np.where(ballots > 0, support(ballots), 0)
         winners = ballots[votes.argmax(axis=0), np.arange(len(claimed))]  # Ties go to the first.
         elected = np.zeros(len(predictions.corpus), dtype=codes.dtype)
-        elected[claimed] = np.where(votes.max(axis=0) >= self.k, winners, 0)
+        elected[claimed] = np.where(votes.max(axis=0) >= self._needed(predictions), winners, 0)
         return Annotation.from_codes(predictions.corpus, elected, TagSet(scheme, predictions.types))

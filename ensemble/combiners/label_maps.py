@@ -1,0 +1,124 @@
+"""Label maps, which give the taggers' types common names: as users write them, or inferred."""
+
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ensemble.core.annotation import Annotation
+from ensemble.core.errors import EnsembleError, suggest, warn
+
+LabelMap = dict[str, dict[str, str]]
+"""For each tagger, the new names of its types."""
+LabelMapSpec = str | Sequence[str] | Mapping[str, str] | Mapping[str, Mapping[str, str]] | None
+"""`"auto"`, `{old: new}`, `{tagger: {old: new}}`, or entries `"OLD=NEW"` and `"NAME:OLD=NEW"`."""
+
+_FORMS = "Write OLD=NEW, or NAME:OLD=NEW for one tagger, or auto. OLD=O drops a type."
+
+
+def resolve(
+    spec: LabelMapSpec, taggers: Mapping[str, Annotation], gold: Annotation | None = None
+) -> LabelMap:
+    """Returns the map that `spec` asks for. The annotations are aligned, with their own types.
+
+    An entry for one tagger overrides an entry for all, and `auto` fills in what both leave.
+    """
+    if isinstance(spec, Mapping):
+        entries, wants_auto = list(_from_mapping(spec)), False
+    else:
+        texts = [spec] if isinstance(spec, str) else spec or []
+        if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
+            raise EnsembleError(f"`label_map` cannot be {spec!r}", _FORMS)
+        entries = [_parse(text, taggers) for text in texts if text != "auto"]
+        wants_auto = "auto" in texts
+    _check(entries, taggers)
+
+    label_map: LabelMap = {name: {} for name in taggers}
+    for tagger, old, new in sorted(entries, key=lambda entry: entry.tagger is not None):
+        for name in taggers if tagger is None else [tagger]:
+            label_map[name][old] = new
+    if wants_auto:
+        label_map = infer(taggers, gold, label_map)
+    return _without_idle_entries(label_map)
+
+
+def describe(label_map: LabelMap) -> str:
+    """Returns the map as the entries that would ask for it.
+
+    >>> describe({"spacy": {"GPE": "LOC", "PERSON": "PER"}})
+    'spacy:GPE=LOC spacy:PERSON=PER'
+    """
+    return " ".join(_spelt(label_map))
+
+
+class _Entry(NamedTuple):
+    tagger: str | None
+    old: str
+    new: str
+
+
+def _from_mapping(spec: Mapping[str, object]) -> Iterator[_Entry]:
+    for key, value in spec.items():
+        tagger, pairs = (key, value) if isinstance(value, Mapping) else (None, {key: value})
+        for old, new in pairs.items():
+            if not (isinstance(old, str) and isinstance(new, str)):
+                raise EnsembleError(
+                    f"`label_map` renames {old!r} to {new!r}",
+                    "Types are strings. To drop one, rename it to 'O'.",
+                )
+            yield _Entry(tagger, old, new)
+
+
+def _parse(text: str, taggers: Mapping[str, Annotation]) -> _Entry:
+    """Reads an entry by the names that exist, since a name may itself hold a colon or a `=`."""
+    known: dict[str, tuple[str | None, str]] = {}
+    for name, member in taggers.items():
+        known |= {f"{old}=": (None, old) for old in member.types}
+        known |= {f"{name}:{old}=": (name, old) for old in member.types}
+    if left := max(filter(text.startswith, known), key=len, default=""):
+        return _Entry(*known[left], text.removeprefix(left).strip())
+    left, equals, new = text.partition("=")
+    if not equals:
+        raise EnsembleError(f"`label_map` has the entry {text!r}, with no =", _FORMS)
+    tagger, colon, old = left.rpartition(":")
+    return _Entry(tagger.strip() if colon else None, old.strip(), new.strip())
+
+
+def _check(entries: Sequence[_Entry], taggers: Mapping[str, Annotation]) -> None:
+    targets: dict[tuple[str | None, str], str] = {}
+    for tagger, old, new in entries:
+        if tagger is not None and tagger not in taggers:
+            raise EnsembleError(
+                f"`label_map` names the unknown tagger {tagger!r}", suggest(tagger, taggers)
+            )
+        if not new or not new.isprintable():
+            raise EnsembleError(f"`label_map` renames {old!r} to {new!r}", _FORMS)
+        if targets.setdefault((tagger, old), new) != new:
+            raise EnsembleError(
+                f"`label_map` renames {old!r} to both {targets[tagger, old]!r} and {new!r}",
+                "Keep one of them.",
+            )
+        members = taggers.values() if tagger is None else [taggers[tagger]]
+        types = sorted({kind for member in members for kind in member.types})
+        if types and old not in types:
+            whose = "no tagger gives" if tagger is None else f"{tagger} never gives"
+            warn(f"`label_map` renames {old!r}, which {whose}. {suggest(old, types)}")
+
+
+def _without_idle_entries(label_map: LabelMap) -> LabelMap:
+    changes = {
+        name: {old: new for old, new in pairs.items() if old != new}
+        for name, pairs in label_map.items()
+    }
+    return {name: pairs for name, pairs in changes.items() if pairs}
+
+
+def _spelt(label_map: LabelMap) -> list[str]:
+    return [
+        shlex.quote(f"{name}:{old}={new}")
+        for name, pairs in label_map.items()
+        for old, new in pairs.items()
+    ]
+
+
+def infer(taggers: Mapping[str, Annotation], gold: Annotation | None, given: LabelMap) -> LabelMap:
+    raise EnsembleError("`label_map` auto is not available")
