@@ -7,6 +7,7 @@ from numba import njit
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats, Ints
+from ensemble.core.compiling import compiled
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import TagSet
 
@@ -76,7 +77,7 @@ def _in_bio(marginals: Floats, tagset: TagSet, corpus: Corpus) -> Floats:
     return probabilities
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _viterbi(
     scores: Floats, bounds: Ints, transitions: Floats, first: Floats, last: Floats
 ) -> Ints:
@@ -102,7 +103,7 @@ def _viterbi(
     return codes
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _forward_backward(
     scores: Floats, bounds: Ints, transitions: Floats, first: Floats, last: Floats
 ) -> Floats:

@@ -1,19 +1,81 @@
-"""The cores and GPUs at hand, and how processes that run side by side share them."""
+"""The cores and GPUs at hand, and how processes that run side by side share them.
+
+The user's choice of device is an environment variable, so that workers inherit it and it is no
+part of any tagger's settings. Nothing here asks torch, which takes seconds to import.
+"""
 
 import os
+import platform
+import re
 import shutil
 import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ensemble.core.errors import EnsembleError
+
+DEVICE = "ENSEMBLE_DEVICE"
+_MOST_WORKERS_ON_WINDOWS = 61
+
+
+def chosen_device() -> str:
+    """Returns the device that the user chose: `auto`, `cpu`, `mps`, `cuda` or `cuda:N`."""
+    return _checked(os.environ.get(DEVICE) or "auto", DEVICE)
+
+
+@contextmanager
+def using_device(device: str | None) -> Iterator[None]:
+    """Chooses the device for taggers that are fitted or loaded within, in workers too.
+
+    None leaves the choice as it is.
+    """
+    before = os.environ.get(DEVICE)
+    if device is not None:
+        os.environ[DEVICE] = _checked(str(device), "`device`")
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop(DEVICE, None)
+        else:
+            os.environ[DEVICE] = before
+
+
+def _checked(device: str, source: str) -> str:
+    if re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9][0-9]*))?", name := device.strip().lower()):
+        return name
+    raise EnsembleError(
+        f"{source}: unknown device {device!r}",
+        "Choose from: auto, cpu, mps, cuda, or one GPU by its number, such as cuda:1.",
+    )
 
 
 def cores() -> int:
-    """Those that this process may use, which on a cluster are fewer than the machine has."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """Counts the cores that this process may use, within its affinity and its CPU quota."""
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
-def gpus() -> list[str]:
-    """As `CUDA_VISIBLE_DEVICES` names them. Asking torch would take seconds."""
+def threads() -> int:
+    """Counts the threads that a whole job may run: `OMP_NUM_THREADS`, or one for each core."""
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return (int(outermost) if outermost.isdecimal() else 0) or cores()
+
+
+def gpus() -> list[dict[str, str]]:
+    """Returns, for each GPU that may be used, the variables that keep a process to it."""
+    device = chosen_device()
+    if device == "cpu":
+        return []
+    on_apple_silicon = (sys.platform, platform.machine()) == ("darwin", "arm64")
+    if device not in ("auto", "cuda") or on_apple_silicon:
+        return [{}]
+    return [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in _nvidia_gpus()]
+
+
+def _nvidia_gpus() -> list[str]:
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return [gpu for gpu in map(str.strip, visible.split(",")) if gpu not in ("", "-1")]
     if not shutil.which("nvidia-smi"):
@@ -23,10 +85,18 @@ def gpus() -> list[str]:
     return [] if listing.returncode else listing.stdout.split()
 
 
+def workers(wanted: int) -> int:
+    """Returns as many of the wanted processes as this system can wait on at once."""
+    return min(wanted, _MOST_WORKERS_ON_WINDOWS) if sys.platform == "win32" else wanted
+
+
 def shares(processes: int) -> list[dict[str, str]]:
-    """For each process, the environment variables that keep it to its part of the machine."""
+    """Returns, for each of `workers(processes)`, the variables that keep it to its share."""
+    processes = workers(processes)
     if processes == 1:
         return [{}]
-    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cores() // processes))
-    devices = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in gpus()] or [{}]
-    return [{"OMP_NUM_THREADS": threads} | devices[n % len(devices)] for n in range(processes)]
+    each = str(max(1, threads() // processes))
+    # These two libraries heed their own variables before OpenMP's.
+    limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), each)
+    devices = gpus() or [{}]
+    return [limits | devices[n % len(devices)] for n in range(processes)]

@@ -4,13 +4,15 @@ import logging
 import secrets
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import ray
 
-from ensemble.core.errors import EnsembleError
+from ensemble.core import machine
+from ensemble.core.errors import EnsembleError, require_extra
 from ensemble.extraction.task import Batch, BatchResult, BatchResults, Task, in_order
 from ensemble.storage.files import files_in
 
@@ -19,31 +21,47 @@ _AHEAD_A_WORKER = 3
 _unpacked: dict[str, tuple[Task, tempfile.TemporaryDirectory[str]]] = {}
 
 
+@contextmanager
+def connected(address: str) -> Iterator[bool]:
+    """Connects to a cluster, and yields whether its workers have GPUs that may be used.
+
+    A process has one connection. If it is open already, it is used and left open.
+    """
+    is_ours = not ray.is_initialized()
+    if is_ours:
+        if address.startswith("ray://"):
+            require_extra("ray", "a ray:// address", "grpc")
+        try:
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+        except (ConnectionError, RuntimeError, ValueError) as error:
+            raise EnsembleError(
+                f"no Ray cluster answers at {address}: {error}",
+                "Start one with 'ray start --head', and give the address that it prints.",
+            ) from None
+    try:
+        yield machine.chosen_device() != "cpu" and ray.cluster_resources().get("GPU", 0) >= 1
+    finally:
+        if is_ours:
+            ray.shutdown()
+
+
 def run_on_ray(task: Task, batches: Iterator[Batch], address: str) -> BatchResults:
-    """Plain tasks and not actors: Ray then moves a dead worker's batch to whichever is free."""
-    try:
-        ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, RuntimeError, ValueError) as error:
-        raise EnsembleError(
-            f"no Ray cluster answers at {address}: {error}",
-            "Start one with 'ray start --head', and give the address that it prints.",
-        ) from None
-    try:
-        resources = ray.cluster_resources()
-        on_gpus = task.cascade.is_costly and resources.get("GPU", 0) >= 1
-        workers = max(1, int(resources.get("GPU" if on_gpus else "CPU", 1)))
+    """Runs each batch as a Ray task, which moves to another worker if its own dies."""
+    with connected(address) as has_gpus:
+        on_gpus = has_gpus and task.cascade.is_costly
+        workers = max(1, int(ray.cluster_resources().get("GPU" if on_gpus else "CPU", 1)))
+        # Ray shows each worker its own GPU alone, so a GPU's number means nothing there.
+        device = machine.chosen_device().partition(":")[0]
         # Left to itself, Ray would end a GPU's worker after every batch.
         work = ray.remote(num_gpus=int(on_gpus), max_retries=_RETRIES, max_calls=0)(_work)
         # Within a list the parcel is fetched only by a worker that asks for it.
         job, parcel = secrets.token_hex(8), [ray.put(_pack(task))]
         yield from in_order(
             batches,
-            lambda batch: work.remote(job, parcel, batch),
+            lambda batch: work.remote(job, parcel, batch, device),
             _finish,
             _AHEAD_A_WORKER * workers,
         )
-    finally:
-        ray.shutdown()
 
 
 def _finish(pending: Any) -> BatchResult:
@@ -54,7 +72,7 @@ def _finish(pending: Any) -> BatchResult:
             raise cause from None
         raise EnsembleError(
             f"the cluster failed: {str(cause).strip().splitlines()[-1]}",
-            "Each node needs the same release and extras. With -o, the same command resumes.",
+            "Each node needs the same release and extras. With `output`, a rerun resumes.",
         ) from None
 
 
@@ -66,7 +84,7 @@ def _pack(task: Task) -> tuple[Task, dict[tuple[str, str], bytes]]:
     }
 
 
-def _work(job: str, parcel: list[Any], batch: Batch) -> BatchResult:
+def _work(job: str, parcel: list[Any], batch: Batch, device: str) -> BatchResult:
     if job not in _unpacked:
         task, files = ray.get(parcel[0])
         folder = tempfile.TemporaryDirectory(prefix="ensemble-")
@@ -76,4 +94,5 @@ def _work(job: str, parcel: list[Any], batch: Batch) -> BatchResult:
         models = {name: Path(folder.name, name) for name in task.cascade.models}
         _unpacked.clear()
         _unpacked[job] = replace(task, cascade=replace(task.cascade, models=models)), folder
-    return _unpacked[job][0](batch)
+    with machine.using_device(device):
+        return _unpacked[job][0](batch)
