@@ -10,6 +10,9 @@ import numpy as np
 
 from ensemble.core.arrays import Bools, Ints, bounds_of, ints, joined_if_known
 
+LINE_BREAK, PARAGRAPH_BREAK = 1, 2
+_NO_CELL = "_"
+
 
 @dataclass(frozen=True)
 class Document:
@@ -35,6 +38,10 @@ class Corpus:
     """Each token's line in its document's file."""
     offsets: Ints | None = None
     """Where each token starts in its document's text."""
+    breaks: Ints | None = None
+    """What stands before each token in its text: 0, `LINE_BREAK` or `PARAGRAPH_BREAK`."""
+    padded_columns: int = 0
+    """How many of the last columns were filled out with `_`, since some files lacked them."""
 
     @classmethod
     def from_sentences(cls, sentences: Iterable[Sequence[str]], name: str = "") -> Self:
@@ -47,7 +54,13 @@ class Corpus:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Corpus"]) -> Self:
+        """Joins corpora. A part that lacks a column gets `_`; one that lacks breaks has none."""
         shifted = list(zip(parts, bounds_of(map(len, parts)).tolist(), strict=False))
+        width = max((len(part.columns) for part in parts), default=0)
+        full = min((len(part.columns) - part.padded_columns for part in parts), default=0)
+        breaks = None
+        if any(part.breaks is not None for part in parts):
+            breaks = np.concatenate([part.known_breaks for part in parts])
         return cls(
             tokens=_joined(part.tokens for part in parts),
             sentence_bounds=np.concatenate(
@@ -58,10 +71,15 @@ class Corpus:
                 for part, shift in shifted
                 for document in part.documents
             ),
-            columns=tuple(map(_joined, zip(*(part.columns for part in parts), strict=False))),
+            columns=tuple(_joined(part._column(n) for part in parts) for n in range(width)),
             lines=joined_if_known([part.lines for part in parts]),
             offsets=joined_if_known([part.offsets for part in parts]),
+            breaks=breaks,
+            padded_columns=width - full,
         )
+
+    def _column(self, number: int) -> Sequence[str]:
+        return self.columns[number] if number < len(self.columns) else [_NO_CELL] * len(self)
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -90,6 +108,18 @@ class Corpus:
         return ints([*(document.start for document in self.documents), len(self)])
 
     @property
+    def known_breaks(self) -> Ints:
+        """The `breaks`, or zeros where the text's layout is unknown."""
+        return np.zeros(len(self), dtype=np.int8) if self.breaks is None else self.breaks
+
+    def with_visible_breaks(self) -> Self:
+        """Returns the corpus with `§` on each token that ends a line, or `¶` a paragraph."""
+        tokens, breaks = list(self.tokens), self.known_breaks[1:]
+        for position in np.flatnonzero(breaks).tolist():
+            tokens[position] += "§" if breaks[position] == LINE_BREAK else "¶"
+        return replace(self, tokens=tokens)
+
+    @property
     def has_text(self) -> bool:
         """False for the blank tokens that stand behind bare lists of tags."""
         return any(self.tokens)
@@ -108,6 +138,8 @@ class Corpus:
             columns=tuple(list(map(column.__getitem__, places)) for column in self.columns),
             lines=None if self.lines is None else self.lines[positions],
             offsets=None if self.offsets is None else self.offsets[positions],
+            breaks=None if self.breaks is None else self.breaks[positions],
+            padded_columns=self.padded_columns,
         )
 
     def document_at(self, position: int) -> Document:

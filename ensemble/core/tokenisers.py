@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from ensemble.core.arrays import Bools, Ints, bounds_of, ints
-from ensemble.core.corpus import Corpus, Document
+from ensemble.core.corpus import PARAGRAPH_BREAK, Corpus, Document
 
 TokeniserName = Literal["punctuation", "hyphens", "words", "treebank", "tweets", "whitespace"]
 Splitting = Literal["sentences", "lines", "documents"]
@@ -105,7 +105,8 @@ class Tokeniser:
     def __call__(self, text: str, document: str = "") -> TokenisedText:
         tokens, starts, ends = self._cut(text)
         bounds = ints(sorted({0, *self.sentence_starts(text, tokens, starts), len(tokens)}))
-        corpus = Corpus(tokens, bounds, (Document(document, 0),) if tokens else ())
+        documents = (Document(document, 0),) if tokens else ()
+        corpus = Corpus(tokens, bounds, documents, breaks=breaks_before(text, starts))
         return TokenisedText(corpus, starts, ends)
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
@@ -161,6 +162,24 @@ class Tokeniser:
     @cached_property
     def _abbreviations(self) -> frozenset[str]:
         return frozenset(self.abbreviations)
+
+
+def breaks_before(text: str, starts: Ints) -> Ints:
+    """Returns `Corpus.breaks` for the tokens that start at these places in the text."""
+    codes = np.frombuffer(text.replace("\r\n", " \n").encode("utf-32-le", "surrogatepass"), "<u4")
+    weights = _break_weights().take(codes, mode="clip")
+    places = np.flatnonzero(weights)
+    lines = np.bincount(np.searchsorted(starts, places), weights[places], len(starts) + 1)
+    return np.minimum(lines[:-1], PARAGRAPH_BREAK).astype(np.int8)
+
+
+@cache
+def _break_weights() -> Ints:
+    """How many line ends each code point counts as. The last entry stands for all higher ones."""
+    weights = np.zeros(ord("\u2029") + 2, dtype=np.int8)
+    weights[list(map(ord, "\r\n\x85\u2028"))] = 1
+    weights[list(map(ord, "\f\u2029"))] = PARAGRAPH_BREAK
+    return weights
 
 
 @cache

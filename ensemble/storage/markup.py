@@ -34,11 +34,24 @@ def plain_text(
         gap = _BREAK if node.tag in blocks else " " if node.tag in cells else ""
         if event == "end":
             pieces += gap, "" if node is element else node.tail or ""
-        elif node.tag is etree.Entity:  # The unread DTDs share most of their names with HTML.
-            pieces.append(html.unescape(node.text))
         else:
-            pieces += gap, node.text or ""
+            pieces += gap, own_text(node)
     return paragraphs(" ".join(block.split()) for block in "".join(pieces).split(_BREAK))
+
+
+def own_text(node: Element) -> str:
+    """Returns the text before a node's first child, or the character that an entity names."""
+    if node.tag is etree.Entity:  # The unread DTDs share most of their names with HTML.
+        return html.unescape(node.text)
+    return node.text or ""
+
+
+def parse_xml(source: str, name: str, first_line: int = 1) -> Element:
+    """Returns the root of a document that starts on `first_line` of the file `name`."""
+    try:
+        return etree.fromstring(source.encode(), etree.XMLParser(**PARSER_OPTIONS))
+    except etree.XMLSyntaxError as error:
+        raise malformed(error, name, first_line) from None
 
 
 def paragraphs(texts: Iterable[str]) -> str:
@@ -49,5 +62,5 @@ def malformed(error: Any, name: str, first_line: int = 1) -> EnsembleError:
     cause = re.sub(r",? line \d+(, column \d+)?", "", error.msg).strip()
     return EnsembleError(
         f"{name}:{first_line + max(error.lineno or 1, 1) - 1}: this is not sound XML: {cause}",
-        "Download the file again, or mend it.",
+        "Download the file again, or fix it.",
     )
