@@ -18,3 +18,4 @@ class NeuralSettings(Tagger.Settings):
     overlap: float = Field(OVERLAP, ge=0, le=0.25)
     empty_window_ratio: NonNegativeFloat = 2.0
     precision: Precision = "auto"
+    breaks: bool = False

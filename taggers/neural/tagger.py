@@ -1,6 +1,7 @@
 """A tagger that is one network. Free of torch until it is fitted or loaded."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,15 +19,20 @@ class NeuralTagger(Tagger):
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
         from taggers.neural.training import train_network
 
+        train = replace(train, corpus=self._as_seen(train.corpus))
+        dev = dev and replace(dev, corpus=self._as_seen(dev.corpus))
         network = self._network = self._untrained(train, checkpoints)
         epochs = train_network(network, train, dev, self.settings, checkpoints)
         self.settings = self.settings.model_copy(update={"epochs": epochs})
 
     def predict(self, corpus: Corpus) -> Annotation:
-        return self._network.predict(corpus)
+        return replace(self._network.predict(self._as_seen(corpus)), corpus=corpus)
 
     def save(self, folder: Path) -> None:
         self._network.save(folder)
+
+    def _as_seen(self, corpus: Corpus) -> Corpus:
+        return corpus.with_visible_breaks() if self.settings.breaks else corpus
 
     @abstractmethod
     def _untrained(self, train: Annotation, checkpoints: Path) -> "TrainableNetwork[Any]": ...
