@@ -1,6 +1,5 @@
 """CSV and TSV, as spreadsheets save them."""
 
-import csv
 import functools
 import io
 import itertools
@@ -21,35 +20,28 @@ from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import Rows
 from ensemble.formats.tables import read_table
 from ensemble.storage import limits
+from ensemble.storage.csv_stream import Row, guess_delimiter, quoted_rows
+from ensemble.storage.exports import csv_cell, unguarded
 from ensemble.storage.text import head_lines, split_lines
 
 _OUR_HEADER = ("document", "sentence", "token")
 _OUR_HEADER_LINE = re.compile('"?' + '"?[,;\t]"?'.join(_OUR_HEADER))
 _EXCEL_HINT = re.compile(r"\Asep=.(?=[\r\n])")
-# What a spreadsheet would run as a formula or rewrite as a number or a date, and our own guard.
-_AT_RISK = re.compile(
-    r"(?![1-9]\d{0,9}\Z|0\Z)['\s]*[=+\-@\t\r\d]|['\s]|[.,$€£]\d|(true|false)\Z"
-    r"|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/ ]?\d",
-    re.IGNORECASE,
-)
 
 
 def find_delimiter(text: str, options: ReadOptions, candidates: str = "\t,;| ") -> str | None:
-    """The one that sets most tags apart, or a header's names. Ties go to the earlier."""
-    lines = [line for line in head_lines(text) if line.strip()][:300]
+    """Returns the delimiter that sets most tags apart, or a header's names."""
 
-    def evidence(delimiter: str) -> float:
-        rows = [[cell for cell in line.split(delimiter) if cell.strip(" ")] for line in lines]
-        split = [tuple(cell.strip(' "') for cell in row) for row in rows if len(row) > 1]
+    def evidence(rows: list[Row], delimiter: str) -> float:
+        split = [cells for row in rows if len(cells := tuple(filter(None, row))) > 1]
         tagged = sum(any(map(is_tag, row)) for row in split)
         has_header = any(is_header(row, options) for row in split[:20])
-        if not has_header and 2 * len(split) < len(lines):  # Only a token, such as `A,B`.
+        if not has_header and 2 * len(split) < len(rows):  # Only a token, such as `A,B`.
             return 0
         # Spaces also pad the other delimiters, as in `Soria, B-LOC`.
         return (tagged + has_header) * (0.75 if delimiter == " " else 1)
 
-    best = max(candidates, key=evidence)
-    return best if evidence(best) else None
+    return guess_delimiter(text, evidence, candidates)
 
 
 def is_quoted_tsv(text: str, suffix: str) -> bool:
@@ -74,7 +66,7 @@ def _is_ours(text: str) -> bool:
 
 
 def read_csv(text: str, name: str, options: ReadOptions) -> Reading:
-    delimiter = find_delimiter(text, options, ",;\t|") or max(",;\t|", key=text[:9999].count)
+    delimiter = find_delimiter(text, options, ",;\t|") or guess_delimiter(text) or ","
     return _read(text, name, "csv", delimiter, options)
 
 
@@ -90,66 +82,46 @@ def _read(text: str, name: str, format: str, delimiter: str, options: ReadOption
     lines = array("i")
 
     def records() -> Iterator[tuple[str, ...]]:
-        csv.field_size_limit(limits.LINE_CHARACTERS)
         # Python's csv module, on Windows, doubles the CR unless it is told not to.
         source = io.StringIO(text if ours else text.replace("\r\r\n", "\n"), newline="")
-        reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
-        start = 1
-        try:
-            for record in reader:
-                if reader.line_num > start and not ours and _swallows_rows(record, delimiter):
-                    raise csv.Error("a quote opens here and runs on over other rows")
-                lines.append(start)
-                start = reader.line_num + 1
-                yield tuple(record)
-        except csv.Error as error:
-            raise EnsembleError(
-                f"{name}:{start}: {error}", 'In CSV, the token " is written """".'
-            ) from None
+        for line, record in quoted_rows(source, delimiter, name, strict=False):
+            lines.append(line)
+            yield tuple(record)
 
     distinct, ids = factorise(records())
+    for number, record in enumerate(() if ours else distinct):
+        if "\n" in (joined := "".join(record)) or "\r" in joined:
+            _refuse_swallowed_rows(record, delimiter, f"{name}:{lines[np.argmax(ids == number)]}")
 
     def cleaned(cells: Cells) -> Cells:
         if not (joined := "".join(cells)).strip(" \t"):
             return ()
         if not ours:
             return trimmed(cells)
-        return tuple(map(_unguarded, cells)) if "'" in joined else cells
+        return tuple(map(unguarded, cells)) if "'" in joined else cells
 
     rows = Rows(name, format, list(map(cleaned, distinct)), ids, np.array(lines, dtype=np.int32))
     return read_table(rows, options)
 
 
-def _unguarded(cell: str) -> str:
-    """An apostrophe that guards nothing, as in `'s`, was typed by someone else."""
-    return cell[1:] if cell.startswith("'") and _AT_RISK.match(cell, 1) else cell
-
-
-def _swallows_rows(record: list[str], delimiter: str) -> bool:
-    return any(
-        is_tag(line.rsplit(delimiter)[-1].strip())
-        for cell in record
-        for line in re.split(r"[\r\n]+", cell)[:-1]
-        if delimiter in line
-    )
+def _refuse_swallowed_rows(record: Cells, delimiter: str, place: str) -> None:
+    inside = (line for cell in record for line in re.split(r"[\r\n]+", cell)[:-1])
+    if any(is_tag(line.rsplit(delimiter)[-1].strip()) for line in inside if delimiter in line):
+        raise EnsembleError(
+            f"{place}: a quote opens here and runs on over other rows",
+            'In CSV, the token " is written """".',
+        )
 
 
 def write_table(annotation: Annotation, scheme: Scheme, delimiter: str) -> Iterator[str]:
     corpus = annotation.corpus
     others = [f"column{number + 2}" for number in range(len(corpus.columns))]
     yield delimiter.join([*_OUR_HEADER, *others, "tag"]) + "\n"
-    cell = functools.cache(_cell)
+    cell = functools.cache(functools.partial(csv_cell, exact=True))
     tokens = (token or " " for token in corpus.tokens)
     cells = zip(tokens, *corpus.columns, annotation.token_tags(scheme), strict=True)
     for number, (start, end) in enumerate(corpus.sentence_ranges(), start=1):
-        document = _cell(corpus.document_at(start).id)
+        document = cell(corpus.document_at(start).id)
         for row in itertools.islice(cells, end - start):
             own = map(cell, row)
             yield delimiter.join([document, str(number), *own]) + "\n"
-
-
-def _cell(value: str) -> str:
-    """Quoted at any delimiter, since a spreadsheet may split at another than ours."""
-    if _AT_RISK.match(value):
-        value = f"'{value}"
-    return '"' + value.replace('"', '""') + '"' if re.search('[",;\t\r\n]', value) else value

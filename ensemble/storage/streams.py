@@ -1,27 +1,63 @@
-"""Text too large to hold, read a block at a time from plain, gzipped and zipped files."""
+"""The one way to open text: a block at a time, however it is packed and encoded."""
 
+import bz2
+import codecs
 import gzip
 import io
 import itertools
+import lzma
+import math
 import re
+import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import Any, Self
 
 from ensemble.core import progress
 from ensemble.core.errors import EnsembleError, warn
 from ensemble.storage import limits
-from ensemble.storage.text import decode
 
 _BLOCK = 2**16
-_NOT_UTF_8 = re.compile("[\udc80-\udcff]")
-_AS_WINDOWS_1252 = {
-    0xDC00 + byte: bytes([byte]).decode("cp1252", "ignore") or chr(byte) for byte in range(128, 256)
+_COMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY&SY": bz2, b"\xfd7zXZ\0": lzma}
+_DAMAGE = (
+    EOFError,
+    gzip.BadGzipFile,
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+)
+_ZIP = b"PK\x03\x04"
+_AS_A_TABLE, _AS_JSON = "Save it as CSV or text.", "Export it as JSON Lines."
+_OTHER_FILES: dict[bytes | tuple[bytes, ...], tuple[str, str]] = {
+    _ZIP: ("a zip archive inside another", "Unpack it."),
+    b"\x28\xb5\x2f\xfd": ("a Zstandard file", "Unpack it."),
+    b"7z\xbc\xaf": ("a 7z archive", "Unpack it."),
+    b"Rar!\x1a": ("a RAR archive", "Unpack it."),
+    b"\xd0\xcf\x11\xe0": ("an old Office file", _AS_A_TABLE),
+    b"SQLite format 3\0": ("an SQLite database", _AS_JSON),
+    b"PAR1\x15": ("a Parquet file", _AS_JSON),
+    (b"ARROW1\0", b"\xff\xff\xff\xff"): ("an Arrow file", _AS_JSON),
+    (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"): ("a Python pickle", _AS_JSON),
+    b"\x93NUMPY": ("a NumPy array", _AS_JSON),
+    b"\xac\xed\0\5": ("a serialised Java object", "Export it as WebAnno TSV 3 or CoNLL."),
+    b"%PDF-": ("a PDF", "Turn it into text first, for instance with pdftotext."),
+    (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"): ("an image", "Run OCR on it first."),
 }
+_ENCODINGS = {
+    "utf_8": "UTF-8",
+    "cp1252": "Windows-1252",
+    "utf_16": "UTF-16",
+    "utf_32": "UTF-32",
+    "utf_16_le": "UTF-16-LE",
+    "utf_16_be": "UTF-16-BE",
+}
+_PART_OF_A_CHARACTER = re.compile(rb"(?s)(?:[\xc2-\xff]|[\xd8-\xff].|[\xf0-\xff]..)\Z")
+_TO_THE_FIRST_LINE_PAST_ASCII = re.compile(rb"[\x01-\x7f]*+[^\0\n]*+\n(?=[^\0]*+\Z)")
 
 
 class NotTextError(EnsembleError):
@@ -29,7 +65,7 @@ class NotTextError(EnsembleError):
 
 
 class TextStream:
-    """One file, or one member of a zip. It is read once.
+    """The text of one file, or of one member of an archive. It can be read once.
 
     Every line end comes as LF, unless `verbatim`.
     """
@@ -37,15 +73,24 @@ class TextStream:
     def __init__(
         self,
         name: str,
-        source: IO[bytes],
+        source: Any,
         encoding: str | None,
         on_block: Callable[[], None] = lambda: None,
         *,
         verbatim: bool = False,
     ) -> None:
         self.name = name
-        self._newline = "" if verbatim else None
-        self._unread = self._read(source, encoding, on_block)
+        self.encoding = encoding
+        """As given or guessed. It is None for as long as the text is all ASCII."""
+        blocks = self._decoded(source, on_block)
+        self._unread = blocks if verbatim else _with_line_feeds(blocks)
+
+    @classmethod
+    def of(cls, text: str, name: str) -> Self:
+        """Returns a stream over text that is already in memory."""
+        stream = cls(name, None, None)
+        stream._unread = iter([text[:_BLOCK], text[_BLOCK:]])
+        return stream
 
     @cached_property
     def head(self) -> str:
@@ -56,76 +101,156 @@ class TextStream:
         return itertools.chain([self.head], self._unread)
 
     def lines(self) -> Iterator[str]:
-        """Each ending in LF. U+2028 and its like end none, as they may stand inside JSON."""
+        """Yields lines that end in LF. U+2028 and its like end none: they may stand inside JSON."""
         begun: list[str] = []
         count = 0
-        line_ends = io.IncrementalNewlineDecoder(None, translate=True)
-        for block in self.blocks():
-            *ended, rest = line_ends.decode(block).split("\n")
+        for block in _with_line_feeds(self.blocks()):
+            *ended, rest = block.split("\n")
             if ended:
                 ended[0] = "".join([*begun, ended[0]])
                 begun.clear()
-                count += len(ended)
-                yield from (line + "\n" for line in ended)
+            for count, line in enumerate(ended, count + 1):  # noqa: B020
+                if len(line) > limits.LINE_CHARACTERS:
+                    limits.check_line(len(line), f"{self.name}:{count}")
+                yield line + "\n"
             begun.append(rest)
             limits.check_line(sum(map(len, begun)), f"{self.name}:{count + 1}")
         if last := "".join(begun):
             yield last
 
-    def _read(
-        self, source: IO[bytes], declared: str | None, on_block: Callable[[], None]
-    ) -> Iterator[str]:
-        line, warned = 1, False
+    def _decoded(self, source: Any, on_block: Callable[[], None]) -> Iterator[str]:
+        line, decoder = 1, self.encoding and _decoder(self.encoding)
         try:
-            buffered = _buffered(source)
-            if buffered.peek().startswith(b"\x1f\x8b"):
-                buffered = _buffered(gzip.GzipFile(fileobj=buffered))
-            encoding = declared or _encoding_of(buffered.peek(), self.name)
-            errors = "surrogateescape" if encoding == "UTF-8" and not declared else "strict"
-            with io.TextIOWrapper(buffered, encoding, errors, self._newline) as text:
-                while block := text.read(_BLOCK):
-                    if not block.isascii() and (stray := _NOT_UTF_8.search(block)):
-                        if not warned:
-                            at = line + block.count("\n", 0, stray.start())
-                            warn(f"{self.name}:{at}: not UTF-8, so read as Windows-1252")
-                        block, warned = block.translate(_AS_WINDOWS_1252), True
-                    line += block.count("\n")
-                    on_block()
-                    yield block
-        except UnicodeError:
+            for number, block in enumerate(_byte_blocks(_unpacked(source), self.name)):
+                # ASCII is the same in UTF-8 and Windows-1252, so the guess waits for other bytes.
+                if not decoder and (not block.isascii() or (number == 0 and b"\0" in block)):
+                    self.encoding = _guess_encoding(block, self.name, line)
+                    decoder = _decoder(self.encoding)
+                text = decoder.decode(block, final=not block) if decoder else block.decode()
+                if number == 0:
+                    refuse_nulls(text[:4096], self.name)
+                line += text.count("\n")
+                on_block()
+                if text:
+                    yield text
+        except UnicodeError as error:
+            sound = getattr(error, "object", b"")[: getattr(error, "start", 0)]
+            line += sound.count(b"\n")
             raise EnsembleError(
-                f"{self.name}: at or after line {line}, the bytes are not {encoding}",
-                "Save the file again as UTF-8.",
+                f"{self.name}:{line}: the bytes here are not {self.encoding}",
+                "Fix this line, or name the file's real `encoding`.",
             ) from None
-        except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error) as error:
+        except _DAMAGE as error:
             raise _damaged(f"{self.name}:{line}", error) from None
 
 
 def text_streams(
     path: Path, encoding: str | None = None, *, verbatim: bool = False
 ) -> Generator[TextStream, None, None]:
-    """The file, or each member of a zip in turn. Asking for the next closes the one before."""
+    """Yields the file, or each member of a zip or a tar. Asking for one closes the one before."""
     with _opened(path) as (file, on_block):
-        if not file.peek().startswith(b"PK\x03\x04"):
-            yield TextStream(str(path), file, encoding, on_block, verbatim=verbatim)
-            return
-        try:
+        for name, source in _members(file, str(path)):
+            yield TextStream(name, source, encoding, on_block, verbatim=verbatim)
+
+
+def compressor_of(content: bytes) -> Any:
+    """Returns the module (gzip, bz2 or lzma) that these bytes were packed with, or None."""
+    return next((module for mark, module in _COMPRESSORS.items() if content.startswith(mark)), None)
+
+
+def refuse_nulls(text: str, name: str) -> None:
+    if (position := text.find("\0")) >= 0:
+        line = text.count("\n", 0, position) + 1
+        raise NotTextError(
+            f"{name}:{line}: this is binary data, not text", "Check that this is the right file."
+        )
+
+
+def _guess_encoding(block: bytes, name: str, line: int) -> str:
+    from charset_normalizer import from_bytes
+
+    # One line settles it, so that a file of two encodings fails at a line and is not garbled.
+    sample = found[0] if (found := _TO_THE_FIRST_LINE_PAST_ASCII.match(block)) else block
+    fitting = from_bytes(
+        sample, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False
+    )
+    # The library ranks by how much a text looks like prose, and a column of tokens does not.
+    has_wide_lines = b"\0\n" in sample or b"\n\0" in sample
+    usual = [] if has_wide_lines else ["utf_8", "cp1252"]
+    best = next((m for code in usual for m in fitting if m.encoding == code), fitting.best())
+    if best is None or not (best.bom or has_wide_lines or best.encoding in usual):
+        raise NotTextError(
+            f"{name}: this is binary data, or text in a rare encoding",
+            "Check that this is the right file, or name its `encoding`.",
+        )
+    encoding = _ENCODINGS[best.encoding]
+    if encoding != "UTF-8" and not best.bom and b"\0" not in sample:
+        line += sample.count(b"\n", 0, -1)
+        warn(f"{name}:{line}: not UTF-8, so read as {encoding}; `encoding` names another")
+    return encoding
+
+
+def _decoder(encoding: str) -> codecs.IncrementalDecoder:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding)  # This refuses codecs that are not for text.
+        return codecs.getincrementaldecoder(encoding)()
+    except (LookupError, ValueError):
+        raise EnsembleError(f"unknown encoding {encoding!r}", "Try utf-8 or cp1252.") from None
+
+
+def _byte_blocks(source: io.BufferedReader, name: str) -> Iterator[bytes]:
+    """Yields blocks that end between characters, and then an empty one."""
+    block = source.read(_BLOCK)
+    for signature, (kind, remedy) in _OTHER_FILES.items():
+        if block.startswith(signature):
+            raise NotTextError(f"{name}: this is {kind}, not text", remedy)
+    while block:
+        while _PART_OF_A_CHARACTER.search(block[-3:]) and (more := source.read(4)):
+            block += more
+        yield block
+        block = source.read(_BLOCK)
+    yield b""
+
+
+def _with_line_feeds(blocks: Iterator[str]) -> Iterator[str]:
+    line_ends = io.IncrementalNewlineDecoder(None, translate=True)
+    yield from map(line_ends.decode, blocks)
+    if last := line_ends.decode("", final=True):
+        yield last
+
+
+def _unpacked(source: Any) -> io.BufferedReader:
+    buffered = source if isinstance(source, io.BufferedReader) else io.BufferedReader(source)
+    module = compressor_of(buffered.peek())
+    return io.BufferedReader(module.open(buffered)) if module else buffered
+
+
+def _members(file: io.BufferedReader, name: str) -> Iterator[tuple[str, Any]]:
+    try:
+        if (content := _unpacked(file)).peek()[257:262] == b"ustar":
+            with tarfile.open(fileobj=content, mode="r|") as tar:
+                for entry in tar:
+                    if entry.isfile() and _is_content(entry.name):
+                        yield f"{name}/{PurePosixPath(entry.name)}", tar.extractfile(entry)
+        elif content is file and file.peek().startswith(_ZIP):
             archive = zipfile.ZipFile(file)
-            if "[Content_Types].xml" in archive.namelist():
-                raise NotTextError(f"{path}: this is an Office file, not text", "Save it as CSV.")
-            for member in filter(_is_content, archive.infolist()):
-                with archive.open(member) as content:
-                    name = f"{path}/{member.filename}"
-                    yield TextStream(name, content, encoding, on_block, verbatim=verbatim)
-        except zipfile.BadZipFile as error:
-            raise _damaged(str(path), error) from None
-        except RuntimeError as error:  # A password, or a method that Python lacks.
-            raise EnsembleError(f"{path}: cannot be unzipped ({error})", "Unpack it.") from None
+            if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+                raise NotTextError(f"{name}: this is an Office file, not text", _AS_A_TABLE)
+            for member in archive.infolist():
+                if not member.is_dir() and _is_content(member.filename):
+                    with archive.open(member) as source:
+                        yield f"{name}/{member.filename}", source
+        else:
+            yield name, content
+    except _DAMAGE as error:
+        raise _damaged(name, error) from None
+    except RuntimeError as error:  # A password, or a method that Python lacks.
+        raise EnsembleError(f"{name}: cannot be unzipped ({error})", "Unpack it.") from None
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[io.BufferedReader, Callable[[], None]]]:
-    """The file, and a call that reports how much of it has been read."""
+    """Yields the file, and a call that reports how much of it has been read."""
     if not path.exists():
         raise EnsembleError(f"{path}: there is no such file", "Check the path.")
     task, size = f"reading {path.name}", path.stat().st_size
@@ -137,25 +262,8 @@ def _opened(path: Path) -> Iterator[tuple[io.BufferedReader, Callable[[], None]]
             progress.report(task, size, size)
 
 
-def _buffered(source: Any) -> io.BufferedReader:
-    return io.BufferedReader(source, _BLOCK)
-
-
-def _encoding_of(head: bytes, name: str) -> str:
-    # Only the marks and zeros that show a wide encoding count here. The other bytes are masked,
-    # since the last character may be cut in two.
-    sample = head[:8] + re.sub(rb"[\x80-\xff]", b"?", head[8:4096])
-    if b"\0" not in sample and not sample.startswith((b"%PDF-", b"BZh9")):
-        return "UTF-8"
-    try:
-        return decode(sample, name).encoding
-    except EnsembleError as error:
-        raise NotTextError(error.cause, error.remedy) from None
-
-
-def _is_content(member: zipfile.ZipInfo) -> bool:
-    parts = PurePosixPath(member.filename).parts
-    return not member.is_dir() and not any(part.startswith((".", "__MACOSX")) for part in parts)
+def _is_content(member: str) -> bool:
+    return not any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(member).parts)
 
 
 def _damaged(place: str, error: Exception) -> EnsembleError:

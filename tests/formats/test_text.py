@@ -73,9 +73,9 @@ def test_a_named_encoding(load, shown):
     [
         (b"", "no tokens"),
         (b"word\ttag\n", "no tokens"),
-        ("é O\nñ O\n".encode() + b"\xe9 O\n", "in.conll:3: the file is UTF-8 elsewhere"),
+        ("é O\nñ O\n".encode() + b"\xe9 O\n", "in.conll:3: the bytes here are not UTF-8"),
         (b"first O\nsecond\0 O\n", "in.conll:2: this is binary"),
-        (b"PK\x03\x04", "Office file"),
+        (b"PK\x03\x04", "cut short"),
         (b"PAR1\x15\x04", "Parquet"),
         (gzip.compress(b"a O\n" * 99, mtime=0)[:-9], "cut short"),
     ],
