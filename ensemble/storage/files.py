@@ -3,45 +3,69 @@
 import hashlib
 import json
 import os
+import re
 import secrets
 import shutil
+import stat
+import sys
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from ensemble.core.errors import EnsembleError
 
 _UNFINISHED = ".unfinished"
 _BLOCK, _BLOCKS_READ = 2**18, 256
+_MOST_LINKS = 40
+# On Windows, what is made in a private folder stays private when it is moved out.
+_PRIVATE = 0o777 if sys.platform == "win32" else 0o700
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft to write, a file or a folder, which takes the place of `path` on success."""
-    if path.exists() and not (path.is_file() or path.is_dir()):
-        yield path  # A pipe or a device, such as /dev/stdout, cannot be replaced.
+    """Yields a draft to write, a file or a folder, which takes the place of `path` on success.
+
+    What replaces a file keeps its mode, and what is new follows the umask.
+    """
+    if path.is_file() and (descriptor := _descriptor_named(path)) is not None:
+        # Opening /dev/stdout again would empty a file that the shell opened with `>>`.
+        with tempfile.TemporaryDirectory() as folder:
+            yield (draft := Path(folder, "draft"))
+            with draft.open("rb") as source, os.fdopen(os.dup(descriptor), "wb") as target:
+                shutil.copyfileobj(source, target)
+        return
+    if is_stream(path):
+        yield path
         return
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft, discarded = _draft_beside(path), _draft_beside(path)
     try:
-        yield draft
-        _flush_to_disk(draft)
-        if draft.is_dir() and path.is_dir():
-            path.rename(discarded)
-        draft.replace(path)
+        with _workspace(path) as workspace:
+            yield (draft := workspace / "draft")
+            _finish(draft, path, new_mode=(workspace / "held").stat().st_mode)
+            if draft.is_dir() and path.is_dir():
+                (workspace / "old").mkdir()
+                path.rename(workspace / "old" / path.name)
+            draft.replace(path)
     except OSError as error:
-        if error.filename in (None, str(draft)):
+        if error.filename is None or _UNFINISHED in str(error.filename):
             error.filename, error.filename2 = str(path), None
         raise
-    finally:
-        remove(draft)
-        remove(discarded)
+
+
+def is_stream(path: Path) -> bool:
+    """Returns whether this is a pipe, a device or /dev/stdout, none of which can be replaced."""
+    is_special = path.exists() and not (path.is_file() or path.is_dir())
+    return is_special or _descriptor_named(path) is not None
 
 
 @contextmanager
-def locked(lock: Path, what: Path) -> Iterator[None]:
-    """Held by whoever writes `what`. The system frees it when its holder dies."""
+def locked(lock: Path, what: Path, *, temporary: bool = False) -> Iterator[None]:
+    """Holds the lock on writing `what`. The system frees it when its holder dies.
+
+    A `temporary` lock's file is removed afterwards.
+    """
     from filelock import FileLock, Timeout
 
     lock.parent.mkdir(parents=True, exist_ok=True)
@@ -52,8 +76,17 @@ def locked(lock: Path, what: Path) -> Iterator[None]:
             f"{what}: another command is writing to this",
             "Wait for it to end, or stop it, and try again.",
         ) from None
-    with held:
-        yield
+    # Removing a lock that is no longer ours would let two others in. Windows rules that out by
+    # refusing to remove any open file, so there it can wait until we have let go.
+    try:
+        with held:
+            try:
+                yield
+            finally:
+                temporary = temporary and not _unlinked(lock)
+    finally:
+        if temporary:
+            _unlinked(lock)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -73,9 +106,9 @@ def remove(path: Path) -> None:
 
 
 def remove_drafts(folder: Path) -> None:
-    """Clears what a killed process left. Only for a folder that nobody else is writing."""
-    for draft in list(folder.rglob(f".*{_UNFINISHED}")):
-        remove(draft)
+    """Clears what killed processes left anywhere below a folder."""
+    for workspace in list(folder.rglob(f".*{_UNFINISHED}")):
+        _clear_if_abandoned(workspace)
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -122,11 +155,79 @@ def refuse_to_overwrite(output: Path | None, inputs: Iterable[Path]) -> None:
             )
 
 
-def _draft_beside(path: Path) -> Path:
-    return path.with_name(f".{secrets.token_hex(6)}{_UNFINISHED}")
+def _descriptor_named(path: Path) -> int | None:
+    for _ in range(_MOST_LINKS):
+        folder = path.parent.resolve()
+        if path.name.isdecimal() and re.fullmatch(r"/dev/fd|/proc/[\d/task]+/fd", str(folder)):
+            return int(path.name)
+        if not path.is_symlink():
+            break
+        path = folder / path.readlink()
+    return None
 
 
-def _flush_to_disk(draft: Path) -> None:
-    for path in files_in(draft) if draft.is_dir() else [draft]:
-        with path.open("r+b") as file:
-            os.fsync(file.fileno())
+@contextmanager
+def _workspace(path: Path) -> Iterator[Path]:
+    """Yields a private folder beside `path`, under a name that a rerun will find and clear."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    workspace = path.with_name(f".{fingerprint(path.name)}{_UNFINISHED}")
+    _clear_if_abandoned(workspace)
+    try:
+        workspace.mkdir(_PRIVATE)
+    except FileExistsError:  # Another command is writing the same file.
+        workspace = path.with_name(f".{secrets.token_hex(8)}{_UNFINISHED}")
+        workspace.mkdir(_PRIVATE)
+    try:
+        with (workspace / "held").open("wb") as held:
+            with suppress(OSError):  # Some network disks have no locks.
+                _hold(held)
+            yield workspace
+    finally:
+        _clear(workspace)
+
+
+def _hold(file: IO[bytes]) -> None:
+    """Locks a file until it is closed. `filelock` would slow the start of every command."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _clear_if_abandoned(workspace: Path) -> None:
+    with suppress(OSError):  # It is in use, or it is not there.
+        if (held := workspace / "held").exists():
+            with held.open("ab") as file:
+                _hold(file)
+            held.unlink()  # Windows refuses this while its writer has it open.
+        _clear(workspace)
+
+
+def _clear(workspace: Path) -> None:
+    """Removes a workspace, having first put back an old folder that nothing has replaced."""
+    for old in workspace.glob("old/*"):
+        if not (place := workspace.with_name(old.name)).exists():
+            old.rename(place)
+    remove(workspace)
+
+
+def _finish(draft: Path, path: Path, new_mode: int) -> None:
+    """Puts a draft on the disk for good, with the modes of what it replaces."""
+    for part in (part for part in (*draft.rglob("*"), draft) if not part.is_symlink()):
+        if not part.is_dir():
+            with part.open("r+b") as file:
+                os.fsync(file.fileno())
+        with suppress(OSError):  # Some disks have no modes.
+            old = path / part.relative_to(draft)
+            if old.exists() and old.is_dir() == part.is_dir():
+                shutil.copymode(old, part)
+            elif part.is_file():
+                part.chmod(stat.S_IMODE(new_mode))
+
+
+def _unlinked(path: Path) -> bool:
+    try:
+        path.unlink(missing_ok=True)
+    except PermissionError:
+        return False
+    return True
