@@ -11,7 +11,20 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Ints, factorise, ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, excerpt
-from ensemble.core.schemes import BILOU, BIO, BIOES, BMES, IO, IOB1, IOE2, OUTSIDE, Scheme, TagSet
+from ensemble.core.schemes import (
+    BILOU,
+    BIO,
+    BIOES,
+    BMES,
+    IO,
+    IOB1,
+    IOE2,
+    OUTSIDE,
+    TOKENS,
+    Scheme,
+    TagSet,
+    Task,
+)
 
 MOST_TYPES = 1000
 
@@ -47,22 +60,26 @@ class DecodedTags:
     scheme: Scheme
     repairs: Ints
     """The tokens whose tags are ill-formed in that scheme."""
+    notes: tuple[str, ...] = ()
 
 
-def decode_tags(corpus: Corpus, tags: Iterable[str]) -> DecodedTags:
-    return decode_distinct_tags(corpus, *factorise(tags))
+def decode_tags(corpus: Corpus, tags: Iterable[str], task: Task = "entities") -> DecodedTags:
+    """Returns the spans that a tag for each token spells. Under `tokens`, any text is a label."""
+    return decode_distinct_tags(corpus, *factorise(tags), task)
 
 
-def decode_distinct_tags(corpus: Corpus, tags: Sequence[str], ids: Ints) -> DecodedTags:
+def decode_distinct_tags(
+    corpus: Corpus, tags: Sequence[str], ids: Ints, task: Task = "entities"
+) -> DecodedTags:
     """Decodes `tags[ids]`, parsing each distinct tag once."""
+    if task == "tokens":
+        types = _within_limit(sorted(set(tags)), corpus)
+        starts, type_ids = np.arange(len(ids)), ints(map(types.index, tags))[ids]
+        annotation = Annotation(corpus, starts, starts + 1, type_ids, types, task=task)
+        return DecodedTags(annotation, TOKENS, ints([]))
     parsed = _parse(corpus, tags, ids)
     # Every scheme's prefixes mean what they do in BIOES, so one reading serves them all.
-    lenient = TagSet(BIOES, sorted({name for _, name in parsed.values()}))
-    if len(lenient.types) > MOST_TYPES:
-        raise EnsembleError(
-            f"{corpus.locate(0)}: over the limit of {MOST_TYPES:,} entity types",
-            "Check that these are the tags; --tag-column says where they are.",
-        )
+    lenient = TagSet(BIOES, _within_limit(sorted({name for _, name in parsed.values()}), corpus))
     type_id = {name: number for number, name in enumerate(lenient.types)}
     type_ids = ints(type_id[parsed[tag][1]] if tag in parsed else -1 for tag in tags)
     prefixes = [parsed[tag][0] if tag in parsed else OUTSIDE for tag in tags]
@@ -82,7 +99,22 @@ def decode_distinct_tags(corpus: Corpus, tags: Sequence[str], ids: Ints) -> Deco
             ints(places)[ids[inside]] != (spelt[inside] - 1) % len(scheme.prefixes)
         ]
     scheme = min(repairs, key=lambda scheme: len(repairs[scheme]))
-    return DecodedTags(annotation, scheme, repairs[scheme])
+    notes: tuple[str, ...] = ()
+    if len(parsed) == len(tags) > 1 and all(name == tag for tag, (_, name) in parsed.items()):
+        notes = (
+            f"took runs of {excerpt(tags[0])} and the like for entities, though no tag is O; "
+            "for a label on each token, set `task` to tokens",
+        )
+    return DecodedTags(annotation, scheme, repairs[scheme], notes)
+
+
+def _within_limit(types: Sequence[str], corpus: Corpus) -> tuple[str, ...]:
+    if len(types) > MOST_TYPES:
+        raise EnsembleError(
+            f"{corpus.locate(0)}: over the limit of {MOST_TYPES:,} entity types",
+            "Check that these are the tags; `tag_column` says where they are.",
+        )
+    return tuple(types)
 
 
 def _parse(corpus: Corpus, tags: Sequence[str], ids: Ints) -> dict[str, tuple[str, str]]:
@@ -113,7 +145,8 @@ def _parse(corpus: Corpus, tags: Sequence[str], ids: Ints) -> dict[str, tuple[st
     example = next((tag for tag in parsed if tag not in strays), "B-LOC")
     raise EnsembleError(
         f"{corpus.locate(first)}: {excerpt(tags[ids[first]])} is not a tag like the others",
-        f"Write the letter O outside entities, and a tag such as {example!r} inside them.",
+        f"Write the letter O outside entities, and a tag such as {example!r} inside them."
+        + " For a label on each token, set `task` to tokens." * (len(splits) == len(tags)),
     )
 
 

@@ -2,14 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import counted, excerpt
-from ensemble.formats.reading import Reading
+from ensemble.core.errors import EnsembleError, counted, excerpt
+from ensemble.core.results import Result, Table, printable
+from ensemble.formats.files import read_all
+from ensemble.formats.reading import Reading, ReadOptions
 
 _PLACES_NAMED = 5
 # A stray full stop recurs in any corpus, and leaks nothing.
@@ -32,9 +36,46 @@ class Summary:
     skipped_rows: int
 
 
+@dataclass(frozen=True)
+class Check(Result):
+    """What some files hold, what may be wrong with them, and which could not be read."""
+
+    files: list[Summary]
+    problems: list[str]
+    errors: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def blocks(self) -> Iterator[Table | str]:
+        if not self.files:
+            return
+        keys = ("format", "encoding", "scheme", "documents", "sentences", "tokens", "skipped_rows")
+        rows = [
+            [key.replace("_", " "), *(getattr(file, key) for file in self.files)]
+            for key in (*keys, "entities")
+        ]
+        for kind in sorted({kind for file in self.files for kind in file.by_type}):
+            rows.append([f"  {kind or '(unnamed)'}", *(f.by_type.get(kind, 0) for f in self.files)])
+        yield Table(["", *(file.name for file in self.files)], rows)
+        yield ""
+        yield from map(printable, self.problems or ["No problems found in these."])
+
+
+def check_files(sources: Mapping[str, Sequence[Path]], options: ReadOptions) -> Check:
+    """Reads each named group of files, and compares the others with the first."""
+    readings, errors = {}, []
+    for name, paths in sources.items():
+        try:
+            readings[name] = read_all(paths, name, options)
+        except EnsembleError as error:
+            errors.append(str(error))
+    return Check(list(map(summarise, readings.values())), list(find_problems(readings)), errors)
+
+
 def summarise(reading: Reading) -> Summary:
     corpus, annotation = reading.corpus, reading.annotation
-    has_tags = annotation is not None and reading.format not in ("spans", "brat")
+    has_tags = annotation is not None and corpus.offsets is None
     return Summary(
         reading.name,
         reading.format,
@@ -51,10 +92,15 @@ def summarise(reading: Reading) -> Summary:
 
 
 def find_problems(splits: Mapping[str, Reading]) -> Iterator[str]:
-    """Within each split, and between them. The first is taken to be the training data."""
+    """Yields the problems within each split, and between them. The first is the training data."""
     names = list(splits)
     sentences = {name: _sentences(splits[name].corpus) for name in names if len(names) > 1}
     for number, (name, reading) in enumerate(splits.items()):
+        yield from (f"{name}: {note}" for note in reading.notes)
+        if reading.annotation is None:
+            yield f"{name} has no tags that could be found; `tag_column` says where they are"
+        elif not len(reading.annotation):
+            yield f"{name} has no entities"
         if len(reading.repairs):
             yield _ill_formed(name, reading)
         spellings = Counter(map(str.casefold, _entities(reading)))
@@ -113,7 +159,7 @@ def _first(reading: Reading, kind: str) -> str:
 
 
 def _sentences(corpus: Corpus) -> dict[tuple[str, ...], int]:
-    """Where each sentence starts."""
+    """Returns where each distinct sentence first starts."""
     return {
         tuple(corpus.tokens[start:end]): start
         for start, end in reversed(list(corpus.sentence_ranges()))
