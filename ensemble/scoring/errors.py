@@ -49,7 +49,7 @@ def mistakes(predicted: Annotation, gold: Annotation) -> Iterator[Mistake]:
 
 
 def overlapping(spans: list[Span]) -> Iterator[list[Span]]:
-    """Sorted spans, in groups that overlap."""
+    """Yields sorted spans in groups that overlap."""
     group: list[Span] = []
     end = 0
     for span in spans:
@@ -63,12 +63,12 @@ def overlapping(spans: list[Span]) -> Iterator[list[Span]]:
 
 
 class Gaps(NamedTuple):
-    """Of the tokens inside gold entities that were tagged O."""
+    """The tokens inside gold entities that were tagged O."""
 
     places: Floats
-    """Of each, from 0 at its entity's start to 1 at its end."""
+    """Each one's place, from 0 at its entity's start to 1 at its end."""
     run_lengths: Ints
-    """Of each unbroken run of them in one entity."""
+    """The length of each unbroken run of them in one entity."""
 
 
 def gaps(predicted: Annotation, gold: Annotation) -> Gaps:

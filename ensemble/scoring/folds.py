@@ -6,29 +6,73 @@ import numpy as np
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Ints
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError, counted
 
-_FOLDS = 5
+FOLDS = 5
 _BLOCKS = 50
 
 
 class Parts(NamedTuple):
+    """Consecutive stretches of a corpus: part `i` is from token `bounds[i]` to `bounds[i + 1]`."""
+
     bounds: Ints
     unit: str
+    """What each is made of: document, sentence or block."""
+
+    @property
+    def size(self) -> int:
+        return len(self.bounds) - 1
+
+    def of(self, positions: Ints) -> Ints:
+        """Returns the number of the part in which each of these tokens lies."""
+        return np.searchsorted(self.bounds, positions, "right") - 1
 
 
 def independent_parts(gold: Annotation, at_least: int) -> Parts:
-    """Documents if there are enough, else sentences, else blocks that cut no entity."""
+    """Returns documents if there are enough, else sentences, else blocks that cut no entity."""
     corpus = gold.corpus
     if len(corpus.documents) >= at_least:
         return Parts(corpus.document_bounds, "document")
-    if corpus.sentence_count >= max(at_least, _FOLDS):
+    if corpus.sentence_count >= max(at_least, FOLDS):
         return Parts(corpus.sentence_bounds, "sentence")
     cuts = gold.starts[1 :: max(1, len(gold) // _BLOCKS)]
     return Parts(np.union1d(corpus.sentence_bounds, cuts), "block")
 
 
 def folds(gold: Annotation) -> Parts:
-    """Up to five runs of neighbouring parts: neighbours share entities, and so stay together."""
+    """Returns up to five folds for choosing on dev, with as many documents or sentences each.
+
+    Neighbours share entities, so they stay together: shuffled apart, they would flatter scores.
+    """
     bounds, unit = independent_parts(gold, at_least=2)
-    places = np.linspace(0, len(bounds) - 1, min(_FOLDS + 1, len(bounds)))
+    places = np.linspace(0, len(bounds) - 1, min(FOLDS + 1, len(bounds)))
     return Parts(bounds[places.round().astype(int)], unit)
+
+
+def cut_folds(corpus: Corpus, count: int | None) -> tuple[int, ...]:
+    """Returns the bounds of `count` folds for training, or with None of one fold a document.
+
+    Each fold costs a model, so they are runs of documents, or else of sentences, with about as
+    many tokens each. Runs store these bounds, and so they must never change.
+    """
+    documents = len(corpus.documents)
+    if count is None:
+        if documents < 3:
+            raise EnsembleError(
+                f"cannot leave one document out of {documents}",
+                "Mark documents with -DOCSTART- rows or give a file each, or use `folds`.",
+            )
+        return tuple(corpus.document_bounds.tolist())
+    if corpus.sentence_count < count:
+        raise EnsembleError(
+            f"cannot cut {counted(corpus.sentence_count, 'sentence')} into {count} folds",
+            "Ask for fewer with `folds`.",
+        )
+    bounds = corpus.document_bounds if documents >= count else corpus.sentence_bounds
+    places = [0]
+    for left in range(count, 0, -1):
+        start = bounds[places[-1]]
+        nearest = int(np.abs(bounds - start - (bounds[-1] - start) / left).argmin())
+        places.append(min(max(nearest, places[-1] + 1), len(bounds) - left))
+    return tuple(bounds[places].tolist())

@@ -1,5 +1,6 @@
 """Precision, recall and F1 of entities and of tags. Scores are counts, which add up."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -7,11 +8,17 @@ import numpy as np
 
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.arrays import Bools, Floats, Ints
-from ensemble.core.schemes import BIO, TagSet
+from ensemble.core.results import Result, Table, percent
+from ensemble.core.schemes import BIO, TagSet, Task
+from ensemble.scoring.metrics import f_score
+
+COLUMNS = ("P", "R", "F1", "predicted", "gold")
 
 
 @dataclass(frozen=True, repr=False)
 class Counts:
+    """How many entities were right, how many were predicted, and how many the gold has."""
+
     correct: int
     predicted: int
     gold: int
@@ -26,7 +33,7 @@ class Counts:
 
     @property
     def f1(self) -> float:
-        return 2 * self.correct / max(self.predicted + self.gold, 1)
+        return float(f1_of(self.correct, self.predicted, self.gold))
 
     def __repr__(self) -> str:
         return f"<precision {self.precision:.4f}, recall {self.recall:.4f}, f1 {self.f1:.4f}>"
@@ -34,6 +41,10 @@ class Counts:
     def to_json(self) -> dict[str, Any]:
         names = ("precision", "recall", "f1", "correct", "predicted", "gold")
         return {name: getattr(self, name) for name in names}
+
+    def cells(self) -> list[object]:
+        """Returns its figures under `COLUMNS`."""
+        return [*map(percent, (self.precision, self.recall, self.f1)), self.predicted, self.gold]
 
 
 @dataclass(frozen=True)
@@ -46,24 +57,58 @@ class Overlap:
 
 
 @dataclass(frozen=True, repr=False)
-class Scores(Counts):
-    """An entity is correct if its first token, its last token and its type are."""
+class Scores(Counts, Result):
+    """A prediction's `precision`, `recall` and `f1`, from 0 to 1, in all and broken down.
+
+    An entity is correct if its first token, its last token and its type are.
+    """
 
     by_type: dict[str, Counts]
     by_tag: dict[str, Counts]
-    """Token by token, in BIO."""
+    """Token by token, in BIO; under the task `tokens`, the same as `by_type`."""
     overlap: Overlap
+    task: Task = "entities"
+
+    @property
+    def macro_f1(self) -> float:
+        """The mean F1 of the types that the gold or the prediction has."""
+        return sum(counts.f1 for counts in self.by_type.values()) / max(len(self.by_type), 1)
+
+    @property
+    def accuracy(self) -> float | None:
+        """The share of tokens with the right label under the task `tokens`, and else None."""
+        return self.recall if self.task == "tokens" else None
 
     def to_json(self) -> dict[str, Any]:
-        return super().to_json() | {
+        return {
+            **super().to_json(),
+            **({} if self.accuracy is None else {"accuracy": self.accuracy}),
+            "macro_f1": self.macro_f1,
             "by_type": {name: counts.to_json() for name, counts in self.by_type.items()},
             "by_tag": {tag: counts.to_json() for tag, counts in self.by_tag.items()},
             "overlap": asdict(self.overlap),
         }
 
+    def blocks(self) -> Iterator[Table | str]:
+        rows = [*_rows(self.by_type), ["(all)", *self.cells()]]
+        yield Table(["type" if self.accuracy is None else "label", *COLUMNS], rows)
+        accuracy = "" if self.accuracy is None else f"Accuracy {percent(self.accuracy)}. "
+        yield f"{accuracy}Macro F1 {percent(self.macro_f1)}."
+
+    def breakdowns(self, name: str) -> list[Table]:
+        """Returns the tables by type and by tag, headed with the system's `name`."""
+        parts = {"type": self.by_type, "tag": self.by_tag}
+        if self.task == "tokens":
+            parts = {"label": self.by_type}
+        return [Table([f"{name} by {by}", *COLUMNS], _rows(part)) for by, part in parts.items()]
+
+
+def _rows(breakdown: dict[str, Counts]) -> list[list[object]]:
+    return [[name or "(unnamed)", *counts.cells()] for name, counts in breakdown.items()]
+
 
 def score(predicted: Annotation, gold: Annotation) -> Scores:
-    """Of two annotations that are aligned."""
+    """Scores a prediction against the gold, with which it must be aligned."""
     predicted, gold = with_shared_types([predicted, gold])
     right = spans_in(predicted.starts, predicted.ends, predicted.type_ids, gold)
     by_type = _counts_by(gold.types, predicted.type_ids[right], predicted.type_ids, gold.type_ids)
@@ -75,13 +120,14 @@ def score(predicted: Annotation, gold: Annotation) -> Scores:
         len(predicted),
         len(gold),
         by_type,
-        by_tag,
+        by_type if gold.task == "tokens" else by_tag,
         _overlap(predicted, gold, codes, gold_codes),
+        gold.task,
     )
 
 
 def spans_in(starts: Ints, ends: Ints, type_ids: Ints, gold: Annotation) -> Bools:
-    """Which of some spans, whose types are numbered as the gold's are, the gold has exactly."""
+    """Returns which of these spans the gold has exactly. Types are numbered as the gold's are."""
     if not len(gold):
         return np.zeros(len(starts), dtype=bool)
     nearest = np.minimum(np.searchsorted(gold.starts, starts), len(gold) - 1)
@@ -90,7 +136,7 @@ def spans_in(starts: Ints, ends: Ints, type_ids: Ints, gold: Annotation) -> Bool
 
 
 def counts_by_part(predicted: Annotation, gold: Annotation, bounds: Ints) -> Ints:
-    """Rows of correct, predicted and gold counts, with a column for each part of the corpus."""
+    """Returns rows of correct, predicted and gold counts, with a column for each part."""
     predicted, gold = with_shared_types([predicted, gold])
     right = spans_in(predicted.starts, predicted.ends, predicted.type_ids, gold)
     starts = (predicted.starts[right], predicted.starts, gold.starts)
@@ -98,13 +144,14 @@ def counts_by_part(predicted: Annotation, gold: Annotation, bounds: Ints) -> Int
 
 
 def count_between(bounds: Ints, *positions: Ints) -> Ints:
-    """For each sorted array of positions, how many lie in each part."""
+    """Returns, for each sorted array of positions, how many lie in each part."""
     before = np.stack([np.searchsorted(row, bounds) for row in positions])
     return before[:, 1:] - before[:, :-1]
 
 
 def f1_of(correct: Any, predicted: Any, gold: Any) -> Floats:
-    return 2 * correct / np.maximum(predicted + gold, 1)
+    """Returns the F1 of counts, or of arrays of them."""
+    return f_score(correct, predicted, gold)
 
 
 def _overlap(predicted: Annotation, gold: Annotation, codes: Ints, gold_codes: Ints) -> Overlap:
