@@ -2,12 +2,15 @@
 
 import base64
 import hashlib
+import html
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
 
 from ensemble.core.errors import counted
+from ensemble.formats.writing import write_text
 from ensemble.reporting import plots
 from ensemble.reporting.blocks import Section, Table
 from ensemble.reporting.combinations import agreement_section, combinations_section
@@ -16,6 +19,31 @@ from ensemble.reporting.disagreements import disagreements
 from ensemble.reporting.scores import errors_section, scores_section
 
 _TEMPLATES = Path(__file__).parent / "templates"
+
+
+@dataclass(frozen=True)
+class Report:
+    """One HTML page that needs no network. It shows itself in a notebook."""
+
+    title: str
+    html: str = field(repr=False)
+
+    def save(self, path: str | Path) -> None:
+        """Writes the page to a file, as UTF-8."""
+        write_text(Path(path), [self.html])
+
+    def _repr_html_(self) -> str:
+        # The frame keeps the styles and scripts of the page and the notebook apart.
+        return (
+            f'<iframe sandbox="allow-scripts allow-downloads" title="{html.escape(self.title)}" '
+            f'style="width: 100%; height: 80vh; min-height: 30rem; border: 0" '
+            f'srcdoc="{html.escape(self.html)}"></iframe>'
+        )
+
+
+def make_report(data: ReportData) -> Report:
+    """Draws every section that the data allows."""
+    return Report(data.title, render_report(data))
 
 
 def render_report(data: ReportData) -> str:

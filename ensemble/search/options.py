@@ -1,19 +1,22 @@
 """What to search, and how to choose."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 from ensemble.combiners.predictions import majority
 from ensemble.combiners.registry import check_method, has_k, learner, methods
 from ensemble.core.errors import EnsembleError, counted, suggest
+from ensemble.core.schemes import scheme_named
 
 FEWEST_NO_AGREEMENTS = "fewest-no-agreements"
 SELECTIONS = ("f1", FEWEST_NO_AGREEMENTS)
 SCORERS = ("fast", "seqeval")
-_MOST_TAGGERS = 62  # A subset is a signed 64-bit mask.
 
 
 @dataclass(frozen=True)
 class SearchOptions:
+    """The arguments of `ensemble.search_combos`, which describes them."""
+
     method: str = "vote"
     size: int | None = None
     k: int | None = None
@@ -21,6 +24,7 @@ class SearchOptions:
     select: str = "f1"
     scorer: str = "fast"
     vote_scheme: str = "BIO"
+    metric: str = "f1"
 
     @property
     def methods(self) -> list[str]:
@@ -32,7 +36,7 @@ class SearchOptions:
 
     @property
     def fixed_k(self) -> int | None:
-        """No-agreements rise with k, so a choice by them holds k still."""
+        """The one k to try, if any. No-agreements rise with k, so a choice by them fixes it."""
         if self.select == FEWEST_NO_AGREEMENTS and self.size:
             return self.k or majority(self.size)
         return self.k
@@ -42,26 +46,25 @@ class SearchOptions:
             raise EnsembleError(f"{self.select} needs a method with a k", "Choose vote or span.")
         for method in self.methods:
             check_method(method, self.k)
-        for value, choices in ((self.select, SELECTIONS), (self.scorer, SCORERS)):
-            if value not in choices:
-                raise EnsembleError(f"unknown choice {value!r}", suggest(value, choices))
+        for name, choices in (("select", SELECTIONS), ("scorer", SCORERS)):
+            if (value := getattr(self, name)) not in choices:
+                raise EnsembleError(f"unknown `{name}` {value!r}", suggest(str(value), choices))
+        scheme_named(self.vote_scheme)
         for name, number, most in (
             ("size", self.size, taggers),
             ("k", self.k, self.size or taggers),
         ):
-            if number is not None and not 1 <= number <= most:
+            if number is not None and number not in range(1, most + 1):
                 raise EnsembleError(
-                    f"{name} is {number}, with {counted(most, 'tagger')}",
-                    f"Choose {name} from 1 to {most}.",
+                    f"{name} is {number!r}, with {counted(most, 'tagger')}",
+                    f"Choose `{name}` from 1 to {most}.",
                 )
-        if self.top < 1:
-            raise EnsembleError(f"top is {self.top}", "Ask for at least one combination.")
-        if taggers > _MOST_TAGGERS:
-            raise EnsembleError(f"{taggers} taggers are too many", f"Give at most {_MOST_TAGGERS}.")
+        if not isinstance(self.top, Integral) or self.top < 1:
+            raise EnsembleError(f"`top` is {self.top!r}", "Ask for at least one combination.")
         if self.size and any(map(learner, self.methods)):
-            raise EnsembleError(f"{self.method} weighs all the taggers", "Leave size out.")
+            raise EnsembleError(f"{self.method} weighs all the taggers", "Leave `size` out.")
         if self.select == FEWEST_NO_AGREEMENTS and not (self.size and has_test):
             raise EnsembleError(
                 f"{FEWEST_NO_AGREEMENTS} compares combinations of one size on test predictions",
-                "Give --size, and each tagger's test file with --test (a run has its own).",
+                "Give `size`, and each tagger's test predictions as `test` (a run has its own).",
             )

@@ -1,126 +1,167 @@
-"""Walks through subsets, and keeps the best combinations as each fold's outsiders see them."""
+"""Ranks subsets of the taggers on all folds, and again with each fold held out.
+
+Each of those rankings is a *view*. View 0 sees every fold, and view `f + 1` all but fold `f`.
+"""
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from ensemble.combiners.predictions import majority
+from ensemble.combiners.registry import has_k
 from ensemble.core import progress
-from ensemble.core.arrays import Floats, Ints, ints
-from ensemble.scoring.scores import f1_of
-from ensemble.search.counts import Scorer, sizes_of
+from ensemble.core.arrays import Bools, Floats, Ints
+from ensemble.search.scorers import Budget, Scorer
+
+_WIDEST_BEAM = 64
 
 
 class Entries(NamedTuple):
-    """Scored (subset, k) pairs, a row each."""
+    """Scored pairs of a subset and a k, a row each."""
 
-    subsets: Ints
-    sizes: Ints
+    subsets: Bools
     ks: Ints
-    correct: Ints
-    predicted: Ints
-    no_agreements: Ints
-    disagreements: Ints
+    scores: Floats
+    """A column for each view: minus infinity where that view's beam did not lead here."""
+    counts: Ints
+    """Correct and predicted, each by fold and type."""
 
-    def take(self, rows: Ints) -> "Entries":
-        return Entries(*(column[rows] for column in self))
+    @property
+    def sizes(self) -> Ints:
+        return np.asarray(self.subsets.sum(axis=1))
+
+    def take(self, rows: Ints | Bools) -> "Entries":
+        return Entries._make(column[rows] for column in self)
 
     @staticmethod
     def join(parts: Sequence["Entries"]) -> "Entries":
-        return Entries(*map(np.concatenate, zip(*parts, strict=True)))
+        return Entries._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
-@dataclass(frozen=True)
-class View:
-    """The folds that one selection may look at."""
-
-    seen: Floats
-    """1 or 0 for each fold."""
-    gold: int
-
-    def f1(self, entries: Entries) -> Floats:
-        return f1_of(entries.correct @ self.seen, entries.predicted @ self.seen, self.gold)
-
-    def best(self, entries: Entries, count: int) -> Entries:
-        """By F1, then fewer taggers, then fewer no-agreements, then taggers listed earlier."""
-        f1 = self.f1(entries)
-        if len(f1) > count:
-            contenders = np.flatnonzero(f1 >= np.partition(f1, -count)[-count])
-            entries, f1 = entries.take(contenders), f1[contenders]
-        order = np.lexsort((entries.ks, entries.subsets, entries.no_agreements, entries.sizes, -f1))
-        return entries.take(order[:count])
-
-
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Ranker:
     scorer: Scorer
-    taggers: int
+    budget: Budget
     size: int | None
     k: int | None
-    ks_for: Callable[[int], range]
-    """The values of k to score for each size: at least one, since a beam ranks every size."""
     keep: int
-    task: str
+    """How many of each size's best must be kept for each view."""
+    evaluated: int = 0
+    """The pairs of a subset and a k that view 0 has ranked."""
+
+    @property
+    def taggers(self) -> int:
+        return len(self.scorer.predictions)
 
     @property
     def subset_count(self) -> int:
-        return math.comb(self.taggers, self.size) if self.size else 2**self.taggers - 1
+        return sum(math.comb(self.taggers, size) for size in self._sizes)
 
-    def exhaustive(self, views: Sequence[View], at_once: int) -> tuple[list[Entries], int]:
-        """The best for each view, and the number of (subset, k) pairs scored."""
-        if self.size:
-            bits = [1 << tagger for tagger in range(self.taggers)]
-            subsets = ints(map(sum, itertools.combinations(bits, self.size)))
-        else:
-            subsets = np.arange(1, self.subset_count + 1)
-        leaders: list[list[Entries]] = [[] for _ in views]
-        evaluated = 0
-        for start in progress.tracked(self.task, range(0, len(subsets), at_once)):
-            entries = self._asked_for(self.score(subsets[start : start + at_once]))
-            evaluated += len(entries.ks)
-            for view, kept in zip(views, leaders, strict=True):
-                kept.append(view.best(entries, self.keep))
-        joined = map(Entries.join, leaders)
-        return [view.best(e, self.keep) for view, e in zip(views, joined, strict=True)], evaluated
+    @property
+    def is_exhaustive(self) -> bool:
+        return self.subset_count <= self.budget.most_subsets
 
-    def beam(self, views: Sequence[View], width: int) -> tuple[list[Entries], int]:
-        """Each view grows its own beam, so that a held-out fold never guides the search."""
-        grown = [self._grow(view, width) for view in progress.tracked(self.task, views)]
-        best = [view.best(entries, self.keep) for view, entries in zip(views, grown, strict=True)]
-        return best, len(grown[0].ks)
+    def contenders(self) -> Entries:
+        """Scores the subsets, and returns those that some view ranks high among their size."""
+        return Entries.join(list(self._all_subsets() if self.is_exhaustive else self._beam()))
 
-    def score(self, subsets: Ints) -> Entries:
-        counts = self.scorer(subsets)
-        sizes = sizes_of(subsets, self.taggers)
-        wanted = np.zeros((self.taggers + 1, self.taggers), dtype=bool)
-        for size in range(1, self.taggers + 1):
-            wanted[size, ints(self.ks_for(size)) - 1] = True
-        rows, columns = np.nonzero(wanted[sizes])
+    def best(self, entries: Entries, view: int, count: int) -> Entries:
+        """Ranks by score, then fewer taggers, then fewer no-agreements, then earlier taggers."""
+        entries = entries.take(np.isfinite(entries.scores[:, view]))
+        scores, sizes = entries.scores[:, view], entries.sizes
+        last = np.lexsort((sizes, -scores))[:count][-1]
+        ties = (scores == scores[last]) & (sizes <= sizes[last])
+        entries = entries.take((scores > scores[last]) | ties)
+        if len(entries.ks) == 1:
+            return entries
+        no_agreements = self.scorer.agreement(entries.subsets, entries.ks)[0]
+        keys = entries.ks, *entries.subsets.T, no_agreements, entries.sizes
+        return entries.take(np.lexsort((*keys, -entries.scores[:, view]))[:count])
+
+    @property
+    def _sizes(self) -> range:
+        return range(self.size or self.k or 1, (self.size or self.taggers) + 1)
+
+    def _ks(self, size: int) -> Ints:
+        if self.k:
+            return np.array([min(self.k, size)])  # A beam passes through smaller sizes too.
+        if has_k(self.scorer.method) and self.scorer.predictions.task != "tokens":
+            return np.arange(1, size + 1)
+        return np.array([majority(size)])
+
+    def _all_subsets(self) -> Iterator[Entries]:
+        done, total = 0, self.subset_count
+        at_once = max(
+            self.budget.at_once // self.scorer.cells.shape[1], min(self.budget.at_once, 256)
+        )
+        for size in self._sizes:
+            members = itertools.chain.from_iterable(
+                itertools.combinations(range(self.taggers), size)
+            )
+            while len(block := np.fromiter(itertools.islice(members, at_once * size), int)):
+                progress.report(self.scorer.method, done, total)
+                subsets = np.zeros((len(block) // size, self.taggers), dtype=bool)
+                np.put_along_axis(subsets, block.reshape(-1, size), True, axis=1)
+                yield self._leaders(subsets, *self._score(subsets))
+                done += len(subsets)
+        progress.report(self.scorer.method, total, total)
+
+    def _beam(self) -> Iterator[Entries]:
+        """Each view grows its own beam, so that a held-out fold never guides its search."""
+        views, sizes = self.scorer.cells.folds.size + 1, self._sizes
+        width = int(np.clip(2 * self.budget.beam_subsets // self.taggers**2, 1, _WIDEST_BEAM))
+        beams, best = [np.zeros((1, self.taggers), dtype=bool)] * views, np.full(views, -np.inf)
+        since_gain = np.zeros(views, dtype=int)
+        for size in progress.tracked(self.scorer.method, range(1, sizes.stop)):
+            if size == self.taggers:  # All together are worth a try, even after a beam stops.
+                beams = [~np.eye(1, self.taggers, dtype=bool)] * views
+            grown = [self._grown(beam) for beam in beams]
+            if not any(map(len, grown)):
+                continue
+            subsets, rows = np.unique(np.concatenate(grown), axis=0, return_inverse=True)
+            reached = np.zeros((views, len(subsets)), dtype=bool)
+            reached[np.repeat(np.arange(views), list(map(len, grown))), rows.ravel()] = True
+            subsets, reached = subsets[::-1], reached[:, ::-1]  # Earlier taggers win ties.
+            scores, counts = self._score(subsets)
+            scores[~reached] = -np.inf
+            at_best_k = scores.max(axis=2)
+            if size in sizes:
+                yield self._leaders(subsets, scores, counts)
+                since_gain = np.where(at_best_k.max(axis=1) > best, 0, since_gain + 1)
+                best = np.maximum(best, at_best_k.max(axis=1))
+            growing = since_gain < (self.budget.patience or self.taggers)
+            widths = np.minimum(reached.sum(axis=1), width) * growing
+            ranked = np.argsort(-at_best_k, axis=1, kind="stable")
+            beams = [subsets[order[:n]] for order, n in zip(ranked, widths, strict=True)]
+
+    def _grown(self, beam: Bools) -> Bools:
+        return np.asarray(beam[:, None] | np.eye(self.taggers, dtype=bool))[~beam]
+
+    def _score(self, subsets: Bools) -> tuple[Floats, Ints]:
+        """Returns scores by view, subset and k, and the scorer's counts. All are of one size."""
+        cells = self.scorer.cells
+        counts = self.scorer.count(subsets, self._ks(int(subsets[0].sum())))
+        correct, predicted, gold = map(_views, (*counts, cells.in_gold[:, None, None]))
+        return cells.metric.of(correct, predicted, gold), counts
+
+    def _leaders(self, subsets: Bools, scores: Floats, counts: Ints) -> Entries:
+        self.evaluated += int(np.isfinite(scores[0]).sum())
+        flat = scores.reshape(len(scores), -1)
+        keep = min(self.keep, flat.shape[1])
+        least = np.maximum(np.partition(flat, -keep)[:, -keep], 0)
+        rows, columns = np.nonzero((scores >= least[:, None, None]).any(axis=0))
         return Entries(
             subsets[rows],
-            sizes[rows],
-            columns + 1,
-            counts.correct[rows, columns],
-            counts.predicted[rows, columns],
-            counts.no_agreements[rows, columns],
-            counts.disagreements[rows],
+            self._ks(int(subsets[0].sum()))[columns],
+            scores[:, rows, columns].T,
+            counts[:, :, rows, columns].transpose(2, 0, 1, 3),
         )
 
-    def _grow(self, view: View, width: int) -> Entries:
-        bits = 1 << np.arange(self.taggers)
-        subsets, scored = np.zeros(1, dtype=np.int64), []
-        for _ in range(self.size or self.taggers):
-            subsets = np.setdiff1d(subsets[:, None] | bits, subsets)
-            entries = self.score(subsets)
-            ranked = view.best(entries, len(entries.ks)).subsets
-            subsets = ints(dict.fromkeys(ranked.tolist()))[:width]
-            scored.append(self._asked_for(entries))
-        return Entries.join(scored)
 
-    def _asked_for(self, entries: Entries) -> Entries:
-        if self.size:
-            entries = entries.take(np.flatnonzero(entries.sizes == self.size))
-        return entries.take(np.flatnonzero(entries.ks == self.k)) if self.k else entries
+def _views(by_fold: Ints) -> Ints:
+    total = by_fold.sum(axis=0, keepdims=True, dtype=by_fold.dtype)
+    return np.concatenate([total, total - by_fold])

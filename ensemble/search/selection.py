@@ -1,39 +1,30 @@
 """Chooses a combination on dev, and again without each fold to see what the choice is worth."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from ensemble.combiners.combiner import Combiner, Learned
-from ensemble.combiners.predictions import Predictions, majority
-from ensemble.combiners.registry import has_k, learner, make_combiner
+from ensemble.combiners.predictions import Predictions
+from ensemble.combiners.registry import combiner_class, learner
+from ensemble.combiners.span import SpanVote
+from ensemble.combiners.vote import Vote
 from ensemble.core import progress
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Ints
 from ensemble.core.errors import EnsembleError, EnsembleWarning, warn
-from ensemble.core.schemes import scheme_named
-from ensemble.scoring.folds import folds
-from ensemble.scoring.scores import count_between, counts_by_part, f1_of, score
-from ensemble.search.counts import Scorer, members
+from ensemble.scoring.metrics import METRICS, metric_named
+from ensemble.search.fast_votes import FastSpanVote, FastVote
 from ensemble.search.options import FEWEST_NO_AGREEMENTS, SearchOptions
-from ensemble.search.plain import PlainScorer, counts_by_seqeval
-from ensemble.search.ranking import Entries, Ranker, View
-from ensemble.search.results import Combination, Search
+from ensemble.search.ranking import Entries, Ranker
+from ensemble.search.results import Combination, Dev, Search
+from ensemble.search.scorers import Cells, Scorer, SeqevalScorer
 
 _FINALISTS = 3
-
-
-@dataclass(frozen=True)
-class _SearchBudget:
-    most_subsets: int
-    at_once: int
-    beam_width: int
-
-
-_COMPILED = _SearchBudget(most_subsets=2**20, at_once=4096, beam_width=64)
-_PLAIN = _SearchBudget(most_subsets=2**8, at_once=4, beam_width=3)
+# By exact class, since a subclass may combine otherwise.
+_FAST_SCORERS: dict[type[Combiner], type[Scorer]] = {Vote: FastVote, SpanVote: FastSpanVote}
 
 
 def search(
@@ -42,146 +33,166 @@ def search(
     options: SearchOptions,
     test: Predictions | None = None,
 ) -> Search:
+    """Finds the best taggers, k and method.
+
+    Args:
+        predictions: The taggers' predictions on dev.
+        gold: Dev's labels, aligned with them.
+        options: What to search, and how to choose.
+        test: The taggers' predictions on test, whose no-agreements are then counted.
+    """
     options.check(len(predictions), test is not None)
     if not len(gold):
         raise EnsembleError("the gold has no entities to score against", "Check the gold file.")
-    selection = _Selection(predictions, gold, options, test and _named_like(predictions, test))
+    dev = Dev(predictions, Cells(gold, metric_named(options.metric)))
+    selection = _Selection(dev, options, test and _named_like(predictions, test))
     found = {method: selection.run(method) for method in options.methods}
-    searches = {
-        method: replace(result, held_out_f1=_pooled_f1(held_out))
-        for method, (result, held_out) in found.items()
-    }
+    searches = {method: result for method, (result, _) in found.items()}
     if len(searches) == 1:
         return searches[options.methods[0]]
 
     # The choice of method is part of the selection, so each fold's is made without that fold.
-    counts = np.array([held_out for _, held_out in found.values()])
-    others = counts.sum(axis=2, keepdims=True) - counts
-    chosen = f1_of(*others.swapaxes(0, 1)).argmax(axis=0)
+    counts, in_gold = np.array([held_out for _, held_out in found.values()]), dev.cells.in_gold
+    correct, predicted = (counts.sum(axis=2, keepdims=True) - counts).swapaxes(0, 1)
+    chosen = dev.cells.metric.of(correct, predicted, in_gold.sum(axis=0) - in_gold).argmax(axis=0)
+    f1, score = selection.held_out_scores(_own_folds(counts[chosen]))
     return replace(
-        max(searches.values(), key=lambda result: result.held_out_f1 or 0),
+        max(searches.values(), key=lambda result: result.held_out_score or 0),
         evaluated=max(result.evaluated for result in searches.values()),
-        held_out_f1=_pooled_f1(counts[chosen, :, np.arange(len(chosen))].T),
+        held_out_f1=f1,
+        held_out_score=score,
         methods=searches,
     )
 
 
+def fit_combiner(
+    predictions: Predictions, gold: Annotation | None, method: str, metric: str = "f1"
+) -> Combiner:
+    """Fits one method to all the taggers. Its `fit_summary` says how it scored.
+
+    Args:
+        predictions: The taggers' predictions on dev.
+        gold: Dev's labels, aligned with them. They also calibrate the spans' probabilities.
+            A method that does not need them may have None.
+        method: A learned method learns whom to trust, and a vote learns its k.
+        metric: What the k or the threshold should serve.
+    """
+    kind = learner(method)
+    if gold is not None:
+        size = None if kind else len(predictions)
+        found = search(predictions, gold, SearchOptions(method, size, top=1, metric=metric))
+        return replace(found.best.combiner, fit_summary=found.best.to_json() | found.held_out())
+    if kind is None:
+        raise EnsembleError(
+            f"{method} is fitted to gold labels, and there are none",
+            "Give `gold`, or set `method` to unsupervised.",
+        )
+    fitted = kind.fit(predictions, None, None, metric_named(metric).name)
+    unscored = dict.fromkeys(("f1", "held_out_f1", "test_no_agreements"))
+    summary = unscored | fitted.agreement(predictions)._asdict()
+    return replace(fitted, chosen_from=dict.fromkeys(predictions.names, ""), fit_summary=summary)
+
+
 def _named_like(dev: Predictions, test: Predictions) -> Predictions:
     """Test predictions belong to the taggers of the same names, or else in the same order."""
-    if set(test.names) == set(dev.names):
-        return test
-    if len(test) != len(dev) or set(test.names) & set(dev.names):
-        raise EnsembleError(
-            f"there are test predictions by {', '.join(test.names)}, for {', '.join(dev.names)}",
-            "Give one for each tagger: all under the same names, or none, in the same order.",
-        )
-    pairs = (f"{own} for {name}" for name, own in zip(dev.names, test.names, strict=True))
-    warn(f"test predictions are paired in order: {', '.join(pairs)}")
-    return Predictions(dict(zip(dev.names, test.members.values(), strict=True)))
+    if set(test.names) != set(dev.names):
+        if len(test) != len(dev) or set(test.names) & set(dev.names):
+            raise EnsembleError(
+                f"there are test predictions by {', '.join(test.names)}, "
+                f"for {', '.join(dev.names)}",
+                "Give one for each tagger: all under the same names, or none, in the same order.",
+            )
+        pairs = (f"{own} for {name}" for name, own in zip(dev.names, test.names, strict=True))
+        warn(f"test predictions are paired in order: {', '.join(pairs)}")
+        test = Predictions(dict(zip(dev.names, test.members.values(), strict=True)), test.label_map)
+    return test.renamed(dev.label_map) if dev.label_map and not test.label_map else test
 
 
-def _pooled_f1(held_out: Ints) -> float | None:
-    return float(f1_of(*held_out.sum(axis=1))) if held_out.shape[1] > 1 else None
+def _own_folds(chosen: Sequence[Ints] | Ints) -> Ints:
+    """Takes each fold's counts from those of the combination that was chosen without it."""
+    return np.stack([counts[:, fold] for fold, counts in enumerate(chosen)], axis=1)
 
 
 @dataclass(frozen=True)
 class _Selection:
-    predictions: Predictions
-    gold: Annotation
+    """Searches one method at a time. Counts are of correct and predicted, by fold and type."""
+
+    dev: Dev
     options: SearchOptions
     test: Predictions | None
 
-    @cached_property
-    def folds(self) -> Ints:
-        return folds(self.gold).bounds
-
     def run(self, method: str) -> tuple[Search, Ints]:
-        """The search, and for each fold the correct, predicted and gold counts when held out."""
+        """Returns the search, and for each fold the counts of what was chosen without it."""
         kind = learner(method)
         return self._learn(kind) if kind else self._rank(method)
 
+    def held_out_scores(self, held_out: Ints) -> tuple[float, float] | tuple[None, None]:
+        return self._scores(held_out) if self.dev.cells.folds.size > 1 else (None, None)
+
+    def _scores(self, counts: Ints) -> tuple[float, float]:
+        """Returns the F1, and the score in the search's metric."""
+        cells = self.dev.cells
+        totals = *counts.sum(axis=1), cells.in_gold.sum(axis=0)
+        return float(METRICS["f1"].of(*totals)), float(cells.metric.of(*totals))
+
     def _learn(self, kind: type[Learned]) -> tuple[Search, Ints]:
-        fit, method = kind.fit, kind.method
-        fold_of = np.repeat(np.arange(len(self.folds) - 1), np.diff(self.folds))
-        held_out = []
-        with warnings.catch_warnings(action="ignore", category=EnsembleWarning):
-            for fold in progress.tracked(method, range(len(self.folds) - 1)):
-                combined = fit(self.predictions, self.gold, fold_of != fold).combine(
-                    self.predictions
-                )
-                held_out.append(counts_by_part(combined, self.gold, self.folds)[:, fold])
-        combiner = fit(self.predictions, self.gold)
-        f1 = score(combiner.combine(self.predictions), self.gold).f1
-        best = self._combination(combiner, f1, *combiner.agreement(self.predictions))
-        return Search([best], 1, True, None), np.transpose(held_out)
+        predictions, cells = self.dev.predictions, self.dev.cells
+        gold, metric = cells.gold if kind.needs_gold else None, cells.metric.name
+        combiner = kind.fit(predictions, gold, None, metric)
+        counts = cells.count(combiner.combine(predictions))
+        held_out = counts.copy()  # A method that sees no gold needs none held out.
+        if gold and cells.folds.size > 1:
+            fold_of = cells.folds.of(np.arange(len(predictions.corpus)))
+            with warnings.catch_warnings(action="ignore", category=EnsembleWarning):
+                for fold in progress.tracked(kind.method, range(cells.folds.size)):
+                    blind = kind.fit(predictions, gold, fold_of != fold, metric)
+                    held_out[:, fold] = cells.count(blind.combine(predictions))[:, fold]
+        best = self._combination(combiner, counts, combiner.agreement(predictions))
+        return Search([best], 1, True, *self.held_out_scores(held_out)), held_out
 
     def _rank(self, method: str) -> tuple[Search, Ints]:
-        gold = count_between(self.folds, self.gold.starts)[0]
-        seen = np.vstack([np.ones(len(gold)), 1 - np.eye(len(gold))])
-        views = [View(row, int(gold @ row)) for row in seen]
-        ranker, budget = self._ranker(method)
-        exhaustive = ranker.subset_count <= budget.most_subsets
-        if exhaustive:
-            leaders, evaluated = ranker.exhaustive(views, budget.at_once)
-        else:
+        options, ranker = self.options, self._ranker(method)
+        scorer, views = ranker.scorer, range(1, self.dev.cells.folds.size + 1)
+        if not ranker.is_exhaustive:
             warn(
                 f"{method}: {ranker.subset_count:,} subsets are too many, so this is a beam search"
             )
-            leaders, evaluated = ranker.beam(views, budget.beam_width)
+        entries = ranker.contenders()
+        best = self._best(ranker, entries, 0, options.top)
+        agreements = scorer.agreement(best.subsets, best.ks).T.tolist()
+        combiners = map(scorer.combiner, best.subsets, best.ks.tolist())
+        combinations = list(map(self._combination, combiners, best.counts, agreements))
+        held_out = _own_folds([self._best(ranker, entries, v, 1).counts[0] for v in views])
 
-        best, *by_fold = (self._winner_first(method, entries) for entries in leaders)
-        combinations = [
-            self._combination(
-                self._combiner(method, best, row),
-                f1,
-                int(best.no_agreements[row]),
-                int(best.disagreements[row]),
-            )
-            for row, f1 in enumerate(views[0].f1(best)[: self.options.top].tolist())
-        ]
-        held_out = [(e.correct[0, f], e.predicted[0, f], gold[f]) for f, e in enumerate(by_fold)]
-        return Search(combinations, evaluated, exhaustive, None), np.transpose(held_out)
+        by_size = {}
+        for size in np.unique(entries.sizes).tolist():
+            own = entries.take(entries.sizes == size)
+            chosen = _own_folds(own.counts[own.scores[:, 1:].argmax(axis=0)])
+            by_size[size] = float(own.scores[:, 0].max()), self.held_out_scores(chosen)[1]
+        ranked = combinations, ranker.evaluated, ranker.is_exhaustive
+        return Search(*ranked, *self.held_out_scores(held_out), {}, by_size), held_out
 
-    def _ranker(self, method: str) -> tuple[Ranker, _SearchBudget]:
-        options, k = self.options, self.options.fixed_k
+    def _ranker(self, method: str) -> Ranker:
+        options, kind = self.options, _FAST_SCORERS.get(combiner_class(method), Scorer)
+        budget = kind.budget
+        if options.scorer == "seqeval":  # The same subsets, and so the same result.
+            kind, budget = SeqevalScorer, budget._replace(at_once=1)
+        scorer = kind(self.dev.predictions, self.dev.cells, method, options.vote_scheme)
+        return Ranker(scorer, budget, options.size, options.fixed_k, max(options.top, _FINALISTS))
 
-        def ks_for(size: int) -> range:
-            only = k and min(k, size) if has_k(method) else majority(size)
-            return range(only, only + 1) if only else range(1, size + 1)
-
-        plain = PlainScorer(
-            self.predictions, self.gold, self.folds, method, options.vote_scheme, ks_for
-        )
-        scorer: Scorer = plain
-        budget = _COMPILED if method == "vote" else _PLAIN
-        if options.scorer == "seqeval":
-            scorer, budget = replace(plain, count=counts_by_seqeval), replace(budget, at_once=1)
-        elif method == "vote":
-            from ensemble.search.fast_vote import FastVote
-
-            scorer = FastVote(
-                self.predictions, self.gold, self.folds, scheme_named(options.vote_scheme)
-            )
-        keep = max(options.top, _FINALISTS)
-        return Ranker(scorer, len(self.predictions), options.size, k, ks_for, keep, method), budget
-
-    def _winner_first(self, method: str, ranked: Entries) -> Entries:
-        """Agerri and Rigau's rule: of the best three, the fewest no-agreements on test."""
+    def _best(self, ranker: Ranker, entries: Entries, view: int, count: int) -> Entries:
         if self.options.select != FEWEST_NO_AGREEMENTS or self.test is None:
-            return ranked
-        rows = np.arange(len(ranked.ks))
-        finalists = [self._combiner(method, ranked, row) for row in rows[:_FINALISTS]]
+            return ranker.best(entries, view, count)
+        # Agerri and Rigau's rule: of the best three, the fewest no-agreements on test.
+        ranked = ranker.best(entries, view, max(count, _FINALISTS))
+        finalists = map(ranker.scorer.combiner, ranked.subsets[:_FINALISTS], ranked.ks.tolist())
         winner = np.argmin([combiner.agreement(self.test).no_agreements for combiner in finalists])
-        return ranked.take(np.append(winner, np.delete(rows, winner)))
-
-    def _combiner(self, method: str, entries: Entries, row: int) -> Combiner:
-        names = members(int(entries.subsets[row]), self.predictions.names)
-        k = int(entries.ks[row]) if has_k(method) else None
-        return make_combiner(method, names, k, self.options.vote_scheme)
+        return ranked.take(np.append(winner, np.delete(np.arange(len(ranked.ks)), winner))[:count])
 
     def _combination(
-        self, combiner: Combiner, f1: float, no_agreements: int, disagreements: int
+        self, combiner: Combiner, counts: Ints, agreement: Sequence[int]
     ) -> Combination:
+        no_agreements, disagreements = agreement
         on_test = None if self.test is None else combiner.agreement(self.test).no_agreements
-        described = (combiner.taggers, combiner.method, combiner.quorum)
-        return Combination(*described, f1, no_agreements, disagreements, on_test, combiner)
+        described = combiner.taggers, combiner.method, combiner.quorum, *self._scores(counts)
+        return Combination(*described, no_agreements, disagreements, on_test, combiner, self.dev)

@@ -119,7 +119,7 @@ def test_past_twenty_taggers_a_beam_finds_the_good_ones_and_says_so(simulated, o
         (SearchOptions(size=3), "size is 3"),
         (SearchOptions(size=1, k=2), "k is 2"),
         (SearchOptions("stack", size=2), "weighs all"),
-        (SearchOptions(size=2, select="fewest-no-agreements"), "--test"),
+        (SearchOptions(size=2, select="fewest-no-agreements"), "`test`"),
     ],
 )
 def test_impossible_searches_are_refused(options, message):

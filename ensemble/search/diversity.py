@@ -1,0 +1,86 @@
+"""What each tagger adds, how they differ, and how much there is to gain."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.predictions import Predictions
+from ensemble.core.annotation import Annotation
+from ensemble.core.results import Result, Table, percent
+from ensemble.scoring.metrics import METRICS
+from ensemble.scoring.scores import f1_of
+from ensemble.search.fast_votes import FastVote
+from ensemble.search.scorers import Cells
+
+_MOST_COLUMNS = 20
+
+
+@dataclass(frozen=True)
+class Contribution:
+    f1: float
+    f1_without: float | None
+    """The F1 of the vote of all the others, at its best k."""
+    only_finder: int
+    """The gold entities that no other tagger found."""
+    disagreements: dict[str, int]
+    """The tokens on which it differs from each tagger."""
+
+
+@dataclass(frozen=True)
+class Diversity(Result):
+    contributions: dict[str, Contribution]
+    f1_of_all: float
+    """The F1 of the vote of all, at its best k."""
+    oracle_f1: float
+    """The F1 of keeping just the gold entities that some tagger found."""
+    measure: str = "F1"
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if name != "measure"}
+
+    def blocks(self) -> Iterator[Table | str]:
+        taggers = self.contributions
+        others = len(taggers) if len(taggers) <= _MOST_COLUMNS else 0
+        rows = []
+        for number, (name, t) in enumerate(taggers.items(), start=1):
+            own = f"{number} {name}", percent(t.f1), percent(t.f1_without), t.only_finder
+            rows.append([*own, *list(t.disagreements.values())[:others]])
+        versus = [f"vs {number + 1}" for number in range(others)]
+        yield Table(["tagger", self.measure, "vote without it", "only finder", *versus], rows)
+        yield (
+            f"Vote of all{', at its best k' * (self.measure == 'F1')}: {percent(self.f1_of_all)}. "
+            f"Oracle: {percent(self.oracle_f1)}."
+            + " 'vs' counts the tokens on which two differ."
+            * bool(others)
+        )
+
+
+def measure_diversity(predictions: Predictions, gold: Annotation) -> Diversity:
+    """Measures each tagger against the others. Under the task `tokens`, F1 is accuracy."""
+    taggers, is_entities = len(predictions), predictions.task != "tokens"
+    subsets = ~np.eye(taggers + 1, taggers, dtype=bool)  # Without each, and then with all.
+    scorer = FastVote(predictions, Cells(gold, METRICS["f1"]), "vote")
+    counts = scorer.count(subsets, np.arange(1, taggers + 1)).sum(axis=(1, 4))
+    *without, of_all = f1_of(*counts, len(gold)).max(axis=1).tolist()
+
+    candidates = CandidateSpans.of(predictions)
+    finders = candidates.votes[candidates.found_in(gold)]
+    alone = finders[finders.sum(axis=1) == 1].sum(axis=0).tolist()
+    own = f1_of(finders.sum(axis=0), candidates.votes.sum(axis=0), len(gold)).tolist()
+    codes = predictions.codes()
+    codes = codes[:, (codes != codes[0]).any(axis=0)]
+    contributions = {
+        name: Contribution(
+            own[row],
+            without[row] if taggers > 1 else None,
+            alone[row],
+            dict(zip(predictions.names, (codes != codes[row]).sum(axis=1).tolist(), strict=True)),
+        )
+        for row, name in enumerate(predictions.names)
+    }
+    kept = len(finders) if is_entities else len(gold)
+    oracle = float(f1_of(len(finders), kept, len(gold)))
+    return Diversity(contributions, of_all, oracle, "F1" if is_entities else "accuracy")

@@ -1,0 +1,135 @@
+"""Counts what combinations get right, in the obvious way that the fast scorers must match.
+
+Subsets of the taggers are rows of truth values, with a column for each tagger.
+"""
+
+import itertools
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.predictions import Predictions
+from ensemble.combiners.registry import has_k, make_combiner
+from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import Bools, Ints, ints
+from ensemble.core.errors import require_extra
+from ensemble.scoring.folds import Parts, folds
+from ensemble.scoring.metrics import Metric
+from ensemble.scoring.scores import spans_in
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Where spans are counted: by fold, and by type as far as the metric needs that."""
+
+    gold: Annotation
+    metric: Metric
+
+    @cached_property
+    def folds(self) -> Parts:
+        return folds(self.gold)
+
+    @cached_property
+    def _groups(self) -> Ints:
+        return self.metric.groups(len(self.gold.types))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.folds.size, int(self._groups.max()) + 1
+
+    @property
+    def size(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def of(self, starts: Ints, type_ids: Ints) -> Ints:
+        """Returns the number of each span's cell."""
+        return self.folds.of(starts) * self.shape[1] + self._groups[type_ids]
+
+    def tally(self, starts: Ints, type_ids: Ints) -> Ints:
+        return np.bincount(self.of(starts, type_ids), minlength=self.size).reshape(self.shape)
+
+    @cached_property
+    def in_gold(self) -> Ints:
+        return self.tally(self.gold.starts, self.gold.type_ids)
+
+    def count(self, predicted: Annotation) -> Ints:
+        """Returns the correct and the predicted spans in each cell."""
+        starts, type_ids = predicted.starts, predicted.type_ids
+        right = spans_in(starts, predicted.ends, type_ids, self.gold)
+        return np.stack([self.tally(starts[right], type_ids[right]), self.tally(starts, type_ids)])
+
+
+class Budget(NamedTuple):
+    """How much of a search a scorer can afford."""
+
+    most_subsets: int
+    """Past this many, a beam takes the place of trying them all."""
+    at_once: int
+    beam_subsets: int
+    """About how many subsets a beam may try."""
+    patience: int | None
+    """After how many sizes with no gain a beam stops growing."""
+
+
+@dataclass(eq=False)
+class Scorer:
+    """Builds each combination's output, and counts. This serves any rule."""
+
+    budget: ClassVar[Budget] = Budget(most_subsets=2**8, at_once=4, beam_subsets=2**8, patience=3)
+    predictions: Predictions
+    cells: Cells
+    method: str
+    vote_scheme: str = "BIO"
+
+    def __post_init__(self) -> None:
+        """Prepares what all subsets share."""
+
+    @property
+    def gold(self) -> Annotation:
+        return self.cells.gold
+
+    def combiner(self, subset: Bools, k: int) -> Combiner:
+        names = tuple(itertools.compress(self.predictions.names, subset))
+        return make_combiner(
+            self.method, names, k if has_k(self.method) else None, self.vote_scheme
+        )
+
+    def count(self, subsets: Bools, ks: Ints) -> Ints:
+        """Returns the correct and the predicted counts, each by fold, subset, k and type."""
+        counts = [[self._count(self.combiner(s, k)) for k in ks.tolist()] for s in subsets]
+        return np.array(counts).transpose(2, 3, 0, 1, 4)
+
+    def agreement(self, subsets: Bools, ks: Ints) -> Ints:
+        """Returns the no-agreements and the disagreements of each subset at its own k."""
+        combiners = map(self.combiner, subsets, ks.tolist())
+        return np.transpose([combiner.agreement(self.predictions) for combiner in combiners])
+
+    def _count(self, combiner: Combiner) -> Ints:
+        return self.cells.count(combiner.combine(self.predictions))
+
+
+class SeqevalScorer(Scorer):
+    """Has seqeval find the entities in each output's tags."""
+
+    def __post_init__(self) -> None:
+        require_extra("seqeval", "`scorer` seqeval", "seqeval")
+
+    def _count(self, combiner: Combiner) -> Ints:
+        found, wanted = map(self._entities, (combiner.combine(self.predictions), self.gold))
+        return np.stack(
+            [
+                self.cells.tally(ints(e[1] for e in entities), ints(int(e[0]) for e in entities))
+                for entities in (found & wanted, found)
+            ]
+        )
+
+    @staticmethod
+    def _entities(annotation: Annotation) -> set[tuple[str, int, int]]:
+        from seqeval.metrics.sequence_labeling import get_entities
+
+        numbered = replace(annotation, types=tuple(map(str, range(len(annotation.types)))))
+        # Our BIO opens every span with B, so the sentences can be handed over as one.
+        return set(get_entities(numbered.token_tags()))
