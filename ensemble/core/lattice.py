@@ -1,11 +1,13 @@
-"""From a score for every tag on every token to legal spans and their probabilities."""
+"""Turns a score for every tag on every token into legal spans and their probabilities."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from ensemble.core.annotation import Annotation
+from ensemble.core.annotation import Annotation, in_bio
 from ensemble.core.arrays import Bools, Floats, Ints
 from ensemble.core.compiling import compiled
 from ensemble.core.corpus import Corpus
@@ -13,6 +15,32 @@ from ensemble.core.schemes import TagSet
 
 # Keeps every legal path above zero, so that normalising never divides by it.
 _LOWEST_SCORE = -200.0
+
+
+class _Steps(NamedTuple):
+    """The legal transitions: a dense block between spans, and a short list within them.
+
+    Any tag that closes a span may precede any that opens one. In BIOES that block is a quarter of
+    all pairs, and where the model has no transition scores it is a single number.
+    """
+
+    rows: Ints
+    columns: Ints
+    block: Floats
+    sources: Ints
+    targets: Ints
+    values: Floats
+
+
+def _split(matrix: Floats, legal: Bools, rows: Bools, columns: Bools) -> _Steps:
+    block = matrix[np.ix_(rows, columns)]
+    if (block == block[:1, :1]).all():
+        block = block[:1, :1]
+    listed = legal & ~np.outer(rows, columns)
+    # Unsigned indices spare numba its test for negative ones.
+    places = (np.flatnonzero(rows), np.flatnonzero(columns), *np.nonzero(listed))
+    row_ids, column_ids, sources, targets = (ids.astype(np.uint32) for ids in places)
+    return _Steps(row_ids, column_ids, block.copy(), sources, targets, matrix[listed])
 
 
 @dataclass(frozen=True)
@@ -31,121 +59,159 @@ class Lattice:
     """If not, any tag may follow any other, and the tags are read as conlleval reads them."""
 
     def decode(self, corpus: Corpus, scores: Floats) -> Annotation:
-        """The best legal tags for each sentence, with marginal probabilities."""
-        probabilities = _in_bio(self.marginals(corpus, scores), self.tagset, corpus)
+        """Returns the best legal tags for each sentence, with marginal probabilities."""
+        probabilities = in_bio(self.marginals(corpus, scores), self.tagset, corpus)
         return replace(self.best(corpus, scores), probabilities=probabilities)
 
     def best(self, corpus: Corpus, scores: Floats) -> Annotation:
-        codes = _viterbi(_contiguous(scores), corpus.sentence_bounds, *self._legal_scores())
+        """Returns the best legal tags for each sentence. Ties go to the lower tag number."""
+        codes = _viterbi(_contiguous(scores), corpus.sentence_bounds, *self._log_steps)
         return Annotation.from_codes(corpus, codes, self.tagset)
 
     def marginals(self, corpus: Corpus, scores: Floats) -> Floats:
-        weights = (np.exp(legal - legal.max()) for legal in self._legal_scores())
-        return _forward_backward(_contiguous(scores), corpus.sentence_bounds, *weights)
+        """Returns each tag's probability on each token, over all legal paths."""
+        return _forward_backward(_contiguous(scores), corpus.sentence_bounds, *self._weighted_steps)
 
-    def _legal_scores(self) -> tuple[Floats, Floats, Floats]:
-        def where(legal: Bools, scores: Floats | float) -> Floats:
-            return np.where(legal | (not self.constrained), scores, -np.inf).astype(np.float64)
+    @cached_property
+    def _legal(self) -> tuple[Bools, Bools, Bools]:
+        tagset, anything = self.tagset, not self.constrained
+        return tagset.may_follow | anything, tagset.may_start | anything, tagset.may_end | anything
 
-        return (
-            where(self.tagset.may_follow, self.transitions),
-            where(self.tagset.may_start, self.first),
-            where(self.tagset.may_end, self.last),
+    @cached_property
+    def _legal_scores(self) -> list[Floats]:
+        given = zip(self._legal, (self.transitions, self.first, self.last), strict=True)
+        return [np.where(legal, scores, -np.inf).astype(np.float64) for legal, scores in given]
+
+    @cached_property
+    def _log_steps(self) -> tuple[_Steps, Floats, Floats, Floats]:
+        (legal, opens, closes), (between, first, last) = self._legal, self._legal_scores
+        return _split(between, legal, closes, opens), between.T.copy(), first, last
+
+    @cached_property
+    def _weighted_steps(self) -> tuple[_Steps, _Steps, Floats, Floats]:
+        legal, opens, closes = self._legal
+        between, first, last = (np.exp(scores - scores.max()) for scores in self._legal_scores)
+        ahead, back = (
+            _split(between, legal, closes, opens),
+            _split(between.T, legal.T, opens, closes),
         )
+        return ahead, back, first, last
 
 
 def _contiguous(scores: Floats) -> Floats:
     return np.ascontiguousarray(scores, dtype=np.float32)
 
 
-def _in_bio(marginals: Floats, tagset: TagSet, corpus: Corpus) -> Floats:
-    """Any scheme's marginals as BIO's.
-
-    A token continues a span as far as its tag can, and the tag before it allows. That is exact
-    except in IO and IOB1, whose tags alone do not tell; there it is an upper bound.
-    """
-    of_type = (tagset.type_ids[:, None] == np.arange(len(tagset.types))).astype(np.float32)
-    can_continue = marginals @ (of_type * tagset.joins.T.any(axis=1, keepdims=True))
-    can_go_on = marginals @ (of_type * tagset.joins.any(axis=1, keepdims=True))
-    continues = np.minimum(can_continue, np.roll(can_go_on, 1, axis=0))
-    continues[corpus.opens_sentence] = 0
-
-    probabilities = np.empty((len(corpus), 1 + 2 * len(tagset.types)), dtype=np.float32)
-    probabilities[:, 0] = marginals[:, 0]
-    probabilities[:, 1::2] = np.maximum(marginals @ of_type - continues, 0)
-    probabilities[:, 2::2] = continues
-    return probabilities
-
-
 @compiled
 def _viterbi(
-    scores: Floats, bounds: Ints, transitions: Floats, first: Floats, last: Floats
+    scores: Floats, bounds: Ints, steps: _Steps, into: Floats, first: Floats, last: Floats
 ) -> Ints:
+    """Keeps no back pointers, so that the inner loop is vectorised: the way back finds them."""
+    rows, columns, block, sources, targets, values = steps
     tag_count = scores.shape[1]
-    codes = np.zeros(len(scores), dtype=np.int32)
-    came_from = np.zeros(scores.shape, dtype=np.int32)
-    best, extended = np.empty(tag_count), np.empty(tag_count)
+    codes = np.empty(len(scores), dtype=np.int32)
+    best, tops = np.empty((_longest(bounds), tag_count)), np.empty(len(columns))
     for sentence in range(len(bounds) - 1):
-        start, end = bounds[sentence], bounds[sentence + 1]
-        best[:] = first + scores[start]
-        for token in range(start + 1, end):
+        start, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
+        for tag in range(tag_count):
+            best[0, tag] = first[tag] + scores[start, tag]
+        for now in range(1, length):
             for tag in range(tag_count):
-                top, source = -np.inf, 0
-                for before in range(tag_count):
-                    if best[before] + transitions[before, tag] > top:
-                        top, source = best[before] + transitions[before, tag], before
-                extended[tag] = top + scores[token, tag]
-                came_from[token, tag] = source
-            best, extended = extended, best
-        codes[end - 1] = np.argmax(best + last)
-        for token in range(end - 1, start, -1):
-            codes[token - 1] = came_from[token, codes[token]]
+                best[now, tag] = -np.inf
+            if block.size == 1:
+                top = -np.inf
+                for row in range(len(rows)):
+                    top = max(top, best[now - 1, rows[row]])
+                for column in range(len(columns)):
+                    best[now, columns[column]] = top + block[0, 0]
+            else:
+                for column in range(len(columns)):
+                    tops[column] = -np.inf
+                for row in range(len(rows)):
+                    before = best[now - 1, rows[row]]
+                    for column in range(len(columns)):
+                        tops[column] = max(tops[column], before + block[row, column])
+                for column in range(len(columns)):
+                    best[now, columns[column]] = tops[column]
+            for step in range(len(values)):
+                extended = best[now - 1, sources[step]] + values[step]
+                best[now, targets[step]] = max(best[now, targets[step]], extended)
+            for tag in range(tag_count):
+                best[now, tag] += scores[start + now, tag]
+
+        onward = last
+        for now in range(length - 1, -1, -1):
+            top, code = -np.inf, 0
+            for tag in range(tag_count):
+                if best[now, tag] + onward[tag] > top:
+                    top, code = best[now, tag] + onward[tag], tag
+            codes[start + now], onward = code, into[code]
     return codes
 
 
 @compiled
 def _forward_backward(
-    scores: Floats, bounds: Ints, transitions: Floats, first: Floats, last: Floats
+    scores: Floats, bounds: Ints, ahead: _Steps, back: _Steps, first: Floats, last: Floats
 ) -> Floats:
     """Takes transition weights, not their logs, and rescales at every token."""
     tag_count = scores.shape[1]
-    weights, forward = np.empty(scores.shape), np.empty(scores.shape)
-    for token in range(len(scores)):
-        top = scores[token].max()
-        for tag in range(tag_count):
-            weights[token, tag] = np.exp(max(scores[token, tag] - top, _LOWEST_SCORE))
-
     marginals = np.empty(scores.shape, dtype=np.float32)
-    reached, onward = np.empty(tag_count), np.empty(tag_count)
-    into = np.ascontiguousarray(transitions.T)
+    shape = (_longest(bounds), tag_count)
+    weights, forward = np.empty(shape), np.empty(shape)
+    here, reached, sums = np.empty(tag_count), np.empty(tag_count), np.empty(tag_count)
     for sentence in range(len(bounds) - 1):
-        start, end = bounds[sentence], bounds[sentence + 1]
-        reached[:] = first
-        for token in range(start, end):
-            _normalised_product(reached, weights[token], forward[token])
-            _step(into, forward[token], reached)
-        reached[:] = last
-        for token in range(end - 1, start - 1, -1):
-            _normalised_product(reached, forward[token], marginals[token])
-            _normalised_product(reached, weights[token], onward)
-            _step(transitions, onward, reached)
+        start, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
+        for now in range(length):
+            top = scores[start + now, 0]
+            for tag in range(tag_count):
+                top = max(top, scores[start + now, tag])
+            for tag in range(tag_count):
+                weights[now, tag] = np.exp(max(scores[start + now, tag] - top, _LOWEST_SCORE))
+        for backward, steps, edge in ((False, ahead, first), (True, back, last)):
+            rows, columns, block, sources, targets, values = steps
+            for tag in range(tag_count):
+                reached[tag] = edge[tag]
+            for now in range(length - 1, -1, -1) if backward else range(length):
+                if backward:
+                    scale = _scale(reached, forward, now)
+                    for tag in range(tag_count):
+                        marginals[start + now, tag] = reached[tag] * forward[now, tag] * scale
+                scale = _scale(reached, weights, now)
+                for tag in range(tag_count):
+                    forward[now, tag] = here[tag] = reached[tag] * weights[now, tag] * scale
+                    reached[tag] = 0
+                if block.size == 1:
+                    total = 0.0
+                    for row in range(len(rows)):
+                        total += here[rows[row]]
+                    for column in range(len(columns)):
+                        reached[columns[column]] = total * block[0, 0]
+                else:
+                    for column in range(len(columns)):
+                        sums[column] = 0
+                    for row in range(len(rows)):
+                        weight = here[rows[row]]
+                        for column in range(len(columns)):
+                            sums[column] += weight * block[row, column]
+                    for column in range(len(columns)):
+                        reached[columns[column]] = sums[column]
+                for step in range(len(values)):
+                    reached[targets[step]] += here[sources[step]] * values[step]
     return marginals
 
 
 @njit(inline="always")
-def _normalised_product(left: Floats, right: Floats, out: Floats) -> None:
+def _scale(vector: Floats, matrix: Floats, row: int) -> float:
+    """Returns what makes the vector's product with a row of the matrix add up to 1."""
     total = 0.0
-    for tag in range(len(out)):
-        total += left[tag] * right[tag]
-    scale = 1 / total
-    for tag in range(len(out)):
-        out[tag] = left[tag] * right[tag] * scale
+    for tag in range(len(vector)):
+        total += vector[tag] * matrix[row, tag]
+    return 1 / total
 
 
 @njit(inline="always")
-def _step(matrix: Floats, vector: Floats, out: Floats) -> None:
-    for row in range(len(out)):
-        total = 0.0
-        for column in range(len(out)):
-            total += matrix[row, column] * vector[column]
-        out[row] = total
+def _longest(bounds: Ints) -> int:
+    longest = 0
+    for sentence in range(len(bounds) - 1):
+        longest = max(longest, bounds[sentence + 1] - bounds[sentence])
+    return longest
