@@ -1,15 +1,66 @@
-"""Flair's BiLSTM-CRF over a stack of frozen embeddings."""
+"""The kind `flair`: Flair's BiLSTM-CRF over a stack of frozen embeddings."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import require_extra
-from taggers.flair.settings import FlairSettings
-from taggers.neural.tagger import NeuralTagger
+from ensemble.core.tagger import NameOrPath, Table
+from taggers.neural import NeuralSettings, NeuralTagger
 
 if TYPE_CHECKING:
     from taggers.neural.network import TrainableNetwork
+
+
+Pooling = Literal["min", "max", "mean"]
+
+
+class Poolable(Table):
+    pooled: bool = False
+    pooling: Pooling = "min"
+
+
+class CharacterModels(Poolable):
+    """A forward and a backward character language model, trained on the training text."""
+
+    kind: Literal["char-lm"] = "char-lm"
+    hidden_size: PositiveInt = 192
+    characters: PositiveInt = 2_500_000
+
+
+class TrainedCharacterModels(Poolable):
+    """One of Flair's own, such as `news-forward`, or those that `train-lm` wrote."""
+
+    kind: Literal["flair"]
+    model: NameOrPath
+
+
+class FrozenTransformer(Table):
+    kind: Literal["transformer"]
+    model: NameOrPath
+
+
+class StaticVectors(Table):
+    kind: Literal["vectors"]
+    model: NameOrPath
+    words: PositiveInt = 1_000_000
+
+
+EmbeddingSettings = Annotated[
+    CharacterModels | TrainedCharacterModels | FrozenTransformer | StaticVectors,
+    Field(discriminator="kind"),
+]
+
+
+class FlairSettings(NeuralSettings):
+    embeddings: tuple[EmbeddingSettings, ...] = Field((CharacterModels(),), min_length=1)
+    hidden_size: PositiveInt = 128
+    dropout: float = Field(0.25, ge=0, lt=1)
+    learning_rate: PositiveFloat = 0.005
+    epochs: PositiveInt = 15
+    patience: PositiveInt = 8
 
 
 class FlairTagger(NeuralTagger):

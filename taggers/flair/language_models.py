@@ -1,23 +1,159 @@
-"""What `train-lm` does: a forward and a backward model, in stages that can each be used."""
+"""Trains character language models: small ones for one tagger, and large ones for `train-lm`."""
 
 import json
 import math
 import statistics
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
 
 from ensemble.core import progress
+from ensemble.core.arrays import Ints, ints
+from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.storage.files import files_in, remove, remove_drafts, replacing, write_json
+from taggers.flair import CharacterModels
 from taggers.flair.character_model import DIRECTIONS, FORMAT_VERSION, CharacterModel
-from taggers.flair.character_text import CharacterText
-from taggers.flair.character_training import Learner, untrained
+from taggers.flair.library import LanguageModel, dictionary_of
+from taggers.neural.training import by_parameter, rate_share, take_step
 
+_CODES = 2**16
+_MOST_CHARACTERS = 5000
+_RAREST_SHARE = 1e-6
+_FEWEST_IN_A_TEXT = 1000
+UNKNOWN = "<unk>"
+_HIGHEST_RATE, _WIDEST_AT_THAT_RATE = 0.01, 256
 _EMBEDDING_SIZE = 100
 _SECONDS_BETWEEN_SAVES = 300
+
+
+@dataclass(frozen=True)
+class CharacterText:
+    codes: Ints
+    """Code points. Zero stands for all that need more than two bytes."""
+    characters: list[str]
+    """Those common enough to learn."""
+
+    @classmethod
+    def write(cls, blocks: Iterable[str], folder: Path) -> None:
+        counts = np.zeros(_CODES, dtype=np.int64)
+        with replacing(folder) as draft:
+            draft.mkdir()
+            with (draft / "codes").open("wb") as file:
+                for block in blocks:
+                    wide = np.frombuffer(block.encode("utf-32-le", "replace"), dtype="<u4")
+                    codes = np.where(wide < _CODES, wide, 0).astype("<u2")
+                    seen = np.bincount(codes)
+                    counts[: len(seen)] += seen
+                    file.write(codes.tobytes())
+            if counts.sum() < _FEWEST_IN_A_TEXT:
+                raise EnsembleError(
+                    f"the text has only {counts.sum()} characters",
+                    "A language model needs millions.",
+                )
+            commonest = np.argsort(-counts, kind="stable")[:_MOST_CHARACTERS]
+            common = commonest[counts[commonest] > max(1, counts.sum() * _RAREST_SHARE)]
+            write_json(draft / "characters.json", sorted(chr(code) for code in common if code))
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        codes = np.memmap(folder / "codes", dtype="<u2", mode="r")
+        return cls(codes, json.loads((folder / "characters.json").read_bytes()))
+
+    @property
+    def in_dictionary(self) -> Ints:
+        """Each code's place among the characters, from 1, or else 0."""
+        places = np.zeros(_CODES, dtype=np.int64)
+        places[list(map(ord, self.characters))] = np.arange(len(self.characters)) + 1
+        return places
+
+
+@dataclass
+class Learner:
+    """Each row of a batch reads on from its own place in the text, and wraps around."""
+
+    model: LanguageModel
+    text: Ints
+    """In the model's direction of reading. It may be a file mapped into memory."""
+    in_dictionary: Ints
+    """The model's number for each number in the text."""
+    sequence_length: int
+    batch_size: int
+    steps: int
+    done: int = 0
+
+    def __post_init__(self) -> None:
+        self._optimiser = torch.optim.AdamW(self.model.parameters())
+        self._hidden = self.model.init_hidden(self.batch_size)
+        rows = np.arange(self.batch_size) * (len(self.text) // self.batch_size)
+        self._places = np.arange(self.sequence_length + 1)[:, None] + rows
+
+    def step(self) -> float:
+        """Learns from the next batch, and returns the loss that it had there."""
+        places = (self._places + self.done * self.sequence_length) % len(self.text)
+        batch = torch.from_numpy(self.in_dictionary[self.text[places]])
+        batch = batch.to(self.model.encoder.weight.device)
+        logits, _, self._hidden = self.model(batch[:-1], self.model.repackage_hidden(self._hidden))
+        peak = _HIGHEST_RATE * min(1, _WIDEST_AT_THAT_RATE / self.model.hidden_size)
+        self._optimiser.param_groups[0]["lr"] = peak * rate_share(self.done, self.steps)
+        loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), batch[1:].flatten())
+        take_step(self._optimiser, loss)
+        self.done += 1
+        return loss.item()
+
+    def save(self, path: Path) -> None:
+        tensors = {"done": torch.tensor(self.done), "hidden": torch.stack(self._hidden)}
+        for number, parameter in enumerate(self.model.parameters()):
+            state = {"now": parameter, **self._optimiser.state[parameter]}
+            tensors |= {f"{number}.{key}": tensor for key, tensor in state.items()}
+        with replacing(path) as draft:
+            save_file({name: t.detach().cpu().clone() for name, t in tensors.items()}, draft)
+
+    @torch.no_grad()
+    def resume(self, path: Path) -> None:
+        tensors = load_file(path)
+        self.done = int(tensors.pop("done"))
+        self._hidden = tuple(tensors.pop("hidden").to(self.model.encoder.weight.device))
+        states = by_parameter(tensors)
+        for number, parameter in enumerate(self.model.parameters()):
+            parameter.copy_(states[number].pop("now"))
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": states})
+
+
+def untrained(
+    characters: list[str], direction: str, hidden_size: int, embedding_size: int, seed: int
+) -> LanguageModel:
+    torch.manual_seed(seed)
+    dictionary = dictionary_of([UNKNOWN, *characters])
+    forward = direction == "forward"
+    return LanguageModel(dictionary, forward, hidden_size, 1, embedding_size, dropout=0.0)
+
+
+def learn_from_corpus(
+    corpus: Corpus, settings: CharacterModels, seed: int, direction: str
+) -> CharacterModel:
+    """A small model, from a tagger's own training text."""
+    sequence_length, batch_size = 64, 32
+    text = "\n".join(" ".join(sentence) for sentence in corpus.sentences())
+    text = (text if direction == "forward" else text[::-1]) * (1 + sequence_length // len(text))
+    text += "\n"
+    # Characters seen once are left to <unk>, which gives that something to learn from.
+    common = sorted(character for character, count in Counter(text).items() if count > 1)
+    model = untrained(common, direction, settings.hidden_size, 48, seed)
+    numbered = ints(model.dictionary.get_idx_for_items(list(text)))
+    steps = max(1, settings.characters // (batch_size * sequence_length))
+    same = np.arange(len(model.dictionary))
+    learner = Learner(model, numbered, same, sequence_length, batch_size, steps)
+    for _ in progress.tracked(f"{direction} language model", range(steps)):
+        learner.step()
+    return CharacterModel(model)
 
 
 @dataclass(frozen=True)

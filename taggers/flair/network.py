@@ -14,9 +14,9 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.lattice import Lattice
 from ensemble.core.schemes import TagSet, scheme_named
 from ensemble.storage.files import write_json
+from taggers.flair import FlairSettings
 from taggers.flair.embeddings import Stack
 from taggers.flair.library import SequenceTagger, dictionary_of, emissions
-from taggers.flair.settings import FlairSettings
 from taggers.neural.network import PREDICTION_BATCH, TrainableNetwork, codes_of
 from taggers.neural.windows import Window, batches_by_length, plan_windows
 

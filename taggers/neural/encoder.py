@@ -11,8 +11,8 @@ import transformers
 
 from ensemble.core.arrays import Ints, bounds_of, factorise, gather, ints
 from ensemble.core.errors import EnsembleError
+from taggers.neural import OVERLAP, Precision
 from taggers.neural.hardware import mixed_precision
-from taggers.neural.settings import OVERLAP, Precision
 from taggers.neural.windows import Window, plan_windows
 
 Subwords = tuple[int, ...]

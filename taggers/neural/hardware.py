@@ -4,7 +4,7 @@ from functools import cache
 
 import torch
 
-from taggers.neural.settings import Precision
+from taggers.neural import Precision
 
 _FIRST_GPU_WITH_BF16 = 8
 

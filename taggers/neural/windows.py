@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ensemble.core.arrays import Ints
-from taggers.neural.settings import OVERLAP
+from taggers.neural import OVERLAP
 
 _BATCHES_SORTED_TOGETHER = 20
 

@@ -1,17 +1,27 @@
-"""A tagger that someone has already fine-tuned, with transformers or with Flair."""
+"""The kind `pretrained`: a tagger that was fine-tuned elsewhere, with transformers or Flair."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import counted, require_extra, warn
-from ensemble.core.tagger import Tagger
-from taggers.pretrained.labels import renamed_types
-from taggers.pretrained.settings import PretrainedSettings
+from ensemble.core.schemes import OUTSIDE
+from ensemble.core.tagger import NameOrPath, Tagger
+from taggers.neural import Precision
 
 if TYPE_CHECKING:
     from taggers.neural.network import Network
+
+
+class PretrainedSettings(Tagger.Settings):
+    model: NameOrPath
+    library: Literal["transformers", "flair"] = "transformers"
+    label_map: dict[str, str] = Field({})
+    window: int = Field(128, ge=32)
+    precision: Precision = "auto"
 
 
 class PretrainedTagger(Tagger):
@@ -25,7 +35,8 @@ class PretrainedTagger(Tagger):
 
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
         self._open(self.settings.model)
-        types = renamed_types(self._network.tagset.types, self.settings.label_map)
+        names = (self.settings.label_map.get(name, name) for name in self._network.tagset.types)
+        types = sorted(set(names) - {OUTSIDE})
         if foreign := [name for name in types if name not in train.types]:
             warn(
                 f"{self.settings.model} gives {counted(len(foreign), 'type')} that train lacks "
@@ -48,6 +59,6 @@ class PretrainedTagger(Tagger):
 
             self._network = FlairNetwork(self.settings, source)
         else:
-            from taggers.pretrained.transformer_network import TransformerNetwork
+            from taggers.pretrained.network import TransformerNetwork
 
             self._network = TransformerNetwork(self.settings, source)

@@ -1,20 +1,33 @@
+"""Runs a tagger that Flair trained, and stores it as JSON and safetensors.
+
+Flair's own file is a pickle, which runs code.
+"""
+
+import io
+import json
 import pickle
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import load_file, save_file
 
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.core.lattice import Lattice
-from taggers.flair.library import Sentence, SequenceTagger, emissions
+from ensemble.storage.files import write_json
+from taggers.flair.library import Dictionary, Sentence, SequenceTagger, dictionary_of, emissions
 from taggers.neural.windows import Window, plan_windows
-from taggers.pretrained.flair_storage import load_flair_tagger, save_flair_tagger
+from taggers.pretrained import PretrainedSettings
 from taggers.pretrained.network import ForeignNetwork
-from taggers.pretrained.settings import PretrainedSettings
 
 _CHARACTERS_READ = 100
+_INERT = {"SequenceTagger", "StackedEmbeddings", "FlairEmbeddings", "WordEmbeddings"}
+_TRANSFORMERS = {"TransformerEmbeddings", "TransformerWordEmbeddings"}
+_ATTENTION_KEYS = ("attn_implementation", "attn_implementation_internal")
 
 
 class FlairNetwork(ForeignNetwork[list[str]]):
@@ -61,3 +74,80 @@ def _named(name: str) -> SequenceTagger:
             f"the Flair tagger {name!r} could not be loaded: {error}",
             "Give its name on huggingface.co, or the file that Flair saved.",
         ) from error
+
+
+# Flair builds whichever class a state names, and some of them open files or import code.
+_TRANSFORMER_KEYS = {
+    *("__cls__", "allow_long_sentences", "cls_pooling", "config_state_dict", "context_dropout"),
+    *("context_length", "fine_tune", "force_max_length", "is_document_embedding"),
+    *("is_token_embedding", "layer_mean", "layers", "model", "name", "needs_manual_ocr"),
+    *("respect_document_boundaries", "subtoken_pooling", "tokenizer_data"),
+    "use_context_separator",
+}
+
+
+def save_flair_tagger(tagger: SequenceTagger, folder: Path) -> None:
+    tensors: dict[str, torch.Tensor] = {}
+
+    def kept(kind: str, tensor: torch.Tensor) -> dict[str, str]:
+        name = str(len(tensors))
+        tensors[name] = tensor.cpu().contiguous().clone()
+        return {kind: name}
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return kept("tensor", value)
+        if isinstance(value, io.BytesIO):
+            return kept("bytes", torch.frombuffer(bytearray(value.getvalue()), dtype=torch.uint8))
+        if isinstance(value, Dictionary):
+            return {"dictionary": value.get_items()}
+        if isinstance(value, dict):
+            return {"pairs": [[key, plain(inner)] for key, inner in _checked(value).items()]}
+        return list(map(plain, value)) if isinstance(value, list | tuple) else value
+
+    write_json(folder / "flair.json", plain(tagger._get_state_dict()))
+    save_file(tensors, folder / "weights.safetensors")
+
+
+def load_flair_tagger(folder: Path) -> SequenceTagger:
+    tensors = load_file(folder / "weights.safetensors")
+
+    def built(value: Any) -> Any:
+        match value:
+            case {"tensor": name}:
+                return tensors[name]
+            case {"bytes": name}:
+                return io.BytesIO(tensors[name].numpy().tobytes())
+            case {"dictionary": items}:
+                return dictionary_of(items)
+            case {"pairs": pairs}:
+                return _checked({key: built(inner) for key, inner in pairs})
+            case dict():
+                raise ValueError("this is not a stored Flair tagger")
+        return list(map(built, value)) if isinstance(value, list) else value
+
+    return SequenceTagger.load(built(json.loads((folder / "flair.json").read_bytes())))
+
+
+def _checked(state: dict[Any, Any]) -> dict[Any, Any]:
+    kind = state.get("__cls__")
+    if not isinstance(kind, str) or kind in _INERT or (kind in _TRANSFORMERS and _is_plain(state)):
+        return state
+    raise EnsembleError(
+        f"this Flair tagger's {kind} cannot be kept in a form that runs no code",
+        "Let it tag dev and test in Flair, and add those with kind = 'files'.",
+    )
+
+
+def _is_plain(transformer: dict[str, Any]) -> bool:
+    config, tokenizer = transformer.get("config_state_dict"), transformer.get("tokenizer_data")
+    if not (config and tokenizer and transformer.keys() <= _TRANSFORMER_KEYS):
+        return False
+    attention = [value for key, value in config.items() if key.endswith(_ATTENTION_KEYS)]
+    files = zipfile.ZipFile(io.BytesIO(tokenizer.getvalue()))
+    return (
+        all(value in (None, "eager", "sdpa") for value in attention)
+        and not {"auto_map", "quantization_config"} & config.keys()
+        and b"auto_map" not in files.read("tokenizer_config.json")
+        and all(name.endswith((".json", ".txt", ".model")) for name in files.namelist())
+    )

@@ -1,12 +1,52 @@
+"""Runs a network that has labels of its own, and reads those as our tags."""
+
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+import numpy as np
 import torch
+from transformers import AutoModelForTokenClassification
 
+from ensemble.core.arrays import Ints
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError, suggest
 from ensemble.core.lattice import Lattice
+from ensemble.core.schemes import BIOES, OUTSIDE, TagSet
+from ensemble.core.tags import IN_BIOES, is_outside, split_tag
+from taggers.neural.encoder import Encoder, Subwords
+from taggers.neural.hardware import best_device
 from taggers.neural.network import Inputs, Network
-from taggers.pretrained.labels import ABSENT, read_labels
+from taggers.neural.windows import Window
+from taggers.pretrained import PretrainedSettings
 
+ABSENT = -1
 _IMPOSSIBLE = -1e4
+
+
+def read_labels(labels: Sequence[str], label_map: Mapping[str, str]) -> tuple[TagSet, Ints]:
+    """A BIOES tag set, which can spell any scheme, and each tag's place among the labels.
+
+    The map may turn a whole label, such as `LABEL_1`, into a tag.
+    """
+    places: dict[tuple[str, str], int] = {}
+    for place, label in enumerate(labels):
+        tag = label_map.get(label, label)
+        if is_outside(tag) and (OUTSIDE not in labels or label == OUTSIDE):
+            places.setdefault((OUTSIDE, ""), place)
+        elif not label.startswith("<"):  # Flair's <unk>, <START> and <STOP>.
+            prefix, name = split_tag(tag) or split_tag(label) or ("I", label)
+            places.setdefault((IN_BIOES.get(prefix, prefix), name), place)
+    if (OUTSIDE, "") not in places:
+        raise EnsembleError(
+            f"the model has no label O among {', '.join(labels[:9])}",
+            'Name a tagger of entities, or give a map such as label_map = { LABEL_0 = "O" }.',
+        )
+    tagset = TagSet(BIOES, sorted({name for prefix, name in places if prefix != OUTSIDE}))
+    for key in label_map:
+        if key not in labels and key not in tagset.types:
+            raise EnsembleError(f"label_map: the model has no {key!r}", suggest(key, tagset.types))
+    tags = [(OUTSIDE, ""), *((p, name) for name in tagset.types for p in BIOES.prefixes)]
+    return tagset, np.array([places.get(tag, ABSENT) for tag in tags])
 
 
 class ForeignNetwork(Network[Inputs]):
@@ -21,3 +61,22 @@ class ForeignNetwork(Network[Inputs]):
 
     def lattice(self) -> Lattice:
         return Lattice(self.tagset, constrained=False)
+
+
+class TransformerNetwork(ForeignNetwork[list[Subwords]]):
+    def __init__(self, settings: PretrainedSettings, source: str | Path) -> None:
+        self._window = settings.window
+        self._encoder = Encoder(source, AutoModelForTokenClassification, settings.precision)
+        self.module = self._encoder.model.to(best_device())
+        labels = self._encoder.model.config.id2label
+        super().__init__([labels[number] for number in sorted(labels)], settings.label_map)
+
+    def prepare(self, corpus: Corpus, *, reused: bool) -> tuple[list[Subwords], list[Window]]:
+        return self._encoder.windows(corpus.tokens, corpus.sentence_bounds, self._window)
+
+    def scores(self, inputs: list[Subwords], batch: Sequence[Window]) -> list[torch.Tensor]:
+        outputs = self._encoder.first_subword_outputs([inputs[w.start : w.end] for w in batch])
+        return list(map(self.in_our_order, outputs))
+
+    def save(self, folder: Path) -> None:
+        self._encoder.save(folder)

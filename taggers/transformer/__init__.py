@@ -1,15 +1,26 @@
-"""Any Hugging Face encoder, fine-tuned to tag the first subword of each word."""
+"""The kind `transformer`: a Hugging Face encoder, fine-tuned to tag each word's first subword."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import PositiveFloat, PositiveInt
+
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import require_extra
-from taggers.neural.tagger import NeuralTagger
-from taggers.transformer.settings import TransformerSettings
+from ensemble.core.tagger import NameOrPath
+from taggers.neural import NeuralSettings, NeuralTagger
 
 if TYPE_CHECKING:
     from taggers.neural.network import TrainableNetwork
+
+
+class TransformerSettings(NeuralSettings):
+    model: NameOrPath = "google-bert/bert-base-cased"
+    learning_rate: PositiveFloat | None = None
+    epochs: PositiveInt = 5
+    patience: PositiveInt = 3
+    context: bool = False
+    freeze_embeddings: bool = False
 
 
 class TransformerTagger(NeuralTagger):

@@ -12,8 +12,8 @@ from taggers.neural.encoder import Encoder, Subwords
 from taggers.neural.hardware import best_device
 from taggers.neural.network import TrainableNetwork, codes_of
 from taggers.neural.windows import Window
+from taggers.transformer import TransformerSettings
 from taggers.transformer.int8 import GRAPH, Int8Model
-from taggers.transformer.settings import TransformerSettings
 
 # The head starts from noise, and the encoder from something worth keeping.
 _HEAD_RATE_FACTOR = 10

@@ -71,7 +71,7 @@ def test_a_pool_is_over_the_training_text_and_then_frozen(models, pooling):
     import torch
 
     from taggers.flair.character_model import CharacterModel
-    from taggers.flair.pooled import Pooled
+    from taggers.flair.embeddings import Pooled
 
     model = CharacterModel.named(str(models[0]))[0]
     pooled = Pooled.over(model, TOY.corpus, pooling)

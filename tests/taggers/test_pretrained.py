@@ -10,7 +10,7 @@ from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.runs.models import load_tagger, save_tagger
 from ensemble.storage.files import files_in
 from taggers.pretrained import PretrainedTagger
-from taggers.pretrained.labels import read_labels
+from taggers.pretrained.network import read_labels
 
 pytestmark = pytest.mark.xdist_group("torch")
 
@@ -104,7 +104,7 @@ def test_a_flair_tagger_gives_flairs_tags_and_is_kept_without_its_pickle(form, t
 
 
 def test_a_stored_flair_tagger_that_names_another_class_is_refused(tmp_path):
-    from taggers.pretrained.flair_storage import load_flair_tagger, save_flair_tagger
+    from taggers.pretrained.flair_network import load_flair_tagger, save_flair_tagger
 
     save_flair_tagger(flair_tagger("characters"), tmp_path)
     stored = json.dumps(json.loads((tmp_path / "flair.json").read_bytes()))
