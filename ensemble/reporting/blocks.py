@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ensemble.core import results
 from ensemble.storage.exports import TableFormat, export
 
 _CHARACTERS_IN_HALF_A_PAGE = 66
@@ -20,29 +21,25 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Table(Block):
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
+class Listing(Block):
+    table: results.Table
 
     @property
     def is_wide(self) -> bool:
-        columns = zip(self.header, *self.rows, strict=True)
+        columns = zip(*self.table.cells(), strict=True)
         return sum(2 + max(map(len, column)) for column in columns) > _CHARACTERS_IN_HALF_A_PAGE
 
     def exported(self, format: TableFormat) -> str:
-        return export(self.header, self.rows, format)
+        return export(self.table.header, self.table.rows, format)
 
 
 @dataclass(frozen=True)
 class Plot(Block):
     svg: str
+    is_wide: bool = False
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     blocks: Sequence[Block]
-
-
-def points(share: float) -> str:
-    return f"{share * 100:.2f}"

@@ -1,43 +1,54 @@
 """The sections on what combining gains, and on how far the taggers agree."""
 
+import warnings
+
 import numpy as np
 
-from ensemble.combiners.predictions import Predictions, majority
+from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.predictions import Predictions, majority, support
 from ensemble.combiners.vote import Vote
 from ensemble.core.annotation import Annotation
+from ensemble.core.errors import EnsembleWarning
+from ensemble.core.results import Table, percent
 from ensemble.reporting import plots
-from ensemble.reporting.blocks import Block, Plot, Section, Table, points
+from ensemble.reporting.blocks import Block, Listing, Plot, Section
 from ensemble.reporting.data import ReportData
-from ensemble.scoring.scores import score
+from ensemble.scoring.scores import f1_of, score
 from ensemble.search.options import SearchOptions
+from ensemble.search.results import Search
 from ensemble.search.selection import search
 
 _LISTED, _MOST_POINTS = 10, 500
 
 
 def combinations_section(predictions: Predictions, gold: Annotation, where: str) -> Section:
-    """`where` names the data, as in "on dev"."""
-    found = search(predictions, gold, SearchOptions(top=_LISTED))
-    caption = f"The best of {found.evaluated:,} votes {where}."
+    """Ranks votes on the data that `where` names, as in "on dev"."""
+    found = _search(predictions, gold, SearchOptions(top=_LISTED))
+    measure = found.best.dev.title
+    how = "" if found.exhaustive else ", in a beam search"
+    caption = f"The best of {found.evaluated:,} votes {where}{how}."
     if found.held_out_f1 is not None:
         caption += (
-            " The winner's F1 is flattered by the choice: choosing on some folds and scoring on "
-            f"the others gives {points(found.held_out_f1)}."
+            f" The winner's {measure} is flattered by the choice: choosing on some folds and "
+            f"scoring on the others gives {percent(found.held_out_f1)}."
         )
     rows = [
-        [
-            ", ".join(c.taggers),
-            str(c.k),
-            points(c.f1),
-            f"{c.no_agreements:,}",
-            f"{c.disagreements:,}",
-        ]
+        [", ".join(c.taggers), c.k, percent(c.f1), c.no_agreements, c.disagreements]
         for c in found.combinations
     ]
-    header = ["taggers", "k", "F1", "no-agreements", "disagreements"]
-    table = Table("Best combinations", caption, header, rows)
-    charts = (chart(predictions, gold, where) for chart in (_by_k, _by_size, _by_no_agreements))
-    return Section("Combinations", [table, *charts])
+    header = ["taggers", "k", measure, "no-agreements", "disagreements"]
+    blocks = [
+        Listing("Best combinations", caption, Table(header, rows)),
+        *([] if predictions.task == "tokens" else [_by_k(predictions, gold, where)]),
+        _by_size(found, where),
+        _by_no_agreements(predictions, gold, where),
+    ]
+    return Section("Combinations", blocks)
+
+
+def _search(predictions: Predictions, gold: Annotation, options: SearchOptions) -> Search:
+    with warnings.catch_warnings(action="ignore", category=EnsembleWarning):  # The page says it.
+        return search(predictions, gold, options)
 
 
 def _by_k(predictions: Predictions, gold: Annotation, where: str) -> Plot:
@@ -54,49 +65,53 @@ def _by_k(predictions: Predictions, gold: Annotation, where: str) -> Plot:
     return Plot("F1 against k", caption, plots.curves(lines, "votes needed, k", "percent"))
 
 
-def _by_size(predictions: Predictions, gold: Annotation, where: str) -> Plot:
-    searches = [
-        search(predictions, gold, SearchOptions(size=n, top=1))
-        for n in range(1, len(predictions) + 1)
-    ]
-    lines = {"best": [each.best.f1 for each in searches]}
-    if searches[0].held_out_f1 is not None:
-        lines["held out"] = [each.held_out_f1 or 0 for each in searches]
-    caption = f"The best subset of each size {where}, at its best k."
-    return Plot("F1 against the number of taggers", caption, plots.curves(lines, "taggers", "F1"))
+def _by_size(found: Search, where: str) -> Plot:
+    best, held_out = zip(*found.by_size.values(), strict=True)
+    lines = {"best": best} | ({} if found.held_out_f1 is None else {"held out": held_out})
+    dev = found.best.dev
+    return Plot(
+        f"{dev.title.capitalize()} against the number of taggers",
+        f"The best subset of each size {where}{', at its best k' * (not dev.is_tokens)}.",
+        plots.curves(lines, "taggers", dev.title),
+    )
 
 
 def _by_no_agreements(predictions: Predictions, gold: Annotation, where: str) -> Plot:
     size = 2 if len(predictions) <= 3 else 3 if len(predictions) <= 6 else 5
-    options = SearchOptions(size=size, k=majority(size), top=_MOST_POINTS)
-    found = search(predictions, gold, options).combinations
-    x, f1 = np.array([c.no_agreements for c in found]), np.array([c.f1 for c in found])
+    found = _search(predictions, gold, SearchOptions(size=size, k=majority(size), top=_MOST_POINTS))
+    x, f1 = np.array([(c.no_agreements, c.f1) for c in found.combinations]).T
+    which = "Subsets" if found.evaluated <= _MOST_POINTS else f"The best {_MOST_POINTS} subsets"
     caption = (
-        f"Subsets of {size} taggers at k = {majority(size)}, {where}. No-agreements, tokens on "
+        f"{which} of {size} taggers at k = {majority(size)}, {where}. No-agreements, tokens on "
         "which no tag has k votes, compare only at one size and k."
     )
-    return Plot("F1 against no-agreements", caption, plots.scatter(x, f1, "no-agreements"))
+    measure = found.best.dev.title
+    drawn = plots.scatter(x, f1, "no-agreements", measure)
+    return Plot(f"{measure.capitalize()} against no-agreements", caption, drawn)
 
 
 def agreement_section(data: ReportData) -> Section:
-    predictions, members = data.predictions, list(data.predictions.members.values())
-    rows = []
-    for k in range(1, len(predictions) + 1):
-        entities, agreement = (
-            len(Vote(predictions.names, k).combine(predictions)),
-            predictions.agreement(k),
-        )
-        rows.append([str(k), f"{entities:,}", f"{agreement.no_agreements:,}"])
-    disputed = (
-        f"The taggers differ on {agreement.disagreements:,} of {len(predictions.corpus):,} tokens."
+    predictions = data.predictions
+    votes = CandidateSpans.of(predictions).votes.astype(float)
+    shared, own = votes.T @ votes, votes.sum(axis=0)
+    measure = "accuracy" if data.is_tokens else "entity F1"
+    pairs = Plot(
+        "Pairwise agreement",
+        f"One tagger's {measure} against another. Those that agree least have most to add.",
+        plots.matrix(predictions.names, f1_of(shared, own, own[:, None])),
+        is_wide=len(predictions) > plots.MOST_IN_FULL,
     )
-    shared = np.array([[score(one, other).f1 for other in members] for one in members])
-    blocks: list[Block] = [
-        Plot(
-            "Pairwise agreement",
-            "One tagger's entity F1 against another. Those that agree least have most to add.",
-            plots.matrix(predictions.names, shared),
-        ),
-        Table("The vote of all", disputed, ["k", "entities", "no-agreements"], rows),
-    ]
+
+    most = support(predictions.codes()).max(axis=0)
+    disputed = (most < len(predictions)).sum()
+    caption = f"The taggers differ on {disputed:,} of {len(predictions.corpus):,} tokens."
+    ks = (
+        np.unique(np.linspace(1, len(predictions), plots.MOST_IN_FULL).round()).astype(int).tolist()
+    )
+    columns = {"k": ks}
+    if not data.is_tokens:
+        columns["entities"] = [len(Vote(predictions.names, k).combine(predictions)) for k in ks]
+    columns["no-agreements"] = [int((most < k).sum()) for k in ks]
+    table = Table(list(columns), list(zip(*columns.values(), strict=True)))
+    blocks: list[Block] = [pairs, Listing("The vote of all", caption, table)]
     return Section("Agreement", blocks)

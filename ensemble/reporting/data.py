@@ -13,6 +13,8 @@ ENSEMBLE = "ensemble"
 
 @dataclass(frozen=True)
 class ReportData:
+    """The predictions to show, and the combiner that makes their ensemble."""
+
     title: str
     split: str
     shown: LabelledPredictions
@@ -25,23 +27,36 @@ class ReportData:
         return self.shown.predictions
 
     @property
+    def is_tokens(self) -> bool:
+        return self.predictions.task == "tokens"
+
+    @property
+    def measure(self) -> str:
+        return "accuracy" if self.is_tokens else "F1"
+
+    @property
     def gold(self) -> Annotation | None:
         return self.shown.gold
 
     @cached_property
     def ensemble_name(self) -> str:
-        """A prediction file may itself be called `ensemble`."""
+        """A name that no tagger has: a prediction file may itself be called `ensemble`."""
         name = ENSEMBLE
         while name in self.predictions.names:
             name += "*"
         return name
 
     @cached_property
+    def combined(self) -> Annotation:
+        """The ensemble's output, calibrated on dev if the combiner is not and dev is at hand."""
+        combiner = self.combiner
+        if combiner.calibration is None and self.dev and self.dev.gold:
+            combiner = combiner.calibrated(self.dev.predictions, self.dev.gold)
+        return combiner.combine(self.predictions)
+
+    @cached_property
     def systems(self) -> dict[str, Annotation]:
         """The ensemble, then its members. A lone tagger has no ensemble."""
         if len(self.predictions) == 1:
             return dict(self.predictions.members)
-        return {
-            self.ensemble_name: self.combiner.combine(self.predictions),
-            **self.predictions.members,
-        }
+        return {self.ensemble_name: self.combined, **self.predictions.members}

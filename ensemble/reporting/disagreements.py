@@ -1,14 +1,13 @@
 """The passages in which the systems, or they and the gold, differ, as data for the page."""
 
-import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ensemble.core.annotation import Annotation, Span
+from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.reporting.data import ReportData
 from ensemble.scoring.errors import KINDS, mistakes, overlapping
@@ -16,10 +15,11 @@ from ensemble.scoring.errors import KINDS, mistakes, overlapping
 _CONTEXT = 5
 _LONGEST_TOKEN = 60
 _MOST_BYTES = 3_500_000
+_MOST_ROWS = 12
 
 
 def disagreements(data: ReportData) -> dict[str, Any]:
-    """Row 0 is what the others are judged against: the gold, or without any the ensemble."""
+    """Returns the passages. Row 0, the gold or else the ensemble, is what others are judged by."""
     rows = list(data.systems.items())
     if data.gold is not None:
         rows.insert(0, ("gold", data.gold))
@@ -27,47 +27,59 @@ def disagreements(data: ReportData) -> dict[str, Any]:
     errors = [list(mistakes(annotation, reference)) for _, annotation in rows]
     disputed = {Span(m.start, m.end, "") for row in errors for m in row}
     places = [(g[0].start, max(s.end for s in g)) for g in overlapping(sorted(disputed))]
-    starts = np.array([start for start, _ in places])
+    starts, ends = np.array(places, dtype=int).reshape(-1, 2).T
 
+    type_id = {name: number for number, name in enumerate(reference.types)}
+    spans = [_spans_within(annotation, starts, ends) for _, annotation in rows]
     faults = defaultdict(list)
-    for row, mistake in ((row, m) for row, found in enumerate(errors) for m in found):
-        types = sorted({reference.types.index(s.type) for s in mistake.gold + mistake.predicted})
-        place = int(np.searchsorted(starts, mistake.start, "right")) - 1
-        faults[place].append([row, KINDS.index(mistake.kind), types])
-    passages = [
-        _passage(reference.corpus, [annotation for _, annotation in rows], *place)
-        | {"faults": faults[n]}
-        for n, place in enumerate(places)
-    ]
+    for row, found in enumerate(errors):
+        owners = np.searchsorted(starts, [mistake.start for mistake in found], "right") - 1
+        for place, mistake in zip(owners.tolist(), found, strict=True):
+            types = sorted({type_id[span.type] for span in mistake.gold + mistake.predicted})
+            faults[place, row].append([KINDS.index(mistake.kind), types])
+
+    merged, apart = len(rows) > _MOST_ROWS, len(rows) - len(data.predictions)
+    passages = []
+    for place, (start, end) in enumerate(places):
+        first, passage = _passage(reference.corpus, start, end)
+        lines: dict[object, dict[str, Any]] = {}
+        for row, own in enumerate(by_place[place] for by_place in spans):
+            if (key := own if merged and row >= apart else row) not in lines:
+                flat = [n for s, e, kind in own for n in (s - first, e - first, kind)]
+                lines[key] = {"by": [], "spans": flat, "faults": faults[place, row]}
+            lines[key]["by"].append(row)
+        passages.append(passage | {"lines": list(lines.values())})
     every = 1 + len(json.dumps(passages, separators=(",", ":"))) // _MOST_BYTES
     return {
         "rows": [name for name, _ in rows],
         "types": reference.types,
         "kinds": KINDS,
+        "merged": merged,
         "total": len(passages),
         "passages": passages[::every],
     }
 
 
-def _passage(corpus: Corpus, rows: list[Annotation], start: int, end: int) -> dict[str, Any]:
+def _passage(corpus: Corpus, start: int, end: int) -> tuple[int, dict[str, Any]]:
+    """Returns the first token of the disputed ones' context, and that context."""
     sentence = int(np.searchsorted(corpus.sentence_bounds, start, "right"))
     opening, close = corpus.sentence_bounds[sentence - 1 : sentence + 1].tolist()
     first, last = max(opening, start - _CONTEXT), min(close, end + _CONTEXT)
-    return {
+    return first, {
         "place": _place(corpus, start, sentence),
         "tokens": [token[:_LONGEST_TOKEN] or "·" for token in corpus.tokens[first:last]],
         "disputed": [start - first, end - first],
-        "spans": [list(itertools.chain(*_spans(row, start, end, first))) for row in rows],
     }
 
 
-def _spans(row: Annotation, start: int, end: int, shift: int) -> Iterator[tuple[int, int, int]]:
-    for n in range(*np.searchsorted(row.starts, [start, end])):
-        yield int(row.starts[n]) - shift, int(row.ends[n]) - shift, int(row.type_ids[n])
+def _spans_within(row: Annotation, starts: Ints, ends: Ints) -> list[tuple[tuple[int, ...], ...]]:
+    """Returns, for each place, the start, end and type of each span that starts in it."""
+    spans = tuple(map(tuple, np.column_stack([row.starts, row.ends, row.type_ids]).tolist()))
+    return [spans[a:b] for a, b in np.searchsorted(row.starts, [starts, ends]).T.tolist()]
 
 
 def _place(corpus: Corpus, position: int, sentence: int) -> str:
-    """With no folder in it, since a report is for passing on."""
+    """Says where a passage is, with no folder, since a report is for passing on."""
     document = corpus.document_at(position).id
     return (
         f"{document}, line {corpus.lines[position]}"

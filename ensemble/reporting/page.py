@@ -12,11 +12,11 @@ import jinja2
 from ensemble.core.errors import counted
 from ensemble.formats.writing import write_text
 from ensemble.reporting import plots
-from ensemble.reporting.blocks import Section, Table
+from ensemble.reporting.blocks import Listing, Section
 from ensemble.reporting.combinations import agreement_section, combinations_section
 from ensemble.reporting.data import ReportData
 from ensemble.reporting.disagreements import disagreements
-from ensemble.reporting.scores import errors_section, scores_section
+from ensemble.reporting.scores import errors_section, probabilities_section, scores_section
 
 _TEMPLATES = Path(__file__).parent / "templates"
 
@@ -43,10 +43,6 @@ class Report:
 
 def make_report(data: ReportData) -> Report:
     """Draws every section that the data allows."""
-    return Report(data.title, render_report(data))
-
-
-def render_report(data: ReportData) -> str:
     with plots.drawing():
         sections = list(_sections(data))
     environment = jinja2.Environment(
@@ -58,9 +54,9 @@ def render_report(data: ReportData) -> str:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     environment.filters["data_url"] = _data_url
-    environment.tests["table"] = lambda block: isinstance(block, Table)
+    environment.tests["table"] = lambda block: isinstance(block, Listing)
     script = (_TEMPLATES / "report.js").read_text("utf-8")
-    return environment.get_template("report.html").render(
+    page = environment.get_template("report.html").render(
         data=data,
         facts=list(_facts(data)),
         sections=sections,
@@ -68,12 +64,20 @@ def render_report(data: ReportData) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+    return Report(data.title, page)
+
+
+def render_report(data: ReportData) -> str:
+    return make_report(data).html
 
 
 def _sections(data: ReportData) -> Iterator[Section]:
     gold, several = data.gold, len(data.predictions) > 1
     if gold:
         yield scores_section(data, gold)
+        judged = data.combined, next(iter(data.systems.values()))  # A lone tagger may have its own.
+        if calibrated := [each for each in judged if each and each.span_probabilities is not None]:
+            yield probabilities_section(calibrated[0], gold)
     ranked = data.dev or data.shown
     if several and ranked.gold:
         where = "on dev" if data.dev else f"on {data.split or data.title}"
@@ -88,7 +92,10 @@ def _facts(data: ReportData) -> Iterator[str]:
     yield counted(len(data.predictions), "tagger")
     yield counted(len(data.predictions.corpus), "token")
     gold = data.gold
-    yield "no gold labels" if gold is None else counted(len(gold), "gold entity", "gold entities")
+    if gold is None:
+        yield "no gold labels"
+    elif not data.is_tokens:
+        yield counted(len(gold), "gold entity", "gold entities")
 
 
 def _data_url(text: str, media_type: str) -> str:

@@ -1,100 +1,154 @@
-"""The sections that score each system, and sort its mistakes."""
+"""The sections that score each system, judge the ensemble's probabilities, and sort mistakes."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import counted
+from ensemble.core.results import Table, percent
+from ensemble.core.schemes import TOKENS
 from ensemble.reporting import plots
-from ensemble.reporting.blocks import Plot, Section, Table, points
+from ensemble.reporting.blocks import Block, Listing, Plot, Section
 from ensemble.reporting.data import ReportData
-from ensemble.scoring.bootstrap import Bootstrap
+from ensemble.scoring.calibration import counts_above, reliability
+from ensemble.scoring.comparison import ScoredSystem, compare_systems
 from ensemble.scoring.errors import KINDS, gaps, mistakes
-from ensemble.scoring.scores import Counts, Scores, score
+from ensemble.scoring.metrics import METRICS, f_score
+from ensemble.scoring.scores import Counts, score
 
 _RUN_LENGTHS = {"1": 1, "2": 2, "3+": 3, "6+": 6, "12+": 12}
 _MOST_PLACE_BINS = 10
+_MOST_SIDE_BY_SIDE = 12
+_MIN_PROBABILITIES = (0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95)
+_CONFUSIONS = 15
 
 
 def scores_section(data: ReportData, gold: Annotation) -> Section:
-    scores = {name: score(system, gold) for name, system in data.systems.items()}
-    bootstrap = Bootstrap(list(data.systems.values()), gold)
-    ranged = {name: (s.f1, *bootstrap.interval(n)) for n, (name, s) in enumerate(scores.items())}
-    resampled = f"Intervals of 95% resample {counted(bootstrap.units, bootstrap.unit)}."
-    rows = [
-        [
-            name,
-            *map(points, (s.precision, s.recall, s.f1)),
-            "{:.1f} to {:.1f}".format(*(100 * end for end in ranged[name][1:])),
-            points(s.overlap.f1),
-        ]
-        for name, s in scores.items()
-    ]
-    header = ["", "P", "R", "F1", "interval", "overlap F1"]
-    blocks = [
-        Table("Entity scores", f"{resampled} {_lead(data, bootstrap)}", header, rows),
-        Plot("F1 with intervals", resampled, plots.intervals(ranged, data.ensemble_name)),
-        _breakdown("F1 by type", "Of whole entities.", scores, lambda s: s.by_type),
-        _breakdown("F1 by tag", "Of single tokens, in BIO.", scores, lambda s: s.by_tag),
-    ]
-    return Section("Scores", blocks)
-
-
-def _lead(data: ReportData, bootstrap: Bootstrap) -> str:
-    if len(data.predictions) == 1:
-        return ""
     rival = (data.dev or data.shown).best(data.predictions.names)
-    lead = bootstrap.compare(0, list(data.systems).index(rival))
-    low, high = (100 * end for end in lead.interval)
-    return (
-        f"Against {rival}, the best member{' on dev' * bool(data.dev)}, the ensemble's F1 is "
-        f"{100 * lead.difference:+.2f} ({low:+.2f} to {high:+.2f}; paired p = {lead.p_value:.3f})."
-    )
+    compared = compare_systems(list(data.systems.items()), gold, rival=rival)
+    systems, sampled = compared.systems, str(compared.uncertainty)
+    if len(systems) > plots.MOST_IN_FULL:
+        systems = [systems[0], *sorted(systems[1:], key=lambda system: -system.scores.f1)]
+    lead = ""
+    if compared.lead:
+        chosen = f"The best member{' on dev' * bool(data.dev)} is {rival}"
+        lead = f" {chosen}; {compared.verdict(compared.lead).removesuffix('.')}."
+
+    def row(system: ScoredSystem) -> list[str]:
+        s, interval = system.scores, "{:.1f} to {:.1f}".format(*(100 * e for e in system.interval))
+        if data.is_tokens:
+            return [system.name, percent(s.accuracy), interval, percent(s.macro_f1)]
+        others = percent(s.overlap.f1), percent(s.macro_f1)
+        return [system.name, *map(percent, (s.precision, s.recall, s.f1)), interval, *others]
+
+    title, columns = "Entity scores", ["P", "R", "F1", "95% interval", "overlap F1"]
+    breakdowns = [
+        _breakdown("F1 by type", "Of whole entities.", {s.name: s.scores.by_type for s in systems}),
+        _breakdown(
+            "F1 by tag", "Of single tokens, in BIO.", {s.name: s.scores.by_tag for s in systems}
+        ),
+    ]
+    if data.is_tokens:
+        title, columns = "Token scores", ["accuracy", "95% interval"]
+        breakdowns = [replace(breakdowns[0], title="F1 by label", caption="Of single tokens.")]
+    ranged = {system.name: (system.scores.f1, *system.interval) for system in systems}
+    drawn = plots.intervals(ranged, data.ensemble_name, data.measure)
+    blocks = [
+        Listing(title, sampled + lead, Table(["", *columns, "macro F1"], list(map(row, systems)))),
+        Plot(f"{data.measure.capitalize()} with intervals", sampled, drawn),
+    ]
+    return Section("Scores", [*blocks, *breakdowns])
 
 
-def _breakdown(
-    title: str,
-    caption: str,
-    scores: Mapping[str, Scores],
-    part: Callable[[Scores], dict[str, Counts]],
-) -> Table:
-    parts = [part(each) for each in scores.values()]
-    in_gold = {label: counts.gold for each in parts for label, counts in each.items()}
-    rows = [
-        [
-            label or "(unnamed)",
-            f"{count:,}",
-            *(points(p[label].f1) if label in p else "" for p in parts),
-        ]
+def _breakdown(title: str, caption: str, systems: Mapping[str, dict[str, Counts]]) -> Listing:
+    in_gold = {label: counts.gold for own in systems.values() for label, counts in own.items()}
+    rows: list[list[object]] = [
+        [label or "(unnamed)", count]
+        + [percent(own[label].f1) if label in own else "" for own in systems.values()]
         for label, count in in_gold.items()
     ]
-    return Table(title, caption, ["", "gold", *scores], rows)
+    header = ["", "gold", *systems]
+    if len(systems) > max(_MOST_SIDE_BY_SIDE, len(rows)):  # A long table reads better than a wide.
+        turned = list(zip(header, *rows, strict=True))
+        return Listing(title, caption, Table(turned[0], turned[1:]))
+    return Listing(title, caption, Table(header, rows))
+
+
+def probabilities_section(predicted: Annotation, gold: Annotation) -> Section:
+    """Shows what `min_probability` does, and whether the spans' probabilities come true."""
+    listed = counts_above(predicted, gold, np.array(_MIN_PROBABILITIES))
+    marked = {f"{p:g}": c for p, c in zip(_MIN_PROBABILITIES, listed, strict=True) if c.predicted}
+    scores = [metric for metric in METRICS.values() if not metric.is_macro]
+    rows = [
+        [least, c.predicted, percent(c.precision), percent(c.recall)]
+        + [percent(float(f_score(c.correct, c.predicted, c.gold, m.beta))) for m in scores]
+        for least, c in marked.items()
+    ]
+    header = ["min. probability", "spans", "P", "R", *(metric.title for metric in scores)]
+    # A few spans' precision is noise, which would set the plot's scale.
+    curve = counts_above(predicted, gold, np.linspace(0, 1, 201))
+    curve = [counts for counts in curve if counts.predicted >= 0.05 * len(predicted)]
+    # Marks that nearly coincide would hide each other's labels.
+    apart: dict[str, Counts] = {}
+    for least, counts in marked.items():
+        if counts in curve and all(c.recall - counts.recall > 0.03 for c in apart.values()):
+            apart[least] = counts
+    bins = reliability(predicted, gold)
+    blocks = [
+        Plot(
+            "Precision against recall",
+            "As --min-probability rises. Each mark is labelled with its value.",
+            plots.precision_against_recall(curve, apart),
+        ),
+        Plot(
+            "Calibration",
+            f"The expected calibration error is {bins.error:.3f}, over "
+            f"{counted(len(predicted), 'span')} in ten bins. Below the diagonal, spans are right "
+            "less often than they claim. Text that the combiner was fitted on flatters it.",
+            plots.reliability_diagram(bins),
+        ),
+        Listing(
+            "Scores by minimum probability",
+            "With only the spans that have at least that probability. Choose one on dev.",
+            Table(header, rows),
+        ),
+    ]
+    return Section("Probabilities", blocks)
 
 
 def errors_section(data: ReportData, gold: Annotation) -> Section:
+    if data.is_tokens:
+        return Section("Errors", [_confusions(*next(iter(data.systems.items())), gold)])
     rows = []
     for name, system in data.systems.items():
         kinds = Counter(mistake.kind for mistake in mistakes(system, gold))
-        rows.append([name, *(f"{kinds[kind]:,}" for kind in KINDS), f"{kinds.total():,}"])
-    found = {name: gaps(system, gold) for name, system in data.systems.items()}
+        rows.append([name, *(kinds[kind] for kind in KINDS), kinds.total()])
+    caption = (
+        "Spans that overlap count as one error. Split is one entity found as several, and "
+        "merged is several found as one."
+    )
+    table = Listing("Errors by kind", caption, Table(["", *KINDS, "all"], rows))
+    return Section("Errors", [table, *_gap_plots(data, gold)])
+
+
+def _gap_plots(data: ReportData, gold: Annotation) -> list[Block]:
+    names, which = list(data.systems), ""
+    if len(names) > _MOST_SIDE_BY_SIDE:
+        names[1:] = sorted(names[1:], key=lambda name: -score(data.systems[name], gold).f1)[:5]
+        which = " Of the members, the best five are shown."
+    found = {name: gaps(data.systems[name], gold) for name in names}
     # With more bins than a usual entity has tokens, the bars would only show the lengths.
     bins = int(np.clip(np.median(gold.ends - gold.starts), 3, _MOST_PLACE_BINS))
     places = {name: np.histogram(each.places, bins, (0, 1))[0] for name, each in found.items()}
     edges = [*_RUN_LENGTHS.values(), np.inf]
     runs = {name: np.histogram(each.run_lengths, edges)[0] for name, each in found.items()}
-    blocks = [
-        Table(
-            "Errors by kind",
-            "Spans that overlap count as one error. Split is one entity found as several, and "
-            "merged is several found as one.",
-            ["", *KINDS, "all"],
-            rows,
-        ),
+    return [
         Plot(
             "Where inside an entity O is wrongly given",
-            "Each token of a gold entity that was tagged O, by its place in that entity.",
+            f"Each token of a gold entity that was tagged O, by its place in that entity.{which}",
             plots.histograms(places, {0: "start", bins - 1: "end"}, "tokens"),
         ),
         Plot(
@@ -103,4 +157,11 @@ def errors_section(data: ReportData, gold: Annotation) -> Section:
             plots.histograms(runs, dict(enumerate(_RUN_LENGTHS)), "runs"),
         ),
     ]
-    return Section("Errors", blocks)
+
+
+def _confusions(name: str, predicted: Annotation, gold: Annotation) -> Listing:
+    pairs = zip(gold.token_tags(TOKENS), predicted.token_tags(TOKENS), strict=True)
+    wrong = Counter((right, given) for right, given in pairs if right != given)
+    rows = [[*pair, count] for pair, count in wrong.most_common(_CONFUSIONS)]
+    caption = f"Of the {counted(wrong.total(), 'token')} that {name} labels wrongly."
+    return Listing("Commonest confusions", caption, Table(["gold", "predicted", "tokens"], rows))

@@ -16,7 +16,7 @@ from ensemble.core.errors import counted
 from ensemble.scoring.folds import independent_parts
 from ensemble.scoring.scores import counts_by_part, f1_of
 
-_FEWEST_DOCUMENTS = 5
+_FEWEST_DOCUMENTS, _ENOUGH_DOCUMENTS = 5, 30
 _TAIL = 0.025
 _PERMUTATIONS = 9999
 _MOST_EXACT_PARTS = 16
@@ -48,12 +48,14 @@ class Uncertainty:
     @property
     def caveat(self) -> str | None:
         """What the intervals cannot say, where there are too few documents to sample."""
-        if self.unit == "document":
-            return None
-        return (
-            f"From {counted(self._documents, 'document')} they cannot say how other documents "
-            f"would score: that takes {_FEWEST_DOCUMENTS}."
-        )
+        if self.unit != "document":
+            return (
+                f"From {counted(self._documents, 'document')} they cannot say how other documents "
+                f"would score: that takes {_FEWEST_DOCUMENTS}."
+            )
+        if self.units < _ENOUGH_DOCUMENTS:
+            return "With so few, they cannot allow for a rare kind of document that scores far off."
+        return None
 
     def interval(self, prediction: int) -> Interval:
         return f1_interval(self._counts[prediction])

@@ -20,7 +20,7 @@ function triples(flat) {
 
 // The tokens to show. The middle of a long stretch with no edge in it goes, so both ends are seen.
 function columnsOf(passage) {
-  const edges = passage.spans.flatMap(triples).flatMap(([start, end]) => [start, end - 1]);
+  const edges = passage.lines.flatMap(({ spans }) => triples(spans)).flatMap(([start, end]) => [start, end - 1]);
   const isFar = (n) => edges.every((edge) => Math.abs(edge - n) > NEAR);
   const columns = [];
   passage.tokens.forEach((text, first) => {
@@ -34,13 +34,19 @@ function columnsOf(passage) {
   return columns;
 }
 
-function spanRow(passage, row, columns) {
+// Of several taggers on one line, the one that is filtered for is named.
+function nameOf(by) {
+  const named = tagger.value && by.includes(Number(tagger.value)) ? tagger.value : by[0];
+  return by.length > 1 ? `${rows[named]} and ${by.length - 1} more` : rows[named];
+}
+
+function spanRow(passage, { by, spans, faults }, columns) {
   const columnOf = (token) => columns.filter(({ first }) => first < token).length;
-  const right = new Set(triples(passage.spans[0]).map(String));
-  const faults = new Set(passage.faults.filter(([by]) => by === row).map(([, id]) => kinds[id]));
-  const cells = [element("th", { scope: "row" }, rows[row], element("em", {}, [...faults].join(", ")))];
+  const right = new Set(triples(passage.lines[0].spans).map(String));
+  const wrong = element("em", {}, [...new Set(faults.map(([id]) => kinds[id]))].join(", "));
+  const cells = [element("th", { scope: "row", title: by.map((row) => rows[row]).join(", ") }, nameOf(by), wrong)];
   let reached = 0;
-  for (const span of triples(passage.spans[row])) {
+  for (const span of triples(spans)) {
     const [start, end, typeId] = [columnOf(span[0]), columnOf(span[1]), span[2]];
     const className = right.has(String(span)) ? "span" : "span differs";
     if (start > reached) cells.push(element("td", { colSpan: start - reached }));
@@ -57,7 +63,7 @@ function article(passage) {
     element("td", { title, className: start <= first && first < end ? "disputed" : "context" }, text));
   const table = element("table", {},
     element("tr", {}, element("th", {}), ...words),
-    ...rows.map((_, row) => spanRow(passage, row, columns)));
+    ...passage.lines.map((line) => spanRow(passage, line, columns)));
   return element("article", {},
     element("p", {}, passage.place),
     element("div", { className: "scrolls", tabIndex: 0 }, table));
@@ -80,8 +86,8 @@ function filter() {
   const squeezed = (text) => text.toLowerCase().replace(/\s/g, "");
   const wanted = squeezed(search.value);
   matching = passages.filter((passage) =>
-    passage.faults.some(([row, kindId, typeIds]) =>
-      allows(tagger, row) && allows(kind, kindId) && typeIds.some((id) => allows(type, id)))
+    passage.lines.some(({ by, faults }) => by.some((row) => allows(tagger, row))
+      && faults.some(([kindId, typeIds]) => allows(kind, kindId) && typeIds.some((id) => allows(type, id))))
     && (!wanted || squeezed(passage.tokens.join("") + passage.place).includes(wanted)));
   count.value = `${matching.length.toLocaleString("en")} of ${passages.length.toLocaleString("en")}`;
   list.replaceChildren();
