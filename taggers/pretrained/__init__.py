@@ -37,7 +37,7 @@ class PretrainedTagger(Tagger):
         self._open(self.settings.model)
         names = (self.settings.label_map.get(name, name) for name in self._network.tagset.types)
         types = sorted(set(names) - {OUTSIDE})
-        if foreign := [name for name in types if name not in train.types]:
+        if len(train.corpus) and (foreign := [name for name in types if name not in train.types]):
             warn(
                 f"{self.settings.model} gives {counted(len(foreign), 'type')} that train lacks "
                 f"({', '.join(foreign)}): rename in label_map, or map to 'O' to drop"
