@@ -36,7 +36,7 @@ def holds_patents(path: Path) -> bool:
 def read_patents(path: Path) -> Iterator[Patent | EnsembleError]:
     """A damaged document comes as an error in its place, and the rest are still read."""
     from ensemble.references.patents.google import read_google
-    from ensemble.references.patents.uspto import read_uspto
+    from ensemble.references.patents.offices import read_uspto
 
     readers = {"google": read_google, "uspto": read_uspto}
     try:
