@@ -157,8 +157,8 @@ class Annotation:
             np.concatenate([part.type_ids for part in parts]),
             parts[0].types,
             joined_if_known([part.probabilities for part in parts]),
-            joined_if_known([part.scores for part in parts]),
-            joined_if_known([part.span_probabilities for part in parts]),
+            _joined_by_span(parts, [part.scores for part in parts]),
+            _joined_by_span(parts, [part.span_probabilities for part in parts]),
             parts[0].task,
         )
 
@@ -260,6 +260,13 @@ class Annotation:
         type_ids = new_ids[self.type_ids]
         merged = replace(self, type_ids=type_ids, types=types, probabilities=probabilities)
         return merged.select(type_ids >= 0)
+
+
+def _joined_by_span(parts: Sequence[Annotation], values: Sequence[Floats | None]) -> Floats | None:
+    """Joins the parts' values for each span. A part with no spans need not have any."""
+    return joined_if_known(
+        [v for part, v in zip(parts, values, strict=True) if len(part) or v is not None]
+    )
 
 
 def _checked_scores(scores: Iterable[float], count: int) -> Floats:

@@ -8,8 +8,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.errors import EnsembleError, counted, excerpt, warn
-from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.core.errors import EnsembleError, counted, excerpt
+from ensemble.formats.offsets import (
+    TEXT_UNITS,
+    Mention,
+    Offsets,
+    Ruler,
+    Source,
+    choose_unit,
+    quotes,
+)
+from ensemble.formats.reading import Reading, ReadOptions, skipped_lines
 from ensemble.formats.standoff import MarkedText, as_marked, read_marked
 from ensemble.storage.paths import brat_pair, stem_of
 from ensemble.storage.text import read_text, split_lines
@@ -25,38 +34,37 @@ class _Entity(NamedTuple):
     fragments: list[tuple[int, int]]
     quoted: str
 
-    def fits(self, text: str) -> bool:
-        held = "".join(text[start:end] for start, end in self.fragments)
-        inside = all(start <= end <= len(text) for start, end in self.fragments)
-        return inside and (not self.quoted or "".join(self.quoted.split()) == "".join(held.split()))
+    def first_fragment(self) -> Mention:
+        start, end = self.fragments[0]
+        quote = self.quoted[: end - start] if len(self.fragments) > 1 else self.quoted
+        return Mention(start, end, self.type, quote or None)
 
 
 def read_brat(path: Path, options: ReadOptions) -> Reading:
     text_file, ann_file = brat_pair(path)
     stored = read_text(text_file, options.encoding)
     entities, faults = _parse(read_text(ann_file, options.encoding).content, str(ann_file))
-    # Tools differ on whether a CR or a byte order mark counts; the quoted text shows which did.
-    unix = stored.content.replace("\r\n", "\n")
-    readings = (stored.content, unix, f"\ufeff{stored.content}", unix.replace("\n", "\r\n"))
-    text = max(readings, key=lambda text: sum(entity.fits(text) for entity in entities))
+    text = stored.content
+    source = Source(text, [entity.first_fragment() for entity in entities])
+    unit, notes = choose_unit([source], TEXT_UNITS)
+    ruler, pieces = unit.ruler(source), []
     for entity in entities:
-        if not entity.fits(text):
-            held = excerpt(text[entity.fragments[0][0] : entity.fragments[-1][1]])
+        places = [place for fragment in entity.fragments if (place := ruler.place(*fragment))]
+        held = " ".join(text[start:end] for start, end in places)
+        if len(places) == len(entity.fragments) and quotes(entity.quoted or None, held):
+            pieces.append(_joined(places, entity.type, text))
+        else:
+            found = excerpt(held) if places else "nothing there"
             faults[entity.line] = (
-                f"quotes {excerpt(entity.quoted)}, but {text_file.name} has {held}"
+                f"quotes {excerpt(entity.quoted)}, but {text_file.name} has {found}"
             )
-    if faults and not options.skip_bad_rows:
-        line = min(faults)
-        raise EnsembleError(
-            f"{ann_file}:{line}: {faults[line]}", "Mend the line, or pass --skip-bad-rows."
-        )
+    skipped = skipped_lines(faults, str(ann_file), options)
 
-    pieces = [_pieces(entity, text) for entity in entities if entity.line not in faults]
     if broken := sum(len(spans) > 1 for spans in pieces):
-        warn(f"{ann_file}: read {counted(broken, 'discontinuous span')} as a span for each part")
+        notes.append(f"read {counted(broken, 'discontinuous span')} as a span for each part")
     marked = MarkedText(stem_of(text_file), text, list(itertools.chain.from_iterable(pieces)))
-    reading = read_marked([marked], str(text_file), "brat", options)
-    return replace(reading, skipped=tuple(sorted(faults)), encoding=stored.encoding)
+    reading = read_marked([marked], str(text_file), "brat", options).noting(notes)
+    return replace(reading, skipped=skipped, encoding=stored.encoding, unit=unit)
 
 
 def _parse(text: str, name: str) -> tuple[list[_Entity], dict[int, str]]:
@@ -73,19 +81,19 @@ def _parse(text: str, name: str) -> tuple[list[_Entity], dict[int, str]]:
     return entities, faults
 
 
-def _pieces(entity: _Entity, text: str) -> list[Span]:
+def _joined(fragments: Offsets, type: str, text: str) -> list[Span]:
     """BRAT breaks a span at every line end, so fragments with only spaces between are one."""
     spans: list[Span] = []
-    for start, end in sorted(entity.fragments):
+    for start, end in sorted(fragments):
         if spans and not text[spans[-1].end : start].strip():
             spans[-1] = spans[-1]._replace(end=max(end, spans[-1].end))
         else:
-            spans.append(Span(start, end, entity.type))
+            spans.append(Span(start, end, type))
     return spans
 
 
 def brat_files(annotation: Annotation, path: Path) -> dict[Path, str]:
-    """One pair of files if `path` is an `.ann`; else a pair for each document, in that folder."""
+    """Returns one pair of files for an `.ann`, or a pair for each document for a folder."""
     if spaced := [name for name in annotation.types if re.search(r"\s", name)]:
         raise EnsembleError(f"BRAT cannot hold the space in {spaced[0]!r}", "Write another format.")
     texts = list(as_marked(annotation))
@@ -109,12 +117,14 @@ def brat_files(annotation: Annotation, path: Path) -> dict[Path, str]:
 def _lines(texts: Sequence[MarkedText]) -> Iterator[str]:
     shift = 0
     for marked in texts:
-        yield from filter(None, (entity_line(span, marked.text, shift) for span in marked.spans))
+        places = range(-shift, len(marked.text) + 1)
+        lines = (entity_line(span, marked.text, Ruler(places, places)) for span in marked.spans)
+        yield from filter(None, lines)
         shift += len(marked.text) + 1
 
 
-def entity_line(span: Span, text: str, shift: int = 0) -> str:
-    """Without its id. It is empty for a span of only line breaks, which BRAT cannot mark."""
+def entity_line(span: Span | Mention, text: str, ruler: Ruler) -> str:
+    """Returns a span's line without its id, or nothing for a span of only line breaks."""
     parts = list(re.compile(r"[^\r\n]+").finditer(text, span.start, span.end))
-    places = ";".join(f"{part.start() + shift} {part.end() + shift}" for part in parts)
+    places = ";".join(" ".join(map(str, ruler.offsets(*part.span()))) for part in parts)
     return places and f"{span.type or _UNNAMED} {places}\t{' '.join(part[0] for part in parts)}"

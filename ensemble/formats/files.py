@@ -1,100 +1,168 @@
-"""Reads a corpus from any format, which its content gives away."""
+"""Reads a corpus from any format. One table lists the formats, and how each is known."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import bounds_of
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted, warn
+from ensemble.core.errors import EnsembleError, counted, suggest, warn
 from ensemble.formats.brat import read_brat
 from ensemble.formats.columns import read_columns
 from ensemble.formats.conllu import is_conllu, read_conllu
-from ensemble.formats.json_records import JsonRecords, is_json
-from ensemble.formats.json_spans import is_extracted, read_extracted, read_json_spans
-from ensemble.formats.json_tokens import holds_tokens, read_json_tokens
+from ensemble.formats.datasets import DATASET_MAGIC, data_files, read_dataset
+from ensemble.formats.docbin import DOCBIN_MAGIC, read_docbin
+from ensemble.formats.grobid import is_grobid, read_grobid
+from ensemble.formats.json_shapes import is_json, read_json
 from ensemble.formats.probabilities import with_probabilities
-from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.formats.pubtator import is_pubtator, read_pubtator
+from ensemble.formats.reading import FormatName, Reading, ReadOptions
 from ensemble.formats.spreadsheets import find_delimiter, is_quoted_tsv, read_csv, read_tsv
 from ensemble.storage.paths import expand, is_brat, suffix_of
-from ensemble.storage.text import read_text, without_fence
+from ensemble.storage.text import Text, read_text, without_fence
 
-Reader = Callable[[str, str, ReadOptions], Reading]
-_READERS: dict[str, Reader] = {
-    "columns": read_columns,
-    "conllu": read_conllu,
-    "csv": read_csv,
-    "tsv": read_tsv,
-    "jsonl": read_json_tokens,
-    "spans": read_json_spans,
-}
+
+@dataclass(frozen=True)
+class File:
+    """A file whose format is to be found. It is opened as text only once that is asked for."""
+
+    path: Path
+    options: ReadOptions
+
+    @cached_property
+    def magic(self) -> bytes:
+        """The first bytes; none of a pipe, which would lose them."""
+        if not self.path.is_file():
+            return b""
+        with self.path.open("rb") as file:
+            return file.read(8)
+
+    @cached_property
+    def text(self) -> Text:
+        stored = read_text(self.path, self.options.encoding)
+        return stored._replace(content=without_fence(stored.content))
+
+    @cached_property
+    def delimiter(self) -> str | None:
+        return find_delimiter(self.text.content, self.options)
+
+    @property
+    def suffix(self) -> str:
+        return suffix_of(self.path)
+
+
+class Format(NamedTuple):
+    names: tuple[FormatName, ...]
+    """What `input_format` calls it."""
+    holds: Callable[[File], bool]
+    read: Callable[[File], Reading]
+
+
+def _from_path(reader: Callable[[Path, ReadOptions], Reading]) -> Callable[[File], Reading]:
+    return lambda file: reader(file.path, file.options)
+
+
+def _from_text(reader: Callable[[str, str, ReadOptions], Reading]) -> Callable[[File], Reading]:
+    def read(file: File) -> Reading:
+        reading = reader(file.text.content, str(file.path), file.options)
+        return replace(reading, encoding=file.text.encoding)
+
+    return read
+
+
+def _by_text(test: Callable[[str], bool]) -> Callable[[File], bool]:
+    return lambda file: test(file.text.content)
+
+
+def _refused(kind: str, opening: str, remedy: str) -> Format:
+    """Returns the row of a format that is known by how its text opens, and is not read."""
+    pattern = re.compile(rf"\s*(?:<[?!][^<>]*>\s*)*+{opening}")
+
+    def refuse(file: File) -> Reading:
+        raise EnsembleError(f"{file.path}: this is {kind}, which is not read", remedy)
+
+    return Format((), _by_text(lambda text: bool(pattern.match(text))), refuse)
+
+
+def _is_json(file: File) -> bool:
+    return file.suffix in (".json", ".jsonl", ".ndjson") or is_json(file.text.content)
+
+
+def _is_tsv(file: File) -> bool:
+    is_tabbed = file.delimiter == "\t"
+    return is_tabbed and (file.suffix == ".csv" or is_quoted_tsv(file.text.content, file.suffix))
+
+
+def _is_csv(file: File) -> bool:
+    return file.suffix == ".csv" if file.delimiter is None else file.delimiter not in " \t"
+
+
+FORMATS = (  # The first that holds is taken, so those that are not text come first.
+    Format(("brat",), lambda file: is_brat(file.path), _from_path(read_brat)),
+    Format(
+        ("datasets",), lambda file: file.magic.startswith(DATASET_MAGIC), _from_path(read_dataset)
+    ),
+    Format(("docbin",), lambda file: file.magic.startswith(DOCBIN_MAGIC), _from_path(read_docbin)),
+    Format(("grobid",), _by_text(is_grobid), _from_text(read_grobid)),
+    _refused("UIMA's XMI", r"<xmi:XMI\b", "Export it as WebAnno TSV 3 or CoNLL."),
+    _refused("BioC's XML", r"<collection>\s*<source\b", "Export it as PubTator or BRAT."),
+    _refused("GATE's XML", r"<GateDocument\b", "Export it as JSON Lines with 'text' and 'spans'."),
+    Format(("jsonl", "spans"), _is_json, _from_text(read_json)),
+    Format(("pubtator",), _by_text(is_pubtator), _from_text(read_pubtator)),
+    Format(("conllu",), _by_text(is_conllu), _from_text(read_conllu)),
+    Format(("tsv",), _is_tsv, _from_text(read_tsv)),
+    Format(("csv",), _is_csv, _from_text(read_csv)),
+    Format(("columns",), lambda _: True, _from_text(read_columns)),
+)
 
 
 def read(source: str | Path, options: ReadOptions) -> Reading:
-    """A file, or the files of a folder or a glob as one corpus."""
+    """Reads a file, or the files of a folder or a glob as one corpus."""
     return read_all(expand(source), str(source), options)
 
 
 def read_all(paths: Sequence[Path], name: str, options: ReadOptions) -> Reading:
-    parts = [_read_file(path, options) for path in paths]
+    """Reads files as one corpus, and warns of what was guessed or left unread."""
+    parts = [_read_file(path, options) for path in data_files(paths)]
     filled = [part for part in parts if len(part.corpus)]
     if not filled:
-        raise EnsembleError(f"{parts[0].name}: there are no tokens in this file", "Check the path.")
+        raise EnsembleError(
+            f"{parts[0].name}: there are no tokens in this file",
+            f"It was read as {parts[0].format}, and {parts[0].notes[0]}."
+            if parts[0].notes
+            else "Check the path.",
+        )
     if len(filled) < len(parts):
         empty = [part.name for part in parts if not len(part.corpus)]
         warn(f"{name}: passed over {counted(len(empty), 'empty file')}, such as {empty[0]}")
-    return filled[0] if len(filled) == 1 else _join(filled, name)
+    return (filled[0] if len(filled) == 1 else _join(filled, name)).announced()
 
 
 def _read_file(path: Path, options: ReadOptions) -> Reading:
-    if options.input_format == "brat" or (not options.input_format and is_brat(path)):
-        reading = read_brat(path, options)
-    else:
-        text = read_text(path, options.encoding)
-        content = without_fence(text.content)
-        reader = _reader(content, path, options)
-        reading = replace(reader(content, str(path), options), encoding=text.encoding)
-    if reading.skipped:
-        rows = counted(len(reading.skipped), "bad row")
-        warn(f"{path}: skipped {rows}, the first on line {reading.skipped[0]}")
+    file, wanted = File(path, options), options.input_format
+    formats = (f for f in FORMATS if (wanted in f.names if wanted else f.holds(file)))
+    if not (format := next(formats, None)):
+        names = [name for format in FORMATS for name in format.names]
+        raise EnsembleError(f"unknown `input_format` {wanted!r}", suggest(str(wanted), names))
+    reading = format.read(file).noting_skipped()
     if reading.annotation is None:
         return reading
     return replace(reading, annotation=with_probabilities(reading.annotation, path))
 
 
-def _reader(text: str, path: Path, options: ReadOptions) -> Reader:
-    if options.input_format not in (None, "spans"):
-        return _READERS[options.input_format]
-    suffix = suffix_of(path)
-    if options.input_format or is_json(text) or suffix in (".json", ".jsonl", ".ndjson"):
-        records = JsonRecords(text, str(path), options.skip_bad_rows)
-        # A record with no tokens says nothing of the rest.
-        telling = (
-            record
-            for _, record in records.parse(dict)
-            if record.get("tokens") != [] or record.get("text")
-        )
-        first = next(telling, {})
-        if is_extracted(first) or (not first and options.text):
-            return read_extracted
-        has_tokens = not options.input_format and holds_tokens(first, options)
-        return read_json_tokens if has_tokens else read_json_spans
-    if is_conllu(text):
-        return read_conllu
-    delimiter = find_delimiter(text, options)
-    if delimiter == "\t":
-        return read_tsv if suffix == ".csv" or is_quoted_tsv(text, suffix) else read_columns
-    is_csv = suffix == ".csv" if delimiter is None else delimiter != " "
-    return read_csv if is_csv else read_columns
-
-
 def _join(parts: Sequence[Reading], name: str) -> Reading:
+    notes = _joined_notes(parts)
+    skipped = tuple(line for part in parts for line in part.skipped)
     first = parts[0]
     if all(part.annotation is None for part in parts):
-        return Reading(name, first.format, Corpus.concatenate([part.corpus for part in parts]))
+        corpus = Corpus.concatenate([part.corpus for part in parts])
+        return Reading(name, first.format, corpus, skipped=skipped, notes=notes)
     annotation = Annotation.concatenate([part.tagged() for part in parts])
     shifts = bounds_of(len(part.corpus) for part in parts)
     return Reading(
@@ -104,6 +172,25 @@ def _join(parts: Sequence[Reading], name: str) -> Reading:
         annotation,
         max(parts, key=lambda part: len(part.tagged())).scheme,
         np.concatenate([part.repairs + shift for part, shift in zip(parts, shifts, strict=False)]),
-        tuple(line for part in parts for line in part.skipped),
+        skipped,
         first.encoding,
+        notes,
     )
+
+
+def _joined_notes(parts: Sequence[Reading]) -> tuple[str, ...]:
+    """Returns one note of each kind, from the first file that has it, counting the others."""
+    kinds: dict[str, list[tuple[str, str]]] = {}
+    for part in parts:
+        for note in part.notes:
+            kind = re.sub(r"[\d,]+|s\b", "", note.partition("such as")[0])
+            kinds.setdefault(kind, []).append((Path(part.name).name, note))
+    notes = [
+        f"in {file}, {note}" + f" (and likewise in {counted(len(more), 'other file')})" * bool(more)
+        for (file, note), *more in kinds.values()
+    ]
+    if len(widths := {len(part.corpus.columns) for part in parts}) > 1:
+        narrow = min(parts, key=lambda part: len(part.corpus.columns))
+        missing = counted(max(widths) - min(widths), "column")
+        notes.append(f"the files differ in width, so {Path(narrow.name).name} has _ in {missing}")
+    return tuple(notes)

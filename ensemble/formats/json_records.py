@@ -1,123 +1,103 @@
-"""The records of a JSON Lines file or of a JSON array, each with its line."""
+"""Records, from JSON, a dataset or Python, and the choice of the field that holds their labels."""
 
 import itertools
-import json
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 from ensemble.core.errors import EnsembleError
-from ensemble.core.tags import is_tag
-from ensemble.storage import limits
-from ensemble.storage.text import split_lines
+from ensemble.formats.reading import ReadOptions
 
 Record = dict[str, Any]
+Given = TypeVar("Given")
 Parsed = TypeVar("Parsed")
-_BETWEEN_VALUES = re.compile(r"[\s,]*")
-_STARTS_AS_JSON = re.compile(r'\s*(\[\s*)*\{\s*"|\s*(\[\s*)+"[^"]*"\s*,|\s*\[\s*\["')
-_DECODER = json.JSONDecoder()
+
+TEXT_FIELDS = ("text", "data", "sentence", "content", "full_text", "source_text", "input")
+TOKEN_FIELDS = ("tokens", "words", "tokenized_text")
+PREDICTED = re.compile(r"(?:^|_)pred(?:s|icted|ictions?)?(?:_|$)")
+_GOLD = re.compile(r"(?:^|_)(?:gold|true|truth)(?:_|$)")
+_RECORDS_SAMPLED = 100
+_REMEDY = "Fix the record, or set `skip_bad_rows`."
 
 
 class BadRecordError(Exception):
-    """The cause; `JsonRecords` adds the file and the line."""
+    """What is wrong with one record. `Records` adds the file and the line."""
 
-
-def is_json(text: str) -> bool:
-    head = text[:100_000]
-    if not _STARTS_AS_JSON.match(head):
-        return False
-    # A first token may look like JSON, but no line of JSON ends in a tag.
-    last_cell = re.split(r"[\r\n]", head.lstrip(), maxsplit=1)[0].rpartition("\t")[2]
-    return not (is_tag(last_cell) and last_cell[-1].isalnum())
+    def __init__(self, cause: str, remedy: str = _REMEDY) -> None:
+        super().__init__(cause)
+        self.remedy = remedy
 
 
 @dataclass
-class JsonRecords:
-    text: str
+class Records:
+    """Values with their lines, which can be read once, and the lines that were skipped."""
+
+    values: Iterator[tuple[int, Any]]
+    """A line that could not be parsed has an `EnsembleError` as its value."""
     name: str
-    skip_bad_rows: bool
+    options: ReadOptions
+    label_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The names that a dataset keeps for the integers in each field, or under "" for all."""
     skipped: list[int] = field(default_factory=list)
 
+    @cached_property
+    def _opening(self) -> list[tuple[int, Any]]:
+        self.values = ((line, item) for line, value in self.values for item in _unwrap(value))
+        return list(itertools.islice(self.values, _RECORDS_SAMPLED))
+
+    @property
+    def sample(self) -> list[Record]:
+        return [value for _, value in self._opening if isinstance(value, dict)]
+
+    @cached_property
+    def first(self) -> Record:
+        """The first record that has any tokens or text, which shows the shape of all."""
+        return next((r for r in self.sample if r.get("tokens") != [] or r.get("text")), {})
+
+    def names_in(self, field: str, usual: Sequence[str]) -> Sequence[str]:
+        """Returns the names of a field's integers. Predictions borrow those of a usual field."""
+        borrowed = usual if has_role(field) else ()
+        names = (self.label_names.get(name) for name in (field, *borrowed, ""))
+        return self.options.labels or next(filter(None, names), ())
+
     def parse(self, parser: Callable[[Record], Parsed]) -> Iterator[tuple[int, Parsed]]:
-        for line, source in self._sources():
-            with self._skipping(line):
-                for record in _unwrap(self._decode(source, line)):
-                    with self._skipping(line):  # One line may hold a whole array.
-                        if not isinstance(record, dict):
-                            raise BadRecordError("expected an object in braces")
-                        yield line, parser(record)
+        def parse(value: Any) -> Parsed:
+            if not isinstance(value, dict):
+                raise BadRecordError("expected an object in braces")
+            return parser(value)
 
-    @contextmanager
-    def _skipping(self, line: int) -> Iterator[None]:
-        try:
-            yield
-        except BadRecordError as fault:
-            if not self.skip_bad_rows:
-                remedy = "Mend the record, or pass --skip-bad-rows."
-                raise EnsembleError(f"{self.name}:{line}: {fault}", remedy) from None
-            self.skipped.append(line)
+        return self.each(itertools.chain(self._opening, self.values), parse)
 
-    def _sources(self) -> Iterator[tuple[int, str]]:
-        lines = split_lines(self.text, self.name)
-        stripped = enumerate((line.strip("\ufeff \t") for line in lines), start=1)
-        filled = ((n, line) for n, line in stripped if line and not line.startswith(("#", "//")))
-        opening = list(itertools.islice(filled, 1))
-        if opening and _runs_on(opening[0][1]):
-            return self._spread_values()
-        return ((n, line.removesuffix(",")) for n, line in itertools.chain(opening, filled))
-
-    def _spread_values(self) -> Iterator[tuple[int, str]]:
-        """Values that run over several lines, one after another or in an array."""
-        text = re.sub(r"\r\n?", "\n", self.text.rstrip())
-        limits.check_nesting(text, self.name)
-        in_array = text.lstrip().startswith("[") and text.endswith("]")
-        position, stop = (text.index("[") + 1, len(text) - 1) if in_array else (0, len(text))
-        line, counted_to = 1, 0
-        while (gap := _BETWEEN_VALUES.match(text, position)) and (start := gap.end()) < stop:
-            line, counted_to = line + text.count("\n", counted_to, start), start
+    def each(
+        self, items: Iterable[tuple[int, Given]], step: Callable[[Given], Parsed]
+    ) -> Iterator[tuple[int, Parsed]]:
+        """Applies a step to each record, refusing or skipping one that it finds bad."""
+        for line, item in items:
             try:
-                position = _DECODER.raw_decode(text, start)[1]
-            except ValueError as error:
-                place = f"{self.name}:{getattr(error, 'lineno', line)}"
-                raise EnsembleError(f"{place}: {_not_json(error)}", "Mend the JSON.") from None
-            yield line, text[start:position]
-
-    def _decode(self, source: str, line: int) -> Any:
-        limits.check_nesting(source, f"{self.name}:{line}")
-        try:
-            value = json.loads(source)
-            if re.search(r"\\u[dD]", source):
-                json.dumps(value, ensure_ascii=False).encode()
-        except UnicodeEncodeError:
-            raise BadRecordError("a \\u escape here is half of a character") from None
-        except ValueError as error:
-            raise BadRecordError(_not_json(error)) from None
-        if "\\u0000" in source.replace("\\\\", ""):
-            raise BadRecordError("this holds a null character")
-        return value
-
-
-def _runs_on(line: str) -> bool:
-    """Whether the value that a file's first line opens goes on below it."""
-    if line.endswith(","):
-        return line.count("[") + line.count("{") != line.count("]") + line.count("}")
-    return line.endswith(("[", "{")) or (line.startswith("[") and not line.endswith("]"))
-
-
-def _not_json(error: ValueError) -> str:
-    if isinstance(error, json.JSONDecodeError):
-        return f"this is not JSON: {error.msg.removesuffix(' at')} at column {error.colno}"
-    return "a number here is too long"
+                if not isinstance(item, EnsembleError):
+                    yield line, step(item)
+                    continue
+                cause, remedy = item.cause, _REMEDY
+            except BadRecordError as fault:
+                cause, remedy = f"{self.name}:{line}: {fault}", fault.remedy
+            if not self.options.skip_bad_rows:
+                raise EnsembleError(cause, remedy)
+            self.skipped.append(line)
 
 
 def _unwrap(value: Any) -> Iterator[Any]:
     match value:
-        case {"annotations": list(records)} | {"data": list(records)} if "text" not in value:
+        case {"annotations": list(), "data": dict()} | {"text": _}:
+            yield value
+        case {"annotations": list(records)} | {"data": list(records)} if "tokens" not in value:
             yield from _unwrap(records)
         case [str(text), dict(annotations)]:  # spaCy's training examples.
             yield annotations | {"text": text}
+        case [{"text": str(), "ner": str()}, *_]:  # A sentence of Stanza's.
+            words = [word for word in value if isinstance(word, dict) and "ner" in word]
+            yield {"tokens": [w.get("text") for w in words], "ner": [w["ner"] for w in words]}
         case list():
             for item in value:
                 yield from _unwrap(item)
@@ -126,5 +106,42 @@ def _unwrap(value: Any) -> Iterator[Any]:
 
 
 def first_of(record: Record, *keys: str) -> Any:
-    """The value of the first of these fields that the record fills."""
-    return next((record[key] for key in keys if record.get(key) is not None), None)
+    """Returns the value of the first of these fields that the record fills."""
+    for key in keys:
+        if (value := record.get(key)) is not None:
+            return value
+    return None
+
+
+def has_role(field: str) -> bool:
+    """Tells whether a field's name says that it is predicted, or that it is gold."""
+    return bool(PREDICTED.search(field) or _GOLD.search(field))
+
+
+def rank_fields(fields: Iterable[str], usual: Sequence[str], options: ReadOptions) -> list[str]:
+    """Orders the fields that may hold labels. Predicted ones lead, unless the gold is wanted."""
+
+    def rank(name: str) -> tuple[int, int, str]:
+        role = bool(_GOLD.search(name)) - bool(PREDICTED.search(name))
+        return -role if options.as_gold else role, [*usual, name].index(name), name
+
+    return sorted(fields, key=rank)
+
+
+def unread_note(
+    read: Sequence[str], unread: Iterable[str], usual: Sequence[str], options: ReadOptions
+) -> list[str]:
+    """Says which fields were read, if that was a guess, and which others hold labels."""
+    if read and options.tag_column:
+        return []
+    left = [name for name in unread if not (read and options.as_gold and PREDICTED.search(name))]
+    is_guess = any(
+        PREDICTED.search(name) and options.as_gold if has_role(name) else name not in usual
+        for name in read
+    )
+    if not (left or is_guess):
+        return []
+    said = [f"read the labels in {' and '.join(map(repr, read))}"] * bool(read)
+    said += [f"left {', '.join(map(repr, left))} unread"] * bool(left)
+    option = "gold_column" if options.as_gold else "tag_column"
+    return [f"{', and '.join(said)}; `{option}` names the field to read"]

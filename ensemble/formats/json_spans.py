@@ -1,168 +1,277 @@
-"""JSON Lines with character spans: spaCy's, Prodigy's, doccano's and our own `extract`'s."""
+"""Records that hold a text and its spans, as annotation tools and most models write them."""
 
 import itertools
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ensemble.core.annotation import Annotation, Span
-from ensemble.core.errors import EnsembleError, counted, excerpt, warn
-from ensemble.core.tags import split_tag
-from ensemble.formats.json_records import BadRecordError, JsonRecords, Record, first_of
+from ensemble.core.annotation import Annotation
+from ensemble.core.errors import EnsembleError, counted, excerpt
+from ensemble.formats.json_mentions import (
+    NO_OFFSET,
+    SPAN_FIELDS,
+    edges_of,
+    listed_spans,
+    read_mention,
+    read_mentions,
+    score_fields,
+    span_fields,
+)
+from ensemble.formats.json_records import (
+    TEXT_FIELDS,
+    TOKEN_FIELDS,
+    BadRecordError,
+    Record,
+    Records,
+    first_of,
+    has_role,
+    rank_fields,
+    unread_note,
+)
+from ensemble.formats.offsets import (
+    CHARACTERS,
+    INCLUSIVE_TOKENS,
+    TEXT_UNITS,
+    TOKENS,
+    Mention,
+    Offsets,
+    Source,
+    Unit,
+    choose_unit,
+    find_quotes,
+    placed,
+)
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.formats.standoff import MarkedText, Offsets, as_marked, read_marked
+from ensemble.formats.standoff import MarkedText, as_marked, read_marked
 from ensemble.storage.paths import expand, stem_of
 from ensemble.storage.text import read_text
 
-SPAN_FIELDS = ("ents", "spans", "entities", "label", "labels", "annotations")
-TYPE_FIELDS = ("label", "type", "entity_group", "entity", "tag", "labels")
+
+class _Entry(NamedTuple):
+    """A record, parsed but for the unit of its offsets."""
+
+    id: str
+    source: Source
+    sentences: Offsets | None
+    strings: list[Mention]
+    """The spans that have a quote and no offsets."""
+    field: str | None
+    rejected: int
 
 
-def is_extracted(record: Record) -> bool:
-    return {"doc", "start", "end", "type"} <= record.keys()
+def read_spans(records: Records) -> Reading:
+    """Reads records of a text, or of tokens, with spans."""
+    given = list(records.parse(dict))
+    numbered = [(line, record) for line, record in given if is_accepted(record)]
+    rows = [record for _, record in numbered]
+    filled = span_fields(rows)
+    fields = _fields_to_read(rows, filled, records.options)
+    entries = list(records.each(numbered, lambda record: _entry(record, fields, records)))
+    units = _units(records.first, fields, records.options)
+    unit, notes = choose_unit([entry.source for _, entry in entries], units)
+    missing: list[str] = []
+
+    def place(entry: _Entry) -> MarkedText:
+        text, _, tokens = entry.source
+        spans = _placed(entry.source, unit)
+        found, absent = find_quotes(text, entry.strings)
+        missing.extend(absent)
+        return MarkedText(entry.id, text, spans + found, tokens, entry.sentences)
+
+    stem = stem_of(Path(records.name))
+    texts = [
+        marked._replace(id=marked.id or f"{stem}-{number}", line=line)
+        for number, (line, marked) in enumerate(records.each(entries, place), start=1)
+    ]
+    read = list(dict.fromkeys(entry.field for _, entry in entries if entry.field))
+    unread = (f for f in filled if any(r.get(f) and f != _field_of(r, fields) for r in rows))
+    notes += unread_note(read, unread, SPAN_FIELDS, records.options)
+    rejected = {"record": len(given) - len(rows), "span": sum(e.rejected for _, e in entries)}
+    notes += (
+        f"left out {counted(count, what)} whose answer is not 'accept'"
+        for what, count in rejected.items()
+        if count
+    )
+    if strings := sum(len(entry.strings) for _, entry in entries):
+        lost = f"; {len(missing):,} not found, such as {excerpt(missing[0])}" if missing else ""
+        notes.append(f"looked in the text for {counted(strings, 'string')} with no offsets{lost}")
+    reading = read_marked(texts, records.name, "spans", records.options).noting(notes)
+    if not any(field in record for record in rows for field in fields):
+        return replace(reading, annotation=None, unit=unit)
+    return replace(reading, label_field=next(iter(read), ""), unit=unit)
 
 
-def read_json_spans(text: str, name: str, options: ReadOptions) -> Reading:
-    records = JsonRecords(text, name, options.skip_bad_rows)
-    fields = (str(options.tag_column),) if options.tag_column else SPAN_FIELDS
-    texts: list[MarkedText] = []
-    tagged, declined = False, 0
-    for line, (record, marked) in records.parse(lambda record: (record, _marked(record, fields))):
-        if record.get("answer", "accept") != "accept":
-            declined += 1
-            continue
-        tagged = tagged or any(field in record for field in fields)
-        own_id = marked.id or f"{stem_of(Path(name))}-{len(texts) + 1}"
-        texts.append(marked._replace(id=own_id, line=line))
-    if declined:
-        warn(f"{name}: left out {counted(declined, 'record')} whose answer is not 'accept'")
-    reading = read_marked(texts, name, "spans", options)
-    annotation = reading.annotation if tagged else None
-    return replace(reading, annotation=annotation, skipped=tuple(records.skipped))
+def is_accepted(value: Any) -> bool:
+    """Prodigy keeps the annotator's answer on a record, and may on each span."""
+    return not isinstance(value, dict) or value.get("answer") not in ("reject", "ignore")
 
 
-def read_extracted(text: str, name: str, options: ReadOptions) -> Reading:
-    """`extract` writes only the entities, so their texts are read from where they came from."""
-    sources = {stem_of(path): path for path in expand(options.text)} if options.text else {}
-    texts = {doc: read_text(path, options.encoding).content for doc, path in sources.items()}
-    spans: dict[str, list[Span]] = {}
-
-    def parse(record: Record) -> tuple[str, Span]:
-        doc = str(record.get("doc"))
-        if doc not in texts:
-            beside = Path(name).parent / f"{Path(doc).name[:200]}.txt"
-            if options.text or len(doc.encode()) > 200 or not beside.is_file():
-                raise EnsembleError(
-                    f"{name}: holds entities, but not the text of the document {excerpt(doc)}",
-                    "Say where the texts are with --text PATH.",
-                )
-            texts[doc] = read_text(beside, options.encoding).content
-        return doc, read_span(record, texts[doc])
-
-    records = JsonRecords(text, name, options.skip_bad_rows)
-    for _, (doc, span) in records.parse(parse):
-        spans.setdefault(doc, []).append(span)
-    marked = [MarkedText(doc, content, spans.get(doc, [])) for doc, content in texts.items()]
-    return replace(read_marked(marked, name, "spans", options), skipped=tuple(records.skipped))
-
-
-def _marked(record: Record, span_fields: tuple[str, ...]) -> MarkedText:
-    text = first_of(record, "text", "data")
-    # Tools write every field that they know, and leave the unused ones empty.
-    spans: Any = next((record[field] for field in span_fields if record.get(field)), [])
-    if isinstance(spans, dict) and all(isinstance(group, list) for group in spans.values()):
-        spans = list(itertools.chain.from_iterable(spans.values()))  # spaCy's span groups.
-    if not isinstance(text, str):
-        raise BadRecordError("expected 'tokens' and their tags, or 'text' and its spans")
-    if not isinstance(spans, list):
-        raise BadRecordError("expected a list of spans")
-    own_id = first_of(record, "doc", "id")
-    return MarkedText(
-        "" if own_id is None else str(own_id),
-        text,
-        _spans(spans, text),
-        _pieces(record.get("tokens"), text),
-        _pieces(record.get("sents"), text),
+def _fields_to_read(rows: Sequence[Record], filled: list[str], options: ReadOptions) -> list[str]:
+    """Returns the fields of which each record gives the first that it has, even if empty."""
+    if options.tag_column:
+        return [str(options.tag_column)]
+    # Tools write every field that they know, so an empty one counts only where it is predicted
+    # or gold: a model that found nothing must not be given the labels beside it.
+    empty = {name: None for row in rows for name, value in row.items() if value in ([], {})}
+    known = [name for name in filled if name in SPAN_FIELDS or has_role(name)]
+    ranked = rank_fields({*known, *filter(has_role, empty)}, SPAN_FIELDS, options)
+    if ranked and has_role(ranked[0]):
+        return ranked[:1]
+    return (
+        [name for name in ranked if not has_role(name)]
+        or [name for name in SPAN_FIELDS if name in empty]
+        or filled[:1]
+        or [name for name in SPAN_FIELDS if name != "ner"]
     )
 
 
-def _spans(values: list[Any], text: str) -> list[Span]:
-    spans: list[Span] = []
-    for value in values:
-        span = read_span(value, text)
-        # Unless told to aggregate, a Hugging Face pipeline lists subwords, each with its tag.
-        is_subword = isinstance(value, dict) and {"entity", "index"} <= value.keys()
-        if is_subword and (split := split_tag(span.type)):
-            span = span._replace(type=split[1])
-            goes_on = split[0] in "IELM" and spans and spans[-1].type == span.type
-            if (
-                goes_on
-                and spans[-1].end <= span.start
-                and not text[spans[-1].end : span.start].strip()
-            ):
-                span = span._replace(start=spans.pop().start)
-        spans.append(span)
-    return spans
+def _field_of(record: Record, fields: Sequence[str]) -> str | None:
+    return next((field for field in fields if record.get(field) is not None), None)
 
 
-def read_span(value: Any, text: str) -> Span:
-    quoted = None
-    match value:
-        case [start, end, name, *_]:
-            pass
-        case dict():
-            start, end = (
-                first_of(value, "start", "start_offset"),
-                first_of(value, "end", "end_offset"),
+def _entry(record: Record, fields: Sequence[str], records: Records) -> _Entry:
+    text, tokens = _text_and_tokens(record, records.options)
+    places = _token_places(text, tokens) if text is not None else None
+    sentences = None if text is None else _pieces(record.get("sents"), text)
+    if text is None:
+        if not _are_strings(tokens):
+            raise BadRecordError(
+                "expected 'tokens' and their tags, or 'text' and its spans",
+                "Name their field with `token_column`, fix the record, or set `skip_bad_rows`.",
             )
-            name, quoted = first_of(value, *TYPE_FIELDS), value.get("text")
-        case _:
-            raise BadRecordError(f"expected a span's start, end and label: {excerpt(str(value))}")
-    if isinstance(name, list) and len(name) == 1:  # As Label Studio writes it.
-        name = name[0]
-    start, end = _whole(start), _whole(end)
-    if not isinstance(name, str) or any(c in name for c in "\t\r\n"):
-        raise BadRecordError(f"this span's label is not a name: {excerpt(str(value))}")
-    _check_offsets(start, end, text)
-    if isinstance(quoted, str) and quoted.split() != text[start:end].split():
-        found = excerpt(text[start:end])
-        raise BadRecordError(f"the span {start}-{end} quotes {excerpt(quoted)}, but holds {found}")
-    return Span(start, end, name.strip())
+        text = " ".join(tokens)
+        places, sentences = _token_places(text, tokens), [(0, len(text))]
+    field = _field_of(record, fields)
+    values = listed_spans(record[field], text) if field else []
+    labels = records.names_in(field or "", SPAN_FIELDS)
+    mentions = read_mentions(list(filter(is_accepted, values)), text, labels)
+    own_id = first_of(record, "doc", "id")
+    return _Entry(
+        "" if own_id is None else str(own_id),
+        Source(text, [mention for mention in mentions if mention.start != NO_OFFSET], places),
+        sentences,
+        [mention for mention in mentions if mention.start == NO_OFFSET],
+        field,
+        sum(not is_accepted(value) for value in values),
+    )
 
 
-def _whole(number: Any) -> Any:
-    """A table library may have turned 8 into 8.0 or "8"."""
-    match = isinstance(number, float | str) and re.fullmatch(r"(\d{1,12})(\.0)?", str(number))
-    return int(match[1]) if match else number
+def _text_and_tokens(record: Record, options: ReadOptions) -> tuple[str | None, Any]:
+    named = [str(options.token_column)]
+    texts = (record.get(field) for field in (*named, *TEXT_FIELDS))
+    lists = (record.get(field) for field in (*named, *TOKEN_FIELDS))
+    return (
+        next((text for text in texts if isinstance(text, str)), None),
+        next((tokens for tokens in lists if isinstance(tokens, list)), None),
+    )
+
+
+def _are_strings(tokens: Any) -> bool:
+    return isinstance(tokens, list) and all(isinstance(token, str) for token in tokens)
+
+
+def _token_places(text: str, tokens: Any) -> Offsets | None:
+    """Returns where a record's own tokens stand, unless they do not spell its text."""
+    if not _are_strings(tokens):
+        return _pieces(tokens, text)
+    places, end = [], 0
+    for token in tokens:
+        start = text.find(token, end)
+        if start < 0 or text[end:start].strip():
+            return None
+        end = start + len(token)
+        places.append((start, end))
+    return None if text[end:].strip() else places
 
 
 def _pieces(value: Any, text: str) -> Offsets | None:
-    """A record's own tokens or sentences, where it gives their offsets."""
-    if not isinstance(value, list) or not all(isinstance(p, dict) and "start" in p for p in value):
+    """Returns a record's own tokens or sentences, where it gives their offsets."""
+    if not isinstance(value, list) or not all(isinstance(piece, dict) for piece in value):
         return None
-    offsets = [(piece["start"], piece.get("end")) for piece in value]
+    offsets = list(map(edges_of, value))
+    if any(start is None for start, _ in offsets):
+        return None
     for start, end in offsets:
-        _check_offsets(start, end, text)
+        if not (type(start) is type(end) is int and 0 <= start <= end <= len(text)):
+            size = counted(len(text), "character")
+            raise BadRecordError(f"a token or a sentence is not within the text's {size}")
     if any(before[1] > after[0] for before, after in itertools.pairwise(offsets)):
         raise BadRecordError("its tokens or sentences overlap, or are out of order")
     return [(start, end) for start, end in offsets if text[start:end].strip(" \t\r\n")]
 
 
-def _check_offsets(start: Any, end: Any, text: str) -> None:
-    if not (type(start) is type(end) is int and 0 <= start <= end <= len(text)):
-        place = excerpt(f"{start}-{end}")
-        raise BadRecordError(f"{place} is not within the text's {counted(len(text), 'character')}")
+def _units(record: Record, fields: Sequence[str], options: ReadOptions) -> Sequence[Unit]:
+    """Returns what the offsets in records like this one may count, the likeliest first."""
+    text, tokens = _text_and_tokens(record, options)
+    if not tokens:
+        return TEXT_UNITS
+    if not _are_strings(tokens):  # Tokens with offsets of their own show the unit.
+        return [CHARACTERS]
+    is_gliner = "tokenized_text" in record or "ner" in fields
+    by_tokens = [INCLUSIVE_TOKENS, TOKENS] if is_gliner else [TOKENS, INCLUSIVE_TOKENS]
+    return [*by_tokens, CHARACTERS] if text is None or is_gliner else [*TEXT_UNITS, *by_tokens]
+
+
+def _placed(source: Source, unit: Unit) -> list[Mention]:
+    mentions = []
+    for result in placed(source, unit):
+        if isinstance(result, str):
+            raise BadRecordError(
+                result,
+                "Fix the record, or set `skip_bad_rows`. A span with a quote and no offsets is "
+                "looked for in the text.",
+            )
+        mentions.append(result)
+    return mentions
+
+
+def read_extracted(records: Records) -> Reading:
+    """`extract` writes only the entities, so their texts are read from where they came from."""
+    name, options = records.name, records.options
+    texts = dict(_documents(options.text, options)) if options.text else {}
+    spans: dict[str, list[Mention]] = {}
+
+    def parse(record: Record) -> tuple[str, list[Mention]]:
+        doc = str(record.get("doc"))
+        if record.get("source") == "front_page":
+            return doc, []
+        if doc not in texts:
+            beside = Path(name).parent / f"{Path(doc).name[:200]}.txt"
+            if options.text or len(doc.encode()) > 200 or not beside.is_file():
+                raise EnsembleError(
+                    f"{name}: holds entities, but not the text of the document {excerpt(doc)}",
+                    "Say where the texts are with `text`.",
+                )
+            texts[doc] = read_text(beside, options.encoding).content
+        return doc, _placed(Source(texts[doc], [read_mention(record)]), CHARACTERS)
+
+    listed = 0
+    for _, (doc, mentions) in records.parse(parse):
+        spans.setdefault(doc, []).extend(mentions)
+        listed += not mentions
+    marked = [MarkedText(doc, content, spans.get(doc, [])) for doc, content in texts.items()]
+    note = f"left out {counted(listed, 'reference')} from a front page, with no place in the text"
+    return read_marked(marked, name, "spans", options).noting([note] if listed else [])
+
+
+def _documents(source: Path, options: ReadOptions) -> Iterable[tuple[str, str]]:
+    if options.read_documents:
+        return options.read_documents(source)
+    return ((stem_of(path), read_text(path, options.encoding).content) for path in expand(source))
 
 
 def write_json_spans(annotation: Annotation) -> Iterator[str]:
+    scores = iter(score_fields(annotation))
     for marked in as_marked(annotation):
+        spans = [
+            {"start": s, "end": e, "label": name} | next(scores) for s, e, name, *_ in marked.spans
+        ]
         record = {
             "id": marked.id,
             "text": marked.text,
-            "spans": [{"start": s, "end": e, "label": name} for s, e, name in marked.spans],
+            "spans": spans,
             "tokens": [{"start": start, "end": end} for start, end in marked.tokens or ()],
             "sents": [{"start": start, "end": end} for start, end in marked.sentences or ()],
         }

@@ -1,97 +1,194 @@
-"""JSON Lines with a sentence's tokens and tags in each record, as Hugging Face datasets have."""
+"""Records that hold a sentence's tokens, with a tag or a row of probabilities for each."""
 
 import json
+import re
 import sys
-from collections.abc import Iterator
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import bounds_of, factorise
+from ensemble.core.annotation import Annotation, with_shared_types
+from ensemble.core.arrays import Floats, bounds_of, factorise
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import counted
+from ensemble.core.errors import EnsembleError, counted
 from ensemble.core.schemes import Scheme
 from ensemble.core.tags import decode_distinct_tags
-from ensemble.formats.json_records import BadRecordError, JsonRecords, Record, first_of
-from ensemble.formats.json_spans import SPAN_FIELDS
-from ensemble.formats.labels import labels_beside, name_labels
+from ensemble.formats.json_mentions import SPAN_FIELDS, score_fields, span_fields
+from ensemble.formats.json_records import (
+    PREDICTED,
+    TOKEN_FIELDS,
+    BadRecordError,
+    Record,
+    Records,
+    first_of,
+    has_role,
+    rank_fields,
+    unread_note,
+)
+from ensemble.formats.labels import name_labels
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import DOCSTART
 from ensemble.formats.tables import name_documents
 
-_TOKEN_FIELDS = ("tokens", "words")
-TAG_FIELDS = ("predictions", "ner_tags", "ner", "tags", "labels", "label")
+TAG_FIELDS = {
+    "entities": ("ner_tags", "ner", "tags", "labels", "label"),
+    "tokens": ("tags", "labels", "label", "upos", "pos_tags", "pos", "xpos", "ner_tags", "ner"),
+}
+NAME_FIELDS = ("label_names", "tag_names")
+_MATRIX_FIELDS = ("probabilities", "logits")
+_SOUNDS_LIKE_TAGS = re.compile(r"(?!.*(pos|chunk|lang))(.*(^|_)(ner|iob|bio)|.*(tag|label|entit))")
 
 
 class _Sentence(NamedTuple):
     tokens: list[str]
     tags: list[str] | None
     doc: str
-    labels: tuple[str, ...]
+    matrix: Floats | None
+    spans: Any
 
 
-def holds_tokens(record: Record, options: ReadOptions) -> bool:
-    tokens = first_of(record, str(options.token_column), *_TOKEN_FIELDS)
-    if not isinstance(tokens, list) or any(isinstance(token, dict) for token in tokens):
-        return False
-    tags = _strings(first_of(record, str(options.tag_column), *TAG_FIELDS))
-    has_spans = "text" in record and any(key in record for key in SPAN_FIELDS)
-    return bool(tags) or not has_spans
+def holds_tokens(records: Records) -> bool:
+    """Tells whether the labels, if there are any, come one for each token and not as spans."""
+    first, options = records.first, records.options
+    tokens = first_of(first, str(options.token_column), *TOKEN_FIELDS)
+    if options.input_format in ("jsonl", "spans") or _strings(tokens) is None:
+        return options.input_format == "jsonl"
+    by_token, spans = _tag_fields(first, options), span_fields(records.sample)
+    if options.tag_column and (named := str(options.tag_column)) in first:
+        return named not in spans and first[named] != []
+    if by_token or _matrix_field(first):
+        return not (by_token and rank_fields([by_token[0], *spans], by_token, options)[0] in spans)
+    return not spans and not any(first.get(field) == [] for field in SPAN_FIELDS)
 
 
-def read_json_tokens(text: str, name: str, options: ReadOptions) -> Reading:
-    records = JsonRecords(text, name, options.skip_bad_rows)
-    is_tagged: list[bool] = []
+def _tag_fields(record: Record, options: ReadOptions) -> list[str]:
+    """Returns the fields that may hold a tag for each token, the likeliest first."""
+    usual = TAG_FIELDS[options.task]
+    tokens = _strings(first_of(record, str(options.token_column), *TOKEN_FIELDS)) or ()
+    fields = [
+        field
+        for field, value in record.items()
+        if (tags := _strings(value))
+        and field not in NAME_FIELDS
+        and (
+            field in (*usual, "predictions")
+            or (len(tags) == len(tokens) and (has_role(field) or _SOUNDS_LIKE_TAGS.match(field)))
+        )
+    ]
+    return rank_fields(fields, usual, options)
 
-    def parse(record: Record) -> _Sentence:
-        sentence = _sentence(record, options)
-        if not is_tagged:
-            is_tagged.append(sentence.tags is not None)
-        if is_tagged[0] != (sentence.tags is not None):
-            raise BadRecordError(f"this record has {'no ' * is_tagged[0]}tags, unlike the first")
-        return sentence
+
+def _matrix_field(record: Record) -> str | None:
+    for field in _MATRIX_FIELDS:
+        match record.get(field):
+            case [list() | dict(), *_]:
+                return field
+    return None
+
+
+def read_tokens(records: Records) -> Reading:
+    """Reads a sentence from each record. The first shows which fields hold what."""
+    name, options, first = records.name, records.options, records.first
+    usual, candidates = TAG_FIELDS[options.task], _tag_fields(first, options)
+    field = str(options.tag_column or next(iter(candidates), ""))
+    own_names = (_strings(first_of(record, *NAME_FIELDS)) for record in records.sample)
+    labels: Sequence[str] = options.labels or next((names for names in own_names if names), [])
+
+    matrix_field = _matrix_field(first)
+    if matrix_field and isinstance(row := first[matrix_field][0], dict):
+        labels = list(row)
+    elif matrix_field and not labels and _are_names(first.get("labels"), len(row)):
+        labels, candidates = first["labels"], [c for c in candidates if c != "labels"]
+    columns = labels or records.names_in("predictions", usual)
+    unread = [matrix_field] if matrix_field and not columns and field else []
+    if unread or (options.as_gold and field):
+        matrix_field = None
+    # Beside a model's probabilities, tags that are not called predicted are likely the gold.
+    if matrix_field and (
+        field == matrix_field or not (options.tag_column or PREDICTED.search(field))
+    ):
+        field = ""
 
     tokens: list[str] = []
     tags: list[str] = []
-    lengths, lines, document_ids, doc, labels = [], [], {0: ""}, "", options.labels
-    for line, sentence in records.parse(parse):
-        labels = labels or sentence.labels
+    matrices: list[Floats] = []
+    lengths, lines, spans, document_ids, doc = [], [], [], {0: ""}, ""
+    for line, sentence in records.parse(
+        lambda r: _sentence(r, field, matrix_field, columns, records)
+    ):
         if sentence.doc != doc or sentence.tokens == [DOCSTART]:
             doc = document_ids[len(tokens)] = sentence.doc
         if sentence.tokens not in ([], [DOCSTART]):
+            spans += _scored_spans(sentence.spans, len(tokens))
             tokens += sentence.tokens
             tags += sentence.tags or ()
             lengths.append(len(sentence.tokens))
             lines.append(line)
+            matrices += [] if sentence.matrix is None else [sentence.matrix]
     document_ids.pop(len(tokens), None)
-
     documents = name_documents(name, document_ids)
     corpus = Corpus(tokens, bounds_of(lengths), documents, lines=np.repeat(lines, lengths))
-    if not tags:
-        return Reading(name, "jsonl", corpus, skipped=tuple(records.skipped))
-    distinct, ids = factorise(tags)
-    distinct = name_labels(
-        distinct, ids, corpus, labels or labels_beside(Path(name), options.tag_column)
-    )
-    decoded = decode_distinct_tags(corpus, distinct, ids)
-    return Reading.of_tags(name, "jsonl", decoded, tuple(records.skipped))
+
+    reading = Reading(name, "jsonl", corpus)
+    if tags:
+        distinct, ids = factorise(tags)
+        distinct = name_labels(distinct, ids, corpus, labels or records.names_in(field, usual))
+        decoded = decode_distinct_tags(corpus, distinct, ids, options.task)
+        reading = replace(Reading.of_tags(name, "jsonl", decoded), label_field=field)
+        reading = replace(reading, annotation=_with_scores(decoded.annotation, spans))
+    if matrix_field and tokens:
+        if not columns:
+            raise EnsembleError(
+                f"{name}: the columns of {matrix_field!r} have no names",
+                "List the tags in a 'label_names' field, or in `labels`.",
+            )
+        likeliest = Annotation.from_probabilities(
+            corpus, matrices, columns, logits=matrix_field == "logits", task=options.task
+        )
+        reading = replace(reading, annotation=_with_probabilities(reading.annotation, likeliest))
+
+    unread += (other for other in candidates if other != field and options.task == "entities")
+    unread += (other for other in span_fields(records.sample) if not (other == "spans" and spans))
+    read = [field] if tags else [matrix_field] if matrix_field else []
+    return reading.noting(unread_note(read, unread, (*usual, *_MATRIX_FIELDS), options))
 
 
-def _sentence(record: Record, options: ReadOptions) -> _Sentence:
-    token_fields = (str(options.token_column),) if options.token_column else _TOKEN_FIELDS
-    tag_fields = (str(options.tag_column),) if options.tag_column else TAG_FIELDS
-    tokens, tags = _strings(first_of(record, *token_fields)), first_of(record, *tag_fields)
-    if tokens is None:
+def _sentence(
+    record: Record, field: str, matrix_field: str | None, labels: Sequence[str], records: Records
+) -> _Sentence:
+    token_column = records.options.token_column
+    token_fields = (str(token_column),) if token_column else TOKEN_FIELDS
+    if (tokens := _strings(first_of(record, *token_fields))) is None:
         raise BadRecordError(f"expected a list of strings in {token_fields[0]!r}")
-    if tags is not None and (tags := _strings(tags)) is None:
-        raise BadRecordError("expected the tags to be a list of strings or of integers")
-    if tags is not None and len(tags) != len(tokens):
-        raise BadRecordError(f"{counted(len(tokens), 'token')}, but {counted(len(tags), 'tag')}")
-    labels = _strings(first_of(record, "label_names", "tag_names")) or ()
+    tags = matrix = None
+    if tokens and records.first.get(field) is not None:
+        if record.get(field) is None:
+            raise BadRecordError(f"this record has no tags in {field!r}, unlike the first")
+        if (tags := _strings(record[field])) is None:
+            raise BadRecordError("expected the tags to be a list of strings or of integers")
+        if len(tags) != len(tokens):
+            raise BadRecordError(
+                f"{counted(len(tokens), 'token')}, but {counted(len(tags), 'tag')}"
+            )
+    elif not matrix_field and (late := _late_tags(record, field, records.options)):
+        raise BadRecordError(f"this record has tags in {late!r}, unlike the first")
+    if tokens and matrix_field:
+        matrix = _matrix(record.get(matrix_field), labels)
+        if matrix is None or len(matrix) != len(tokens):
+            raise BadRecordError(f"expected a row of numbers for each token in {matrix_field!r}")
     doc = first_of(record, "doc", "doc_id")
-    return _Sentence(tokens, tags, "" if doc is None else str(doc), tuple(labels))
+    return _Sentence(tokens, tags, "" if doc is None else str(doc), matrix, record.get("spans"))
+
+
+def _are_names(value: Any, count: int) -> bool:
+    return _strings(value) == value and len(set(value or ())) == len(value or ()) == count
+
+
+def _late_tags(record: Record, field: str, options: ReadOptions) -> str | None:
+    fields = [field] if field else ["predictions", *TAG_FIELDS[options.task]]
+    return next((f for f in fields if record.get(f) and isinstance(record[f], list)), None)
 
 
 def _strings(value: object) -> list[str] | None:
@@ -100,9 +197,67 @@ def _strings(value: object) -> list[str] | None:
     return list(map(sys.intern, map(str, value)))
 
 
+def _matrix(rows: Any, labels: Sequence[str]) -> Floats | None:
+    """A row lists a number for each label, or maps labels to numbers as CRFsuite's do."""
+    try:
+        listed = [[row[n] for n in labels] if isinstance(row, dict) else row for row in rows]
+        return np.array(listed, dtype=np.float32)
+    except (TypeError, ValueError, KeyError, OverflowError):
+        return None
+
+
+def _scored_spans(spans: Any, shift: int) -> list[tuple[Any, ...]]:
+    """Returns the start, end, score and probability of each span, as `write_json_tokens` lists."""
+    found = []
+    for span in spans if isinstance(spans, list) else ():
+        match span:
+            case {"start": int(start), "end": int(end), "score": _}:
+                found.append((start + shift, end + shift, span["score"], span.get("probability")))
+    return found
+
+
+def _with_scores(annotation: Annotation, spans: Sequence[tuple[Any, ...]]) -> Annotation:
+    """Adds the listed scores and probabilities, if every span of the tags has one from 0 to 1."""
+    if not spans:
+        return annotation
+    listed = {span[:2]: span[2:] for span in spans}
+    rows = [listed.get(span[:2], (None, None)) for span in annotation.spans()]
+    columns = ([row[column] for row in rows] for column in (0, 1))
+    scores, probabilities = (
+        np.array(values, dtype=float)
+        if all(type(v) in (int, float) and 0 <= v <= 1 for v in values)
+        else None
+        for values in columns
+    )
+    return replace(annotation, scores=scores, span_probabilities=probabilities)
+
+
+def _with_probabilities(tagged: Annotation | None, likeliest: Annotation) -> Annotation:
+    """Predicted tags give the spans where there are any, since a CRF's are not the likeliest."""
+    if tagged is None:
+        return likeliest
+    tagged, likeliest = with_shared_types([tagged, likeliest])
+    return replace(tagged, probabilities=likeliest.probabilities)
+
+
 def write_json_tokens(annotation: Annotation, scheme: Scheme) -> Iterator[str]:
+    """Writes a record for each sentence, listing its spans as well if they have scores."""
     corpus, tags = annotation.corpus, annotation.token_tags(scheme)
-    for start, end in corpus.sentence_ranges():
-        record = {"doc": corpus.document_at(start).id} if len(corpus.documents) > 1 else {}
-        sentence = {"tokens": corpus.tokens[start:end], "ner_tags": tags[start:end]}
-        yield json.dumps({**record, **sentence}, ensure_ascii=False) + "\n"
+    field = TAG_FIELDS[annotation.task][0]
+    scores = score_fields(annotation)
+    spans = annotation.spans() if any(scores) else []
+    firsts = np.searchsorted(annotation.starts, corpus.sentence_bounds).tolist()
+    for number, (start, end) in enumerate(corpus.sentence_ranges()):
+        record: Record = {"doc": corpus.document_at(start).id} if len(corpus.documents) > 1 else {}
+        record |= {"tokens": corpus.tokens[start:end], field: tags[start:end]}
+        if spans:
+            record["spans"] = [
+                {
+                    "start": spans[n].start - start,
+                    "end": spans[n].end - start,
+                    "label": spans[n].type,
+                }
+                | scores[n]
+                for n in range(firsts[number], firsts[number + 1])
+            ]
+        yield json.dumps(record, ensure_ascii=False) + "\n"

@@ -1,20 +1,21 @@
 """Gives integer tags their names."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
-from ensemble.formats.json_records import first_of
 from ensemble.storage.paths import LABEL_FILES
 
 
 def name_labels(tags: list[str], ids: Ints, corpus: Corpus, labels: Sequence[str]) -> list[str]:
-    """`tags[ids]` are the corpus's tags; they come back unchanged unless all are integers."""
+    """Returns the distinct tags, named if they are all integers. `tags[ids]` are the corpus's."""
     if not tags or not all(tag.removeprefix("-").isdecimal() for tag in tags):
         return tags
     names = {str(number): label for number, label in enumerate(labels)}
@@ -29,16 +30,28 @@ def name_labels(tags: list[str], ids: Ints, corpus: Corpus, labels: Sequence[str
     )
 
 
-def labels_beside(path: Path, field: str | int | None) -> tuple[str, ...]:
-    """The label names that Hugging Face datasets keep beside their data, if they are there."""
+def label_names_beside(path: Path) -> dict[str, tuple[str, ...]]:
+    """Returns the names that a Hugging Face dataset keeps beside its data, for each field."""
     for name in LABEL_FILES:
-        try:
+        with suppress(OSError, ValueError, TypeError, AttributeError, RecursionError):
             saved = json.loads((path.parent / name).read_bytes())
-            if "features" not in saved:
-                return tuple(sorted(map(str, saved), key=lambda label: int(saved[label])))
-            fields = [str(field)] if field else ["ner_tags", "ner", "tags", "labels"]
-            tags = first_of(saved["features"], *fields)
-            return tuple(map(str, tags["feature"]["names"]))
-        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            continue
+            if "features" in saved:
+                return label_names(saved["features"])
+            return {"": tuple(sorted(map(str, saved), key=lambda label: int(saved[label])))}
+    return {}
+
+
+def label_names(features: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+    """Returns the names of each field's `ClassLabel`, from a dataset's features as JSON."""
+    return {field: names for field, feature in features.items() if (names := _names_in(feature))}
+
+
+def _names_in(feature: Any) -> tuple[str, ...]:
+    match feature:
+        case {"names": list(names)}:
+            return tuple(map(str, names))
+        case dict():
+            return _names_in(list(feature.values()))
+        case list():
+            return next(filter(None, map(_names_in, feature)), ())
     return ()

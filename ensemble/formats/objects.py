@@ -1,6 +1,5 @@
 """Reads what a notebook holds. Another library's object is known by its class, not by importing."""
 
-import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,13 +11,17 @@ from ensemble.core.arrays import factorise
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.core.tags import decode_distinct_tags
-from ensemble.formats.files import _reader, read
-from ensemble.formats.labels import name_labels
+from ensemble.formats.datasets import read_frame
+from ensemble.formats.docbin import read_docs
+from ensemble.formats.files import read
+from ensemble.formats.json_records import Records
+from ensemble.formats.json_shapes import read_records
+from ensemble.formats.labels import label_names, name_labels
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.formats.spreadsheets import read_csv
 
 PADDING = -100
 """The integer tag that PyTorch's losses ignore: padding, special tokens and later subwords."""
+_SCALARS = (str, int, float, bool, type(None))
 
 
 def read_object(value: Any, name: str, options: ReadOptions) -> Reading:
@@ -31,32 +34,37 @@ def read_object(value: Any, name: str, options: ReadOptions) -> Reading:
         return Reading(name, "", value)
     if isinstance(value, str | os.PathLike):
         return read(Path(value), options)
+    return _read_collection(value, name, options).noting_skipped().announced()
+
+
+def _read_collection(value: Any, name: str, options: ReadOptions) -> Reading:
     if _is(value, "datasets", "DatasetDict", "IterableDatasetDict"):
         raise EnsembleError(
             f"{name}: this dataset has the splits {', '.join(map(str, value))}",
-            f"Give one of them, as in dataset[{next(iter(value), 'test')!r}].",
+            f"Give one of them, as in dataset[{str(next(iter(value), 'test'))!r}].",
         )
     if _is(value, "datasets", "Dataset", "IterableDataset"):
-        fields = (
-            [str(options.tag_column)]
-            if options.tag_column
-            else ["ner_tags", "ner", "tags", "labels"]
-        )
-        names = next((_class_names(value.features[f]) for f in fields if f in value.features), ())
-        return _read_records(value, name, replace(options, labels=options.labels or names))
+        names = label_names(value.features.to_dict()) if value.features else {}
+        return _read_frame(value.with_format(None), name, options, names)
     if _is(value, "datasets", "Column"):
-        options = replace(options, labels=options.labels or _class_names(value.features))
+        classes = getattr(value.features, "feature", None)
+        options = replace(options, labels=options.labels or tuple(getattr(classes, "names", ())))
     if _is(value, "pandas", "DataFrame"):
-        return _read_frame(value, name, options)
+        frame = value.reset_index(drop=not any(value.index.names)).convert_dtypes().astype(object)
+        return _read_frame(frame.where(frame.notna(), None).to_dict("records"), name, options, {})
+    if _is(value, "spacy", "DocBin"):
+        from spacy.vocab import Vocab
+
+        value = value.get_docs(Vocab())
     if _is(value, "spacy", "Doc") or isinstance(value, Mapping):
         value = [value]
     if isinstance(value, bytes) or not isinstance(value, Iterable):
         raise _not_tags(name, value)
     items = list(value)
     if items and all(_is(item, "spacy", "Doc") for item in items):
-        return _read_records((doc.to_json() for doc in items), name, options)
-    if items and all(isinstance(item, Mapping) for item in items):
-        return _read_records(items, name, options)
+        return read_docs(items, name, options)
+    if items and all(_is_record(item) for item in items):
+        return read_records(Records(enumerate(map(_plain, items), start=1), name, options))
     return _read_tags(items, name, options)
 
 
@@ -67,24 +75,33 @@ def _is(value: object, library: str, *classes: str) -> bool:
     )
 
 
-def _class_names(feature: Any) -> tuple[str, ...]:
-    return tuple(getattr(getattr(feature, "feature", None), "names", ()))
+def _is_record(item: Any) -> bool:
+    match item:
+        case {} | [str(), {}]:  # The second is one of spaCy's training examples.
+            return True
+    return _is(item, "flair", "Sentence")
 
 
-def _read_records(records: Iterable[Any], name: str, options: ReadOptions) -> Reading:
-    text = "\n".join(json.dumps(record, default=lambda v: v.tolist()) for record in records)
-    return _reader(text, Path("records.jsonl"), options)(text, name, options)
+def _plain(value: Any) -> Any:
+    """Returns a value as JSON would hold it: without tuples, arrays or a library's own objects."""
+    if type(value) in _SCALARS:
+        return value
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_plain, value))
+    for method in ("tolist", "to_dict", "model_dump"):
+        if hasattr(value, method):
+            return _plain(getattr(value, method)())
+    return value
 
 
-def _read_frame(frame: Any, name: str, options: ReadOptions) -> Reading:
-    """Cells that hold lists make each row a record. Otherwise the frame is read as its CSV is."""
-    frame = frame.reset_index(drop=not any(frame.index.names))
-    cells = frame.head(100).to_numpy().flat
-    if any(isinstance(cell, Iterable) and not isinstance(cell, str) for cell in cells):
-        filled = frame.astype(object).where(frame.notna(), None)
-        return _read_records(filled.to_dict("records"), name, options)
-    has_header = all(isinstance(column, str) for column in frame.columns)
-    return read_csv(frame.convert_dtypes().to_csv(index=False, header=has_header), name, options)
+def _read_frame(
+    rows: Iterable[Any], name: str, options: ReadOptions, names: Mapping[str, Sequence[str]]
+) -> Reading:
+    plain = list(map(_plain, rows))
+    has_lists = any(isinstance(cell, list | dict) for row in plain for cell in row.values())
+    return read_frame(plain, name, options, names, has_lists=has_lists)
 
 
 def _read_tags(items: Sequence[Any], name: str, options: ReadOptions) -> Reading:
@@ -93,18 +110,17 @@ def _read_tags(items: Sequence[Any], name: str, options: ReadOptions) -> Reading
         tags = item.tolist() if hasattr(item, "tolist") else item
         if isinstance(tags, str | bytes | Mapping) or not isinstance(tags, Iterable):
             raise _not_tags(name, item)
-        plain = (tag.tolist() if hasattr(tag, "tolist") else tag for tag in tags)
-        sentences.append([tag for tag in plain if tag != PADDING])
+        sentences.append([tag for tag in map(_plain, tags) if tag != PADDING])
     flat = [tag for sentence in sentences for tag in sentence]
+    words: Iterable[Sequence[str]] = ([""] * len(sentence) for sentence in sentences)
+    if flat and all(type(tag) is list and len(tag) == 2 and type(tag[0]) is str for tag in flat):
+        words, flat = ([word for word, _ in pairs] for pairs in sentences), [tag for _, tag in flat]
     if strays := [tag for tag in flat if type(tag) not in (str, int)]:
         raise _not_tags(name, strays[0])
-    corpus = Corpus.from_sentences(([""] * len(sentence) for sentence in sentences), name)
+    corpus = Corpus.from_sentences(words, name)
     distinct, ids = factorise(map(str, flat))
-    if options.task == "tokens" and not options.labels:
-        names = distinct
-    else:
-        names = name_labels(distinct, ids, corpus, options.labels)
-    reading = Reading.of_tags(name, "", decode_distinct_tags(corpus, names, ids))
+    named = name_labels(distinct, ids, corpus, options.labels)
+    reading = Reading.of_tags(name, "", decode_distinct_tags(corpus, named, ids, options.task))
     empty = tuple(number for number, sentence in enumerate(sentences, start=1) if not sentence)
     return replace(reading, empty_sentences=empty)
 

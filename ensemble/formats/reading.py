@@ -1,6 +1,7 @@
 """What every reader takes and gives."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
@@ -9,12 +10,14 @@ import numpy as np
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
+from ensemble.core.errors import EnsembleError, counted, warn
 from ensemble.core.schemes import BIO, Scheme, Task
 from ensemble.core.tags import DecodedTags
 from ensemble.core.tokenisers import Splitting, TokeniserName
+from ensemble.formats.offsets import CHARACTERS, Unit
 
-FormatName = Literal["columns", "conllu", "csv", "tsv", "jsonl", "spans", "brat"]
+OutputFormatName = Literal["columns", "conllu", "csv", "tsv", "jsonl", "spans", "brat"]
+FormatName = Literal[OutputFormatName, "pubtator", "datasets", "docbin", "grobid"]
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,10 @@ class ReadOptions:
     splitting: Splitting | None = None
     text: Path | None = None
     """Where the texts are that `extract` output points into."""
+    read_documents: Callable[[Path], Iterable[tuple[str, str]]] | None = field(
+        default=None, repr=False
+    )
+    """Yields the id and the text of each document in `text`, where those are not plain files."""
     task: Task = "entities"
     as_gold: bool = False
     """Whether the right labels are wanted, from a file that may also hold predicted ones."""
@@ -40,6 +47,8 @@ class ReadOptions:
 
 @dataclass(frozen=True)
 class Reading:
+    """A corpus, its labels if it has any, and how its file was understood."""
+
     name: str
     format: str
     corpus: Corpus
@@ -54,13 +63,34 @@ class Reading:
     """What was guessed or left unread, each as a clause that does not name the file."""
     empty_sentences: tuple[int, ...] = ()
     """The places, from 1, of the empty lists that were left out of a list of tags."""
+    label_field: str = ""
+    """The field of each record that the labels came from."""
+    unit: Unit = CHARACTERS
+    """What the file's offsets count, if it has any."""
 
     @classmethod
     def of_tags(
         cls, name: str, format: str, tags: DecodedTags, skipped: tuple[int, ...] = ()
     ) -> Self:
         annotation = tags.annotation
-        return cls(name, format, annotation.corpus, annotation, tags.scheme, tags.repairs, skipped)
+        corpus, scheme, repairs = annotation.corpus, tags.scheme, tags.repairs
+        return cls(name, format, corpus, annotation, scheme, repairs, skipped, notes=tags.notes)
+
+    def noting(self, notes: Iterable[str]) -> Self:
+        """Returns the reading with these notes before its own."""
+        return replace(self, notes=(*notes, *self.notes))
+
+    def noting_skipped(self) -> Self:
+        if not self.skipped:
+            return self
+        rows = counted(len(self.skipped), "bad row")
+        return self.noting([f"skipped {rows}, the first on line {self.skipped[0]}"])
+
+    def announced(self) -> Self:
+        """Warns of each note, and returns the reading."""
+        for note in self.notes:
+            warn(f"{self.name}: {note}")
+        return self
 
     def tagged(self) -> Annotation:
         if self.annotation is None:
@@ -69,3 +99,13 @@ class Reading:
                 "Give a tagged file, or say where its tags are with `tag_column`.",
             )
         return self.annotation
+
+
+def skipped_lines(faults: Mapping[int, str], name: str, options: ReadOptions) -> tuple[int, ...]:
+    """Returns the lines that have faults if they may be skipped, and else refuses the first."""
+    if faults and not options.skip_bad_rows:
+        line = min(faults)
+        raise EnsembleError(
+            f"{name}:{line}: {faults[line]}", "Fix the line, or set `skip_bad_rows`."
+        )
+    return tuple(sorted(faults))

@@ -19,7 +19,7 @@ def brat(load, shown):
 
 def test_only_entities_count_and_their_edges_split_tokens(brat):
     lines = ["T1\tX 2 6\tFaro", "R1\tIn Arg1:T1 Arg2:T1", "A1\tSure T1", "#1\tNotes T1\tok"]
-    assert brat("exFaros won", *lines) == "ex Faro/B-X s won"
+    assert brat("exFaros won", *lines, "T2\tY 8 11\twon") == "ex Faro/B-X s won/B-Y"
 
 
 def test_of_overlapping_spans_the_longer_stays_then_the_earlier(brat):
@@ -35,10 +35,21 @@ def test_a_discontinuous_span_is_a_span_for_each_part(brat):
 
 
 @pytest.mark.parametrize(
-    ("text", "start"), [("a\r\nFaro", 3), ("a\r\nFaro", 2), ("a\nFaro", 3), ("\ufeffa Faro", 3)]
+    ("text", "start"),
+    [("a\r\nFaro", 2), ("a\nFaro", 3), ("\ufeffa Faro", 3), ("😀 Faro", 3), ("é Faro", 3)],
 )
-def test_offsets_may_or_may_not_count_a_cr_or_a_bom(brat, text, start):
-    assert brat(text, f"T1\tX {start} {start + 4}\tFaro") == "a Faro/B-X"
+def test_quotes_show_what_the_offsets_count(brat, text, start):
+    with pytest.warns(EnsembleWarning, match="read the offsets as"):
+        assert brat(text, f"T1\tX {start} {start + 4}\tFaro")[1:] == " Faro/B-X"
+
+
+def test_a_folder_s_files_share_one_note(here):
+    for name in "abc":
+        Path(f"{name}.txt").write_bytes(b"a\r\nFaro")
+        Path(f"{name}.ann").write_text(f"T1\tX {'3 7' if name == 'a' else '2 6'}\tFaro")
+    with pytest.warns(EnsembleWarning, match="in b.txt, .*CRLF.*likewise in 1 other file") as said:
+        assert len(read(".", ReadOptions()).tagged()) == 3
+    assert len(said) == 1
 
 
 @pytest.mark.parametrize("line", ["T2\tX 0 1\tz", "T2\tX 2 99\tb", "T2\tX two"])

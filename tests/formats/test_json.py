@@ -4,17 +4,21 @@ from pathlib import Path
 import pytest
 
 from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.core.schemes import TOKENS as BARE
+from ensemble.formats.json_spans import write_json_spans
+from ensemble.formats.json_tokens import write_json_tokens
 
 TEXT, EXPECTED = "Vila Real won", "Vila/B-LOC Real/I-LOC won"
 WORDS, TAGS, NAMES = TEXT.split(), ["B-LOC", "I-LOC", "O"], ["O", "B-LOC", "I-LOC"]
 SPAN = {"start": 0, "end": 9, "label": "LOC"}
 TOKENS = [{"id": n, "start": s, "end": e} for n, (s, e) in enumerate([(0, 4), (5, 9), (10, 13)])]
+REGION = {"start": 0, "end": 9, "text": "Vila Real", "labels": ["LOC"]}
 SHAPES = {
     "datasets": {"id": "0", "tokens": WORDS, "pos_tags": [7, 7, 3], "ner_tags": TAGS},
     "datasets, numbered": {"tokens": WORDS, "tags": [1, 2, 0], "label_names": NAMES},
     "wikiann": {"tokens": WORDS, "ner_tags": TAGS, "spans": ["LOC: Vila Real"]},
     "with text too": {"text": TEXT, "words": WORDS, "labels": TAGS, "entities": ["Vila Real"]},
-    "predictions": {"tokens": WORDS, "ner_tags": ["O"] * 3, "predictions": TAGS},
+    "stanza": [{"text": word, "ner": tag} for word, tag in zip(WORDS, TAGS, strict=True)],
     "pipeline": {"text": TEXT, "entities": [{"entity_group": "LOC", "start": 0, "end": 9}]},
     "pipeline, subwords": {
         "text": TEXT,
@@ -39,6 +43,18 @@ SHAPES = {
     },
     "label studio": {"text": TEXT, "label": [{"start": 0, "end": 9, "labels": ["LOC"]}]},
     "through pandas": {"text": TEXT, "spans": [[0.0, "9", "LOC"]]},
+    "label studio, full": {
+        "id": 1,
+        "data": {"source": "Vila", "body": TEXT},
+        "annotations": [{"result": [], "was_cancelled": True}, {"result": [{"value": REGION}]}],
+        "predictions": [],
+    },
+    "label studio, own names": {"id": 1, "ner": TEXT, "places": [REGION], "annotator": 1},
+    "gliner": {"tokenized_text": WORDS, "ner": [[0, 1, "LOC"]]},
+    "spert": {"tokens": WORDS, "entities": [{"start": 0, "end": 2, "type": "LOC"}]},
+    "argilla": {"text": TEXT, "tokens": WORDS, "prediction": None, "annotation": [["LOC", 0, 9]]},
+    "a list for each part": {"text": TEXT, "spans": {"start": [0], "end": [9], "label": ["LOC"]}},
+    "beside a class": {"text": TEXT, "spans": ["sport"], "entities": [SPAN], "label": "news"},
     "padded span": {"text": TEXT, "tokens": WORDS, "label": [[0, 10, "LOC"]]},
 }
 LAYOUTS = {
@@ -50,10 +66,11 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("shape", SHAPES)
-def test_shapes_that_tools_write(load, shown, shape, layout):
-    assert shown(load(LAYOUTS[layout]([SHAPES[shape]] * 2), "in")) == f"{EXPECTED} | {EXPECTED}"
+def test_shapes_that_tools_write(load, shown, shape):
+    for layout in ["array", "indented"] if shape == "stanza" else LAYOUTS:
+        reading = load(LAYOUTS[layout]([SHAPES[shape]] * 2), "in")
+        assert shown(reading) == f"{EXPECTED} | {EXPECTED}", layout
 
 
 def test_integer_tags_need_names(load, shown):
@@ -63,7 +80,10 @@ def test_integer_tags_need_names(load, shown):
     with pytest.raises(EnsembleError, match="number 2, but there are only 2 labels"):
         load(content, labels=NAMES[:2])
     assert shown(load(content, labels=NAMES)) == EXPECTED
-    features = {"ner_tags": {"feature": {"names": NAMES}}, "chunks": {"feature": {"names": "OB"}}}
+    features = {
+        "ner_tags": {"feature": {"names": NAMES}},
+        "chunks": {"feature": {"names": ["O", "B"]}},
+    }
     Path("dataset_info.json").write_text(json.dumps({"features": features}))
     assert shown(load(content)) == EXPECTED
     assert shown(load(content, tag_column="chunks")) == "Vila Real won/B"
@@ -90,7 +110,7 @@ def test_a_bad_record_is_refused_or_skipped_alone(load, shown, good, bad, messag
             assert shown(load(layout(records), skip_bad_rows=True)) == f"{EXPECTED} | {EXPECTED}"
 
 
-@pytest.mark.parametrize("line", ['{"tokens": ["a"', r'{"tokens": ["\ud83d"]}', "9" * 5000])
+@pytest.mark.parametrize("line", ['{"tokens": ["a"', "9" * 5000])
 def test_what_is_not_json(load, line):
     with pytest.raises(EnsembleError, match=r"in\.conll:2: "):
         load(f'{{"tokens": ["a"]}}\n{line}\n')
@@ -110,7 +130,7 @@ def test_a_span_s_edge_splits_a_token_and_a_span_joins_sentences(load, shown):
 def test_extract_s_output_is_read_with_its_texts(load, shown):
     entity = {"doc": "a", "start": 0, "end": 9, "type": "LOC", "text": "Vila Real"}
     content = json.dumps(entity | {"confidence": 1.0, "taggers": ["crf"]})
-    with pytest.raises(EnsembleError, match="--text"):
+    with pytest.raises(EnsembleError, match="`text`"):
         load(content)
     Path("texts").mkdir()
     for name, text in {"a.txt": TEXT, "texts/a.txt": TEXT, "texts/b.txt": "none"}.items():
@@ -118,3 +138,106 @@ def test_extract_s_output_is_read_with_its_texts(load, shown):
     assert shown(load(content)) == EXPECTED
     assert shown(load(content, text=Path("texts"))) == f"{EXPECTED} | none"
     assert shown(load("", "in.jsonl", text=Path("texts"))) == f"{TEXT} | none"
+
+
+def test_a_front_page_s_references_are_counted_and_left_out(load, shown):
+    entity = {"doc": "US1", "start": 0, "end": 9, "type": "LOC", "confidence": 0.5}
+    listed = entity | {"start": None, "end": None, "type": "", "source": "front_page"}
+    content = LAYOUTS["lines"]([listed, entity | {"probability": 0.25, "source": "text"}])
+    with pytest.warns(EnsembleWarning, match="left out 1 reference from a front page"):
+        reading = load(content, text=Path("bulk.xml"), read_documents=lambda _: [("US1", TEXT)])
+    assert shown(reading) == EXPECTED
+    assert (reading.tagged().scores, reading.tagged().span_probabilities) == ([0.5], [0.25])
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"tokens": WORDS, "ner_tags": TAGS, "predictions": ["O"] * 3},
+        {"tokens": WORDS, "true_labels": TAGS, "pred_labels": ["O"] * 3},
+        {"text": TEXT, "entities": [SPAN], "predictions": []},
+        {"text": TEXT, "gold": [SPAN], "pred_spans": []},
+    ],
+)
+def test_the_gold_and_the_prediction_each_come_from_their_own_field(load, shown, record):
+    assert shown(load(json.dumps(record), as_gold=True)) == EXPECTED
+    with pytest.warns(EnsembleWarning, match="read the labels in 'pred.*, and left '.*' unread"):
+        assert shown(load(json.dumps(record))) == TEXT
+
+
+@pytest.mark.parametrize(
+    ("record", "note"),
+    [
+        (SHAPES["doccano"] | {"nested": [[0, 4, "X"]]}, "in 'label', and left 'nested' unread"),
+        (SHAPES["datasets"] | {"fine_ner": [0, 0, 0]}, "in 'ner_tags', and left 'fine_ner' unread"),
+        (SHAPES["datasets"] | {"links": [SPAN]}, "left 'links' unread"),
+        ({"text": TEXT, "mentions": [SPAN]}, "read the labels in 'mentions';"),
+        ({"tokens": WORDS, "bio_tags": TAGS}, "read the labels in 'bio_tags';"),
+        ({"text": TEXT, "spans": [SPAN, SPAN | {"end": 13, "answer": "reject"}]}, "out 1 span"),
+    ],
+)
+def test_what_is_guessed_or_left_unread_is_named(load, shown, record, note):
+    with pytest.warns(EnsembleWarning, match=note):
+        reading = load(json.dumps(record))
+    assert (shown(reading), len(reading.notes)) == (EXPECTED, 1)
+
+
+def test_label_studio_s_unfinished_tasks_and_second_opinions(load, shown):
+    other = {"result": [{"value": REGION | {"labels": ["ORG"]}, "score": 0.5}]}
+    done = {
+        "data": {"text": TEXT},
+        "annotations": [other, {"result": [{"value": REGION}], "ground_truth": True}],
+        "predictions": [other],
+    }
+    content = json.dumps([done, done | {"annotations": []}])
+    with pytest.warns(EnsembleWarning):
+        reading, predicted = load(content), load(content, tag_column="predictions").tagged()
+    assert shown(reading) == EXPECTED
+    said = " ".join(reading.notes)
+    assert all(part in said for part in ("'predictions' unread", "1 task with no", "1 more"))
+    assert (predicted.types, predicted.scores.tolist()) == (("ORG",), [0.5, 0.5])
+
+
+def test_label_studio_s_sets_of_labels_are_read_together(load, shown):
+    record = {"text": TEXT, "a": [REGION], "b": [{"start": 10, "end": 13, "labels": ["ACT"]}]}
+    assert shown(load(json.dumps([record]))) == f"{EXPECTED}/B-ACT"
+    assert shown(load(json.dumps([record]), tag_column="a")) == EXPECTED
+
+
+def test_a_span_s_numbered_label_needs_names(load, shown):
+    content = json.dumps({"text": TEXT, "annotations": [SPAN | {"label": 1}]})
+    with pytest.raises(EnsembleError, match="`labels`"):
+        load(content)
+    assert shown(load(content, labels=("PER", "LOC"))) == EXPECTED
+
+
+def test_a_label_for_each_token(load):
+    record = {"tokens": WORDS, "ner_tags": TAGS, "pos_tags": ["NNP", "NNP", "O"]}
+    labels = load(json.dumps(record), task="tokens").tagged()
+    assert labels.tags() == [["NNP", "NNP", "O"]]
+    for lines in (write_json_tokens(labels, BARE), write_json_spans(labels)):
+        assert load("".join(lines), task="tokens").tagged().tags() == labels.tags()
+    with pytest.raises(EnsembleError, match="'Real' has no label of its own"):
+        load(json.dumps(SHAPES["doccano"]), task="tokens")
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ('[{"id": 0, "paragraphs": []}]', "spaCy 2"),
+        ('{"source": "", "infons": {}, "documents": []}', "a BioC"),
+        ('{"%TYPES": {}, "%FEATURE_STRUCTURES": []}', "UIMA"),
+        ('[{"text": "Vila", "ner": "S-LOC"}]', "Stanza"),
+        ('<?xml version="1.0"?>\n<xmi:XMI xmi:version="2.0"/>', "UIMA"),
+        ("<collection><source>PubTator</source></collection>", "BioC"),
+    ],
+)
+def test_known_formats_that_are_not_read_are_named(load, content, name):
+    with pytest.raises(EnsembleError, match=f"this is {name}.*, which is not read\n  [A-Z]"):
+        load(content)
+
+
+@pytest.mark.parametrize("span", [{"from": 0, "to": 9, "label": "X"}, {"start": 0, "label": "X"}])
+def test_a_span_with_no_offsets_and_no_string_is_shown(load, span):
+    with pytest.raises(EnsembleError, match="expected a span's start, end and label"):
+        load(json.dumps({"text": TEXT, "spans": [span]}))

@@ -1,149 +1,283 @@
-"""Mends JSON records, and BRAT's list of spans."""
+"""Changes the labels in JSON records and in BRAT's list of spans, and no other byte."""
 
 import json
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.arrays import bounds_of
 from ensemble.core.errors import warn
 from ensemble.formats.brat import ENTITY, entity_line
 from ensemble.formats.corrections.rows import LINE, new_tags, speller
-from ensemble.formats.json_spans import SPAN_FIELDS, TYPE_FIELDS, read_span
-from ensemble.formats.json_tokens import TAG_FIELDS
-from ensemble.formats.labels import labels_beside
+from ensemble.formats.json_mentions import (
+    EDGE_FIELDS,
+    NO_OFFSET,
+    QUOTE_FIELDS,
+    SPAN_FIELDS,
+    TYPE_FIELDS,
+    read_mention,
+)
+from ensemble.formats.json_records import BadRecordError, Record, Records, first_of
+from ensemble.formats.json_spans import is_accepted
+from ensemble.formats.json_tokens import NAME_FIELDS, TAG_FIELDS
+from ensemble.formats.label_studio import WORK_FIELDS, is_region, work_in
+from ensemble.formats.labels import label_names_beside
+from ensemble.formats.offsets import Ruler, Source
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.formats.standoff import as_marked
+from ensemble.formats.standoff import MarkedText, as_marked
 
-Edit = Callable[[list[Any]], list[Any]]
-_DECODER = json.JSONDecoder()
+_STRING = r'"(?:[^"\\]++|\\.)*+"'
+_BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING})*+([\[\]{{}}])')
+_SCALAR = re.compile(rf"{_STRING}|-?\d+")
+_OPENING = re.compile(r"[\[{]|(?:#|//).*")
+_DECODER = json.JSONDecoder(strict=False)
+
+
+class _Json:
+    """A JSON text that knows where each of its lists and objects stands, and can be edited."""
+
+    def __init__(self, text: str, name: str, options: ReadOptions) -> None:
+        self._text, self._edits = text, list[tuple[int, int, str]]()
+        self._places: dict[int, tuple[int, int]] = {}
+        self._values, end = [], 0
+        while found := _OPENING.search(text, end):
+            end = found.end()
+            with suppress(ValueError, RecursionError):
+                value, end = _DECODER.raw_decode(text, found.start())
+                self._values.append(value)
+                self._locate(value, _BRACKET.finditer(text, found.start(), end))
+        self.records = Records(
+            enumerate(self._values),
+            name,
+            replace(options, skip_bad_rows=True),
+            label_names_beside(Path(name)),
+        )
+        self._unmatched = (record for _, record in self.records.parse(lambda record: record))
+        self._separators = (
+            (",", ":") if re.search(r'"\w+":["\[\d]', text[:10_000]) else (", ", ": ")
+        )
+        self._is_ascii = text.isascii()
+
+    def _locate(self, value: Any, brackets: Iterator[re.Match[str]]) -> None:
+        if isinstance(value, list | dict):
+            start = next(brackets).start(1)
+            for item in value.values() if isinstance(value, dict) else value:
+                self._locate(item, brackets)
+            self._places[id(value)] = start, next(brackets).end()
+
+    def next_holding(self, content: Callable[[Any], bool]) -> Record:
+        """Returns the next record that has such a value. Those before it were not read."""
+        for record in filter(is_accepted, self._unmatched):
+            data = record["data"] if isinstance(record.get("data"), dict) else record
+            if any(map(content, data.values())):
+                return record
+        raise LookupError
+
+    def dumps(self, value: Any) -> str:
+        return json.dumps(value, ensure_ascii=self._is_ascii, separators=self._separators)
+
+    def set_items(self, items: list[Any], changes: dict[int, Any]) -> None:
+        """Changes some items in a list of strings or integers."""
+        found = list(_SCALAR.finditer(self._text, *self._places[id(items)]))
+        self._edits += ((*found[n].span(), self.dumps(new)) for n, new in changes.items())
+
+    def set_list(self, record: Record, field: str, items: Sequence[Any]) -> None:
+        """Gives a record this list. Items that are already in the file keep their bytes."""
+        old, separator = record.get(field), self._separators[0]
+        places = (self._places.get(id(item)) for item in items)
+        pieces = [
+            self._text[slice(*p)] if p else self.dumps(i)
+            for p, i in zip(places, items, strict=True)
+        ]
+        if isinstance(old, list):
+            start, end = self._places[id(old)]
+            inside = self._text[start + 1 : end - 1]
+            before, after = inside[: -len(inside.lstrip())], inside[len(inside.rstrip()) :]
+            separator = f",{before}" if "\n" in before else separator
+            self._edits.append((start, end, f"[{before}{separator.join(pieces)}{after}]"))
+            return
+        start, end = self._places[id(record)]
+        key, listed = self.dumps(field), f"[{separator.join(pieces)}]"
+        if field not in record:
+            at = start + len(self._text[start : end - 1].rstrip())
+            self._edits.append((at, at, f"{separator}{key}{self._separators[1]}{listed}"))
+        elif null := re.compile(rf"{re.escape(key)}\s*:\s*(null)").search(self._text, start, end):
+            self._edits.append((*null.span(1), listed))
+
+    def edited(self) -> str:
+        pieces, done = list[str](), 0
+        for start, end, new in sorted(self._edits):
+            pieces += self._text[done:start], new
+            done = end
+        return "".join([*pieces, self._text[done:]])
 
 
 def correct_json_tokens(
     text: str, reading: Reading, wanted: Annotation, options: ReadOptions
 ) -> Iterator[str]:
-    labels = options.labels or labels_beside(Path(reading.name), options.tag_column)
-    changes = new_tags(reading, wanted, speller(text, reading, ()))
-    bounds = reading.corpus.sentence_bounds
+    """Yields the text with its tags changed, or added; or nothing, if they cannot be."""
+    usual, corpus = TAG_FIELDS[wanted.task], reading.corpus
+    field = reading.label_field or str(options.tag_column or usual[0])
+    if reading.label_field:
+        changes = new_tags(reading, wanted, speller(text, reading, ()))
+    else:
+        changes = dict(enumerate(tag for tags in wanted.tags() for tag in tags))
+    with suppress(LookupError, StopIteration):
+        file = _Json(text, reading.name, options)
+        labels = options.labels or first_of(file.records.first, *NAME_FIELDS)
+        numbers = {tag: n for n, tag in enumerate(labels or file.records.names_in(field, usual))}
+        for start, end in corpus.sentence_ranges():
+            record = file.next_holding(partial(_spells, corpus.tokens[start:end]))
+            new = {at - start: changes[at] for at in range(start, end) if at in changes}
+            if not reading.label_field:
+                file.set_list(record, field, list(new.values()))
+            elif new:
+                old = record[field]
+                numbered = {
+                    n: type(old[n])(numbers[t])
+                    for n, t in new.items()
+                    if str(old[n]).isdecimal() and t in numbers
+                }
+                file.set_items(old, new | numbered)
+        yield file.edited()
 
-    def edit(start: int) -> Edit:
-        def tag(new: str, old: Any) -> Any:
-            return type(old)(labels.index(new)) if str(old).isdecimal() and new in labels else new
 
-        return lambda tags: [
-            tag(changes[at], old) if at in changes else old for at, old in enumerate(tags, start)
-        ]
+def _spells(tokens: Sequence[str], value: Any) -> bool:
+    return isinstance(value, list) and len(value) == len(tokens) and list(map(str, value)) == tokens
 
-    changed = np.unique(np.searchsorted(bounds, list(changes), "right") - 1).tolist()
-    edits = {number: edit(int(bounds[number])) for number in changed}
-    for field in [str(options.tag_column)] if options.tag_column else TAG_FIELDS:
-        yield _with_lists_edited(text, field, _lines_at(reading, bounds[:-1].tolist()), edits)
+
+def _is_text(text: str, value: Any) -> bool:
+    return text == (" ".join(map(str, value)) if isinstance(value, list) else value)
 
 
 def correct_json_spans(
     text: str, reading: Reading, wanted: Annotation, options: ReadOptions
 ) -> Iterator[str]:
-    pairs = list(zip(as_marked(reading.tagged()), as_marked(wanted), strict=True))
-    lines = _lines_at(reading, [document.start for document in reading.corpus.documents])
-    for field in [str(options.tag_column)] if options.tag_column else SPAN_FIELDS:
-        lists = (
-            _DECODER.raw_decode(text, found.end())[0] for found in _opening(field).finditer(text)
-        )
-        if example := next((spans[0] for spans in lists if spans), None):
-            edits = {
-                number: _span_edit(old.text, old.spans, new.spans, example)
-                for number, (old, new) in enumerate(pairs)
-                if old.spans != new.spans
-            }
-            yield _with_lists_edited(text, field, lines, edits)
+    """Yields the text with its spans changed; then, in case that fails, without overlapped ones."""
+    none = wanted.select(wanted.starts < 0)
+    olds = as_marked(none if reading.annotation is None else reading.annotation)
+    pairs = list(zip(olds, as_marked(wanted), strict=True))
+    for keeps_unread in (True, False):
+        with suppress(LookupError, StopIteration, ValueError, BadRecordError):
+            file = _Json(text, reading.name, options)
+            records = [file.next_holding(partial(_is_text, old.text)) for old, _ in pairs]
+            holders = [_holder(record, reading, options) for record in records]
+            items = (item for record, field in holders for item in record.get(field) or ())
+            example = next((i for i in items if _is_span(i)), {"start": 0, "end": 0, "label": ""})
+            labels = file.records.names_in(reading.label_field, SPAN_FIELDS)
+            for (record, field), (old, new) in zip(holders, pairs, strict=True):
+                if old.spans != new.spans or reading.annotation is None:
+                    ruler = reading.unit.ruler(Source(old.text, [], old.tokens))
+                    spans = _Spans(old, ruler, labels, example)
+                    listed = spans.changed(record.get(field) or [], new, keeps_unread)
+                    file.set_list(record, field, listed)
+            yield file.edited()
+
+
+def _holder(record: Record, reading: Reading, options: ReadOptions) -> tuple[Record, str]:
+    """Returns the object that holds a record's list of spans, and the list's name."""
+    if reading.label_field in WORK_FIELDS and isinstance(record.get("data"), dict):
+        return work_in(record, reading.label_field)[0], "result"
+    return record, reading.label_field or str(options.tag_column or "spans")
+
+
+def _is_span(item: Any) -> bool:
+    """Label Studio lists relations and choices among its spans."""
+    is_result = isinstance(item, dict) and ("from_id" in item or "from_name" in item)
+    return not is_result or is_region(item.get("value"))
+
+
+@dataclass(frozen=True)
+class _Spans:
+    """The spans that were read from one record, and how its file spells them."""
+
+    old: MarkedText
+    ruler: Ruler
+    labels: Sequence[str]
+    example: Any
+
+    def changed(self, items: Iterable[Any], new: MarkedText, keeps_unread: bool) -> list[Any]:
+        kept: list[tuple[int, Any]] = []
+        wanted, read = {Span(*span[:3]) for span in new.spans}, set(self.old.spans)
+        added = set(wanted)
+        for item in items:
+            if not (_is_span(item) and is_accepted(item)):
+                kept.append((len(self.old.text), item))
+                continue
+            mention = read_mention(item, self.labels)
+            span = _trimmed(self.ruler.place(*mention[:2]), mention.type, self.old.text)
+            if span in wanted or (keeps_unread and span not in read and mention.start != NO_OFFSET):
+                kept.append((span.start, item))
+                added.discard(span)
+        for span in sorted(added):
+            earlier = sum(start < span.start for start, _ in kept)
+            kept.insert(earlier, (span.start, self._shaped_like(self.example, span)))
+        return [item for _, item in kept]
+
+    def _shaped_like(self, example: Any, span: Span) -> Any:
+        start, end = self.ruler.offsets(span.start, span.end)
+        quote = self.old.text[span.start : span.end]
+
+        def label(old: Any) -> Any:
+            match old:
+                case int():
+                    return self.labels.index(span.type)
+                case [dict(), *_]:  # Flair's.
+                    return [{"value": span.type}]
+            return [span.type] if isinstance(old, list) else span.type
+
+        match example:
+            case {"value": dict(value)}:
+                names = {
+                    key: example[key] for key in ("from_name", "to_name", "type") if key in example
+                }
+                return {"value": self._shaped_like(value, span)} | names
+            case [str(), str()]:
+                return [quote, span.type]
+            case [str(first), int(), int(), *_] if not first.isdecimal():
+                return [span.type, start, end]
+            case [_, _, old, *_]:
+                return [start, end, label(old)]
+        values = {key: label(example.get(key)) for key in TYPE_FIELDS}
+        values |= dict.fromkeys(QUOTE_FIELDS, quote)
+        values |= dict.fromkeys(EDGE_FIELDS, start) | dict.fromkeys(EDGE_FIELDS.values(), end)
+        return {key: values[key] for key in example if key in values}
+
+
+def _trimmed(place: tuple[int, int] | None, type: str, text: str) -> Span:
+    """Returns the span that is read from these characters: one with no white space at its edges."""
+    start, end = place or (0, 0)
+    held = text[start:end]
+    return Span(end - len(held.lstrip()), start + len(held.rstrip()), type)
 
 
 def correct_brat(text: str, reading: Reading, wanted: Annotation) -> Iterator[str]:
     """A span that only moves or changes type keeps its id, and so its relations."""
     ((old,), (new,)) = as_marked(reading.tagged()), as_marked(wanted)
-    gone, added = set(old.spans) - set(new.spans), [s for s in new.spans if s not in old.spans]
+    ruler = reading.unit.ruler(Source(old.text, []))
+    gone = {span[:2] for span in old.spans if span not in new.spans}
+    added = [Span(*span[:3]) for span in new.spans if span not in old.spans]
     newline, lines = "\r\n" if "\r\n" in text else "\n", []
     for line in LINE.findall(text):
         entity = ENTITY.fullmatch(line.strip("\ufeff \t\r\n"))
         edges = list(map(int, re.findall(r"\d+", entity[2]))) if entity else [0, 0]
-        if not any(_is_of(span, edges[0], edges[-1], old.text) for span in gone):
+        start, end, _ = _trimmed(ruler.place(edges[0], edges[-1]), "", old.text)
+        if (start, end) not in gone:
             lines.append(line)
             continue
         id = line.split()[0]
-        if heir := next((s for s in added if s.start < edges[-1] and edges[0] < s.end), None):
+        if heir := next((s for s in added if s.start < end and start < s.end), None):
             added.remove(heir)
-            lines.append(f"{id}\t{entity_line(heir, old.text)}{newline}")
+            lines.append(f"{id}\t{entity_line(heir, old.text, ruler)}{newline}")
         elif len(re.findall(rf"\b{re.escape(id)}\b", text)) > 1:
             warn(f"{reading.name}: the span {id} is removed, and other lines still name it")
     if added and lines and not lines[-1].endswith(("\r", "\n")):
         lines[-1] += newline
     last = max(map(int, re.findall(r"\bT(\d+)\s", text)), default=0)
-    lines += (f"T{n}\t{entity_line(s, old.text)}{newline}" for n, s in enumerate(added, last + 1))
+    for number, span in enumerate(added, last + 1):
+        lines.append(f"T{number}\t{entity_line(span, old.text, ruler)}{newline}")
     yield "".join(lines)
-
-
-def _is_of(span: Span, start: int, end: int, text: str) -> bool:
-    """Whether a span over tokens was read from these characters."""
-    return start <= span.start < end and text[start:end].strip() == text[span.start : span.end]
-
-
-def _span_edit(text: str, old: Sequence[Span], new: Sequence[Span], example: Any) -> Edit:
-    def edit(items: list[Any]) -> list[Any]:
-        gone = set(old) - set(new)
-        kept = [i for i in items if not any(_is_of(s, *read_span(i, text)[:2], text) for s in gone)]
-        for span in (span for span in new if span not in old):
-            earlier = sum(read_span(item, text).start < span.start for item in kept)
-            kept.insert(earlier, _shaped_like(example, span, text))
-        return kept
-
-    return edit
-
-
-def _shaped_like(example: Any, span: Span, text: str) -> Any:
-    if not isinstance(example, dict):
-        return list(span)
-    values = {
-        **dict.fromkeys(("start", "start_offset"), span.start),
-        **dict.fromkeys(("end", "end_offset"), span.end),
-        **{
-            key: [span.type] if isinstance(example.get(key), list) else span.type
-            for key in TYPE_FIELDS
-        },
-        "text": text[span.start : span.end],
-    }
-    return {key: values[key] for key in example if key in values}
-
-
-def _lines_at(reading: Reading, positions: list[int]) -> list[int]:
-    assert reading.corpus.lines is not None
-    return reading.corpus.lines[positions].tolist()
-
-
-def _opening(field: str) -> re.Pattern[str]:
-    return re.compile(rf'(?<!\\)"{re.escape(field)}"\s*:\s*(?=\[)')
-
-
-def _with_lists_edited(
-    text: str, field: str, lines: Sequence[int], edits: Mapping[int, Edit]
-) -> str:
-    """Record `n` starts on `lines[n]`, perhaps after others, and `edits[n]` changes its list."""
-    line_starts = bounds_of(map(len, LINE.findall(text)))
-    pieces: list[str] = []
-    done, seen = 0, Counter[int]()
-    for number, line in enumerate(lines):
-        seen[line] += 1
-        if number not in edits:
-            continue
-        openings = _opening(field).finditer(text, int(line_starts[line - 1]))
-        if found := next((m for n, m in enumerate(openings, 1) if n == seen[line]), None):
-            old, end = _DECODER.raw_decode(text, found.end())
-            separators = (", ", ": ") if found[0].endswith(" ") else (",", ":")
-            new = json.dumps(edits[number](old), ensure_ascii=text.isascii(), separators=separators)
-            pieces += text[done : found.end()], new
-            done = end
-    return "".join([*pieces, text[done:]])

@@ -1,0 +1,94 @@
+"""Hugging Face datasets: Parquet files, and the Arrow files of `save_to_disk`."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ensemble.core.errors import EnsembleError, require_extra
+from ensemble.formats.json_records import Record, Records
+from ensemble.formats.json_shapes import read_records
+from ensemble.formats.labels import label_names, label_names_beside
+from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.formats.spreadsheets import read_csv
+
+_PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1\x15", b"ARROW1\0", b"\xff\xff\xff\xff"
+DATASET_MAGIC = (_PARQUET, _ARROW_FILE, _ARROW_STREAM)
+
+
+def data_files(paths: Sequence[Path]) -> list[Path]:
+    """Returns the files without what a saved dataset keeps beside its data: its state and cache."""
+    for path in paths:
+        if path.name == "dataset_dict.json":
+            splits = sorted(state.parent for state in path.parent.glob("*/state.json"))
+            if len(splits) > 1:
+                names = ", ".join(split.name for split in splits)
+                raise EnsembleError(
+                    f"{path.parent}: this dataset has the splits {names}",
+                    f"Name one of them, as in {splits[0]}.",
+                )
+    saved = {path.parent for path in paths if path.suffix == ".arrow"}
+    return [
+        path
+        for path in paths
+        if not (saved and path.name == "dataset_dict.json")
+        and not (
+            path.parent in saved and (path.name == "state.json" or path.match("cache-*.arrow"))
+        )
+    ] or list(paths)
+
+
+def read_dataset(path: Path, options: ReadOptions) -> Reading:
+    """Reads a file's rows, naming integer tags from the features stored in it or beside it."""
+    require_extra("datasets", f"reading {path}", "pyarrow")
+    import pyarrow as pa
+    import pyarrow.parquet
+
+    try:
+        with path.open("rb") as file:
+            magic = file.peek(8)
+            if magic.startswith(_ARROW_STREAM):
+                table = pa.ipc.open_stream(file).read_all()
+            elif magic.startswith(_ARROW_FILE):
+                table = pa.ipc.open_file(file).read_all()
+            else:
+                table = pa.parquet.ParquetFile(file).read(use_threads=False)
+    except (pa.ArrowException, OSError) as error:
+        raise EnsembleError(
+            f"{path}: this is not a whole Parquet or Arrow file ({error})", "Copy the file again."
+        ) from None
+    names = label_names_beside(path)
+    with suppress(LookupError, TypeError, ValueError, AttributeError):
+        names |= label_names(json.loads(table.schema.metadata[b"huggingface"])["info"]["features"])
+    rows = (row for batch in table.to_batches(1000) for row in batch.to_pylist())
+    has_lists = any(pa.types.is_nested(field.type) for field in table.schema)
+    reading = read_frame(rows, str(path), options, names, has_lists=has_lists)
+    return replace(reading, format="datasets")
+
+
+def read_frame(
+    rows: Iterable[Record],
+    name: str,
+    options: ReadOptions,
+    names: Mapping[str, Sequence[str]],
+    *,
+    has_lists: bool,
+) -> Reading:
+    """Reads a table as records if its cells hold lists, and otherwise as its CSV would be."""
+    if has_lists:
+        return read_records(Records(enumerate(rows, start=1), name, options, names))
+    text = io.StringIO()
+    csv.writer(text).writerows(_cells(rows, names))
+    return read_csv(text.getvalue(), name, options)
+
+
+def _cells(rows: Iterable[Record], names: Mapping[str, Sequence[str]]) -> Iterator[Iterable[Any]]:
+    by_number = {column: dict(enumerate(labels)) for column, labels in names.items()}
+    for number, row in enumerate(rows):
+        if number == 0 and all(isinstance(column, str) for column in row):
+            yield row.keys()
+        yield [by_number.get(column, {}).get(cell, cell) for column, cell in row.items()]

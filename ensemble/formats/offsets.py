@@ -1,0 +1,248 @@
+"""Places a file's spans in their text: by offsets, in whatever unit, or by what they quote."""
+
+import itertools
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from ensemble.core.errors import counted, excerpt
+
+Offsets = Sequence[tuple[int, int]]
+
+# Scripts whose words need not end at a space: Thai to Khmer, Japanese, Chinese and Korean.
+_UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]")
+_PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--")
+_ASTRAL = "[\U00010000-\U0010ffff]"
+
+
+class Mention(NamedTuple):
+    """A span as a file gives it."""
+
+    start: int
+    end: int
+    type: str
+    quote: str | None = None
+    score: float | None = None
+    probability: float | None = None
+
+
+class Source(NamedTuple):
+    """A text, the spans that point into it, and its own tokens if it has any."""
+
+    text: str
+    mentions: Sequence[Mention]
+    tokens: Offsets | None = None
+
+
+class Ruler(NamedTuple):
+    """The character that each offset stands for, as a start and as an end; -1 for none."""
+
+    starts: Sequence[int]
+    ends: Sequence[int]
+
+    def place(self, start: int, end: int) -> tuple[int, int] | None:
+        """Returns the characters that these offsets stand for, if they are in the text."""
+        inside = 0 <= start < len(self.starts) and 0 <= end < len(self.ends)
+        if inside and 0 <= self.starts[start] <= self.ends[end]:
+            return self.starts[start], self.ends[end]
+        return None
+
+    def offsets(self, start: int, end: int) -> tuple[int, int]:
+        """Undoes `place`, raising ValueError for characters that no offset stands for."""
+        return self.starts.index(start), self.ends.index(end)
+
+
+@dataclass(frozen=True)
+class Unit:
+    """What offsets count."""
+
+    name: str
+    ruler: Callable[[Source], Ruler]
+    needs_quotes: bool = False
+    """Whether word edges alone are too little to prove it."""
+
+
+def _counting(pattern: str, width: Callable[[str], int]) -> Callable[[Source], Ruler]:
+    """Returns a ruler on which each character that `pattern` finds takes `width` offsets."""
+    unusual = re.compile(pattern)
+
+    def ruler(source: Source) -> Ruler:
+        if not unusual.search(source.text):
+            return CHARACTERS.ruler(source)
+        places, done = [0], 0
+        for match in unusual.finditer(source.text):
+            places += range(done + 1, match.start() + 1)
+            done, offsets = match.end(), width(match[0])
+            places += [-1] * (offsets - 1) + [done] * bool(offsets)
+        places += range(done + 1, len(source.text) + 1)
+        return Ruler(places, places)
+
+    return ruler
+
+
+def _by_tokens(source: Source, *, inclusive: bool) -> Ruler:
+    tokens = source.tokens or ()
+    return Ruler([start for start, _ in tokens], [-1] * (not inclusive) + [e for _, e in tokens])
+
+
+def _shifted(source: Source, start: int, end: int) -> Ruler:
+    return Ruler(range(start, len(source.text) + 1), range(end, len(source.text) + 1))
+
+
+CHARACTERS = Unit("characters", lambda source: _shifted(source, 0, 0))
+TOKENS = Unit("tokens", lambda source: _by_tokens(source, inclusive=False))
+INCLUSIVE_TOKENS = Unit("tokens with inclusive ends", lambda s: _by_tokens(s, inclusive=True))
+TEXT_UNITS = (
+    CHARACTERS,
+    Unit("UTF-16 units", _counting(_ASTRAL, lambda _: 2)),
+    Unit("characters with CRLF as one", _counting("\r(?=\n)", lambda _: 0)),
+    Unit(
+        "UTF-16 units with CRLF as one", _counting(f"{_ASTRAL}|\r(?=\n)", lambda c: 2 * (c != "\r"))
+    ),
+    Unit("characters with each line end as two", _counting("(?<!\r)\n", lambda _: 2), True),
+    Unit("UTF-8 bytes", _counting("[^\0-\x7f]", lambda c: len(c.encode(errors="replace"))), True),
+    Unit("characters after a byte order mark, or from 1", lambda s: _shifted(s, -1, -1), True),
+    Unit("characters with inclusive ends", lambda source: _shifted(source, 0, 1), True),
+)
+
+
+class _Trial(NamedTuple):
+    """How one span fares under one unit."""
+
+    place: tuple[int, int] | None
+    is_quoted: bool
+    is_wrong: bool
+    """It leaves the text, or holds something other than its quote."""
+    is_odd: bool
+    """It is wrong, or it has no quote and its edges are not those of words."""
+
+
+def choose_unit(sources: Sequence[Source], units: Sequence[Unit]) -> tuple[Unit, list[str]]:
+    """Returns the first unit, unless quotes or word edges prove a later one; and what to note.
+
+    A unit is proven if, of the spans that it moves, it puts a fifth right and leaves few odd.
+    """
+    sources = [source for source in sources if source.mentions]
+    chosen, trials = units[0], _try(sources, units[0])
+    doubts: list[tuple[Unit, int]] = []
+    for unit in units[1:]:
+        if unit.needs_quotes and not any(trial.is_quoted and trial.is_odd for trial in trials):
+            continue
+        others = _try(sources, unit)
+        moved = [(a, b) for a, b in zip(trials, others, strict=True) if a.place != b.place]
+        before, after = (sum(pair[side].is_odd for pair in moved) for side in (0, 1))
+        harms = sum(new.is_wrong - old.is_wrong for old, new in moved) > 0
+        if 5 * before >= len(moved) and 4 * after < before and not harms:
+            chosen, trials, doubts = unit, others, []
+        elif after <= before and not all(old.is_quoted for old, _ in moved):
+            doubts.append((unit, len(moved)))
+    notes = [] if chosen is units[0] else [f"read the offsets as {chosen.name}, since those fit"]
+    if doubts and not any(source.tokens for source in sources):
+        unit, count = doubts[0]
+        notes.append(
+            f"read the offsets as {chosen.name}, though {unit.name} fit as well and would move "
+            f"{counted(count, 'span')}; a 'text' in each span would settle it"
+        )
+    return chosen, notes
+
+
+def _try(sources: Sequence[Source], unit: Unit) -> list[_Trial]:
+    trials = []
+    for source in sources:
+        ruler, text = unit.ruler(source), source.text
+        edges = set(itertools.chain.from_iterable(source.tokens or ()))
+        for mention in source.mentions:
+            place, is_quoted = ruler.place(mention.start, mention.end), mention.quote is not None
+            is_odd = is_wrong = place is None or not quotes(mention.quote, text[slice(*place)])
+            if place and not is_quoted:
+                is_odd = not edges.issuperset(place) if edges else _is_ragged(text, *place)
+            trials.append(_Trial(place, is_quoted, is_wrong, is_odd))
+    return trials
+
+
+def quotes(quote: str | None, held: str) -> bool:
+    """Tells whether a span's quote, if it has one, is what the span holds but for white space."""
+    return quote in (None, held) or "".join(str(quote).split()) == "".join(held.split())
+
+
+def _is_ragged(text: str, start: int, end: int) -> bool:
+    held = text[start:end]
+    return not held or held != held.strip() or splits_word(text, start) or splits_word(text, end)
+
+
+def splits_word(text: str, offset: int) -> bool:
+    """Tells whether a letter or a digit stands on both sides of an offset."""
+    return 0 < offset < len(text) and _is_letter(text[offset - 1]) and _is_letter(text[offset])
+
+
+@cache
+def _is_letter(character: str) -> bool:
+    is_mark = unicodedata.category(character)[0] == "M" and character != "\ufe0f"
+    return (character.isalnum() or is_mark) and not _UNSPACED.match(character)
+
+
+def placed(source: Source, unit: Unit) -> Iterator[Mention | str]:
+    """Yields each span with offsets in characters, or else what is wrong with it."""
+    ruler, text = unit.ruler(source), source.text
+    for mention in source.mentions:
+        span = f"the span {mention.start}-{mention.end}"
+        if not (place := ruler.place(mention.start, mention.end)):
+            size = counted(len(text), "character")
+            if unit in (TOKENS, INCLUSIVE_TOKENS):
+                size = counted(len(source.tokens or ()), "token")
+            yield f"{span} is not within the text's {size}"
+        elif not quotes(mention.quote, held := text[slice(*place)]):
+            yield f"{span} quotes {excerpt(str(mention.quote))}, but holds {excerpt(held)}"
+        else:
+            yield Mention(place[0], place[1], *mention[2:])
+
+
+def find_quotes(text: str, mentions: Sequence[Mention]) -> tuple[list[Mention], list[str]]:
+    """Returns a span wherever a quote stands at word boundaries, and the quotes that nowhere do.
+
+    Longer quotes are placed first. Case and spacing count unless the quote is then not found. A
+    quote that is listed several times gives its occurrences those types in turn.
+    """
+    listed: dict[str, list[Mention]] = {}
+    for mention in mentions:
+        listed.setdefault(str(mention.quote).strip(), []).append(mention)
+    found, missing, taken = [], [], bytearray(len(text))
+    for quote in sorted(listed, key=len, reverse=True):
+        places = _occurrences(text, quote) or _occurrences(text, quote, folded=True)
+        if not places:
+            missing.append(quote)
+        # One that is only inside a longer span is kept, to be counted as an overlap.
+        free = [(start, end) for start, end in places if 1 not in taken[start:end]] or places[:1]
+        turns = listed[quote]
+        for turn in range(max(len(free), len(turns)) if free else 0):
+            start, end = free[min(turn, len(free) - 1)]
+            taken[start:end] = b"\1" * (end - start)
+            found.append(Mention(start, end, *turns[min(turn, len(turns) - 1)][2:]))
+    return found, missing
+
+
+def _occurrences(text: str, quote: str, *, folded: bool = False) -> list[tuple[int, int]]:
+    searched, owners = _folded(text) if folded else (text, range(len(text)))
+    wanted, places, at = "".join(map(_fold, quote)) if folded else quote, [], 0
+    while wanted and (at := searched.find(wanted, at)) >= 0:
+        start, end = owners[at], owners[at + len(wanted) - 1] + 1
+        is_whole = not (splits_word(text, start) or splits_word(text, end))
+        places += [(start, end)] * is_whole
+        at += len(wanted) if is_whole else 1
+    return places
+
+
+@lru_cache(maxsize=1)
+def _folded(text: str) -> tuple[str, Sequence[int]]:
+    """Returns the text without case or spaces, and where each of its characters came from."""
+    pieces = list(map(_fold, text))
+    return "".join(pieces), [place for place, piece in enumerate(pieces) for _ in piece]
+
+
+@cache
+def _fold(character: str) -> str:
+    plain = unicodedata.normalize("NFKD", character.translate(_PLAIN_MARKS)).casefold()
+    return "".join(plain.split())
