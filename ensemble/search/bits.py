@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemble.core.arrays import Bools, Ints
+from ensemble.core.arrays import Bools, Ints, ranges
 
 Bits = NDArray[np.uint64]
 WORD = 64
@@ -21,26 +21,38 @@ def pack(truths: Bools) -> Bits:
     return words.reshape(*truths.shape[:-1], truths.shape[-1] // WORD)
 
 
-class Lists:
-    """Numbered lists of rows, made from pairs of a list's number and a row's."""
+def distinct(*columns: Ints) -> tuple[Ints, Ints]:
+    """Returns where each distinct row of these columns first occurs, and each row's number."""
+    table = np.ascontiguousarray(np.column_stack(columns))
+    rows = table.view(f"V{table.itemsize * table.shape[1]}").ravel()
+    return np.unique(rows, return_index=True, return_inverse=True)[1:]
 
-    def __init__(self, lists: Ints, rows: Ints, count: int) -> None:
-        order = np.argsort(lists, kind="stable")
-        lengths = np.bincount(lists, minlength=count)
-        longest_first = np.argsort(-lengths, kind="stable")
-        firsts = (np.cumsum(lengths) - lengths)[longest_first]
-        # Step n takes the nth row of every list that has one. That beats `reduceat` many times.
-        self._steps = [
-            rows[order[firsts[: (lengths > n).sum()] + n]] for n in range(lengths.max(initial=0))
-        ]
-        self._places = np.argsort(longest_first)
+
+class Sets:
+    """Sets of rows, from pairs of an owner and a row. Owners of equal sets share one."""
+
+    def __init__(self, owners: Ints, rows: Ints, count: int) -> None:
+        base = int(rows.max(initial=0)) + 1
+        owners, rows = np.divmod(np.unique(owners * base + rows), base)
+        sizes = np.bincount(owners, minlength=count)
+        table = np.zeros((count, sizes.max(initial=0)), dtype=np.int32)
+        table[owners, ranges(0 * sizes, sizes)] = rows
+        firsts, ids = distinct(sizes, table)
+        order = np.argsort(-sizes[firsts], kind="stable")
+        self.ids = np.argsort(order)[ids]
+        """The number of each owner's set."""
+        self.count, firsts = len(firsts), firsts[order]
+        # Step n takes the nth row of every set that has one. That beats `reduceat` many times.
+        self._steps = [table[firsts[sizes[firsts] > n], n] for n in range(table.shape[1])]
 
     def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
-        """Returns each list's rows of `values` joined by an operation that starts from zero."""
-        joined = np.zeros((len(self._places), *values.shape[1:]), values.dtype)
-        for rows in self._steps:
+        """Returns each set's rows of `values` joined by an operation that starts from zero."""
+        joined = np.zeros((self.count, *values.shape[1:]), values.dtype)
+        for rows in self._steps[:1]:
+            values.take(rows, 0, joined[: len(rows)], "clip")  # That mode needs no buffer.
+        for rows in self._steps[1:]:
             operation(joined[: len(rows)], values.take(rows, 0), out=joined[: len(rows)])
-        return joined.take(self._places, 0)
+        return joined
 
     def any(self, bits: Bits) -> Bits:
         return self.reduce(np.bitwise_or, bits)
@@ -58,33 +70,43 @@ class Sums:
         weights = np.bincount(pair_of, weights, len(pairs)).astype(np.int64)
         powers = 1 << np.arange(int(np.abs(weights).max(initial=0)).bit_length())
         pair, power = np.nonzero(np.abs(weights)[:, None] & powers)
-        self._rows, totals = np.divmod(pairs[pair], count)
+        rows, totals = np.divmod(pairs[pair], count)
         weights = np.sign(weights[pair]) * powers[power]
 
-        self._rounds: list[tuple[Ints, ...]] = []
+        # Each round reads rows of a pool, and puts its sums and its carries at the pool's end.
+        self._inputs = self._pool_size = int(rows.max(initial=-1)) + 1
+        self._rounds: list[Ints] = []
         while True:
             order = np.lexsort((weights, totals))
-            totals, weights = totals[order], weights[order]
+            rows, totals, weights = rows[order], totals[order], weights[order]
             _, first, run, length = np.unique(
-                weights * count + totals, True, return_inverse=True, return_counts=True
+                weights * count + totals, return_index=True, return_inverse=True, return_counts=True
             )
-            in_three = np.arange(len(run)) - first[run] < length[run] // 3 * 3
-            if in_three.sum() <= len(run) // 2:
+            added = np.arange(len(run)) - first[run] < length[run] // 3 * 3
+            if added.sum() <= len(run) // 4:
                 break
-            self._rounds.append((*order[in_three].reshape(-1, 3).T, order[~in_three]))
-            added = np.flatnonzero(in_three)[::3]
-            totals = np.concatenate([totals[added], totals[added], totals[~in_three]])
-            weights = np.concatenate([weights[added], 2 * weights[added], weights[~in_three]])
-        self._order, self._weights = order, weights.astype(np.int32)
+            self._rounds.append(rows[added].reshape(-1, 3).T.copy())
+            total, weight = totals[added][::3], weights[added][::3]
+            rows = np.append(rows[~added], self._pool_size + np.arange(2 * len(total)))
+            totals = np.concatenate([totals[~added], total, total])
+            weights = np.concatenate([weights[~added], weight, 2 * weight])
+            self._pool_size += 2 * len(total)
+        self._rows, self._weights = rows, weights.astype(np.int32)
         self._bounds = np.searchsorted(totals, np.arange(count + 1)).tolist()
 
     def __call__(self, bits: Bits) -> Ints:
         """Returns a row for each total, with a count for each bit."""
-        bits = bits.take(self._rows, 0)
-        for round_ in self._rounds:
-            a, b, c, rest = (bits.take(rows, 0) for rows in round_)
-            odd = a ^ b
-            bits = np.concatenate([odd ^ c, (a & b) | (odd & c), rest])
-        ones = np.unpackbits(bits.take(self._order, 0).view(np.uint8), axis=-1)
+        pool, end = np.empty((self._pool_size, *bits.shape[1:]), bits.dtype), self._inputs
+        pool[:end] = bits[:end]
+        for threes in self._rounds:
+            a, b, c = pool.take(threes, 0)
+            sums, carries = pool[end : end + 2 * len(a)].reshape(2, *a.shape)
+            np.bitwise_and(a, b, out=carries)
+            a ^= b
+            np.bitwise_xor(a, c, out=sums)
+            a &= c
+            carries |= a
+            end += 2 * len(a)
+        ones = np.unpackbits(pool.take(self._rows, 0).view(np.uint8), axis=-1)
         spans = map(slice, self._bounds, self._bounds[1:])
         return np.stack([np.einsum("r,r...->...", self._weights[s], ones[s]) for s in spans])

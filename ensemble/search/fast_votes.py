@@ -14,20 +14,13 @@ import numpy as np
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.predictions import Predictions
 from ensemble.core import machine
-from ensemble.core.arrays import Bools, Ints, ints, ranges
+from ensemble.core.arrays import Bools, Ints, ranges
 from ensemble.core.schemes import BIO, Scheme, TagSet, scheme_named
-from ensemble.search.bits import WORD, Bits, Lists, Sums, pack
+from ensemble.search.bits import WORD, Bits, Sets, Sums, distinct, pack
 from ensemble.search.scorers import Budget, Scorer
 
 _SUBSETS_AT_ONCE = 256  # Few enough for their bits to stay in the processor's cache.
 _BLOCKS_WORTH_THREADS = 8
-
-
-def _distinct(*columns: Ints) -> tuple[Ints, Ints]:
-    """Returns where each distinct row of these columns first occurs, and each row's number."""
-    table = np.ascontiguousarray(np.column_stack(columns))
-    rows = table.view(f"V{table.itemsize * table.shape[1]}").ravel()
-    return np.unique(rows, return_index=True, return_inverse=True)[1:]
 
 
 class _Backers:
@@ -35,7 +28,7 @@ class _Backers:
 
     def __init__(self, backers: Bools) -> None:
         packed = np.packbits(backers, axis=1)
-        firsts, self.ids = _distinct(packed)
+        firsts, self.ids = distinct(packed)
         self._bytes = packed[firsts].T
         self._taggers = backers.shape[1]
 
@@ -69,19 +62,24 @@ class _Election:
     def __init__(self, backers: Bools, starts: Ints, ends: Ints) -> None:
         """Rivals are the candidates whose ranges overlap. They must be sorted by start."""
         self._backers = _Backers(backers)
-        later = np.arange(1, len(starts) + 1), np.searchsorted(starts, ends)
-        ones, others = np.repeat(later[0] - 1, later[1] - later[0]), ranges(*later)
-        firsts, self._duel_of = _distinct(self._backers.ids[ones], self._backers.ids[others])
-        self._duels = self._backers.ids[ones[firsts]], self._backers.ids[others[firsts]]
-        self._rivals = np.append(ones, others)
-        self._threats = Lists(np.append(others, ones), np.arange(2 * len(ones)), len(starts))
+        ids, numbers = self._backers.ids, np.arange(len(starts))
+        reach = np.searchsorted(starts, ends)
+        ones, others = np.repeat(numbers, reach - numbers - 1), ranges(numbers + 1, reach)
+        firsts, duel = distinct(ids[ones], ids[others])
+        self._duels = ids[ones[firsts]], ids[others[firsts]]
+        self._duel_won = np.append(duel, len(firsts) + duel)
+        self._threats = Sets(np.append(others, ones), np.arange(2 * len(ones)), len(starts))
+        self._rivals = self._threats.ids[np.append(ones, others)]
+        firsts, self.rows = distinct(ids, self._threats.ids)
+        """Each candidate's row. Those with the same backers and no rival share one."""
+        self._cases = ids[firsts], self._threats.ids[firsts]
 
     def __call__(self, subsets: Bools, ks: Ints) -> Bits:
         votes = self._backers.votes(subsets)
         strengths = self._backers.strengths(subsets, votes)
         # Rivals share no tagger, so they tie only where neither has a vote.
         wins = pack(strengths.take(self._duels[0], 0) > strengths.take(self._duels[1], 0))
-        wins = np.concatenate([wins.take(self._duel_of, 0), ~wins.take(self._duel_of, 0)])
+        wins = np.concatenate([wins, ~wins]).take(self._duel_won, 0)
         # A beaten rival beats nobody. Each pass settles one more link of such chains.
         beaten = self._threats.any(wins)
         while not np.array_equal(
@@ -89,7 +87,9 @@ class _Election:
         ):
             beaten = settled
         enough = np.stack([pack(votes >= k) for k in ks.tolist()], axis=1)
-        return np.asarray(enough.take(self._backers.ids, 0) & ~beaten[:, None])
+        elected: Bits = enough.take(self._cases[0], 0)
+        elected &= ~beaten.take(self._cases[1], 0)[:, None]
+        return elected
 
 
 class _Ballots:
@@ -98,7 +98,7 @@ class _Ballots:
     def __init__(self, predictions: Predictions, scheme: Scheme) -> None:
         codes = predictions.codes(scheme)
         claimed = np.flatnonzero(codes.any(axis=0))
-        firsts, ids = _distinct(codes[:, claimed].T)
+        firsts, ids = distinct(codes[:, claimed].T)
         patterns = codes[:, claimed[firsts]].T
         self.pattern_of_token = np.full(len(predictions.corpus), -1)
         """-1 where every tagger says O."""
@@ -111,14 +111,15 @@ class _Ballots:
         self.backers = patterns[self.patterns] == self.tags[:, None]
 
     @cached_property
-    def _by_pattern(self) -> tuple[_Backers, Lists]:
+    def _by_pattern(self) -> tuple[_Backers, Sets]:
         backers = _Backers(self.backers)
-        return backers, Lists(self.patterns, backers.ids, len(self._tokens))
+        return backers, Sets(self.patterns, backers.ids, len(self._tokens))
 
     def agreement(self, subsets: Bools, ks: Ints) -> Ints:
         backers, by_pattern = self._by_pattern
         most = by_pattern.reduce(np.maximum, backers.votes(subsets))
-        return np.stack([self._tokens @ (most < needed) for needed in (ks, subsets.sum(axis=1))])
+        tokens = np.bincount(by_pattern.ids, self._tokens).astype(int)
+        return np.stack([tokens @ (most < needed) for needed in (ks, subsets.sum(axis=1))])
 
 
 class _BitScorer(Scorer):
@@ -166,14 +167,8 @@ class _BitScorer(Scorer):
 class FastSpanVote(_BitScorer):
     def __post_init__(self) -> None:
         spans = CandidateSpans.of(self.predictions)
-        overlaps_earlier = spans.starts < np.append(0, np.maximum.accumulate(spans.ends))[:-1]
-        contested = overlaps_earlier | np.roll(overlaps_earlier, -1)
-        # Spans with no rival and the same backers are elected together: one stands for all.
-        own = np.where(contested, np.arange(len(spans)), -1)
-        firsts, ids = _distinct(own, np.packbits(spans.votes, axis=1))
-        kept = np.sort(firsts)
-        rows = np.searchsorted(kept, firsts)[ids]
-        self._elect = _Election(spans.votes[kept], spans.starts[kept], spans.ends[kept])
+        self._elect = _Election(spans.votes, spans.starts, spans.ends)
+        rows = self._elect.rows
         cells, right = self.cells.of(spans.starts, spans.type_ids), spans.found_in(self.gold)
         self._add = self._sums((rows[right], cells[right]), (rows, cells, 1))
 
@@ -198,69 +193,68 @@ class FastVote(_BitScorer):
         tagset, tagged = TagSet(self._scheme, self.predictions.types), ballots.tags > 0
         patterns, tags = ballots.patterns[tagged], ballots.tags[tagged]
         self._elect = _Election(ballots.backers[tagged], patterns, patterns + 1)
+
+        # A claim has three sets of tags: all its type's, those that go on, and those that continue.
         claims, claim_of = np.unique(patterns * types + tagset.type_ids[tags], return_inverse=True)
-        goes_on, continues = (np.flatnonzero(tagset.joins.any(axis)[tags]) for axis in (1, 0))
-        self._claims = Lists(claim_of, np.arange(len(tags)), len(claims))
+        kinds = np.stack([tags > 0, tagset.joins.any(axis=1)[tags], tagset.joins.any(axis=0)[tags]])
+        kind, ballot = np.nonzero(kinds)
+        owners = kind * len(claims) + claim_of[ballot]
+        self._tags = Sets(owners, self._elect.rows[ballot], 3 * len(claims))
+        rows = np.where(np.isin(np.arange(3 * len(claims)), owners), self._tags.ids, -1)
 
         # Each token has a place for each type that some tagger gives it.
-        bounds = np.searchsorted(claims // types, ballots.pattern_of_token + np.array([[0], [1]]))
-        claim = ranges(*bounds)
-        token = np.repeat(np.arange(len(gold.corpus)), bounds[1] - bounds[0])
-        type_id = claims[claim] % types
-        places, cells = token * types + type_id, self.cells.of(token, type_id)
-        before = _find(places, places - types)
-        linked = np.flatnonzero((before >= 0) & ~gold.corpus.opens_sentence[token])
-        linked = linked[np.isin(claim[before[linked]], claim_of[goes_on])]
-        linked = linked[np.isin(claim[linked], claim_of[continues])]
-        firsts, link = _distinct(claim[before[linked]], claim[linked])
-        self._link_ends = claim[before[linked[firsts]]], claim[linked[firsts]]
-        self._ends = [Lists(claim_of[b], b, len(claims)) for b in (goes_on, continues)]
+        first, last = np.searchsorted(
+            claims // types, np.add.outer((0, 1), ballots.pattern_of_token)
+        )
+        token, claim = np.repeat(np.arange(len(first)), last - first), ranges(first, last)
+        places = token * types + claims[claim] % types
+        claimed, goes_on, continues = rows.reshape(3, -1)[:, claim]
+        before = _look_up(places, goes_on, places - types)
+        linked = (before >= 0) & (continues >= 0) & ~gold.corpus.opens_sentence[token]
+        firsts, links = distinct(before[linked], continues[linked])
+        self._links = before[linked][firsts], continues[linked][firsts]
+        links += self._tags.count
 
-        def link_into(tokens: Ints, type_ids: Ints) -> Ints:
-            found = _find(places[linked], tokens * types + type_ids)
-            return np.append(len(claims) + link, -1)[found]
-
-        # A gold entity needs its first token's claim and its other tokens' links.
-        lengths = gold.ends - gold.starts
-        entity = np.repeat(np.arange(len(gold)), lengths)
-        needs = link_into(ranges(gold.starts, gold.ends), gold.type_ids[entity])
-        opening = _find(places, gold.starts * types + gold.type_ids)
-        needs[np.cumsum(lengths) - lengths] = np.append(claim, -1)[opening]
-        spoilers = [link_into(edge, gold.type_ids).tolist() for edge in (gold.starts, gold.ends)]
-        cases: dict[tuple[frozenset[int], int, int], int] = {}
-        findable, case_of = [], []
-        for number, own in enumerate(np.split(needs, np.cumsum(lengths)[:-1])):
-            if -1 not in (needed := frozenset(own.tolist())):
-                findable.append(number)
-                case = needed, spoilers[0][number], spoilers[1][number]
-                case_of.append(cases.setdefault(case, len(cases)))
-        self._needs = _lists([list(needed) for needed, *_ in cases])
-        self._spoilers = _lists([[row for row in rows if row >= 0] for _, *rows in cases])
-
+        findable, found = self._plan_gold(places, claimed, places[linked], links)
+        cells = self.cells.of(token, places % types)
         gold_cells = self.cells.of(gold.starts, gold.type_ids)[findable]
         self._add = self._sums(
-            (len(claims) + len(firsts) + ints(case_of), gold_cells),
-            (claim, cells, 1),
-            (len(claims) + link, cells[linked], -1),
+            (self._tags.count + len(firsts) + found, gold_cells),
+            (claimed, cells, 1),
+            (links, cells[linked], -1),
         )
+
+    def _plan_gold(
+        self, places: Ints, claims: Ints, linked_places: Ints, links: Ints
+    ) -> tuple[Bools, Ints]:
+        """Returns which gold entities some vote might find, and the row of each that it might."""
+        gold, types = self.gold, len(self.gold.types)
+        lengths = gold.ends - gold.starts
+        entity = np.repeat(np.arange(len(gold)), lengths)
+        inside = ranges(gold.starts, gold.ends) * types + gold.type_ids[entity]
+        opening = np.cumsum(lengths) - lengths
+        needs = _look_up(linked_places, links, inside)
+        needs[opening] = _look_up(places, claims, inside[opening])
+        findable = np.minimum.reduceat(needs, opening) >= 0
+        self._needs = Sets(entity[findable[entity]], needs[findable[entity]], len(gold))
+
+        edges = np.stack([gold.starts, gold.ends]) * types + gold.type_ids
+        spoilers = _look_up(linked_places, links, edges)
+        self._spoilers = Sets(np.nonzero(spoilers >= 0)[1], spoilers[spoilers >= 0], len(gold))
+        cases = self._needs.ids[findable], self._spoilers.ids[findable]
+        firsts, found = distinct(*cases)
+        self._cases = cases[0][firsts], cases[1][firsts]
+        return findable, found
 
     def _count_block(self, subsets: Bools, ks: Ints) -> Ints:
-        elected = self._elect(subsets, ks)
-        goes_on, continues = (
-            lists.any(elected).take(claims, 0)
-            for lists, claims in zip(self._ends, self._link_ends, strict=True)
-        )
-        rows = np.concatenate([self._claims.any(elected), goes_on & continues])
-        found = ~(self._needs.any(~rows) | self._spoilers.any(rows))
-        return self._add(np.concatenate([rows, found]))
+        tags = self._tags.any(self._elect(subsets, ks))
+        rows = np.concatenate([tags, tags.take(self._links[0], 0) & tags.take(self._links[1], 0)])
+        missed = self._needs.any(~rows).take(self._cases[0], 0)
+        missed |= self._spoilers.any(rows).take(self._cases[1], 0)
+        return self._add(np.concatenate([rows, ~missed]))
 
 
-def _find(rising: Ints, values: Ints) -> Ints:
-    """Returns each value's place in a rising array, or -1."""
-    places = np.searchsorted(rising, values)
-    return np.where((places < len(rising)) & (np.append(rising, 0)[places] == values), places, -1)
-
-
-def _lists(lists: list[list[int]]) -> Lists:
-    numbers = np.repeat(np.arange(len(lists)), ints(map(len, lists)))
-    return Lists(numbers, ints(row for rows in lists for row in rows), len(lists))
+def _look_up(keys: Ints, values: Ints, wanted: Ints) -> Ints:
+    """Returns the value of each wanted key, or -1 where the rising `keys` do not have it."""
+    places = np.searchsorted(keys, wanted)
+    return np.where(np.append(keys, 0)[places] == wanted, np.append(values, -1)[places], -1)

@@ -21,6 +21,8 @@ class Dev:
 
     predictions: Predictions
     cells: Cells
+    chosen_from: dict[str, str]
+    """The taggers on offer, each with its model's hash if it belongs to a run."""
 
     @property
     def is_tokens(self) -> bool:
@@ -57,8 +59,7 @@ class Combination:
     @cached_property
     def combiner(self) -> Combiner:
         """The combination, calibrated on dev, ready to `save` or to give to `project`."""
-        predictions = self.dev.predictions
-        offered = dict.fromkeys(predictions.names, "")
+        predictions, offered = self.dev.predictions, self.dev.chosen_from
         chosen = replace(self.uncalibrated, label_map=predictions.label_map, chosen_from=offered)
         return chosen.calibrated(predictions, self.dev.cells.gold)
 

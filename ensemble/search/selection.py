@@ -1,7 +1,7 @@
 """Chooses a combination on dev, and again without each fold to see what the choice is worth."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -32,6 +32,7 @@ def search(
     gold: Annotation,
     options: SearchOptions,
     test: Predictions | None = None,
+    chosen_from: Mapping[str, str] | None = None,
 ) -> Search:
     """Finds the best taggers, k and method.
 
@@ -40,11 +41,13 @@ def search(
         gold: Dev's labels, aligned with them.
         options: What to search, and how to choose.
         test: The taggers' predictions on test, whose no-agreements are then counted.
+        chosen_from: Each tagger's model hash, if they belong to a run, for the combiners to keep.
     """
     options.check(len(predictions), test is not None)
     if not len(gold):
         raise EnsembleError("the gold has no entities to score against", "Check the gold file.")
-    dev = Dev(predictions, Cells(gold, metric_named(options.metric)))
+    offered = dict(chosen_from or dict.fromkeys(predictions.names, ""))
+    dev = Dev(predictions, Cells(gold, metric_named(options.metric)), offered)
     selection = _Selection(dev, options, test and _named_like(predictions, test))
     found = {method: selection.run(method) for method in options.methods}
     searches = {method: result for method, (result, _) in found.items()}
