@@ -1,21 +1,22 @@
 """What a corpus holds, and what may be wrong with it."""
 
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted, excerpt
+from ensemble.core.errors import EnsembleError, EnsembleWarning, counted, excerpt
 from ensemble.core.results import Result, Table, printable
 from ensemble.formats.files import read_all
 from ensemble.formats.reading import Reading, ReadOptions
 
-_PLACES_NAMED = 5
+_PLACES_NAMED, _TOKENS_TRIED = 5, 200
 # A stray full stop recurs in any corpus, and leaks nothing.
 _SHORTEST_SENTENCE_COMPARED = 2
 
@@ -67,7 +68,7 @@ def check_files(sources: Mapping[str, Sequence[Path]], options: ReadOptions) -> 
     readings, errors = {}, []
     for name, paths in sources.items():
         try:
-            readings[name] = read_all(paths, name, options)
+            readings[name] = _read_quietly(paths, name, options)
         except EnsembleError as error:
             errors.append(str(error))
     return Check(list(map(summarise, readings.values())), list(find_problems(readings)), errors)
@@ -91,16 +92,16 @@ def summarise(reading: Reading) -> Summary:
     )
 
 
-def find_problems(splits: Mapping[str, Reading]) -> Iterator[str]:
-    """Yields the problems within each split, and between them. The first is the training data."""
+def find_problems(splits: Mapping[str, Reading], *, with_notes: bool = True) -> Iterator[str]:
+    """Yields the problems within each split, and between them. The first is the training data.
+
+    Without `with_notes`, it passes over what was guessed, left unread or not found.
+    """
     names = list(splits)
     sentences = {name: _sentences(splits[name].corpus) for name in names if len(names) > 1}
     for number, (name, reading) in enumerate(splits.items()):
-        yield from (f"{name}: {note}" for note in reading.notes)
-        if reading.annotation is None:
-            yield f"{name} has no tags that could be found; `tag_column` says where they are"
-        elif not len(reading.annotation):
-            yield f"{name} has no entities"
+        if with_notes:
+            yield from _unread(name, reading)
         if len(reading.repairs):
             yield _ill_formed(name, reading)
         spellings = Counter(map(str.casefold, _entities(reading)))
@@ -124,6 +125,30 @@ def find_problems(splits: Mapping[str, Reading]) -> Iterator[str]:
                 )
                 count = counted(len(shared), "sentence")
                 yield f"{name} shares {count} with {earlier}, such as {here} and {there}"
+
+
+def _read_quietly(paths: Sequence[Path], name: str, options: ReadOptions) -> Reading:
+    """Reads files, and gives all their warnings as notes, to be listed among the problems."""
+    with warnings.catch_warnings(record=True, action="always", category=EnsembleWarning) as given:
+        reading = read_all(paths, name, options)
+    ours = (str(each.message) for each in given if each.category is EnsembleWarning)
+    return replace(reading, notes=tuple(ours))
+
+
+def _unread(name: str, reading: Reading) -> Iterator[str]:
+    yield from (
+        note if note.startswith(reading.name) else f"{name}: {note}" for note in reading.notes
+    )
+    if reading.annotation is None:
+        yield (
+            f"{name} has no tags that could be found; `tag_column` says where they are, "
+            "and parts of speech need `task` to be tokens"
+        )
+    elif not len(reading.annotation):
+        yield f"{name} has no entities"
+    opening = reading.corpus.tokens[:_TOKENS_TRIED]
+    if 2 * sum(token.count(" ") > 2 for token in opening) > len(opening):
+        yield f"{name} has tokens that look like whole sentences, such as {excerpt(opening[0])}"
 
 
 def _entities(reading: Reading) -> dict[str, int]:

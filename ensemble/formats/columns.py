@@ -9,6 +9,7 @@ import numpy as np
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import counted, excerpt, warn
 from ensemble.core.schemes import OUTSIDE, Scheme
+from ensemble.core.tags import is_tag
 from ensemble.formats.layout import Cells, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import DOCSTART, Rows
@@ -17,17 +18,23 @@ from ensemble.storage.text import distinct_lines
 
 _BREAKS = re.compile(r"[\t\r\n]")
 _LINES_SAMPLED = 2000
+_LABEL_STUDIO = " -X- _ "
 
 
 def read_columns(text: str, name: str, options: ReadOptions) -> Reading:
+    return read_table(column_rows(text, name), options)
+
+
+def column_rows(text: str, name: str) -> Rows:
     lines, ids = distinct_lines(text, name)
     filled = [line for line in lines[:: 1 + len(lines) // _LINES_SAMPLED] if line.strip(" \t")]
     filled = [line for line in filled if not line.startswith(("#", DOCSTART))] or filled
     tabbed = 2 * sum("\t" in line.strip("\t") for line in filled) >= len(filled)
     tabbed = tabbed and not _also_spaced(filled)
-    cells = list(map(_split_at_tabs if tabbed else _split_at_spaces, lines))
+    is_label_studio = all(_LABEL_STUDIO in line for line in filled)
+    split = _split_at_tabs if tabbed else _split_in_four if is_label_studio else _split_at_spaces
     numbers = np.arange(1, len(ids) + 1, dtype=np.int32)
-    return read_table(Rows(name, "columns", cells, ids, numbers), options)
+    return Rows(name, "columns", list(map(split, lines)), ids, numbers, "\t" if tabbed else " ")
 
 
 def _also_spaced(lines: Sequence[str]) -> bool:
@@ -44,6 +51,15 @@ def _split_at_spaces(line: str) -> Cells:
     return trimmed([cell for cell in line.replace("\t", " ").split(" ") if cell])
 
 
+def _split_in_four(line: str) -> Cells:
+    """Label Studio parts its cells with spaces, though a type may hold some."""
+    token, found, tag = line.partition(_LABEL_STUDIO)
+    tags = _split_at_spaces(tag)
+    if found and not any(map(is_tag, tags[1:])):
+        return trimmed([token, "-X-", "_", tag])
+    return _split_at_spaces(line)
+
+
 def write_columns(annotation: Annotation, scheme: Scheme) -> Iterator[str]:
     corpus = annotation.corpus
     tokens = [corpus.tokens] if corpus.has_text else []
@@ -57,7 +73,7 @@ def write_columns(annotation: Annotation, scheme: Scheme) -> Iterator[str]:
 
 
 def writable(cells: Sequence[str], empty: str = " ") -> Sequence[str]:
-    """With a space for each tab and line break, and no empty cell: they would break a row."""
+    """Returns the cells with a space for each tab and line break, and with none empty."""
     distinct = set(cells)
     if "" not in distinct and not _BREAKS.search("".join(distinct)):
         return cells

@@ -1,126 +1,192 @@
-"""CoNLL-U, with entity tags in the MISC field."""
+"""CoNLL-U and CoNLL-U Plus, with tags in the MISC field or in a column."""
 
 import itertools
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import gather
 from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.core.tags import is_tag
 from ensemble.formats.columns import writable
-from ensemble.formats.layout import Cells, trimmed
+from ensemble.formats.layout import Cells, choice_note, find_column, plain, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import NEW_DOCUMENT, Rows
 from ensemble.formats.tables import read_table
 from ensemble.storage.text import distinct_lines, head_lines
 
-_FIELDS = 10
+_NAMES = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
+_PLUS = re.compile(r"\s*#\s*global\.columns\s*=([^\r\n]*)")
 _WORD_ID = re.compile(r"\d+")
 _OTHER_ID = re.compile(r"\d+[-.]\d+")
 _ANY_ID = re.compile(r"\d+(?:[-.]\d+)?")
+_BETWEEN_ITEMS = re.compile(r"\|| (?=\w+=)")
 _TAG_KEYS = ("ner", "ne", "name", "entity", "tag", "label")
+_TAG_COLUMN = re.compile(r"(?i)(.*:)?(ner?|entity|ner_?tags?)")
+
+
+@dataclass(frozen=True)
+class Fields:
+    """A file's columns, and where among them its tags are."""
+
+    names: Cells
+    column: int | None
+    """The tags' own column, or None if they are items of MISC."""
+    keys: Cells = _TAG_KEYS
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, text: str, name: str, options: ReadOptions) -> Self:
+        names = tuple(plus[1].split()) if (plus := _PLUS.match(text)) else _NAMES
+        if not {"ID", "FORM"} <= set(names[:2]):
+            raise EnsembleError(
+                f"{name}: the columns must open with ID and FORM",
+                "Or set `input_format` to columns.",
+            )
+        chosen = options.tag_column
+        if chosen is not None:
+            if not str(chosen).isdecimal() and plain(chosen) not in map(plain, names):
+                return cls(names, None, (str(chosen).lower(),))
+            column = find_column(name, names, len(names), chosen, ())
+            return cls(names, None if names[column or 0] == "MISC" else column)
+        if options.task == "tokens" and "UPOS" in names:
+            in_misc = re.search(r"[\t|]Label=", text[:5000])
+            return cls(names, None, ("label",)) if in_misc else cls(names, names.index("UPOS"))
+        rows = [row for line in head_lines(text) if len(row := _cells(line, names)) == len(names)]
+        own = [c for c, title in enumerate(names) if title not in _NAMES]
+        tagged = [c for c in own if _TAG_COLUMN.fullmatch(names[c])]
+        tagged += [c for c in own if c not in tagged and any(is_tag(row[c]) for row in rows)]
+        notes = (choice_note(names, tagged[0], tagged, options),) if tagged[1:] else ()
+        return cls(names, next(iter(tagged), None), notes=notes)
+
+    @property
+    def place(self) -> int | None:
+        """The column that holds the tags, alone or among other items."""
+        if self.column is None and "MISC" in self.names:
+            return self.names.index("MISC")
+        return self.column
+
+    def item_in(self, cells: Sequence[str]) -> str:
+        """Returns the text that gives a row's tag, such as `NER=B-LOC`, or "" if it has none."""
+        if self.place is None or len(cells) != len(self.names):
+            return ""
+        if self.column is not None:
+            return "" if cells[self.column] == "_" else cells[self.column]
+        for item in _BETWEEN_ITEMS.split(cells[self.place]):
+            key, has_key, value = item.partition("=")
+            # `Entity=` also holds coreference brackets, and only `NER=` is surely ours to judge.
+            is_ours = key.lower() == self.keys[0] or (key.lower() in self.keys and is_tag(value))
+            if is_ours if has_key else is_tag(item):
+                return item
+        return ""
+
+    def with_item(self, cell: str, old: str, new: str) -> str:
+        """Returns the tags' cell with one item in place of another. Either may be ""."""
+        if self.column is not None or cell in ("_", "", old):
+            return new or "_"
+        if not old:
+            return f"{cell}|{new}" if new else cell
+        found = rf"(?<![^| ]){re.escape(old)}(?![^| ])"
+        if not new:
+            found = rf"[| ]{found}|{found}[| ]"
+        return re.sub(found, lambda _: new, cell, count=1)
+
+    def tag_in(self, item: str) -> str:
+        return item.partition("=")[2] if self.column is None and "=" in item else item
 
 
 def is_conllu(text: str) -> bool:
     rows = [line.split("\t") for line in head_lines(text) if line.strip() and line[0] != "#"]
-    fitting = sum(len(row) == _FIELDS and bool(_ANY_ID.fullmatch(row[0].strip())) for row in rows)
-    return 2 * fitting > len(rows)
+    fitting = sum(len(r) == len(_NAMES) and bool(_ANY_ID.fullmatch(r[0].strip())) for r in rows)
+    plus = _PLUS.match(text)
+    return plus[1].split()[:2] == ["ID", "FORM"] if plus else 2 * fitting > len(rows)
 
 
 def read_conllu(text: str, name: str, options: ReadOptions) -> Reading:
+    fields = Fields.of(text, name, options)
+    width = len(fields.names)
     lines, ids = distinct_lines(text, name)
-    fields = list(map(_fields, lines))
-    chosen = str(options.tag_column or _FIELDS).lower()
-    keys = _TAG_KEYS if chosen.isdecimal() else (chosen,)
-    if chosen.isdecimal() and int(chosen) != _FIELDS:
-        fields, keys = [_with_tag_in_misc(cells, int(chosen), name) for cells in fields], ("ner",)
-    rows = [_row(cells, keys) for cells in fields]
+    distinct = [_cells(line, fields.names) for line in lines]
+    items = list(map(fields.item_in, distinct))
+    rows = [_row(cells, item, fields, options) for cells, item in zip(distinct, items, strict=True)]
     kept = np.array([row is not None for row in rows], dtype=bool)[ids]
-    numbers = np.flatnonzero(kept).astype(np.int32) + 1
-    tags = [_split_misc(cells[-1], keys)[0] if len(cells) == _FIELDS else "" for cells in fields]
-    tagged = any(tags)
-    lone = np.array(
-        [row is None and t not in ("", OUTSIDE) for row, t in zip(rows, tags, strict=True)],
-        dtype=bool,
-    )
-    for row in np.flatnonzero(lone[ids]).tolist():
-        if row + 1 == len(ids) or not tags[ids[row + 1]]:
+    has_tag = np.array([fields.tag_in(item) not in ("", OUTSIDE) for item in items], dtype=bool)
+    for row in np.flatnonzero(has_tag[ids] & ~kept).tolist():
+        is_range = "-" in distinct[ids[row]][0]
+        if (row + 1 == len(ids) or not items[ids[row + 1]]) and (
+            is_range or options.task != "tokens"
+        ):
             raise EnsembleError(
                 f"{name}:{row + 1}: a multiword token is tagged, and its words are not",
                 "Put the tags on the word lines.",
             )
 
+    numbers = np.flatnonzero(kept).astype(np.int32) + 1
     table = Rows(name, "conllu", [row or () for row in rows], ids[kept], numbers)
-    reading = read_table(table, replace(options, token_column=1, tag_column=_FIELDS), _FIELDS)
+    reading = read_table(table, replace(options, token_column=1, tag_column=width), width)
     corpus = reading.corpus
     if all(set(column) == {"_"} for column in corpus.columns):
         corpus = replace(corpus, columns=())
-    annotation = replace(reading.tagged(), corpus=corpus) if tagged and len(corpus) else None
-    return replace(reading, corpus=corpus, annotation=annotation)
+    if not any(items) or reading.annotation is None:
+        return replace(reading, corpus=corpus, annotation=None, notes=())
+    annotation = replace(reading.annotation, corpus=corpus)
+    return replace(
+        reading, corpus=corpus, annotation=annotation, notes=fields.notes + reading.notes
+    )
 
 
-def _fields(line: str) -> Cells:
-    """With `_` for an empty field, as the format asks. A form may be only spaces."""
+def _cells(line: str, names: Cells) -> Cells:
+    """Returns the fields, with `_` for an empty one as the format asks. A form may be spaces."""
     cells = line.split("\t")
     fields = trimmed(cells)
-    if len(cells) < _FIELDS or not 0 < len(fields) <= _FIELDS or line.startswith("#"):
+    if len(cells) < len(names) or not 0 < len(fields) <= len(names) or line.startswith("#"):
         return fields
-    number, form, *rest = fields + ("",) * (_FIELDS - len(fields))
+    number, form, *rest = fields + ("",) * (len(names) - len(fields))
     return (number, form or cells[1], *(field or "_" for field in rest))
 
 
-def _with_tag_in_misc(fields: Cells, column: int, name: str) -> Cells:
-    if not 1 <= column <= _FIELDS:
-        raise EnsembleError(f"{name}: there is no column {column}", "CoNLL-U has 10.")
-    if len(fields) != _FIELDS or fields[column - 1] == "_":
-        return fields
-    misc = f"NER={fields[column - 1]}|{fields[-1]}".removesuffix("|_")
-    return (*fields[: column - 1], "_", *fields[column:-1], misc)
-
-
-def _row(fields: Cells, keys: tuple[str, ...]) -> Cells | None:
-    """The form, the other fields and the tag; None for a line that is not a word."""
-    if not fields or fields[0].startswith("#"):
-        return fields if not fields or NEW_DOCUMENT.match(fields[0]) else None
-    if _OTHER_ID.fullmatch(fields[0]):
+def _row(cells: Cells, item: str, fields: Fields, options: ReadOptions) -> Cells | None:
+    """Returns the form, the other fields and the tag; None for a line that is not a word."""
+    if not cells or cells[0].startswith("#"):
+        return cells if not cells or NEW_DOCUMENT.match(cells[0]) else None
+    if _OTHER_ID.fullmatch(cells[0]):
         return None
-    if len(fields) != _FIELDS or not _WORD_ID.fullmatch(fields[0]):
-        return fields[1:] if len(fields) == _FIELDS else fields
-    tag, misc = _split_misc(fields[-1], keys)
-    return (*fields[1:-1], misc, tag or OUTSIDE)
-
-
-def _split_misc(misc: str, keys: tuple[str, ...]) -> tuple[str, str]:
-    """The tag, if there is one, and the rest of the field."""
-    items = misc.split("|")
-    for item in items:
-        key, _, value = item.partition("=")
-        # `Entity=` also holds coreference brackets, and only `NER=` is surely ours to judge.
-        is_bare = is_tag(item) and "=" not in item
-        if is_bare or (key.lower() in keys and (is_tag(value) or key.lower() == keys[0])):
-            items.remove(item)
-            return (item if is_bare else value), "|".join(items) or "_"
-    return "", misc
+    if len(cells) != len(fields.names) or not _WORD_ID.fullmatch(cells[0]):
+        return cells[1:] if len(cells) == len(fields.names) else cells
+    rest = list(cells)
+    if (place := fields.place) is not None:
+        # A column of labels is left empty, which tells the writer where they belong.
+        is_taken = options.task == "tokens" and fields.column is not None
+        rest[place] = "" if is_taken else fields.with_item(cells[place], item, "")
+    return (*rest[1:], fields.tag_in(item) or ("_" if options.task == "tokens" else OUTSIDE))
 
 
 def write_conllu(annotation: Annotation, scheme: Scheme) -> Iterator[str]:
+    """Yields CoNLL-U. Tags go in MISC; a label for each token goes back to its column, or UPOS."""
     corpus = annotation.corpus
-    if any("|" in name for name in annotation.types):
+    kept = list(corpus.columns[: len(_NAMES) - 2])
+    if len(kept) < len(_NAMES) - 2:
+        kept = [["_"] * len(corpus)] * (len(_NAMES) - 2)
+    tags, key, upos = annotation.token_tags(scheme), "NER", _NAMES.index("UPOS") - 2
+    if annotation.task == "tokens":
+        vacant = [number for number, column in enumerate(kept) if not any(column)]
+        vacant += [upos] * (set(kept[upos]) == {"_"})
+        key = "" if vacant else "Label"
+        if vacant:
+            kept[vacant[0]] = tags
+    if key and any("|" in name for name in annotation.types):
         raise EnsembleError("CoNLL-U cannot hold a type with '|' in it", "Write another format.")
-    kept = tuple(writable(column, "_") for column in corpus.columns[: _FIELDS - 2])
-    if len(kept) < _FIELDS - 2:
-        kept = (gather(["_"], np.zeros(len(corpus), dtype=int)),) * (_FIELDS - 2)
-    rows = zip(writable(corpus.tokens), *kept, annotation.token_tags(scheme), strict=True)
+    rows = zip(writable(corpus.tokens), *(writable(c, "_") for c in kept), tags, strict=True)
     documents = {d.start: d.id for d in corpus.documents if len(corpus.documents) > 1}
     for start, end in corpus.sentence_ranges():
         if start in documents:
             yield f"# newdoc id = {' '.join(documents[start].split())}\n"
-        for number, (*fields, misc, tag) in enumerate(itertools.islice(rows, end - start), start=1):
-            misc = f"NER={tag}" if misc == "_" else f"{misc}|NER={tag}"
-            yield "\t".join([str(number), *fields, misc]) + "\n"
+        for number, (*cells, misc, tag) in enumerate(itertools.islice(rows, end - start), start=1):
+            if key:
+                misc = f"{key}={tag}" if misc == "_" else f"{misc}|{key}={tag}"
+            yield "\t".join([str(number), *cells, misc]) + "\n"
         yield "\n"

@@ -23,7 +23,9 @@ from ensemble.formats.json_shapes import is_json, read_json
 from ensemble.formats.probabilities import with_probabilities
 from ensemble.formats.pubtator import is_pubtator, read_pubtator
 from ensemble.formats.reading import FormatName, Reading, ReadOptions
+from ensemble.formats.sentence_rows import is_sentence_rows, read_sentence_rows
 from ensemble.formats.spreadsheets import find_delimiter, is_quoted_tsv, read_csv, read_tsv
+from ensemble.formats.webanno import is_webanno, read_webanno
 from ensemble.storage.paths import expand, is_brat, suffix_of
 from ensemble.storage.text import Text, read_text, without_fence
 
@@ -113,9 +115,17 @@ FORMATS = (  # The first that holds is taken, so those that are not text come fi
     _refused("UIMA's XMI", r"<xmi:XMI\b", "Export it as WebAnno TSV 3 or CoNLL."),
     _refused("BioC's XML", r"<collection>\s*<source\b", "Export it as PubTator or BRAT."),
     _refused("GATE's XML", r"<GateDocument\b", "Export it as JSON Lines with 'text' and 'spans'."),
+    _refused("CoNLL-2012", r"#begin document\b", "Turn its eleventh column into BIO tags first."),
+    _refused("WebAnno TSV 2", r"# (?:de\.tudarmstadt|webanno)\.", "Export it as WebAnno TSV 3."),
     Format(("jsonl", "spans"), _is_json, _from_text(read_json)),
     Format(("pubtator",), _by_text(is_pubtator), _from_text(read_pubtator)),
+    Format(("webanno",), _by_text(is_webanno), _from_text(read_webanno)),
     Format(("conllu",), _by_text(is_conllu), _from_text(read_conllu)),
+    Format(
+        ("sentences",),
+        lambda file: is_sentence_rows(file.text.content, file.options),
+        _from_text(read_sentence_rows),
+    ),
     Format(("tsv",), _is_tsv, _from_text(read_tsv)),
     Format(("csv",), _is_csv, _from_text(read_csv)),
     Format(("columns",), lambda _: True, _from_text(read_columns)),

@@ -17,7 +17,9 @@ from ensemble.core.tokenisers import Splitting, TokeniserName
 from ensemble.formats.offsets import CHARACTERS, Unit
 
 OutputFormatName = Literal["columns", "conllu", "csv", "tsv", "jsonl", "spans", "brat"]
-FormatName = Literal[OutputFormatName, "pubtator", "datasets", "docbin", "grobid"]
+FormatName = Literal[
+    OutputFormatName, "sentences", "webanno", "pubtator", "datasets", "docbin", "grobid"
+]
 
 
 @dataclass(frozen=True)

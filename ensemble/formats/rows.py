@@ -9,23 +9,21 @@ import numpy as np
 
 from ensemble.core.arrays import Ints
 from ensemble.core.errors import EnsembleError, counted, excerpt, warn
+from ensemble.core.schemes import Task
 from ensemble.core.tags import is_tag, split_tag
-from ensemble.formats.layout import (
-    Cells,
-    Layout,
-    is_header,
-)
+from ensemble.formats.layout import Cells, Layout, is_header
 from ensemble.formats.reading import ReadOptions
 
 DOCSTART = "-DOCSTART-"
-NEW_DOCUMENT = re.compile(r"#\s*newdoc(?:\s*id\s*=\s*(.*))?\s*\Z")
-_METADATA = re.compile(r"#\s*[\w.-]+\s+=\s.")
+NEW_DOCUMENT = re.compile(r"#\s*(?:newdoc|(?:\w+:)?document_(?=id))(?:\s*id\s*=\s*(.*))?\s*\Z")
+_METADATA = re.compile(r"#\s*[\w.:-]+\s+=(?:\s.|\Z)")
+_BANNER = re.compile(r"###\w")
 _WORDS = re.compile(r"[^\W\d_]+(?:[ _][^\W\d_]+)*")
 _MOST_TITLE_ROWS = 20
 
 
 class Kind(IntEnum):
-    TOKEN, BLANK, DOCUMENT, COMMENT, COMMENT_OR_BAD, BAD = range(6)
+    TOKEN, BLANK, DOCUMENT, COMMENT, HEADING, COMMENT_OR_BAD, BAD = range(7)
 
 
 @dataclass(frozen=True)
@@ -33,9 +31,10 @@ class Rows:
     name: str
     format: str
     distinct: list[Cells]
-    """With no empty cells at their ends; a blank row has no cells."""
+    """The rows that differ, with no empty cells at their ends. A blank row has no cells."""
     ids: Ints
     lines: Ints
+    delimiter: str = "\t"
 
     def __getitem__(self, row: int) -> Cells:
         return self.distinct[self.ids[row]]
@@ -45,7 +44,7 @@ class Rows:
 
 
 def take_header(rows: Rows, options: ReadOptions) -> tuple[Cells, Rows]:
-    """The header, if there is one, and the rows below it. Any above it are titles."""
+    """Returns the header, if there is one, and the rows below it. Any above it are titles."""
     for row in range(min(len(rows.ids), _MOST_TITLE_ROWS)):
         if rows[row] and not rows[row][0].startswith("# ") and is_header(rows[row], options):
             # Below rows of its own shape, `text NE` is a word and its tag.
@@ -53,7 +52,7 @@ def take_header(rows: Rows, options: ReadOptions) -> tuple[Cells, Rows]:
             if len(alike) > 1:
                 break
             for above in alike:
-                _warn_of_heading(rows, above)
+                warn_of_heading(rows, above)
             return rows[row], rows.after(row)
         if any(map(is_tag, rows[row][1:])):
             break
@@ -64,12 +63,13 @@ def _is_shaped_like(cells: Cells, header: Cells) -> bool:
     return len(cells) == len(header) and all(cells) and not cells[0].startswith("#")
 
 
-def _warn_of_heading(rows: Rows, row: int) -> None:
-    warn(f"{rows.name}:{rows.lines[row]}: took {excerpt(' '.join(rows[row]))} for a heading")
+def warn_of_heading(rows: Rows, row: int, others: int = 0) -> None:
+    heading = f"{rows.name}:{rows.lines[row]}: took {excerpt(' '.join(rows[row]))} for a heading"
+    warn(heading + f", and {counted(others, 'other row')} too" * bool(others))
 
 
 def fit_to_width(cells: Cells, width: int, has_header: bool) -> Cells:
-    """The row at the table's width, where that takes no guessing."""
+    """Returns the row at the table's width, where that takes no guessing."""
     if has_header and cells:
         return cells + ("",) * (width - len(cells))
     if len(cells) == width and cells[0]:
@@ -85,7 +85,8 @@ def is_marker(cells: Cells) -> bool:
     return DOCSTART in cells[:2] or bool(NEW_DOCUMENT.match(" ".join(cells)))
 
 
-def kinds_of(rows: Rows, layout: Layout, header: Cells) -> Ints:
+def kinds_of(rows: Rows, layout: Layout, header: Cells, task: Task) -> Ints:
+    """Returns the `Kind` of each row."""
     needed = [column for column in (layout.token, layout.tag) if column is not None]
 
     def is_whole(cells: Cells) -> bool:
@@ -111,7 +112,11 @@ def kinds_of(rows: Rows, layout: Layout, header: Cells) -> Ints:
             return Kind.DOCUMENT
         if (cells[0].startswith("# ") and not is_whole(cells)) or _METADATA.match(text):
             return Kind.COMMENT
-        if is_whole(cells) and (is_tag(tag_of(cells)) or tag_of(cells) in usual_tags):
+        if layout.tag is None and _BANNER.match(text):  # Such as `###MEDLINE:1`.
+            return Kind.COMMENT
+        if is_whole(cells) and (is_tag(tag := tag_of(cells)) or tag in usual_tags):
+            return Kind.TOKEN
+        if is_whole(cells) and task == "tokens" and tag == tag.upper():  # Such as `# #`.
             return Kind.TOKEN
         if len(cells) == 2 and (is_tag(cells[1]) or (cells[1].isupper() and cells[0] != "#")):
             return Kind.TOKEN if is_whole(cells) else Kind.BAD  # `# O`, or `#Soria LOC`.
@@ -128,16 +133,20 @@ def kinds_of(rows: Rows, layout: Layout, header: Cells) -> Ints:
         is_row = len(rows[row]) <= layout.width or is_tag(rows[row][-1])
         kinds[row] = Kind.BAD if within and is_row else Kind.COMMENT
     for row in np.flatnonzero(kinds == Kind.BAD).tolist():
-        if rows[row] == ("#",) and Kind.COMMENT in kinds[max(row - 1, 0) : row + 2]:
+        if rows[row] != ("#",):
+            continue
+        if Kind.COMMENT in kinds[max(row - 1, 0) : row + 2]:
             kinds[row] = Kind.COMMENT  # An empty line in a block of comments.
+        elif row == 0 or kinds[row - 1] == Kind.BLANK:
+            kinds[row] = Kind.HEADING
     if not header and layout.tag is not None:
-        _mark_titles(rows, kinds, layout.tag, usual_tags)
+        _find_titles(rows, kinds, layout.tag, usual_tags, task)
     return kinds
 
 
-def _mark_titles(rows: Rows, kinds: Ints, tag_column: int, tags: set[str]) -> None:
-    """Passes over a title or an unknown header, aloud, where the first row is clearly no token."""
-    types = {split[1] for split in map(split_tag, tags) if split}
+def _find_titles(rows: Rows, kinds: Ints, tag_column: int, tags: set[str], task: Task) -> None:
+    """Passes over a title or an unknown header, where the first row is clearly no token."""
+    types = {split[1] for split in map(split_tag, tags) if split and task != "tokens"}
 
     def is_column_name(tag: str) -> bool:
         if is_tag(tag) or tag in types or tag.isupper() or not _WORDS.fullmatch(tag):
@@ -149,7 +158,7 @@ def _mark_titles(rows: Rows, kinds: Ints, tag_column: int, tags: set[str]) -> No
         return uses == 1 and len(tags) > 2 and all(map(str.isupper, tags - {tag}))
 
     for row in range(min(len(kinds) - 1, _MOST_TITLE_ROWS)):
-        if kinds[row] in (Kind.BLANK, Kind.COMMENT):
+        if kinds[row] in (Kind.BLANK, Kind.COMMENT, Kind.HEADING):
             continue
         cells = rows[row]
         if kinds[row] == Kind.TOKEN:
@@ -159,8 +168,7 @@ def _mark_titles(rows: Rows, kinds: Ints, tag_column: int, tags: set[str]) -> No
             is_title = kinds[row] == Kind.BAD and set_apart and not any(map(is_tag, cells))
         if not is_title:
             return
-        kinds[row] = Kind.COMMENT
-        _warn_of_heading(rows, row)
+        kinds[row] = Kind.HEADING
 
 
 def bad_row_error(rows: Rows, row: int, layout: Layout, example: Cells) -> EnsembleError:
@@ -172,5 +180,5 @@ def bad_row_error(rows: Rows, row: int, layout: Layout, example: Cells) -> Ensem
     return EnsembleError(
         f"{rows.name}:{rows.lines[row]}: {fault}: {excerpt(' '.join(cells).strip())}",
         f"Other rows read like {excerpt(' '.join(example).strip())}. "
-        "Mend the row, or pass --skip-bad-rows.",
+        "Fix the row, or set `skip_bad_rows`.",
     )

@@ -45,7 +45,7 @@ def find_delimiter(text: str, options: ReadOptions, candidates: str = "\t,;| ") 
 
 
 def is_quoted_tsv(text: str, suffix: str) -> bool:
-    """CoNLL files are tab-separated too, but their quotes are tokens."""
+    """Returns whether quotes enclose cells. In CoNLL's tabbed files they are tokens."""
     if _is_ours(text):
         return True
     last_cells = (line.rsplit("\t")[-1] for line in head_lines(text))
@@ -66,15 +66,17 @@ def _is_ours(text: str) -> bool:
 
 
 def read_csv(text: str, name: str, options: ReadOptions) -> Reading:
-    delimiter = find_delimiter(text, options, ",;\t|") or guess_delimiter(text) or ","
-    return _read(text, name, "csv", delimiter, options)
+    return read_table(spreadsheet_rows(text, name, "csv", options), options)
 
 
 def read_tsv(text: str, name: str, options: ReadOptions) -> Reading:
-    return _read(text, name, "tsv", "\t", options)
+    return read_table(spreadsheet_rows(text, name, "tsv", options), options)
 
 
-def _read(text: str, name: str, format: str, delimiter: str, options: ReadOptions) -> Reading:
+def spreadsheet_rows(text: str, name: str, format: str, options: ReadOptions) -> Rows:
+    delimiter = "\t"
+    if format == "csv":
+        delimiter = find_delimiter(text, options, ",;\t|") or guess_delimiter(text) or ","
     text = _EXCEL_HINT.sub("", text[:10]) + text[10:]
     if len(text) > limits.LINE_CHARACTERS:
         deque(split_lines(text, name), maxlen=0)  # For the limit on a line.
@@ -100,8 +102,8 @@ def _read(text: str, name: str, format: str, delimiter: str, options: ReadOption
             return trimmed(cells)
         return tuple(map(unguarded, cells)) if "'" in joined else cells
 
-    rows = Rows(name, format, list(map(cleaned, distinct)), ids, np.array(lines, dtype=np.int32))
-    return read_table(rows, options)
+    numbers = np.array(lines, dtype=np.int32)
+    return Rows(name, format, list(map(cleaned, distinct)), ids, numbers, delimiter)
 
 
 def _refuse_swallowed_rows(record: Cells, delimiter: str, place: str) -> None:

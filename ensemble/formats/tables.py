@@ -5,7 +5,7 @@ is done on arrays.
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +16,7 @@ from ensemble.core.tags import decode_distinct_tags
 from ensemble.formats.labels import name_labels
 from ensemble.formats.layout import (
     OPENING_ROWS,
+    Cells,
     Layout,
     commonest_width,
     infer_layout,
@@ -30,14 +31,36 @@ from ensemble.formats.rows import (
     is_marker,
     kinds_of,
     take_header,
+    warn_of_heading,
 )
 from ensemble.storage.paths import stem_of
 
 _ROWS_SAMPLED = 2000
 
 
+@dataclass(frozen=True)
+class TokenTable:
+    """The rows below a table's header, with what each row and each column holds."""
+
+    header: Cells
+    rows: Rows
+    kinds: Ints
+    layout: Layout
+
+
 def read_table(rows: Rows, options: ReadOptions, width: int = 0) -> Reading:
-    """A format that fixes its `width` has no header."""
+    """Reads rows as a corpus. A format that fixes its `width` has no header."""
+    if not (table := parse_table(rows, options, width)):
+        return Reading(rows.name, rows.format, Corpus.from_sentences([]))
+    if len(headings := np.flatnonzero(table.kinds == Kind.HEADING)):
+        warn_of_heading(table.rows, int(headings[0]), len(headings) - 1)
+    reading = _assemble(table, options)
+    skipped = tuple(table.rows.lines[table.kinds == Kind.BAD].tolist())
+    return replace(reading, skipped=skipped).noting(table.layout.notes)
+
+
+def parse_table(rows: Rows, options: ReadOptions, width: int = 0) -> TokenTable | None:
+    """Returns what the rows and columns hold, or None if there are no tokens."""
     header, rows = ((), rows) if width else take_header(rows, options)
     filled = rows.ids[np.fromiter(map(bool, rows.distinct), dtype=bool)[rows.ids]]
     spread = filled[OPENING_ROWS :: 1 + len(filled) // _ROWS_SAMPLED]
@@ -45,24 +68,23 @@ def read_table(rows: Rows, options: ReadOptions, width: int = 0) -> Reading:
     sample = [cells for cells in sample if not is_marker(cells)]
     sample = [cells for cells in sample if not cells[0].startswith("#")] or sample
     if not sample:
-        return Reading(rows.name, rows.format, Corpus.from_sentences([]))
+        return None
 
     width = width or len(header) or commonest_width(sample)
     fitted = [fit_to_width(cells, width, bool(header)) for cells in rows.distinct]
     sample = [fit_to_width(cells, width, bool(header)) for cells in sample]
     examples = [cells for cells in sample if len(cells) == width] or [("",) * width]
-    layout = infer_layout(rows.name, header, examples, options)
+    layout = infer_layout(rows.name, header, examples, fitted, options)
     rows = replace(rows, distinct=fitted)
 
-    kinds = kinds_of(rows, layout, header)
-    bad = np.flatnonzero(kinds == Kind.BAD)
-    if len(bad) and not options.skip_bad_rows:
+    kinds = kinds_of(rows, layout, header, options.task)
+    if len(bad := np.flatnonzero(kinds == Kind.BAD)) and not options.skip_bad_rows:
         raise bad_row_error(rows, int(bad[0]), layout, examples[0])
-    reading = _assemble(rows, kinds, layout, options)
-    return replace(reading, skipped=tuple(rows.lines[bad].tolist()))
+    return TokenTable(header, rows, kinds, layout)
 
 
-def _assemble(rows: Rows, kinds: Ints, layout: Layout, options: ReadOptions) -> Reading:
+def _assemble(table: TokenTable, options: ReadOptions) -> Reading:
+    rows, kinds, layout = table.rows, table.kinds, table.layout
     is_token = kinds == Kind.TOKEN
     used = np.bincount(rows.ids[is_token], minlength=len(rows.distinct)) > 0
     distinct = [cells for cells, wanted in zip(rows.distinct, used, strict=True) if wanted]
@@ -87,6 +109,9 @@ def _assemble(rows: Rows, kinds: Ints, layout: Layout, options: ReadOptions) -> 
     breaks = (
         tokens_before[kinds == Kind.BLANK] if layout.sentence is None else changes(layout.sentence)
     )
+    if "MISC" in table.header:
+        ends = _flagged_ends(distinct, ids, table.header.index("MISC"), layout.tag)
+        breaks = np.append(breaks, ends)
     corpus = Corpus(
         tokens=column(layout.token),
         sentence_bounds=np.unique(np.append(breaks, ints([*document_ids, len(ids)]))),
@@ -99,11 +124,19 @@ def _assemble(rows: Rows, kinds: Ints, layout: Layout, options: ReadOptions) -> 
     tags, tag_ids = factorise(cells[layout.tag] for cells in distinct)
     tag_ids = tag_ids[ids]
     tags = name_labels(tags, tag_ids, corpus, options.labels)
-    return Reading.of_tags(rows.name, rows.format, decode_distinct_tags(corpus, tags, tag_ids))
+    decoded = decode_distinct_tags(corpus, tags, tag_ids, options.task)
+    return Reading.of_tags(rows.name, rows.format, decoded)
+
+
+def _flagged_ends(distinct: Sequence[Cells], ids: Ints, misc: int, tag: int | None) -> Ints:
+    """Returns where HIPE's flag ends a sentence. It is automatic, so an entity overrules it."""
+    flagged = np.array(["EndOfSentence" in cells[misc] for cells in distinct], dtype=bool)
+    goes_on = np.array([tag is not None and c[tag][:2] in ("I-", "E-") for c in distinct], bool)
+    return np.flatnonzero(flagged[ids[:-1]] & ~goes_on[ids[1:]]) + 1
 
 
 def _changes(values: Sequence[str], ids: Ints) -> Bools:
-    """Where a column takes a new value. An empty cell repeats the one above it."""
+    """Returns where a column takes a new value. An empty cell repeats the one above it."""
     _, value_ids = factorise(["", *values])
     column = value_ids[1:][ids]
     filled = np.flatnonzero(column)
@@ -113,7 +146,7 @@ def _changes(values: Sequence[str], ids: Ints) -> Bools:
 
 
 def name_documents(file: str, ids_by_start: dict[int, str]) -> tuple[Document, ...]:
-    """A document with no id of its own is named after its file, and numbered if it has company."""
+    """Returns the documents. One with no id is named after its file, and numbered among others."""
     stem = stem_of(Path(file))
     return tuple(
         Document(own or (f"{stem}-{number}" if len(ids_by_start) > 1 else stem), start, file)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import EnsembleError, counted, warn
-from ensemble.core.schemes import IO, Scheme
+from ensemble.core.schemes import IO, TOKENS, Scheme
 from ensemble.formats.brat import brat_files
 from ensemble.formats.columns import write_columns
 from ensemble.formats.conllu import write_conllu
@@ -30,9 +30,15 @@ _BY_SUFFIX = {
 
 def render(annotation: Annotation, scheme: Scheme, format: str = "columns") -> Iterable[str]:
     if format == "brat":
-        raise EnsembleError("BRAT is a pair of files", "Name an .ann file, or a folder, with -o.")
+        raise EnsembleError(
+            "BRAT is a pair of files", "Name an .ann file, or a folder, as the `output`."
+        )
     if format == "spans":
         return write_json_spans(annotation)
+    if annotation.task == "tokens":
+        scheme = TOKENS
+    elif scheme == TOKENS:
+        raise EnsembleError("the scheme TOKENS cannot spell entities", "Set `task` to tokens.")
     if scheme == IO and len(merged := annotation.touching()):
         place = annotation.corpus.locate(int(annotation.starts[merged[0]]))
         entities = counted(len(merged), "entity", "entities")

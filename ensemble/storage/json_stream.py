@@ -32,7 +32,8 @@ def json_values(stream: TextStream) -> Iterator[tuple[int, Any]]:
     Any other fault is raised. Half of a character, or a null one, becomes U+FFFD.
     """
     if _runs_over_lines(stream.head):
-        blocks, held, size = stream.blocks(), [], 0
+        held: list[str] = []
+        blocks, size = stream.blocks(), 0
         for block in blocks:
             if size > MOST_CHARACTERS_HELD:
                 yield from _streamed(itertools.chain(held, [block], blocks), stream)

@@ -171,23 +171,23 @@ def _guess_encoding(block: bytes, name: str, line: int) -> str:
 
     # One line settles it, so that a file of two encodings fails at a line and is not garbled.
     sample = found[0] if (found := _TO_THE_FIRST_LINE_PAST_ASCII.match(block)) else block
-    fitting = from_bytes(
+    matches = from_bytes(
         sample, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False
     )
+    fitting = [code for match in matches for code in match.could_be_from_charset]
     # The library ranks by how much a text looks like prose, and a column of tokens does not.
     has_wide_lines = b"\0\n" in sample or b"\n\0" in sample
-    usual = [] if has_wide_lines else ["utf_8", "cp1252"]
-    best = next((m for code in usual for m in fitting if m.encoding == code), fitting.best())
-    if best is None or not (best.bom or has_wide_lines or best.encoding in usual):
+    ranked = fitting if has_wide_lines else ["utf_32", "utf_16", "utf_8", "cp1252"]
+    best = next((code for code in ranked if code in fitting), None)
+    if best is None:
         raise NotTextError(
             f"{name}: this is binary data, or text in a rare encoding",
             "Check that this is the right file, or name its `encoding`.",
         )
-    encoding = _ENCODINGS[best.encoding]
-    if encoding != "UTF-8" and not best.bom and b"\0" not in sample:
+    if best == "cp1252" and b"\0" not in sample:
         line += sample.count(b"\n", 0, -1)
-        warn(f"{name}:{line}: not UTF-8, so read as {encoding}; `encoding` names another")
-    return encoding
+        warn(f"{name}:{line}: not UTF-8, so read as Windows-1252; `encoding` names another")
+    return _ENCODINGS[best]
 
 
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:

@@ -42,6 +42,21 @@ def test_types_that_look_like_slips(cli, tag, problem):
     assert problem in cli("check", "odd").stdout
 
 
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        ("a DT\nb NN\n", "has no tags"),
+        ("a O\nb O\n", "has no entities"),
+        ("a B-X O\nb O B-X\n", "from column 3, and not from 2"),
+        ("text\tlabel\nwe all saw Faro\tnews\nit is hot there\tO\n", "like whole sentences"),
+    ],
+)
+def test_no_file_passes_with_something_unread(cli, content, problem):
+    Path("odd").write_text(content)
+    shown = cli("check", "odd").stdout
+    assert problem in shown and "No problems" not in shown
+
+
 def test_goes_on_past_a_file_that_it_cannot_read(cli):
     Path("bad").write_text("a O\nb\nc O\n")
     result = cli("check", "bad", "gone", "train", status=1)

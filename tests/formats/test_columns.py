@@ -30,6 +30,9 @@ READ = {
     "joined files": ("\ufeffa O\n\n\ufeffb O\n", "a | b"),
     "numbered rows": ("1\tFaro\tB-LOC\t-\n2\trests\tO\t-\n", FARO),
     "tags first": ("B-LOC Faro\nO rests\n", FARO),
+    "Label Studio": ("Faro -X- _ B-Old Town\nrests -X- _ O\n", "Faro/B-Old Town rests"),
+    "banners, untagged": ("###MEDLINE:1\n\n#Faro\n#\n", "#Faro/? #/?"),
+    "placeholders": ("word\tner\nFaro\t_\nrests\t_\n", "Faro/? rests/?"),
     "chunks": ("Faro NN B-NP B-LOC\nrests VB B-VP O\n", FARO),
     "bare types": ("Vila LOC\nReal LOC\nhas O\nEDP ORG\n", "Vila/B-LOC Real/I-LOC has EDP/B-ORG"),
     "bare prefixes": ("a X B\nb X I\nc X O\nd X I\n", "a/B b/I c d/B"),
@@ -50,7 +53,8 @@ def test_reads(load, shown, case):
 
 
 @pytest.mark.parametrize(
-    "heading", ["Our corpus, second version\n\n", "Palavra Etiqueta\n", "Palavra ner_label\n"]
+    "heading",
+    ["Our corpus, second version\n\n", "Palavra Etiqueta\n", "Palavra ner_label\n", "#\n"],
 )
 @pytest.mark.parametrize("tag", ["B-LOC", "LOC"])
 def test_an_unknown_heading_is_passed_over_aloud(load, shown, heading, tag):
@@ -106,7 +110,9 @@ def test_the_sample_of_rows_cannot_be_all_blank(load):
     assert len(load("\na O\n" * 3000).corpus) == 3000
 
 
-@pytest.mark.parametrize("misc", ["NER={}", "SpaceAfter=No|name={}", "{}", "L_X=1|NE={}"])
+@pytest.mark.parametrize(
+    "misc", ["NER={}", "SpaceAfter=No|name={}", "{}", "X=1 name={}", "L_X=1|NE={}"]
+)
 def test_conllu(load, shown, misc):
     rows = [
         "# newdoc id = d",
@@ -129,3 +135,12 @@ def test_conllu_with_tags_elsewhere_or_none(load, shown):
 def test_conllu_does_not_lose_a_multiword_token_s_tag(load):
     with pytest.raises(EnsembleError, match=":2: a multiword token is tagged"):
         load(f"1\ta{GAP}\tNER=B-X\n2-3\tdel{GAP}\tNER=I-X\n2\tde{GAP}\t_\n3\tel{GAP}\t_\n")
+
+
+def test_conllu_plus(load, shown):
+    content = (
+        "# global.columns = ID FORM UPOS CORPUS:NE\n"
+        "1-2\tal\t_\t_\n1\ta\tADP\t_\n2\tel\tDET\tB-LOC\n3\tPrado\tPROPN\tI-LOC\n"
+    )
+    assert shown(load(content)) == "a el/B-LOC Prado/I-LOC"
+    assert load(content, task="tokens").tagged().tags() == [["ADP", "DET", "PROPN"]]

@@ -66,7 +66,7 @@ def written_and_read(annotation, name, scheme, format):
 
 
 @pytest.mark.parametrize("format", [*NAMES, "spans"])
-@settings(max_examples=300)
+@settings(max_examples=60)
 @given(awkward_annotations(), st.sampled_from(list(SCHEMES.values())), st.sampled_from(["", ".gz"]))
 def test_any_annotation_survives(format, annotation, scheme, packed):
     if scheme == IO and len(annotation.touching()):

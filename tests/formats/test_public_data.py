@@ -34,7 +34,7 @@ def test_wnut_s_submissions_line_up_with_its_gold(public_data):
 
 
 def test_the_patents_of_2019_have_rows_with_no_tag(public_data):
-    with pytest.raises(EnsembleError, match="--skip-bad-rows"):
+    with pytest.raises(EnsembleError, match="`skip_bad_rows`"):
         read(public_data / "patents/labelled-2019", ReadOptions())
     with pytest.warns(EnsembleWarning, match="skipped"):
         reading = read(public_data / "patents/labelled-2019", ReadOptions(skip_bad_rows=True))

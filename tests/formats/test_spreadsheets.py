@@ -22,7 +22,6 @@ READ = {
     "empty columns": ',word,,tag,\n,Faro,,B-LOC,\n,",",,O,\n,,,,\n,NA,,O,\n',
     "long names": 'Sentence No.,Token Text,NER Label\n7,Faro,B-LOC\n7,",",O\n8,NA,O\n',
     "tag is a part of speech": 'word,tag,entity\nFaro,NN,B-LOC\n",",PU,O\n\nNA,NN,O\n',
-    "gold and prediction": 'word,pred,gold\nFaro,B-LOC,O\n",",O,O\n\nNA,O,O\n',
 }
 AT_RISK = ["=1+1", "+34", "-", "@a", "007", "1,5", "1/2", "1e5", "TRUE", "MARCH1", "'s", "'", " a"]
 
@@ -43,7 +42,6 @@ def test_tsv_is_quoted_only_if_all_its_quotes_fit(load, shown):
     [
         ('word,tag\n",O\nhi,O\n",O\n', ":2: a quote opens here"),
         ("word,tag\na,O\n,,O\n", ":3: expected 2 columns, found 3"),
-        ("tokens,tags\n['a'],['O']\n", ":2: .* is not a tag"),
         ("word,tag\na,O\n,O\n", ":3: the token is empty"),
         ('word,tag\n"a\nb",O\nc,\n', ":4: the tag is empty"),
     ],

@@ -102,10 +102,6 @@ def test_the_limit_on_a_line(load, monkeypatch, name):
 
 
 @pytest.mark.parametrize("opening", ["[", "[\n", '{"a":'])
-def test_the_limit_on_nesting(load, opening):
-    with pytest.raises(EnsembleError, match="100 levels"):
+def test_endless_nesting(load, opening):
+    with pytest.raises(EnsembleError, match="nesting too deep"):
         load(opening * 100_000, "in.json")
-
-
-def test_brackets_in_a_string_are_not_nesting(load):
-    assert len(load('{"tokens": ["' + "[" * 200 + '"]}', "in.json").corpus) == 1

@@ -1,25 +1,33 @@
-"""Changes some labels in a file, and no other byte of it."""
+"""Changes the labels in a file, or adds them, and no other byte of it."""
 
+import bz2
 import codecs
 import gzip
+import lzma
+import os
 import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleError
-from ensemble.formats.corrections.records import (
-    correct_brat,
-    correct_json_spans,
-    correct_json_tokens,
-)
-from ensemble.formats.corrections.rows import correct_rows
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError, counted, warn
+from ensemble.core.schemes import IO, TOKENS, Scheme, TagSet
+from ensemble.formats.corrections import records, rows
 from ensemble.formats.files import read
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import as_marked
-from ensemble.storage.paths import brat_pair, files_behind
+from ensemble.storage.files import refuse_to_overwrite, write_bytes
+from ensemble.storage.paths import PROBABILITIES_SUFFIX, brat_pair, expand, files_behind
+from ensemble.storage.streams import compressor_of
 from ensemble.storage.text import read_text
 
 _BYTE_ORDERS = {
@@ -28,55 +36,157 @@ _BYTE_ORDERS = {
     codecs.BOM_UTF16_LE: "UTF-16-LE",
     codecs.BOM_UTF16_BE: "UTF-16-BE",
 }
+_REMEDY = "Turn it into columns with 'ensemble convert', and use that."
+_BY_ENDING = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+_OF_ROWS = {
+    **dict.fromkeys(("columns", "csv", "tsv"), rows.correct_table),
+    "conllu": rows.correct_conllu,
+    "sentences": rows.correct_sentence_rows,
+    "webanno": rows.correct_webanno,
+}
+_OF_RECORDS = {"jsonl": records.correct_json_tokens, "spans": records.correct_json_spans}
+
+
+def write_same(
+    annotation: Annotation,
+    source: Path,
+    output: Path,
+    options: ReadOptions,
+    scheme: Scheme | None = None,
+) -> None:
+    """Writes `source` again with these labels. The files of a folder go into the folder `output`.
+
+    Tags are in the file's own scheme unless `scheme` is given, and in BIO where it has none.
+    """
+    contents = same_files(annotation, source, options, scheme)
+    if source.is_file() and len(contents) == 1:
+        targets = dict.fromkeys(contents, output)
+    elif source.is_file() and output.suffix == ".ann":
+        targets = dict(zip(brat_pair(source), brat_pair(output), strict=True))
+    else:
+        root = Path(os.path.commonpath([file.parent for file in contents]))
+        root = source if source.is_dir() else root
+        targets = {file: output / file.relative_to(root) for file in contents}
+    for target in targets.values():
+        refuse_to_overwrite(target, contents)
+    for file, target in targets.items():
+        content = contents[file]
+        if target == output:  # Its name says whether it is to be compressed.
+            content = _packed(_unpacked(content), _BY_ENDING.get(output.suffix.lower()))
+        write_bytes(target, content)
+
+
+def same_text(
+    annotation: Annotation, source: Path, options: ReadOptions, scheme: Scheme | None = None
+) -> bytes:
+    """Returns what `write_same` would write for a single file, uncompressed."""
+    content, *others = same_files(annotation, source, options, scheme).values()
+    if others:
+        raise EnsembleError(f"{source}: this is several files", "Name a folder as the `output`.")
+    return _unpacked(content)
+
+
+def same_files(
+    annotation: Annotation, source: Path, options: ReadOptions, scheme: Scheme | None = None
+) -> dict[Path, bytes]:
+    """Returns the content of each file of `source`, with these labels for its own."""
+    files = expand(source)
+    if streams := [file for file in files if not file.is_file()]:
+        raise EnsembleError(f"{streams[0]}: this cannot be read again", "Save it as a file first.")
+    with warnings.catch_warnings(action="ignore"):  # Whoever read it first has been warned.
+        readings = [read(file, options) for file in files]
+        corpus = Corpus.concatenate([reading.corpus for reading in readings])
+        (annotation,) = align(corpus, [annotation])
+    if len(annotation.corpus) != len(corpus):
+        raise EnsembleError(
+            f"{source}: some entities begin or end inside its tokens, so it cannot hold them",
+            "Choose another `output_format`.",
+        )
+    contents: dict[Path, bytes] = {}
+    start = 0
+    for file, reading in zip(files, readings, strict=True):
+        positions = np.arange(start, start := start + len(reading.corpus))
+        wanted = replace(annotation.take(positions), corpus=reading.corpus)
+        if reading.format == "brat":
+            contents |= {text: text.read_bytes() for text in brat_pair(file)[:1]}
+        contents |= corrected_files(file, *_for_rewriting(reading, wanted, scheme), options)
+    return contents
 
 
 def corrected_files(
     path: Path, reading: Reading, wanted: Annotation, options: ReadOptions
 ) -> dict[Path, bytes]:
-    """The new content of the file that holds the labels. It is read back before it is trusted."""
+    """Returns the new content of the file that holds the labels, having read it back."""
+    if reading.format not in (*_OF_ROWS, *_OF_RECORDS, "brat"):
+        raise EnsembleError(f"{path}: labels cannot be put in a {reading.format} file", _REMEDY)
     holder = brat_pair(path)[1] if reading.format == "brat" else path
-    stored = holder.read_bytes()
-    is_packed = stored.startswith(b"\x1f\x8b")
-    stored = gzip.decompress(stored) if is_packed else stored
+    stored = _unpacked(packed := holder.read_bytes())
     marks = (name for mark, name in _BYTE_ORDERS.items() if stored.startswith(mark))
-    encoding = next(marks, read_text(holder, options.encoding).encoding)
-    for text in _attempts(stored.decode(encoding, "surrogateescape"), reading, wanted, options):
-        content = text.encode(encoding, "surrogateescape")
-        content = gzip.compress(content, mtime=0) if is_packed else content
-        if _labels_in(content, holder, path, options) == _labels(wanted):
-            return {holder: content}
+    with warnings.catch_warnings(action="ignore"):
+        encoding = next(marks, None) or read_text(holder, options.encoding).encoding
+    with suppress(
+        ValueError, LookupError
+    ):  # A cell that is not where it should be, or a new letter.
+        old = stored.decode(encoding, "surrogateescape")
+        for text, reread in _attempts(old, reading, wanted, options):
+            content = _packed(text.encode(encoding, "surrogateescape"), compressor_of(packed))
+            if _labels_in(content, holder, path, reread) == _labels(wanted):
+                return {holder: content}
     raise EnsembleError(
-        f"{holder}: these labels cannot be changed in this file without touching the rest",
-        "Turn it into columns with 'ensemble convert', and audit that.",
+        f"{holder}: these labels cannot be put in this file without touching the rest",
+        _REMEDY,
     )
+
+
+def _for_rewriting(
+    reading: Reading, wanted: Annotation, scheme: Scheme | None
+) -> tuple[Reading, Annotation]:
+    """Returns a reading whose every tag is to be written anew, and what its scheme can hold."""
+    scheme = TOKENS if wanted.task == "tokens" else scheme or reading.scheme
+    if scheme == IO and len(merged := wanted.touching()):
+        entities = counted(len(merged), "entity", "entities")
+        warn(f"{reading.name}: IO cannot keep {entities} apart from a neighbour; set `scheme`")
+        wanted = Annotation.from_codes(wanted.corpus, wanted.codes(IO), TagSet(IO, wanted.types))
+    return replace(reading, scheme=scheme, repairs=np.arange(len(reading.corpus))), wanted
 
 
 def _attempts(
     text: str, reading: Reading, wanted: Annotation, options: ReadOptions
-) -> Iterator[str]:
-    match reading.format:
-        case "brat":
-            return correct_brat(text, reading, wanted)
-        case "spans":
-            return correct_json_spans(text, reading, wanted, options)
-        case "jsonl":
-            return correct_json_tokens(text, reading, wanted, options)
-    return correct_rows(text, reading, wanted, options)
+) -> Iterator[rows.Attempt]:
+    if reading.format in _OF_ROWS:
+        return _OF_ROWS[reading.format](text, reading, wanted, options)
+    if reading.format in _OF_RECORDS:
+        texts = _OF_RECORDS[reading.format](text, reading, wanted, options)
+    else:
+        texts = records.correct_brat(text, reading, wanted)
+    return ((new, options) for new in texts)
 
 
 def _labels_in(content: bytes, holder: Path, path: Path, options: ReadOptions) -> object:
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         for file in filter(Path.exists, files_behind(path)):
-            shutil.copyfile(file, Path(scratch, file.name))
+            if file.suffix != PROBABILITIES_SUFFIX:
+                shutil.copyfile(file, Path(scratch, file.name))
         Path(scratch, holder.name).write_bytes(content)
         try:
-            return _labels(read(Path(scratch, path.name), options).tagged())
+            reading = read(Path(scratch, path.name), options)
         except EnsembleError:
             return None
+    return _labels(reading.annotation or Annotation.from_spans(reading.corpus, []))
 
 
 def _labels(annotation: Annotation) -> object:
-    """By characters where there is a text, whose tokens may be cut anew at the new edges."""
+    """Returns labels to compare: by characters where a text may be cut anew at the new edges."""
     if annotation.corpus.offsets is None:
         return annotation.corpus.tokens, annotation.spans()
     return [marked.spans for marked in as_marked(annotation)]
+
+
+def _unpacked(content: bytes) -> bytes:
+    return module.decompress(content) if (module := compressor_of(content)) else content
+
+
+def _packed(content: bytes, module: Any) -> bytes:
+    if module is gzip:
+        return gzip.compress(content, mtime=0)
+    return module.compress(content) if module else content

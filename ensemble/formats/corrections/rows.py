@@ -1,50 +1,205 @@
-"""Mends a file that has a token a line."""
+"""Changes or adds the tags of a file that has a token, or a sentence, in each row."""
 
+import functools
+import itertools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import bounds_of
+from ensemble.core.schemes import IO, OUTSIDE, TOKENS
 from ensemble.core.tags import split_tag
+from ensemble.formats.columns import column_rows
+from ensemble.formats.conllu import Fields
 from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.formats.rows import DOCSTART, Kind
+from ensemble.formats.sentence_rows import PIPED, SentenceTable
+from ensemble.formats.spreadsheets import spreadsheet_rows
+from ensemble.formats.tables import parse_table
+from ensemble.formats.webanno import ENTITY_LAYER, Layers, escaped
+from ensemble.storage.exports import csv_cell
+from ensemble.storage.text import without_fence
+
+Attempt = tuple[str, ReadOptions]
+"""A new text, and the options that read the changed labels from it."""
 
 LINE = re.compile(r"[^\r\n]*(?:\r\r\n|\r\n?|\n)|[^\r\n]+")
+_REST_OF_THE_LINE = re.compile(r"[^\r\n]*")
 _SPELLINGS = ("{P}-{type}", "{P}_{type}", "{p}-{type}", "{p}_{type}", "{type}-{P}", "{type}_{P}")
-_MOST_TAG_COLUMNS = 4
-_MISC_KEY = re.compile(r"(?i)[\t|](ner|ne|name|entity|tag|label)=(?:O\b|[BIESLUM][-_])")
 
 
-def correct_rows(
+class _Editor:
+    """Replaces pieces of a text, which are found by walking along its rows."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.position = text, 0
+        self._line_starts = bounds_of(map(len, LINE.findall(text))).tolist()
+        self._edits: list[tuple[int, int, str]] = []
+
+    def go_to(self, line: int, past: Iterable[str] = ()) -> None:
+        """Moves to a line, and past these cells, whose quotes may be doubled there."""
+        self.position = self._line_starts[line - 1]
+        for cell in past:
+            for piece in cell.split('"'):
+                self.position = self.text.index(piece, self.position) + len(piece)
+
+    def replace(self, old: str, new: str, *, in_csv: bool = False) -> None:
+        """Replaces the next `old`, and moves past it."""
+        start = self.text.index(old, self.position)
+        self.position = start + len(old)
+        if new != old:
+            is_quoted = (
+                self.text[start - 1 : start] == '"' == self.text[self.position : self.position + 1]
+            )
+            needs_quotes = in_csv and not is_quoted and re.search('[",;]', new)
+            self._edits.append((start, self.position, csv_cell(new) if needs_quotes else new))
+
+    def rest(self) -> str:
+        return (_REST_OF_THE_LINE.match(self.text, self.position) or [""])[0]
+
+    def append(self, new: str) -> None:
+        end = self.position + len(self.rest())
+        self._edits.append((end, end, new))
+
+    def edited(self) -> str:
+        pieces: list[str] = []
+        done = 0
+        for start, end, new in sorted(self._edits):
+            pieces += self.text[done:start], new
+            done = end
+        return "".join([*pieces, self.text[done:]])
+
+
+def correct_table(
     text: str, reading: Reading, wanted: Annotation, options: ReadOptions
-) -> Iterator[str]:
-    """A text for each cell that might be the tag's, from the last."""
-    changes = new_tags(reading, wanted, speller(text, reading, options.labels))
-    assert reading.corpus.lines is not None
-    names = "|".join(
-        map(re.escape, sorted(filter(None, wanted.types + reading.tagged().types), key=len)[::-1])
+) -> Iterator[Attempt]:
+    """Yields columns, CSV or TSV with new tags: in their column, or in a new last one."""
+    content, in_csv = _content(text), reading.format != "columns"
+    if in_csv:
+        rows = spreadsheet_rows(content, reading.name, reading.format, options)
+    else:
+        rows = column_rows(content, reading.name)
+    table = parse_table(rows, options)
+    assert table is not None
+    layout, editor = table.layout, _Editor(text)
+    column = layout.slot if layout.tag is None else layout.tag
+    delimiter = rows.delimiter if in_csv or layout.width > 1 else "\t"
+    tokens = np.flatnonzero(table.kinds == Kind.TOKEN)
+    is_numbered = column is not None and table.rows[tokens[0]][column].isdecimal()
+    spell = speller(text, reading, options.labels if is_numbered else ())
+    for position, tag in new_tags(reading, wanted, spell).items():
+        cells = table.rows[tokens[position]]
+        if column is not None and cells[column] == tag:
+            continue
+        editor.go_to(table.rows.lines[tokens[position]], cells[:column])
+        if column is not None and cells[column]:
+            editor.replace(cells[column], tag, in_csv=in_csv)
+        else:
+            is_open = column is not None and editor.rest().endswith(delimiter)
+            editor.append(delimiter * (not is_open) + (csv_cell(tag) if in_csv else tag))
+    if column is None:  # The header and -DOCSTART- grow with the other rows.
+        for id, cells in enumerate(rows.distinct):
+            if cells and (cells == table.header or cells[0] == DOCSTART):
+                for line in rows.lines[rows.ids == id].tolist():
+                    editor.go_to(line)
+                    editor.append(delimiter + (OUTSIDE if cells[0] == DOCSTART else "tag"))
+    yield (
+        editor.edited(),
+        replace(options, tag_column=1 + (layout.width if column is None else column)),
     )
-    typed = rf"|(?:[BIESLUMbieslum][-_])?(?:{names})(?:[-_][BIESLUM])?" if names else ""
-    any_tag = r"\d+" if options.labels else rf"[OoBIESLUM]{typed}"
-    cell = re.compile(rf'(?<![^\s,;|"=\ufeff])(?:{any_tag})(?![^\s,;|"])')
-    key = _MISC_KEY.search(text) if reading.format == "conllu" else None
 
-    for from_last in range(_MOST_TAG_COLUMNS):
-        lines = LINE.findall(text)
-        for position, tag in changes.items():
-            number = reading.corpus.lines[position] - 1
-            line = lines[number]
-            if key and not re.search(rf"[\t|]{key[1]}=", line):  # CoNLL-U may leave O unsaid.
-                lines[number] = _with_item(line, f"{key[1]}={tag}")
-            elif len(found := list(cell.finditer(line))) > from_last:
-                start, end = found[-1 - from_last].span()
-                lines[number] = line[:start] + tag + line[end:]
-        yield "".join(lines)
+
+def correct_sentence_rows(
+    text: str, reading: Reading, wanted: Annotation, options: ReadOptions
+) -> Iterator[Attempt]:
+    """Yields the text with new items in its lists of tags, or with a column of such lists."""
+    table, editor = SentenceTable.of(_content(text), reading.name, options), _Editor(text)
+    column = table.layout.slot if table.layout.tag is None else table.layout.tag
+    is_numbered = column is not None and table.lists[0][column][0].isdecimal()
+    changes = new_tags(reading, wanted, speller(text, reading, options.labels * is_numbered))
+    sentences = zip(table.rows.items(), table.lists, reading.corpus.sentence_ranges(), strict=True)
+    for (line, cells), lists, (start, end) in sentences:
+        olds = [""] * (end - start) if column is None else lists[column]
+        news = [changes.get(position, old) for position, old in enumerate(olds, start)]
+        editor.go_to(line, () if table.delimiter == PIPED else cells[:column])
+        if table.delimiter == PIPED:
+            for cell, parts, new in zip(cells, zip(*lists, strict=True), news, strict=True):
+                at = len(parts) if column is None else column
+                editor.replace(cell, "|".join([*parts[:at], new, *parts[at + 1 :]]))
+        elif column is None:
+            editor.append(table.delimiter + csv_cell(repr(news)))
+        else:
+            for old, new in zip(olds, news, strict=True):
+                editor.replace(old, new)
+    if column is None and table.header_line:
+        editor.go_to(table.header_line)
+        editor.append(f"{table.delimiter}tags")
+    yield editor.edited(), options
+
+
+def correct_conllu(
+    text: str, reading: Reading, wanted: Annotation, options: ReadOptions
+) -> Iterator[Attempt]:
+    """Yields the text with new tags in their column, or in MISC under the key that it uses."""
+    fields, lines = Fields.of(_content(text), reading.name, options), LINE.findall(text)
+    if (place := fields.place) is None:
+        return
+    items = (fields.item_in(line.strip().split("\t")) for line in lines)
+    key = str(options.tag_column) if len(fields.keys) == 1 and options.tag_column else "NER"
+    example = next(filter(None, items), f"{key}=" * (fields.column is None) + OUTSIDE)
+    prefix = example.removesuffix(fields.tag_in(example))
+    for position, tag in new_tags(reading, wanted, speller(text, reading, options.labels)).items():
+        cells, end = _cells_and_end(lines[number := _line_of(reading, position)])
+        old = fields.item_in([cell.strip(" ") or "_" for cell in cells])
+        if old or tag != OUTSIDE or reading.annotation is None:  # A file may leave O unsaid.
+            new = old.removesuffix(fields.tag_in(old)) + tag if old else prefix + tag
+            cells[place] = fields.with_item(cells[place], old, new)
+            lines[number] = "\t".join(cells) + end
+    yield "".join(lines), options
+
+
+def correct_webanno(
+    text: str, reading: Reading, wanted: Annotation, options: ReadOptions
+) -> Iterator[Attempt]:
+    """Yields the text with its layer written anew on the tokens whose spans change."""
+    layers, lines = Layers.of(_content(text), reading.name, options), LINE.findall(text)
+    rows = {n: _cells_and_end(line) for n, line in enumerate(lines) if re.match(r"\d+-\d", line)}
+    columns = layers.filled([cells for cells, _ in rows.values()]) or layers.candidates
+    if not columns:  # An export leaves out a layer that has no spans.
+        columns, layers = [len(layers.names)], replace(layers, names=(*layers.names, ""))
+        last = max(n for n, line in enumerate(lines) if re.match(r"\W*#(FORMAT|T_SP)=", line))
+        lines[last] += ENTITY_LAYER + _cells_and_end(lines[last])[1]
+        for cells, _ in rows.values():
+            cells.insert(columns[0], "_")
+    layer = layers.names[columns[0]].partition(".")[0]
+    features = [c for c, name in enumerate(layers.names) if name.partition(".")[0] == layer]
+    old, new = set(reading.annotation.spans() if reading.annotation else ()), set(wanted.spans())
+    ids = itertools.count(1 + max(map(int, re.findall(r"\[(\d+)\]", text)), default=0))
+    for span in (*(old - new), *sorted(new - old)):
+        id = f"[{next(ids)}]" if span in new and span.end - span.start > 1 else ""
+        for position in range(span.start, span.end):
+            cells = rows[_line_of(reading, position)][0]
+            for column in features:
+                value = escaped(span.type) if column == columns[0] else "*"
+                cells[column] = value + id if span in new else "_"
+    for number, (cells, end) in rows.items():
+        lines[number] = "\t".join(cells) + end
+    yield "".join(lines), replace(options, tag_column=columns[0] + 1)
 
 
 def new_tags(reading: Reading, wanted: Annotation, spell: Callable[[str], str]) -> dict[int, str]:
-    """By position. An ill-formed tag beside a change is repaired, or it would change meaning."""
-    old, new = (a.token_tags(reading.scheme) for a in (reading.tagged(), wanted))
+    """Returns the tags to write, by position: all, if the file has none or all are to be repaired.
+
+    An ill-formed tag beside a change is repaired too, or it would change its meaning.
+    """
+    new = wanted.token_tags(reading.scheme)
+    if reading.annotation is None or len(reading.repairs) == len(new):
+        spelt = {tag: spell(tag) for tag in set(new)}
+        return dict(enumerate(map(spelt.__getitem__, new)))
+    old = reading.annotation.token_tags(reading.scheme)
     changed = np.flatnonzero(np.fromiter(map(str.__ne__, old, new), dtype=bool))
     opens = np.append(reading.corpus.opens_sentence, True)
     neighbours = np.append(changed[~opens[changed]] - 1, changed[~opens[changed + 1]] + 1)
@@ -53,21 +208,34 @@ def new_tags(reading: Reading, wanted: Annotation, spell: Callable[[str], str]) 
 
 
 def speller(text: str, reading: Reading, labels: Sequence[str]) -> Callable[[str], str]:
-    """Spells our tags as the file spells its own."""
+    """Returns a function that spells our tags as the file spells its own."""
     if labels:
         return lambda tag: str(labels.index(tag)) if tag in labels else tag
+    if not reading.annotation or reading.scheme == TOKENS:
+        return str
 
     def spelt(tag: str, spelling: str) -> str:
         prefix, type = split_tag(tag) or ("", "")
         return spelling.format(P=prefix, p=prefix.lower(), type=type) if type else tag
 
-    in_use = set(reading.tagged().token_tags(reading.scheme)) - {"O"}
+    in_use = [f"{prefix}-{type}" for type in reading.annotation.types[:5] for prefix in "BISU"]
     uses = {s: sum(text.count(spelt(tag, s)) for tag in in_use) for s in _SPELLINGS}
-    usual = max(uses, key=uses.__getitem__) if any(uses.values()) else "{type}"
-    return lambda tag: spelt(tag, usual)
+    is_bare = reading.scheme == IO and not any(uses.values())
+    return functools.partial(
+        spelt, spelling="{type}" if is_bare else max(uses, key=uses.__getitem__)
+    )
 
 
-def _with_item(line: str, item: str) -> str:
+def _content(text: str) -> str:
+    """Returns the text as its reader saw it, with the same lines."""
+    return without_fence(text.removeprefix("\ufeff"))
+
+
+def _cells_and_end(line: str) -> tuple[list[str], str]:
     body = line.rstrip("\r\n")
-    fields, _, misc = body.rpartition("\t")
-    return f"{fields}\t{item if misc in ('_', '') else f'{misc}|{item}'}{line[len(body) :]}"
+    return body.split("\t"), line[len(body) :]
+
+
+def _line_of(reading: Reading, position: int) -> int:
+    assert reading.corpus.lines is not None
+    return int(reading.corpus.lines[position]) - 1

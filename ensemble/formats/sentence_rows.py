@@ -1,0 +1,191 @@
+"""A sentence a row: lists in the cells of a table, or spaCy's `token|POS|tag` items."""
+
+import ast
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from ensemble.core.arrays import factorise, ints
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError, counted
+from ensemble.core.tags import decode_distinct_tags, is_tag
+from ensemble.formats.labels import name_labels
+from ensemble.formats.layout import TOKEN_NAMES, Cells, Layout, infer_layout, plain
+from ensemble.formats.reading import Reading, ReadOptions, skipped_lines
+from ensemble.formats.tables import name_documents
+from ensemble.storage.csv_stream import Row, csv_rows
+from ensemble.storage.streams import TextStream
+
+PIPED = " "
+_ROWS_TRIED, _TOKENS_SAMPLED = 50, 2000
+_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ITEM = re.compile(rf"{_STRING}|[^\s,]+")
+_LIST = re.compile(rf"\[(?:{_STRING}|-?\d+|[\s,]|\.\.\.)*+\]")
+
+
+@dataclass(frozen=True)
+class SentenceTable:
+    """A file's sentences, each as a list of items for each column."""
+
+    delimiter: str
+    header: Cells
+    header_line: int
+    rows: dict[int, Row]
+    """The cells of each sentence as they stand, by its line."""
+    lists: list[list[list[str]]]
+    layout: Layout
+    skipped: tuple[int, ...]
+
+    @classmethod
+    def of(cls, text: str, name: str, options: ReadOptions) -> Self:
+        if not (shape := _shape(text, options)):
+            raise EnsembleError(
+                f"{name}: found no rows that hold lists of tokens", "Leave out `input_format`."
+            )
+        delimiter, width, listed = shape
+        header, header_line = ("",) * width, 0
+        rows: dict[int, Row] = {}
+        lists, faults = [], {}
+        for line, cells in _rows(text, name, delimiter):
+            columns = _columns(cells, delimiter)
+            lengths = [len(columns[c]) if c < len(columns) else 0 for c in listed]
+            if not rows and _is_header(cells, columns, listed, options):
+                header, header_line = (*cells, *header)[:width], line
+            elif len(set(lengths)) > 1 or not columns:
+                found = " and ".join(map(str, lengths))
+                faults[line] = (
+                    f"expected {counted(len(listed), 'list')} of one length, found {found}"
+                )
+            elif lengths[0] and tuple(cells[:width]) != header:
+                rows[line] = cells
+                lists.append(
+                    [columns[c] if c in listed else [""] * lengths[0] for c in range(width)]
+                )
+        skipped = skipped_lines(faults, name, options)
+
+        names = [title if column in listed else "" for column, title in enumerate(header)]
+        tokens = (cells for columns in lists for cells in zip(*columns, strict=True))
+        sample = list(itertools.islice(tokens, _TOKENS_SAMPLED)) or [("",) * width]
+        if options.token_column is None and set(TOKEN_NAMES).isdisjoint(map(plain, names)):
+            wordy = (c for c in listed if not all(is_tag(cells[c]) for cells in sample))
+            names[next(wordy, listed[0])] = "token"
+        layout = infer_layout(name, tuple(names), sample, sample, options)
+        return cls(delimiter, header, header_line, rows, lists, layout, skipped)
+
+    def column(self, number: int) -> list[str]:
+        return [item for columns in self.lists for item in columns[number]]
+
+
+def is_sentence_rows(text: str, options: ReadOptions) -> bool:
+    return _shape(text, options) is not None
+
+
+def read_sentence_rows(text: str, name: str, options: ReadOptions) -> Reading:
+    table = SentenceTable.of(text, name, options)
+    layout, sentences = table.layout, [columns[0] for columns in table.lists]
+    corpus = replace(
+        Corpus.from_sentences(sentences),
+        tokens=table.column(layout.token)
+        if layout.token is not None
+        else [""] * sum(map(len, sentences)),
+        documents=name_documents(name, {0: ""} if sentences else {}),
+        columns=tuple(filter(any, map(table.column, layout.others))),
+        lines=np.repeat(ints(table.rows), list(map(len, sentences))),
+    )
+    if layout.tag is None:
+        return Reading(name, "sentences", corpus, skipped=table.skipped)
+    tags, ids = factorise(table.column(layout.tag))
+    tags = name_labels(tags, ids, corpus, options.labels)
+    decoded = decode_distinct_tags(corpus, tags, ids, options.task)
+    return Reading.of_tags(name, "sentences", decoded, table.skipped).noting(layout.notes)
+
+
+def _shape(text: str, options: ReadOptions) -> tuple[str, int, list[int]] | None:
+    """Returns the delimiter, the width and the columns of lists that most opening rows have."""
+    head = text[:100_000]
+    for delimiter in ("\t", ",", ";", PIPED):
+        shapes, lengths = [], set()
+        with suppress(EnsembleError):
+            for _, cells in itertools.islice(_rows(head, "", delimiter), _ROWS_TRIED):
+                columns = _columns(cells, delimiter)
+                shapes.append((len(columns), _listed(cells, columns, delimiter, options)))
+                lengths.add(max(map(len, columns), default=0))
+        if len(shapes) > 9 and len(lengths) == 1 and "[" not in head:
+            continue  # Columns that have spaces between some, and another delimiter between others.
+        usual = max((shape for shape in shapes if shape[1]), key=shapes.count, default=None)
+        if usual and 2 * shapes.count(usual) >= len(shapes):
+            return delimiter, *usual
+    return None
+
+
+def _listed(
+    cells: Row, columns: list[list[str]], delimiter: str, options: ReadOptions
+) -> list[int]:
+    """Returns the columns that are as long as a row's list of tags, or of quoted strings."""
+    if delimiter != PIPED and any(len(items) == 1 and is_tag(items[0]) for items in columns):
+        return []
+    for column in reversed(range(len(columns))):
+        items = columns[column]
+        alike = [c for c, other in enumerate(columns) if len(other) == len(items)]
+        is_bracketed = delimiter != PIPED and _LIST.fullmatch(cells[column])
+        are_labels = options.task == "tokens" or all(
+            is_tag(item) or (options.labels and item.isdecimal()) for item in items
+        )
+        lists = [c for c in alike if len(items) > 1 or (is_bracketed and _LIST.fullmatch(cells[c]))]
+        if items and is_bracketed and (lists[1:] or cells[column].strip("[ ")[0] in "'\""):
+            return lists
+        if len(items) > 1 and are_labels and alike[1:] and items not in columns[:column][:1]:
+            return alike
+    return []
+
+
+def _is_header(
+    cells: Row, columns: list[list[str]], listed: list[int], options: ReadOptions
+) -> bool:
+    names = [cells[c] for c in listed if c < len(cells)]
+    is_data = any(_LIST.fullmatch(name) or any(map(is_tag, _items(name))) for name in names)
+    is_data = is_data or any("|" in name or name.split()[:1] == ["0"] for name in names)
+    if options.task == "tokens" or options.labels:
+        return not is_data and any(plain(name) in (*TOKEN_NAMES, "sentence") for name in names)
+    return not is_data and not any(len(items) > 3 for items in columns)
+
+
+def _rows(text: str, name: str, delimiter: str) -> Iterator[tuple[int, Row]]:
+    stream = TextStream.of(text, name)
+    if delimiter == PIPED:
+        lines = ((n, line.split()) for n, line in enumerate(stream.lines(), 1) if line.strip())
+        return ((n, cells) for n, cells in lines if cells[0] != "#")
+    rows = csv_rows(stream, delimiter)
+    return ((n, cells) for n, cells in rows if not cells[0].startswith("# ") or any(cells[1:]))
+
+
+def _columns(cells: Row, delimiter: str) -> list[list[str]]:
+    if delimiter != PIPED:
+        return list(map(_items, cells))
+    width = min(cell.count("|") for cell in cells)
+    parts = (cell.rsplit("|", width) for cell in cells)
+    return list(map(list, zip(*parts, strict=True))) if width else []
+
+
+def _items(cell: str) -> list[str]:
+    """Returns the items of a list as Python, NumPy or JSON print it, or as a person types it."""
+    if _LIST.fullmatch(cell):
+        return list(map(_unquoted, _ITEM.findall(cell[1:-1])))
+    by_commas = [item.strip() for item in cell.split(",")]
+    is_tags = by_commas[1:] and all(is_tag(item) and " " not in item for item in by_commas)
+    return by_commas if is_tags else [item for item in cell.split(" ") if item]
+
+
+def _unquoted(item: str) -> str:
+    if len(item) < 2 or item[0] not in "'\"" or item[-1] != item[0]:
+        return item
+    for parse in (json.loads, ast.literal_eval) if "\\" in item else ():
+        with suppress(ValueError, SyntaxError, Warning):
+            return str(parse(item)).encode(errors="replace").decode()
+    return item[1:-1]

@@ -1,0 +1,140 @@
+"""WebAnno TSV 3, as WebAnno and INCEpTION export it: a token a row, and a column a feature."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from ensemble.core.alignment import without_breaks_inside
+from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import ints
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import counted, excerpt
+from ensemble.core.overlaps import resolve_overlaps
+from ensemble.core.tags import decode_tags
+from ensemble.formats.layout import Cells, choice_note, find_column, plain
+from ensemble.formats.reading import Reading, ReadOptions, skipped_lines
+from ensemble.formats.tables import name_documents
+from ensemble.storage.text import head_lines, split_lines
+
+_BUILT_IN = "de.tudarmstadt.ukp.dkpro."
+ENTITY_LAYER = f"#T_SP={_BUILT_IN}core.api.ner.type.NamedEntity|value"
+_LAYER = re.compile(r"#T_(SP|CH|RL)=([^|]*)\|?(.*?)\s*")
+_ROW_ID = re.compile(r"(\d+)-\d+(\.\d+)?")
+_VALUE = re.compile(r"((?:\\.|[^\\|\[])+)(?:\[(\d+)\])?")
+_RESERVED = re.compile(r"[\\\[\]|_;*]|->")
+_ESCAPED = {"t": "\t", "n": "\n", "r": "\r"}
+
+
+@dataclass(frozen=True)
+class Layers:
+    """A file's columns, named as `Layer.feature`, and which of them gives the labels."""
+
+    names: Cells
+    candidates: list[int]
+    """The columns that could give labels, best first."""
+
+    @classmethod
+    def of(cls, text: str, name: str, options: ReadOptions) -> Self:
+        names, custom = ["id", "offsets", "token"], []
+        for layer in filter(None, map(_LAYER.fullmatch, head_lines(text))):
+            for feature in layer[3].split("|"):
+                is_link = feature.startswith("ROLE_") or "." in feature
+                if layer[1] == "SP" and not layer[2].startswith(_BUILT_IN) and not is_link:
+                    custom.append(len(names))
+                names.append(f"{layer[2].rpartition('.')[2]}.{feature}")
+        if (chosen := options.tag_column) is not None:
+            parts = (n for n in names[::-1] if plain(chosen) in map(plain, n.split(".")))
+            column = find_column(name, tuple(names), len(names), next(parts, chosen), ())
+            return cls(tuple(names), [column or 0])
+        usual = ["NamedEntity.value"]
+        if options.task == "tokens":
+            usual = ["POS.coarseValue", "POS.PosValue"]
+        custom.sort(key=lambda c: not names[c].lower().endswith(("value", "label", "type")))
+        return cls(tuple(names), [names.index(n) for n in usual if n in names] + custom)
+
+    def filled(self, rows: list[list[str]]) -> list[int]:
+        """Returns the candidates that hold any value."""
+        return [c for c in self.candidates if any(v for row in rows for v, _ in values_in(row[c]))]
+
+
+def is_webanno(text: str) -> bool:
+    return bool(re.match(r"\s*#FORMAT=WebAnno TSV 3", text))
+
+
+def read_webanno(text: str, name: str, options: ReadOptions) -> Reading:
+    layers = Layers.of(text, name, options)
+    tokens: list[str] = []
+    rows, positions, lines, bounds, faults, sentence = [], [], [], [], {}, ""
+    for number, line in enumerate(split_lines(text, name), start=1):
+        if not line.strip() or line.startswith("#"):
+            continue
+        cells = line.split("\t")
+        row_id = _ROW_ID.fullmatch(cells[0])
+        if not row_id or len(cells) < len(layers.names) or (row_id[2] and not tokens):
+            faults[number] = f"expected an id and {len(layers.names) - 1} cells: {excerpt(line)}"
+            continue
+        if not row_id[2]:  # Such a row as `1-2.1` is a part of the token above it.
+            bounds += [len(tokens)] * (row_id[1] != sentence)
+            sentence = row_id[1]
+            tokens.append(_unescaped(cells[2]))
+            lines.append(number)
+        rows.append(cells)
+        positions.append(len(tokens) - 1)
+
+    skipped = skipped_lines(faults, name, options)
+    documents = name_documents(name, {0: ""} if tokens else {})
+    corpus = Corpus(tokens, ints([*bounds, len(tokens)]), documents, lines=ints(lines))
+    if not (filled := layers.filled(rows)):
+        return Reading(name, "webanno", corpus, skipped=skipped)
+    annotation, notes = _annotation(corpus, rows, positions, filled[0], options)
+    if filled[1:]:
+        notes.insert(0, choice_note(layers.names, filled[0], filled, options))
+    return Reading(
+        name, "webanno", annotation.corpus, annotation, skipped=skipped, notes=tuple(notes)
+    )
+
+
+def values_in(cell: str) -> Iterator[tuple[str, str]]:
+    """Yields each value of a cell such as `PER[1]|*`, with its id. Either may be ""."""
+    for value, id in _VALUE.findall(cell.strip(" ")):
+        if value != "_":
+            yield "" if value == "*" else _unescaped(value), id
+
+
+def escaped(value: str) -> str:
+    return _RESERVED.sub(r"\\\g<0>", value) or "*"
+
+
+def _annotation(
+    corpus: Corpus, rows: list[list[str]], positions: list[int], column: int, options: ReadOptions
+) -> tuple[Annotation, list[str]]:
+    found: dict[tuple[str, str | int], tuple[int, int, str]] = {}
+    widened = 0
+    for cells, position in zip(rows, positions, strict=True):
+        for value, id in values_in(cells[column]):
+            start = found.get((value, id or position), (position,))[0]
+            found[value, id or position] = start, position + 1, value
+            widened += "." in cells[0]
+    if options.task == "tokens":
+        labels = {at: value for start, end, value in found.values() for at in range(start, end)}
+        tags = (labels.get(position) or "_" for position in range(len(corpus)))
+        return decode_tags(corpus, tags, "tokens").annotation, []
+
+    spans = [span for span in found.values() if span[2]]
+    starts, ends = ints(span[0] for span in spans), ints(span[1] for span in spans)
+    kept = resolve_overlaps(starts, ends, np.lexsort((starts, starts - ends)))
+    corpus = without_breaks_inside(corpus, [(starts[kept], ends[kept])])
+    losses = {
+        "left out {} with no label": len(found) - len(spans),
+        "left out {} for overlapping a longer one": len(spans) - int(kept.sum()),
+        "widened {} from part of a token to the whole": widened,
+    }
+    notes = [note.format(counted(count, "span")) for note, count in losses.items() if count]
+    return Annotation.from_spans(corpus, (spans[n] for n in np.flatnonzero(kept))), notes
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\(.)", lambda escape: _ESCAPED.get(escape[1], escape[1]), text)
