@@ -51,18 +51,21 @@ def _search(predictions: Predictions, gold: Annotation, options: SearchOptions) 
         return search(predictions, gold, options)
 
 
+def _some_ks(predictions: Predictions) -> list[int]:
+    """Returns every k, or for many taggers an even spread."""
+    return sorted({round(k) for k in np.linspace(1, len(predictions), plots.MOST_IN_FULL).tolist()})
+
+
 def _by_k(predictions: Predictions, gold: Annotation, where: str) -> Plot:
-    votes = [
-        score(Vote(predictions.names, k).combine(predictions), gold)
-        for k in range(1, len(predictions) + 1)
-    ]
+    ks = _some_ks(predictions)
+    votes = [score(Vote(predictions.names, k).combine(predictions), gold) for k in ks]
     lines = {
         "F1": [vote.f1 for vote in votes],
         "precision": [vote.precision for vote in votes],
         "recall": [vote.recall for vote in votes],
     }
     caption = f"The vote of all {len(predictions)} taggers {where}."
-    return Plot("F1 against k", caption, plots.curves(lines, "votes needed, k", "percent"))
+    return Plot("F1 against k", caption, plots.curves(ks, lines, "votes needed, k", "percent"))
 
 
 def _by_size(found: Search, where: str) -> Plot:
@@ -71,8 +74,8 @@ def _by_size(found: Search, where: str) -> Plot:
     dev = found.best.dev
     return Plot(
         f"{dev.title.capitalize()} against the number of taggers",
-        f"The best subset of each size {where}{', at its best k' * (not dev.is_tokens)}.",
-        plots.curves(lines, "taggers", dev.title),
+        f"The best subset of each size{' tried' * (not found.exhaustive)} {where}{', at its best k' * (not dev.is_tokens)}.",
+        plots.curves(list(found.by_size), lines, "taggers", dev.title),
     )
 
 
@@ -105,9 +108,7 @@ def agreement_section(data: ReportData) -> Section:
     most = support(predictions.codes()).max(axis=0)
     disputed = (most < len(predictions)).sum()
     caption = f"The taggers differ on {disputed:,} of {len(predictions.corpus):,} tokens."
-    ks = (
-        np.unique(np.linspace(1, len(predictions), plots.MOST_IN_FULL).round()).astype(int).tolist()
-    )
+    ks = _some_ks(predictions)
     columns = {"k": ks}
     if not data.is_tokens:
         columns["entities"] = [len(Vote(predictions.names, k).combine(predictions)) for k in ks]

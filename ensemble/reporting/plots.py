@@ -67,11 +67,13 @@ def intervals(scores: Mapping[str, tuple[float, float, float]], chosen: str, lab
     return _svg(figure)
 
 
-def curves(lines: Mapping[str, Sequence[float]], x_label: str, y_label: str) -> str:
-    """Draws shares against 1, 2, 3 and so on."""
+def curves(
+    x: Sequence[int], lines: Mapping[str, Sequence[float]], x_label: str, y_label: str
+) -> str:
+    """Draws lines of shares against whole numbers."""
     figure, axes = _figure()
     for (name, shares), style in zip(lines.items(), _LINES, strict=False):
-        x, y = range(1, len(shares) + 1), 100 * np.array(shares)
+        y = 100 * np.array(shares)
         axes.plot(x, y, label=name, markevery=math.ceil(len(x) / MOST_IN_FULL), **style)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel=x_label, ylabel=y_label)

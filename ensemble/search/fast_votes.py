@@ -123,7 +123,7 @@ class _Ballots:
 
 
 class _BitScorer(Scorer):
-    budget = Budget(most_subsets=2**20, at_once=8192, beam_subsets=2**14, patience=None)
+    budget = Budget(most_subsets=2**20, at_once=8192, beam_subsets=2**14, patience=8)
 
     @cached_property
     def _ballots(self) -> _Ballots:

@@ -133,7 +133,7 @@ class Ranker:
                 yield self._leaders(subsets, scores, counts)
                 since_gain = np.where(at_best_k.max(axis=1) > best, 0, since_gain + 1)
                 best = np.maximum(best, at_best_k.max(axis=1))
-            growing = since_gain < (self.budget.patience or self.taggers)
+            growing = since_gain < self.budget.patience
             widths = np.minimum(reached.sum(axis=1), width) * growing
             ranked = np.argsort(-at_best_k, axis=1, kind="stable")
             beams = [subsets[order[:n]] for order, n in zip(ranked, widths, strict=True)]

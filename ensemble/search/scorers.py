@@ -1,4 +1,4 @@
-"""Counts what combinations get right, in the obvious way that the fast scorers must match.
+"""Counts what combinations get right, by building each one's output.
 
 Subsets of the taggers are rows of truth values, with a column for each tagger.
 """
@@ -13,6 +13,7 @@ import numpy as np
 from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.predictions import Predictions
 from ensemble.combiners.registry import has_k, make_combiner
+from ensemble.combiners.soft import _LEAST_PROBABILITY as LEAST_PROBABILITY
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Ints, ints
 from ensemble.core.errors import require_extra
@@ -70,7 +71,7 @@ class Budget(NamedTuple):
     at_once: int
     beam_subsets: int
     """About how many subsets a beam may try."""
-    patience: int | None
+    patience: int
     """After how many sizes with no gain a beam stops growing."""
 
 
@@ -109,6 +110,34 @@ class Scorer:
 
     def _count(self, combiner: Combiner) -> Ints:
         return self.cells.count(combiner.combine(self.predictions))
+
+
+class FastSoft(Scorer):
+    """Averages and decodes only the tokens that some subset might not tag O."""
+
+    def __post_init__(self) -> None:
+        members = self.predictions.members
+        self._positions = np.flatnonzero(~self._surely_outside())
+        self._open = Predictions({name: m.take(self._positions) for name, m in members.items()})
+
+    def _count(self, combiner: Combiner) -> Ints:
+        if not len(self._positions):
+            return super()._count(combiner)
+        combined = replace(combiner.combine(self._open), probabilities=None)
+        return self.cells.count(combined.placed_in(self.gold.corpus, self._positions))
+
+    def _surely_outside(self) -> Bools:
+        """Finds where O gains more than the next token can lose by opening its span anew.
+
+        A ratio of means lies between the taggers' own ratios, so theirs bound every subset's.
+        """
+        gain, loss = np.full(len(self.gold.corpus), np.inf), np.ones(len(self.gold.corpus))
+        for member in self.predictions.members.values():
+            if member.probabilities is not None:
+                tags = member.probabilities + LEAST_PROBABILITY
+                gain = np.minimum(gain, tags[:, 0] / tags[:, 1:].max(axis=1))
+                loss = np.maximum(loss, (tags[:, 2::2] / tags[:, 1::2]).max(axis=1))
+        return np.asarray(~self.predictions.codes().any(axis=0) & (gain > 1.01 * np.roll(loss, -1)))
 
 
 class SeqevalScorer(Scorer):

@@ -9,6 +9,7 @@ import numpy as np
 from ensemble.combiners.combiner import Combiner, Learned
 from ensemble.combiners.predictions import Predictions
 from ensemble.combiners.registry import combiner_class, learner
+from ensemble.combiners.soft import Soft
 from ensemble.combiners.span import SpanVote
 from ensemble.combiners.vote import Vote
 from ensemble.core import progress
@@ -20,11 +21,15 @@ from ensemble.search.fast_votes import FastSpanVote, FastVote
 from ensemble.search.options import FEWEST_NO_AGREEMENTS, SearchOptions
 from ensemble.search.ranking import Entries, Ranker
 from ensemble.search.results import Combination, Dev, Search
-from ensemble.search.scorers import Cells, Scorer, SeqevalScorer
+from ensemble.search.scorers import Cells, FastSoft, Scorer, SeqevalScorer
 
 _FINALISTS = 3
 # By exact class, since a subclass may combine otherwise.
-_FAST_SCORERS: dict[type[Combiner], type[Scorer]] = {Vote: FastVote, SpanVote: FastSpanVote}
+_FAST_SCORERS: dict[type[Combiner], type[Scorer]] = {
+    Vote: FastVote,
+    SpanVote: FastSpanVote,
+    Soft: FastSoft,
+}
 
 
 def search(

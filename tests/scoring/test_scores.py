@@ -1,16 +1,26 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from seqeval import metrics
-from sklearn.metrics import precision_recall_fscore_support
-from support import annotated, annotations, corpora, from_tags
+from seqeval.scheme import BILOU, IOB2, IOBES, Entities
+from sklearn.metrics import f1_score, precision_recall_fscore_support
+from support import annotated, annotations, corpora, from_tags, quietly
 
 import ensemble
 from ensemble.core.annotation import Annotation
-from ensemble.scoring.bootstrap import Bootstrap
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleWarning
+from ensemble.core.schemes import scheme_named
+from ensemble.core.tags import decode_tags
+from ensemble.formats.reading import Reading
+from ensemble.scoring.calibration import counts_above, reliability
+from ensemble.scoring.comparison import compare_systems
 from ensemble.scoring.folds import folds
-from ensemble.scoring.scores import score
+from ensemble.scoring.scores import Counts, score
+from ensemble.scoring.strict import well_formed
 
 
 @pytest.mark.parametrize("prefixes", ["BI", "BIES"])
@@ -27,6 +37,7 @@ def test_scores_equal_seqevals_even_on_ill_formed_tags(prefixes, data):
     assert [scores.precision, scores.recall, scores.f1] == pytest.approx(expected)
     by_type = metrics.f1_score(gold, predicted, average=None, zero_division=0)
     assert [counts.f1 for counts in scores.by_type.values()] == pytest.approx(list(by_type))
+    assert scores.macro_f1 == pytest.approx(by_type.mean() if len(by_type) else 0)
 
 
 @given(st.data())
@@ -40,24 +51,52 @@ def test_tag_scores_equal_scikit_learns(data):
         assert (counts.precision, counts.recall) == pytest.approx((precision[0], recall[0]))
 
 
-def finding(hits):
-    return from_tags(*("B-X" if hit else "B-Y" for hit in hits))
+@pytest.mark.parametrize(("prefixes", "scheme"), [("BI", IOB2), ("BIES", IOBES), ("BILU", BILOU)])
+@settings(max_examples=60)
+@given(st.data())
+def test_strict_keeps_the_entities_that_seqevals_strict_mode_does(prefixes, scheme, data):
+    tag = st.sampled_from(["O", *(f"{p}-{kind}" for p in prefixes for kind in ("X", "Y"))])
+    # One legal sentence shows the scheme, as a real file's others would.
+    legal = ["B-X", "I-X"] if scheme is IOB2 else ["B-X", f"{prefixes[2]}-X"] * 9
+    sentences = [*data.draw(st.lists(st.lists(tag, min_size=1, max_size=6), max_size=3)), legal]
+    corpus = Corpus.from_sentences(sentences)
+    reading = Reading.of_tags("tags", "", decode_tags(corpus, corpus.tokens))
+    with quietly():
+        kept = well_formed(reading, scheme_named(scheme.__name__))
+    theirs = zip(corpus.sentence_bounds, Entities(sentences, scheme).entities, strict=False)
+    assert kept.spans() == [(at + e.start, at + e.end, e.tag) for at, own in theirs for e in own]
 
 
-def test_the_interval_is_the_binomial_one_where_f1_is_an_accuracy():
-    bootstrap = Bootstrap([finding(np.arange(400) < 200)], finding([True] * 400))
-    assert bootstrap.interval(0) == pytest.approx((0.5 - 0.049, 0.5 + 0.049), abs=0.006)
+def test_strict_takes_stray_i_tags_for_faults_only_beside_a_gold_in_bio():
+    corpus = Corpus.from_sentences([["I-X", "I-X", "O", "I-Y"]])
+    reading = Reading.of_tags("system.conll", "", decode_tags(corpus, corpus.tokens))
+    assert len(well_formed(reading, scheme_named("IOB1"))) == 2
+    with pytest.warns(EnsembleWarning, match="system.conll: .* 2 entities with ill-formed BIO"):
+        assert not well_formed(reading, scheme_named("BIO"))
 
 
-def test_pairing_finds_a_small_but_steady_lead():
-    position = np.arange(400)
-    systems = [finding(position < 212), finding(position < 200), finding(position >= 200)]
-    bootstrap = Bootstrap(systems, finding([True] * 400))
-    steady, noisy = bootstrap.compare(0, 1), bootstrap.compare(0, 2)
-    assert steady.difference == noisy.difference == pytest.approx(0.03)
-    assert steady.p_value < 0.01 < 0.4 < noisy.p_value
-    assert noisy.interval[0] < 0 < steady.interval[0]
-    assert bootstrap.compare(0, 0).p_value == 1
+def test_token_labels_are_scored_by_accuracy():
+    corpus = Corpus.from_sentences([["a", "b", "c", "d"]])
+    tags = ["NOUN", "NOUN", "O", "#"], ["NOUN", "NOUN", "#", "#"]
+    predicted, gold = (decode_tags(corpus, own, "tokens").annotation for own in tags)
+    scores = score(predicted, gold)
+    assert scores.to_json()["accuracy"] == 0.75
+    assert scores.macro_f1 == pytest.approx(f1_score(*tags, average="macro"))
+    printed = compare_systems([("mine", predicted)], gold).export("csv").splitlines()
+    assert printed[0] == ",accuracy,tokens,95% interval,macro F1"
+    assert printed[1].startswith("mine,75.00,4,")
+    assert score(from_tags("B-X"), from_tags("B-X")).accuracy is None
+
+
+def test_calibration_error_weighs_each_bin_by_its_spans():
+    chances = np.array([1, 0.9, 0.95, 0.25, 0.25])
+    predicted = replace(from_tags("B-X B-X B-Y B-X B-Y O"), span_probabilities=chances)
+    gold = from_tags("B-X B-X B-X B-X O B-X")
+    assert reliability(predicted, gold).error == pytest.approx((3 * (0.95 - 2 / 3) + 2 * 0.25) / 5)
+    assert counts_above(predicted, gold, np.array([0.25, 0.95])) == [
+        Counts(3, 5, 5),
+        Counts(1, 2, 5),
+    ]
 
 
 def test_folds_keep_documents_whole():
