@@ -20,7 +20,7 @@ from ensemble.combiners.soft import Soft
 from ensemble.core.annotation import Annotation, Span
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
-from ensemble.runs.run import Run
+from ensemble.runs.run import TrainedRun
 
 CORRUPTED_SHARE = 0.05
 OLD_LABEL_TAGGERS = {
@@ -155,7 +155,7 @@ def average_precisions(predictions, gold, seed):
 
 
 def planted_in_spanish(seeds):
-    dev = Run.open(RUNS / "spanish/runs/spanish").predictions("dev")
+    dev = TrainedRun.open(RUNS / "spanish/runs/spanish").predictions("dev")
     results = [average_precisions(dev.predictions, dev.gold, seed) for seed in seeds]
     for name in results[0]:
         for unit, values in zip(

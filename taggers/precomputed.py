@@ -1,23 +1,24 @@
 """The kind `files`: another system's predictions for dev and test, as a member of a run."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
-from ensemble.core.schemes import BIO
+from ensemble.core.errors import EnsembleError, suggest, warn
+from ensemble.core.schemes import BIO, TOKENS, Task
 from ensemble.core.tagger import NameOrPath, Tagger
 from ensemble.formats.files import read
-from ensemble.formats.reading import ReadOptions
-from ensemble.runs.config import ReadTable
-from ensemble.training.job import write_labels
+from ensemble.formats.settings import ReadTable
+from ensemble.formats.stored_labels import read_labels, write_labels
 
 
 class PrecomputedTagger(Tagger):
     class Settings(Tagger.Settings, ReadTable):
         dev: NameOrPath
         test: NameOrPath | None = None
+        label_map: dict[str, str] = {}  # noqa: RUF012
 
     learns = False
     settings: Settings
@@ -29,11 +30,15 @@ class PrecomputedTagger(Tagger):
 
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
         sources = {"dev": self.settings.dev, "test": self.settings.test}
-        options = self.settings.read_options
-        self._precomputed = {s: read(path, options).tagged() for s, path in sources.items() if path}
+        options = replace(self.settings.read_options, task=self._task)
+        given = {split: read(path, options).tagged() for split, path in sources.items() if path}
+        types = sorted({name for annotation in given.values() for name in annotation.types})
+        for name in self.settings.label_map.keys() - types:
+            warn(f"label_map: {self.settings.dev} has no type {name!r}. {suggest(name, types)}")
+        self._precomputed = {s: a.renamed(self.settings.label_map) for s, a in given.items()}
 
     def predict(self, corpus: Corpus) -> Annotation:
-        """From whichever of the files is of this text."""
+        """Returns the predictions of whichever of its files is of this text."""
         letters = _letters(corpus)
         by_likeness = sorted(
             (a for a in self._precomputed.values() if not _only_looks_like(a.corpus, corpus)),
@@ -52,15 +57,21 @@ class PrecomputedTagger(Tagger):
 
     def save(self, folder: Path) -> None:
         for split, annotation in self._precomputed.items():
-            write_labels(annotation, folder / f"{split}.conll", BIO)
+            write_labels(
+                annotation, folder / f"{split}.conll", TOKENS if self._task == "tokens" else BIO
+            )
 
     def load(self, folder: Path) -> None:
         paths = sorted(folder.glob("*.conll"))
-        self._precomputed = {path.stem: read(path, ReadOptions()).tagged() for path in paths}
+        self._precomputed = {path.stem: read_labels(path, self._task).tagged() for path in paths}
+
+    @property
+    def _task(self) -> Task:
+        return "tokens" if self.settings.scheme == TOKENS.name else "entities"
 
 
 def _only_looks_like(one: Corpus, other: Corpus) -> bool:
-    """Another text of the same length, which would align by position."""
+    """Returns whether it is another text of the same length, which would align."""
     same = sum(map(str.__eq__, one.tokens, other.tokens))
     return len(one) == len(other) and same < len(one) / 2
 

@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import sys
 import warnings
 from pathlib import Path
 
@@ -53,6 +54,21 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture
+def plugin(here, monkeypatch):
+    """Installs a package `my_package` with this code and these entry points."""
+
+    def install(code, entry_points):
+        Path("site/mine-1.dist-info").mkdir(parents=True)
+        Path("site/my_package.py").write_text(code)
+        Path("site/mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
+        Path("site/mine-1.dist-info/entry_points.txt").write_text(entry_points)
+        monkeypatch.syspath_prepend(Path("site").resolve())
+
+    yield install
+    sys.modules.pop("my_package", None)
 
 
 @pytest.fixture(scope="session")

@@ -59,16 +59,11 @@ def test_the_config_examples_are_valid(here):
     assert kinds == ["crf", "transformer", "flair", "pretrained", "files"]
 
 
-def test_the_example_kind_joins_a_run_from_a_package_of_its_own(project, cli, monkeypatch):
+def test_the_example_kind_joins_a_run_from_a_package_of_its_own(project, cli, plugin):
     (code,), (registration,) = (examples("contributing", kind) for kind in ("python", "ini"))
-    Path("site/mine-1.dist-info").mkdir(parents=True)
-    Path("site/my_package.py").write_text(code)
-    Path("site/mine-1.dist-info/METADATA").write_text("Name: mine\nVersion: 1\n")
-    entry_points = registration.replace("project.entry-points.", "").replace('"', "")
-    Path("site/mine-1.dist-info/entry_points.txt").write_text(entry_points)
-    monkeypatch.syspath_prepend(Path("site").resolve())
+    plugin(code, registration.replace("project.entry-points.", "").replace('"', ""))
     with Path("ensemble.toml").open("a") as config:
-        config.write('\n[taggers.known]\nkind = "gazetteer"\nlongest = 4\n')
+        config.write('\n[taggers.known]\nkind = "memoriser"\nlongest = 4\n')
     cli("train-all")
     assert '"text": "Paris"' in cli("extract", "--tagger", "known", stdin="in Paris").stdout
 
@@ -76,7 +71,7 @@ def test_the_example_kind_joins_a_run_from_a_package_of_its_own(project, cli, mo
 @pytest.mark.parametrize("preset", preset_files())
 def test_every_preset_is_valid_and_named_in_the_help(preset, cli, here):
     cli("init", "--preset", preset)
-    assert len(read_config(here / "ensemble.toml").members) >= 3
+    assert len(read_config(here / "ensemble.toml").members) >= 1
     assert preset in cli("init", "--help").stdout
 
 

@@ -1,13 +1,16 @@
 """Writes a copy of a corpus with the accepted corrections made."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from ensemble.auditing.review import Correction, words_hash
+from ensemble.auditing.review import Correction, Review, words_hash
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import shared_start
-from ensemble.core.errors import EnsembleError, warn
+from ensemble.core.errors import EnsembleError, counted, warn
+from ensemble.core.results import Result
 from ensemble.core.tags import decode_tags
 from ensemble.formats.corrections import corrected_files
 from ensemble.formats.files import read
@@ -16,7 +19,34 @@ from ensemble.storage.files import refuse_to_overwrite, write_bytes
 from ensemble.storage.paths import files_behind, is_brat
 
 
-def write_corrected(
+@dataclass(frozen=True)
+class Corrections(Result):
+    """Where the corrected copy is, and how many corrections it holds."""
+
+    output: Path
+    corrections: int
+
+    def to_json(self) -> dict[str, Any]:
+        return {"output": str(self.output), "corrections": self.corrections}
+
+    def blocks(self) -> Iterator[str]:
+        yield f"{self.output}: {counted(self.corrections, 'correction')}"
+
+
+def apply_review(
+    review: Path, files: Sequence[Path], options: ReadOptions, output: Path
+) -> Corrections:
+    if not (corrections := Review.open(review).corrections()):
+        raise EnsembleError(
+            f"{review}: no suspect is accepted",
+            "Run 'ensemble audit', and write accept in the first column of that file.",
+        )
+    made = _write_corrected(files, corrections, options, output)
+    warn("scores on labels corrected this way are optimistic: the labels now lean to the taggers")
+    return Corrections(output, made)
+
+
+def _write_corrected(
     files: Sequence[Path], corrections: Sequence[Correction], options: ReadOptions, output: Path
 ) -> int:
     """Copies every file, and says how many corrections it made. Nothing is written on an error."""
@@ -44,7 +74,7 @@ def write_corrected(
 
 
 def _file_of(correction: Correction, files: Sequence[Path]) -> Path | None:
-    """The one whose path ends most like it, since the data may since have been copied."""
+    """Returns the file whose path ends most like its own, as the data may have been copied."""
     wanted = Path(correction.file).parts[::-1]
 
     def likeness(file: Path) -> int:
@@ -70,4 +100,4 @@ def _corrected(gold: Annotation, corrections: Sequence[Correction]) -> tuple[Ann
             )
         made += tags[place] != correction.suggested
         tags[place] = correction.suggested
-    return decode_tags(corpus, tags).annotation, made
+    return replace(decode_tags(corpus, tags).annotation, task=gold.task), made

@@ -1,4 +1,4 @@
-"""The CSV file in which the user accepts and rejects suspects, and which outlives each round."""
+"""The CSV file in which the user accepts and rejects suspects, and which outlives each audit."""
 
 import re
 from collections.abc import Iterable
@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from ensemble.auditing.findings import Suspect
 from ensemble.core.errors import EnsembleError, excerpt
+from ensemble.core.results import printable
 from ensemble.formats.writing import write_text
-from ensemble.storage.csv_stream import csv_rows
-from ensemble.storage.exports import csv_lines
+from ensemble.storage.csv_stream import csv_records
+from ensemble.storage.exports import csv_lines, unguarded
 from ensemble.storage.files import fingerprint
 from ensemble.storage.streams import text_streams
 
@@ -31,6 +31,34 @@ _TAG = re.compile(r"O|[BI](?:-\S.*)?")
 
 
 @dataclass(frozen=True)
+class Suspect:
+    """A place in the user's own files where the gold is probably wrong, with what to put there."""
+
+    file: str
+    line: int | None
+    doc: str
+    sentence: int
+    start: int
+    end: int
+    gold: list[str]
+    suggested: list[str]
+    """A BIO tag for each token from `start` to `end`."""
+    score: float
+    text: str
+    context: str
+    suggested_context: str
+    """The words around, with the entities in question in brackets."""
+
+    def __str__(self) -> str:
+        lines = (
+            f"{self.file}:{self.line}  score {self.score:.3f}",
+            f"  gold       {self.context}",
+            f"  suggested  {self.suggested_context}",
+        )
+        return "\n".join(map(printable, lines))
+
+
+@dataclass(frozen=True)
 class Correction:
     file: str
     sentence: int
@@ -39,16 +67,16 @@ class Correction:
     suggested: list[str]
     id: str
     place: str
-    """Of its row in the review."""
+    """The file and line of its row in the review."""
 
 
 def words_hash(sentence: int, start: int, text: str) -> str:
-    """The first half of a suspect's id. The letter keeps a spreadsheet from seeing a number."""
+    """Returns the first half of an id. Its letter keeps a spreadsheet from seeing a number."""
     return f"s{fingerprint(sentence, start, text)[:8]}"
 
 
 def id_of(suspect: Suspect) -> str:
-    """The same in a mended copy, wherever that lies."""
+    """Returns an id that stays the same in a corrected copy, wherever that lies."""
     change = fingerprint(Path(suspect.file).name, suspect.gold, suspect.suggested)[:8]
     return f"{words_hash(suspect.sentence, suspect.start, suspect.text)}-{change}"
 
@@ -57,23 +85,23 @@ def id_of(suspect: Suspect) -> str:
 class Review:
     path: Path
     rows: dict[str, Row]
-    """By id. A row keeps any column that the user has added."""
+    """The rows by id. A row keeps any column that the user has added."""
     lines: dict[str, int]
 
     @classmethod
     def open(cls, path: Path) -> Self:
         review = cls(path, {}, {})
         for stream in text_streams(path) if path.exists() else ():
-            header_line = next((line for line in stream.head.split("\n") if "decision" in line), "")
-            rows = csv_rows(stream, max(",;\t", key=header_line.count))
-            header = next((cells for _, cells in rows if set(_COLUMNS) <= set(cells)), None)
-            if header is None and stream.head.strip():
+            rows = csv_records(stream, lambda cells: set(_COLUMNS) <= set(cells))
+            if rows is None and stream.head.strip():
                 raise EnsembleError(
                     f"{path}: this is not a review, which has the columns {', '.join(_COLUMNS)}",
-                    "Name another file with --review.",
+                    "Name another file as `review`.",
                 )
-            for line, cells in rows:
-                review._add(dict(zip(header or (), cells, strict=False)), line)
+            for line, row in rows or ():
+                if isinstance(row, EnsembleError):
+                    raise row
+                review._add(row, line)
         return review
 
     def decision(self, suspect: Suspect) -> str:
@@ -127,9 +155,7 @@ class Review:
             raise EnsembleError(
                 f"{place}: its sentence or start is not a number", "Undo that edit."
             ) from None
-        return Correction(
-            row["file"].removeprefix("'"), sentence, start, gold, suggested, id, place
-        )
+        return Correction(unguarded(row["file"]), sentence, start, gold, suggested, id, place)
 
     def _save(self) -> None:
         columns = list(dict.fromkeys([*_COLUMNS, *(c for row in self.rows.values() for c in row)]))

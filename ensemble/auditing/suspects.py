@@ -9,7 +9,8 @@ from ensemble.auditing.usage import Usage
 from ensemble.combiners.predictions import Predictions
 from ensemble.combiners.soft import Soft
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.arrays import Floats
+from ensemble.core.arrays import Floats, ints
+from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.schemes import BIO, TagSet
 from ensemble.scoring.errors import Mistake, mistakes
 
@@ -24,7 +25,7 @@ class Suspicion(NamedTuple):
 
 
 def suspicions(predictions: Predictions, gold: Annotation) -> list[Suspicion]:
-    """The likeliest first, and none overlapping another.
+    """Returns the changes that the taggers suggest, the likeliest first and none overlapping.
 
     A change's odds are how much more probable the taggers' mean finds its tags than the gold's,
     times how much more often the rest of the gold labels the same words its way.
@@ -40,17 +41,13 @@ def suspicions(predictions: Predictions, gold: Annotation) -> list[Suspicion]:
     for change in sorted(changes):
         odds = _taggers_lead(change, logs, tagset) + _usage_lead(change, usage)
         scored.append(Suspicion(change, float(1 / (1 + np.exp(-odds)))))
-    taken, kept = np.zeros(len(gold.corpus), dtype=bool), []
-    for suspicion in sorted(scored, key=lambda suspicion: -suspicion.score):
-        place = slice(suspicion.change.start, suspicion.change.end)
-        if not taken[place].any():
-            taken[place] = True
-            kept.append(suspicion)
-    return kept
+    starts, ends = (ints(getattr(s.change, edge) for s in scored) for edge in ("start", "end"))
+    ranking = np.argsort([-suspicion.score for suspicion in scored], kind="stable")
+    return [scored[n] for n in ranking[resolve_overlaps(starts, ends, ranking)[ranking]]]
 
 
 def tags_of(spans: Sequence[Span], start: int, end: int) -> list[str]:
-    """In BIO, from `start` to `end`."""
+    """Returns the BIO tags that these spans give the tokens from `start` to `end`."""
     tags = ["O"] * (end - start)
     for span in spans:
         first, inside = (f"{prefix}-{span.type}" if span.type else prefix for prefix in "BI")
@@ -61,7 +58,7 @@ def tags_of(spans: Sequence[Span], start: int, end: int) -> list[str]:
 
 
 def _taggers_lead(change: Mistake, logs: Floats, tagset: TagSet) -> float:
-    """A mean over the tokens that would change, so that a long span is not surer for its length."""
+    """Returns the log-odds for each changed token, so that length makes no span surer."""
     start, end = change.start, change.end
     old, new = (
         np.array([tagset.tags.index(t) for t in tags_of(side, start, end)]) for side in change
@@ -72,7 +69,7 @@ def _taggers_lead(change: Mistake, logs: Floats, tagset: TagSet) -> float:
 
 def _usage_lead(change: Mistake, usage: Usage) -> float:
     def elsewhere(side: Sequence[Span], other: Sequence[Span], own: int) -> float:
-        """How often words are labelled as this side has them. With no span, that is not at all."""
+        """Counts how often the words are labelled as this side has them, which may be O."""
         counts = [usage.count(s, s.type) for s in side] or [usage.count(s, None) for s in other]
         return max(min(counts) - own, 0) + _PSEUDO_COUNT
 

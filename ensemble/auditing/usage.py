@@ -19,7 +19,7 @@ class Inconsistency(NamedTuple):
 
 class Usage:
     def __init__(self, gold: Annotation, spans: Iterable[Span]) -> None:
-        """Of the words under `spans`. Inside another entity, they are not counted."""
+        """Finds every use of the words under `spans`, other than inside a longer entity."""
         self._tokens = tokens = gold.corpus.tokens
         self._places: dict[Words, defaultdict[str | None, list[int]]] = {
             self._words(span): defaultdict(list) for span in spans
@@ -44,7 +44,7 @@ class Usage:
         return len(self._places[self._words(span)].get(type, ()))
 
     def inconsistencies(self) -> list[Inconsistency]:
-        """Those that most look like slips come first: one habit, and few exceptions to it."""
+        """Returns the strings with several labels; first, those with few exceptions to a habit."""
         found = [
             Inconsistency(words, dict(sorted(places.items(), key=lambda item: -len(item[1]))))
             for words, places in self._places.items()

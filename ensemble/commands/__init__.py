@@ -1,4 +1,4 @@
-"""The command line. Each command parses, calls and prints, and is imported only when wanted."""
+"""The command line. Each command parses its flags, calls one public function, and prints."""
 
 import gc
 import os
@@ -11,26 +11,15 @@ import click
 
 from ensemble.core.errors import EnsembleError, EnsembleWarning
 
-COMMANDS = (
-    "init",
-    "fetch",
-    "check",
-    "convert",
-    "train-all",
-    "train-lm",
-    "cross-validate",
-    "project",
-    "search-combos",
-    "fit",
-    "evaluate",
-    "report",
-    "audit",
-    "predict",
-    "extract",
-    "quantise",
-    "distill",
-    "refs",
-)
+COMMANDS = {
+    **dict.fromkeys(("init", "fetch", "check", "convert"), "data"),
+    **dict.fromkeys(("train-all", "train-lm", "cross-validate", "quantise", "distill"), "training"),
+    **dict.fromkeys(("project", "search-combos", "fit"), "combining"),
+    **dict.fromkeys(("evaluate", "report", "audit"), "evaluating"),
+    **dict.fromkeys(("predict", "extract"), "extracting"),
+    "refs": "refs",
+}
+"""Each command's module, which is imported only when it is wanted."""
 
 
 class _Commands(click.Group):
@@ -40,39 +29,36 @@ class _Commands(click.Group):
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
         if name not in COMMANDS:
             return None
-        module = name.replace("-", "_")
-        return getattr(import_module(f"{__name__}.{module}"), module)
+        return getattr(import_module(f"{__name__}.{COMMANDS[name]}"), name.replace("-", "_"))
 
     def invoke(self, context: click.Context) -> Any:
-        from ensemble.commands.console import say
-        from ensemble.commands.meter import showing_progress
+        from ensemble.commands import console
 
-        try:
-            with warnings.catch_warnings(action="ignore"), showing_progress():
-                warnings.simplefilter("always", EnsembleWarning)
-                said: set[str] = set()
+        said: set[str] = set()
 
-                def say_once(*shown: Any, **_: Any) -> None:
-                    if (message := str(shown[0])) not in said:
-                        said.add(message)
-                        say(f"warning: {message}")
+        def say_once(message: object, *_: Any, **__: Any) -> None:
+            if str(message) not in said:
+                said.add(str(message))
+                console.say(f"warning: {message}")
 
-                warnings.showwarning = say_once
+        def stop(message: str, status: int) -> NoReturn:
+            console.say(message)
+            sys.exit(status)
+
+        with warnings.catch_warnings(action="ignore"), console.watching():
+            warnings.simplefilter("always", EnsembleWarning)
+            warnings.showwarning = say_once
+            try:
                 return super().invoke(context)
-        except EnsembleError as error:
-            _stop(f"error: {error}", 1)
-        except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            sys.exit(0)
-        except OSError as error:
-            _stop(f"error: {error.filename or 'output'}: {error.strerror or error}", 1)
-        except KeyboardInterrupt:
-            _stop("interrupted", 130)
-
-
-def _stop(message: str, status: int) -> NoReturn:
-    click.echo(message, err=True)
-    sys.exit(status)
+            except EnsembleError as error:
+                stop(f"error: {error}", 1)
+            except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                sys.exit(0)
+            except OSError as error:
+                stop(f"error: {error.filename or 'output'}: {error.strerror or error}", 1)
+            except KeyboardInterrupt:
+                stop("interrupted", 130)
 
 
 @click.group(

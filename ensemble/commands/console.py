@@ -1,85 +1,124 @@
-"""Results go to stdout; progress and notes go to stderr."""
+"""Prints for the commands. Results go to stdout; progress and notes go to stderr."""
 
+import io
 import json
+import re
 import sys
-from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
-from rich.cells import cell_len
 
-from ensemble.core.annotation import Annotation
-from ensemble.core.schemes import Scheme
-from ensemble.formats.writing import render, write, write_text
+from ensemble.core import progress
+from ensemble.core.display import ProgressDisplay, TerminalDisplay, showing
+from ensemble.core.errors import IncompleteError
+from ensemble.core.results import Result, Table
+from ensemble.formats.writing import write_text
 
-CLEAR_LINE = "\r\x1b[K"
+STDOUT = Path("-")
+Found = TypeVar("Found", bound=Result)
+
+
+@contextmanager
+def watching() -> Iterator[None]:
+    """Shows progress and notes, and makes output UTF-8 where Windows would choose a code page."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    with showing(TerminalDisplay() if sys.stderr.isatty() else ProgressDisplay(), say):
+        yield
 
 
 def say(message: str) -> None:
-    click.echo(CLEAR_LINE * sys.stderr.isatty() + message, err=True)
+    _clear_progress()
+    click.echo(with_flags(message), err=True)
 
 
 def show(text: str = "") -> None:
-    if sys.stderr.isatty():
-        click.echo(CLEAR_LINE, err=True, nl=False)
+    _clear_progress()
     click.echo(text)
+
+
+def show_result(result: Result, as_json: bool = False) -> None:
+    if as_json:
+        show(json.dumps(result.to_json(), indent=2))
+        return
+    for block in result.blocks():
+        if isinstance(block, Table):
+            header, newline, rows = str(block).partition("\n")
+            show(click.style(header, bold=True) + newline + rows)
+        else:
+            show(with_flags(block))
+
+
+def show_outcome(job: Callable[[], Found], as_json: bool) -> Found:
+    """Runs a job and shows its result, or as much of one as it has if it fails in part."""
+    try:
+        result = job()
+    except IncompleteError as error:
+        if error.result:
+            show_result(error.result, as_json)
+        raise
+    show_result(result, as_json)
+    return result
+
+
+def destination(output: Path | None) -> Any:
+    """Returns what `-o` stands for: the path, or with none or `-` stdout, open for bytes."""
+    return _Stdout() if output in (None, STDOUT) else output
+
+
+def emit(pieces: Iterable[str], output: Path | None) -> None:
+    """Writes data as UTF-8 with LF, whatever the platform: to a file, or else to stdout."""
+    if output is None or output == STDOUT:
+        _Stdout().writelines(map(str.encode, pieces))
+    else:
+        write_text(output, pieces)
+
+
+def with_flags(message: str) -> str:
+    """Turns each `option` in a library's message into the running command's flag for it."""
+    context = click.get_current_context(silent=True)
+    root = context and context.find_root()
+    if not (root and root.invoked_subcommand and isinstance(root.command, click.Group)):
+        return message
+    command: Any = root.command.get_command(root, root.invoked_subcommand)
+    commands = command.commands.values() if isinstance(command, click.Group) else [command]
+    flags = {
+        name: flag
+        for option in (option for each in commands for option in each.params)
+        for flag in option.opts
+        for name in (option.name, flag[2:].replace("-", "_"))
+        if flag.startswith("--")
+    }
+    return re.sub(r"`(\w+)`", lambda found: flags.get(found[1], found[0]), message)
+
+
+class _Stdout:
+    def write(self, content: bytes) -> None:
+        self.writelines([content])
+
+    def writelines(self, pieces: Iterable[bytes]) -> None:
+        on_terminal = sys.stdout.isatty()
+        for piece in pieces:
+            if on_terminal:
+                _clear_progress()
+                click.echo(piece, nl=False)
+            else:
+                sys.stdout.buffer.write(piece)
+        sys.stdout.flush()
+
+
+def _clear_progress() -> None:
+    if isinstance(display := progress.listener(), ProgressDisplay):
+        display.clear()
 
 
 def show_json(value: object) -> None:
     show(json.dumps(value, indent=2))
 
 
-def show_table(
-    header: Sequence[str], rows: Iterable[Sequence[object]], left: Sequence[int] = (0,)
-) -> None:
-    """Cells are plain text, never wrapped or cut, so that rows can be searched and pasted."""
-    lines = [header, *([_cell(value) for value in row] for row in rows)]
-    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for number, line in enumerate(lines):
-        gaps = (" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True))
-        cells = (
-            c + g if i in left else g + c for i, (c, g) in enumerate(zip(line, gaps, strict=True))
-        )
-        show(click.style("  ".join(cells).rstrip(), bold=number == 0 or None))
-
-
-def emit(pieces: Iterable[str], output: Path | None) -> None:
-    """Writes data as UTF-8 with LF, whatever the platform: to a file, or else to stdout."""
-    if output is not None and output != Path("-"):
-        write_text(output, pieces)
-        return
-    for piece in pieces:
-        if sys.stdout.isatty():
-            show(piece.removesuffix("\n"))
-        else:
-            sys.stdout.buffer.write(piece.encode())
-    sys.stdout.flush()
-
-
-def deliver(
-    annotation: Annotation, output: Path | None, scheme: Scheme, format: str | None
-) -> None:
-    if output is None or output == Path("-"):
-        emit(render(annotation, scheme, format or "columns"), None)
-    else:
-        write(annotation, output, scheme, format)
-
-
-def percent(share: float | None) -> str:
-    return "" if share is None else f"{share * 100:.2f}"
-
-
-def duration(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))
-
-
-def printable(text: str) -> str:
-    """Users' text, with nothing in it that a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in text)
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, int):
-        return f"{value:,}"
-    return printable("" if value is None else str(value))
+def show_table(header: Sequence[str], rows: Iterable[Any], left: Sequence[int] = (0,)) -> None:
+    show(str(Table(header, list(rows), left)))

@@ -1,67 +1,49 @@
-"""The options that several commands share."""
+"""The options that several commands share. Each is named as the Python parameter that it sets."""
 
-import functools
 from collections.abc import Callable
-from dataclasses import fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
-from ensemble.combiners.registry import methods
+from ensemble.api.data import OUTPUT_FORMATS
+from ensemble.combiners.registry import combiner_class, methods
 from ensemble.core.errors import EnsembleError
-from ensemble.core.schemes import Scheme, scheme_named
+from ensemble.core.schemes import Task, scheme_named
 from ensemble.core.tokenisers import Splitting, TokeniserName
-from ensemble.extraction.documents import DocumentOptions
-from ensemble.formats.reading import FormatName, ReadOptions
+from ensemble.formats.reading import FormatName
+from ensemble.scoring.metrics import METRICS
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 PATH = click.Path(path_type=Path, readable=False)
+COUNT = click.IntRange(1)
 DEFAULT_CONFIG = Path("ensemble.toml")
 
 
-def _scheme(name: str | Scheme) -> Scheme:
+class Methods(click.Choice):  # type: ignore[type-arg]
+    """The registry's methods, which are listed only when they must be, since that is slow."""
+
+    def __init__(self, *extra: str) -> None:
+        self._extra, self.case_sensitive = extra, True
+
+    @cached_property
+    def choices(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (*methods(), *self._extra)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return combiner_class(value) and value
+        except EnsembleError:
+            return super().convert(value, param, ctx)
+
+
+def _scheme(name: str) -> str:
     try:
-        return name if isinstance(name, Scheme) else scheme_named(name)
+        return scheme_named(name).name
     except EnsembleError as error:
         raise click.BadParameter(f"{error.cause}. {error.remedy}") from None
-
-
-config = click.option("-c", "--config", type=PATH, help="The config.  [default: ensemble.toml]")
-run = click.option("--run", "run_folder", type=PATH, help="A run folder, instead of a config.")
-as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-k = click.option("--k", "-k", type=click.IntRange(1), help="Votes needed.  [default: a majority]")
-method = click.option("--method", type=click.Choice(list(methods())), help="How to combine.")
-taggers = click.option(
-    "--tagger", "taggers", multiple=True, metavar="NAME", help="Use only this member. Repeatable."
-)
-split = click.option(
-    "--split",
-    type=click.Choice(["dev", "test", "out-of-fold", "final-test"]),
-    help="Which of a run's predictions.",
-)
-training_split = click.option(
-    "--split",
-    type=click.Choice(["dev", "out-of-fold"]),
-    help="Which of a run's predictions to learn from.  [default: dev]",
-)
-training_jobs = click.option(
-    "--jobs",
-    type=click.IntRange(1),
-    default=1,
-    help="How many to train at once, sharing the cores or GPUs.  [default: 1]",
-)
-with_test = click.option("--with-test", is_flag=True, help="Learn from the test labels too.")
-scheme = click.option(
-    "--scheme", type=_scheme, metavar="SCHEME", help="The output's scheme, such as BIOES."
-)
-vote_scheme = click.option(
-    "--vote-scheme",
-    type=_scheme,
-    metavar="SCHEME",
-    default="BIO",
-    help="The scheme in which tags are voted on.",
-)
 
 
 def _encoding(name: str) -> str:
@@ -72,64 +54,88 @@ def _encoding(name: str) -> str:
     return name
 
 
-def output(help: str) -> Callable[[Command], Command]:
-    return click.option("-o", "--output", type=PATH, help=help)
-
-
-output_format = click.option(
-    "--output-format", type=click.Choice(get_args(FormatName)), help="If the ending does not say."
-)
-encoding = click.option(
-    "--encoding",
-    type=_encoding,
-    metavar="NAME",
-    help="The input's encoding, if it is not UTF-8 or UTF-16.",
-)
-
-
-def bundled(name: str, bundle: Any, *options: Callable[[Command], Command]) -> Any:
-    """A decorator that adds `options`, and hands the command their values as one dataclass."""
-
+def together(*options: Decorator) -> Decorator:
     def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def with_bundle(**values: Any) -> Any:
-            given = [field for field in fields(bundle) if field.name in values]
-            bundled = bundle(**{field.name: values.pop(field.name) for field in given})
-            return command(**values, **{name: bundled})
-
-        decorated: Command = with_bundle
         for option in reversed(options):
-            decorated = option(decorated)
-        return decorated
+            command = option(command)
+        return command
 
     return decorate
 
 
-documents = bundled(
-    "fields",
-    DocumentOptions,
-    encoding,
-    click.option("--text-field", metavar="KEY", default="text", help="In JSON.  [default: text]"),
-    click.option("--id-field", metavar="KEY", help="In JSON.  [default: id, doc, doc_id or _id]"),
+def output(help: str) -> Decorator:
+    return click.option("-o", "--output", type=PATH, help=help)
+
+
+def output_format(*formats: str) -> Decorator:
+    choice = click.Choice(formats or OUTPUT_FORMATS)
+    return click.option(
+        "--output-format", "format", type=choice, help="If the ending does not say."
+    )
+
+
+config = click.option("-c", "--config", type=PATH, help="The config.  [default: ensemble.toml]")
+run = click.option("--run", "run_folder", type=PATH, help="A run folder, instead of a config.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+k = click.option("--k", "-k", type=COUNT, help="Votes needed.  [default: a majority]")
+method = click.option("--method", type=Methods(), help="How to combine.")
+metric = click.option(
+    "--metric", type=click.Choice(list(METRICS)), default="f1", help="What to optimise."
 )
-reading = bundled(
-    "reading",
-    ReadOptions,
+taggers = click.option(
+    "--tagger", "taggers", multiple=True, metavar="NAME", help="Use only this member. Repeatable."
+)
+min_probability = click.option(
+    "--min-probability",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help="Leave out spans that are less likely to be right.",
+)
+device = click.option("--device", metavar="NAME", help="For networks: cpu, mps, cuda or cuda:N.")
+split = click.option(
+    "--split",
+    type=click.Choice(["dev", "test", "out-of-fold", "final-test"]),
+    help="Which of a run's predictions.",
+)
+training_split = click.option(
+    "--split",
+    type=click.Choice(["dev", "out-of-fold"]),
+    help="Which of a run's predictions to learn from.  [default: dev]",
+)
+scheme = click.option(
+    "--scheme", type=_scheme, metavar="SCHEME", help="The output's scheme, such as BIOES."
+)
+vote_scheme = click.option(
+    "--vote-scheme",
+    type=_scheme,
+    metavar="SCHEME",
+    default="BIO",
+    help="The scheme in which tags are voted on.",
+)
+encoding = click.option(
+    "--encoding", type=_encoding, metavar="NAME", help="The input's encoding, if it is misjudged."
+)
+text_field = click.option(
+    "--text-field", metavar="KEY", help="Of raw text in JSON or a table.  [default: text]"
+)
+documents = together(
+    encoding,
+    text_field,
+    click.option("--id-field", metavar="KEY", help="Likewise.  [default: id, doc, doc_id or _id]"),
+)
+reading = together(
     click.option(
-        "--input-format",
-        type=click.Choice(get_args(FormatName)),
-        help="If it is misjudged.",
+        "--task",
+        type=click.Choice(get_args(Task)),
+        help="tokens is a label for each token, as for parts of speech.  [default: entities]",
+    ),
+    click.option(
+        "--input-format", type=click.Choice(get_args(FormatName)), help="If it is misjudged."
     ),
     encoding,
     click.option("--token-column", metavar="NAME|N", help="Where the tokens are, counting from 1."),
     click.option("--tag-column", metavar="NAME|N", help="Where the tags are."),
-    click.option(
-        "--labels",
-        metavar="O,B-X,...",
-        default="",
-        callback=lambda _, __, text: tuple(filter(None, map(str.strip, text.split(",")))),
-        help="The tags that the integers 0, 1, ... stand for.",
-    ),
+    click.option("--labels", metavar="O,B-X,...", help="The tags that 0, 1, ... stand for."),
     click.option("--skip-bad-rows", is_flag=True, help="Pass over malformed rows, and count them."),
     click.option(
         "--tokeniser",
@@ -140,5 +146,25 @@ reading = bundled(
     click.option(
         "--splitting", type=click.Choice(get_args(Splitting)), help="For text with spans."
     ),
-    click.option("--text", type=PATH, help="The texts that 'extract' output points into."),
+    click.option("--text", type=PATH, help="The raw text, such as 'extract' output points into."),
+)
+predictions = together(
+    click.argument("files", nargs=-1, type=PATH),
+    click.option("--gold", type=PATH, help="The right labels."),
+    click.option("--gold-column", metavar="NAME|N", help="Where the gold's tags are."),
+    click.option(
+        "--label-map",
+        multiple=True,
+        metavar="[NAME:]OLD=NEW|auto",
+        help="Rename a type, or with =O drop it; auto infers the map. Repeatable.",
+    ),
+    config,
+    run,
+    reading,
+)
+combination = together(
+    k,
+    method,
+    vote_scheme,
+    click.option("--combiner", type=PATH, help="A file that 'fit' wrote."),
 )

@@ -4,6 +4,7 @@ import difflib
 import importlib.util
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 
 class EnsembleError(Exception):
@@ -20,6 +21,14 @@ class EnsembleError(Exception):
 
     def __str__(self) -> str:
         return f"{self.cause}\n  {self.remedy}" if self.remedy else self.cause
+
+
+class IncompleteError(EnsembleError):
+    """A job went on to its end, but part of it failed. `result` has what it did do."""
+
+    def __init__(self, cause: str, remedy: str = "", result: Any = None) -> None:
+        super().__init__(cause, remedy)
+        self.result = result
 
 
 class EnsembleWarning(UserWarning):

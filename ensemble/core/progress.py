@@ -1,12 +1,14 @@
 """How library code, which never prints, tells whoever is listening how far it has come."""
 
 import itertools
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple, TypeVar
 
 Item = TypeVar("Item")
+logger = logging.getLogger("ensemble")
 
 
 class Step(NamedTuple):
@@ -18,6 +20,10 @@ class Step(NamedTuple):
 
 Listener = Callable[[Step], None]
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+def listener() -> Listener | None:
+    return _listener.get()
 
 
 @contextmanager
@@ -74,6 +80,11 @@ def report(task: str, done: int, total: int, note: str = "") -> None:
     """Says how far a task has come. It is over when `done` reaches `total`."""
     if listener := _listener.get():
         listener(Step(task, done, total, note))
+
+
+def note(message: str) -> None:
+    """Logs something that a person who is watching would like to know."""
+    logger.info(message)
 
 
 def tracked(task: str, items: Sequence[Item]) -> Iterator[Item]:

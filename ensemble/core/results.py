@@ -19,6 +19,14 @@ class Table:
         """Returns the header and the rows as text that no terminal would obey."""
         return [list(map(_cell, row)) for row in (self.header, *self.rows)]
 
+    def trimmed(self) -> "Table":
+        """Returns the table without the columns that are empty in every row."""
+        kept = [n for n in range(len(self.header)) if any(_cell(row[n]) for row in self.rows)]
+        header, *rows = ([row[n] for n in kept] for row in (self.header, *self.rows))
+        return Table(
+            list(map(str, header)), rows, [p for p, n in enumerate(kept) if n in self.left]
+        )
+
     def __str__(self) -> str:
         """Returns lines that are never wrapped or cut, so that they can be searched and pasted."""
         from rich import console, table, text

@@ -17,7 +17,7 @@ from ensemble.core.corpus import Corpus
 def fewest_to_trust(
     dev: Predictions, combined: Annotation, plausible: Bools, recall: float
 ) -> int | None:
-    """How many of the first members must agree, to leave `recall` of `combined` as it is."""
+    """Returns how many of the first members must agree to leave `recall` of `combined` as is."""
     for count in range(2, len(dev)):
         first = dev.select(dev.names[:count])
         agreed = np.flatnonzero(plausible & ~stretches_with(disputed(first), plausible, dev.corpus))
@@ -41,7 +41,7 @@ def stretches_with(marked: Bools, plausible: Bools, corpus: Corpus) -> Bools:
 
 
 def deferring(own: Annotation, other: Annotation, skipped: Bools) -> Annotation:
-    """A member's opinion, completed by another's in the stretches that it skipped."""
+    """Returns a member's spans, completed by another's in the stretches that it skipped."""
     own, other = with_shared_types([own, other])
     positions = np.flatnonzero(skipped)
     taken = other.take(positions).placed_in(own.corpus, positions)

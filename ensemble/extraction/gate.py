@@ -19,7 +19,7 @@ _MOST_WORTH_KEEPING = 0.6
 class Gate:
     tagger: str
     threshold: float
-    """On the tagger's probability that a token is not O."""
+    """The least probability, by the tagger, that a token is not O."""
     dev_share: float
     """How much of the dev text it lets through."""
 
@@ -27,7 +27,7 @@ class Gate:
     def calibrated(
         cls, tagger: str, predicted: Annotation, gold: Annotation, recall: float
     ) -> Self | None:
-        """Lets through `recall` of new entities whole. None where that would save too little.
+        """Returns a gate that passes `recall` of new entities whole, unless it saves too little.
 
         The threshold is the conformal quantile of what each dev entity needs. With too few dev
         entities for that quantile, it is half of the lowest.
@@ -41,7 +41,7 @@ class Gate:
         return cls(tagger, threshold, share) if share <= _MOST_WORTH_KEEPING else None
 
     def passes(self, predicted: Annotation) -> Bools:
-        """For each token, given this gate's tagger's predictions."""
+        """Returns which tokens go on to the costly taggers, given its own tagger's predictions."""
         return _highest_nearby(predicted) >= self.threshold
 
     def __str__(self) -> str:
@@ -49,7 +49,7 @@ class Gate:
 
 
 def _highest_nearby(predicted: Annotation) -> Floats:
-    """For each token, the highest chance of an entity in its short sentence, or near it."""
+    """Returns each token's highest chance of an entity near it, or in its short sentence."""
     assert predicted.probabilities is not None
     chances = predicted.probabilities[:, 1:].sum(axis=1)
     bounds = predicted.corpus.sentence_bounds

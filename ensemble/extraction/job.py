@@ -6,27 +6,30 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 from ensemble.core import machine, progress
-from ensemble.core.errors import require_extra, warn
+from ensemble.core.errors import counted, warn
+from ensemble.core.results import Result
 from ensemble.core.workers import map_in_order
 from ensemble.extraction.output import resuming
 from ensemble.extraction.passages import CHARACTERS, batches
 from ensemble.extraction.sources import Sources
 from ensemble.extraction.task import Batch, BatchResults, Task
 from ensemble.runs.models import model_hash
-from ensemble.storage.files import fingerprint
+from ensemble.storage.files import fingerprint, is_stream
 
 _TASK = "extracting"
 
 
 @dataclass
-class ExtractionCounts:
-    """Of this sitting alone."""
+class Extraction(Result):
+    """Counts for this invocation, without the batches that an earlier one had finished."""
 
-    batches_kept: int = 0
+    cascade: str
+    resumed_batches: int = 0
     entities: int = 0
     words: int = 0
     seconds: float = 0.0
@@ -35,20 +38,31 @@ class ExtractionCounts:
     def rate(self) -> str:
         return f"{self.words / max(self.seconds, 1e-3):,.0f} words a second"
 
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def blocks(self) -> Iterator[str]:
+        resumed = "resumed, and found " if self.resumed_batches else ""
+        found = f"{counted(self.entities, 'entity', 'entities')} in {counted(self.words, 'word')}"
+        yield f"{resumed}{found}, at {self.rate} ({self.cascade})"
+
 
 @dataclass(frozen=True)
-class Extraction:
+class ExtractionJob:
     task: Task
     sources: Sources
     jobs: int | None = None
     ray: str | None = None
 
-    def into_file(self, output: Path) -> ExtractionCounts:
+    def into_file(self, output: Path) -> Extraction:
+        if is_stream(output):  # It can be neither resumed nor replaced.
+            with output.open("ab") as pipe:
+                return self.into(pipe.write)
         with resuming(output, self._fingerprint()) as file:
             return self.into(file.add, skipping=file.state.batches)
 
-    def into(self, write: Callable[[bytes], object], skipping: int = 0) -> ExtractionCounts:
-        counts, total = ExtractionCounts(skipping), self.sources.size()
+    def into(self, write: Callable[[bytes], object], skipping: int = 0) -> Extraction:
+        counts, total = Extraction(str(self.task.cascade), skipping), self.sources.size()
         positions: deque[int] = deque()
 
         def to_do() -> Iterator[Batch]:
@@ -72,8 +86,8 @@ class Extraction:
     def _results(self, to_do: Iterator[Batch]) -> BatchResults:
         if self.ray is None:
             gpus = len(machine.gpus()) if self.task.cascade.is_costly else 0
-            return map_in_order(self.task, to_do, self.jobs or gpus or machine.cores())
-        require_extra("ray", "--ray", "ray")
+            jobs = machine.workers(self.jobs or gpus or machine.cores())
+            return map_in_order(self.task, to_do, jobs)
         from ensemble.extraction.cluster import run_on_ray
 
         return run_on_ray(self.task, to_do, self.ray)
@@ -83,8 +97,9 @@ class Extraction:
             return secrets.token_hex(8)
         cascade = self.task.cascade
         models = {name: model_hash(model) for name, model in cascade.models.items()}
-        savings = (cascade.gate, cascade.lazy, cascade.early_exit)
-        choices = (cascade.combiner, savings, self.task.tokeniser)
+        combiner = asdict(cascade.combiner)
+        savings = (cascade.gate, cascade.lazy, cascade.early_exit, cascade.min_probability)
+        choices = (combiner | {"path": None}, savings, self.task.tokeniser)
         return fingerprint(
             self.sources.metadata_hash(), models, repr(choices), self.task.front_page, CHARACTERS
         )

@@ -24,7 +24,7 @@ class ResumeState:
 
 
 def working_files(output: Path) -> tuple[Path, Path, Path]:
-    """The lines so far, the bookmark and the lock."""
+    """Returns where to keep the lines so far, the state to resume from, and the lock."""
     folder, name = output.parent, output.name
     return folder / f"{name}.partial", folder / f".{name}.bookmark", folder / f".{name}.lock"
 
@@ -37,7 +37,7 @@ class Output:
     _packed: bool
 
     def add(self, lines: bytes) -> None:
-        """One batch's. They are on the disk before the bookmark says so."""
+        """Appends one batch's lines, which are on the disk before the state says so."""
         self._file.write(gzip.compress(lines, 6, mtime=0) if self._packed else lines)
         self._file.flush()
         os.fsync(self._file.fileno())
@@ -48,10 +48,10 @@ class Output:
 
 @contextmanager
 def resuming(output: Path, job: str) -> Iterator[Output]:
-    """`output` itself appears only when the block ends well."""
+    """Yields the partial file to add to. `output` itself appears when the block ends well."""
     output = output.resolve()
     partial, state_file, lock = working_files(output)
-    with locked(lock, output):
+    with locked(lock, output, temporary=True):
         state = _saved_state(state_file, partial, job)
         try:
             with partial.open("ab") as file:
@@ -63,7 +63,6 @@ def resuming(output: Path, job: str) -> Iterator[Output]:
         finally:
             if not state.batches:
                 remove(partial)
-            remove(lock)
 
 
 def _saved_state(path: Path, partial: Path, job: str) -> ResumeState:

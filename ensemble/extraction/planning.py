@@ -1,18 +1,21 @@
-"""Chooses a run's committee: who sits on it, in which form, and what saves them work."""
+"""Plans a run's cascade: which taggers read, in which form, and what saves them work."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.predictions import Predictions
 from ensemble.core import machine
 from ensemble.core.errors import EnsembleError, suggest, warn
 from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.early_exit import fewest_to_trust
 from ensemble.extraction.gate import RECALL, Gate
 from ensemble.runs.models import kind_in
-from ensemble.runs.run import Run
+from ensemble.runs.run import TrainedRun
 from ensemble.storage.files import files_in
 
 
@@ -23,29 +26,30 @@ class ExtractionOptions:
     taggers: tuple[str, ...] = ()
     exact: bool = False
     gate_recall: float = RECALL
+    min_probability: float | None = None
+    on_gpus: bool | None = None
+    """Whether the work will be done on GPUs. By default, whether this machine has any."""
 
 
-def build_cascade(run: Run, options: ExtractionOptions, *, raw_text: bool = True) -> Cascade:
+def build_cascade(run: TrainedRun, options: ExtractionOptions, *, raw_text: bool = True) -> Cascade:
     able = run.text_readers if raw_text else run.taggers
-    members = _members(run, able, options.taggers)
-    combiner = run.combiner(
-        members, options.method or ("vote" if options.taggers else None), options.k
-    )
-    models = {name: run.model(name) for name in combiner.taggers}
-    exact = Cascade(combiner, models)
-    if options.exact or not exact.is_costly:
-        return exact
-
-    if not machine.gpus():
-        models = {name: run.quantised(name) or model for name, model in models.items()}
-    models = dict(sorted(models.items(), key=lambda item: _cost(item[1])))
-    if gate := _gate(run, able, models, options.gate_recall):
-        models = {gate.tagger: run.model(gate.tagger)} | models
-    lazy = Cascade(combiner, models, gate, lazy=True)
-    return replace(lazy, early_exit=_early_exit(run, lazy, options.gate_recall))
+    members = choose_members(run, able, options.taggers)
+    method = options.method or ("vote" if options.taggers else None)
+    combiner = run.combiner(members, method, options.k)
+    cascade = Cascade(combiner, {name: run.model(name) for name in combiner.taggers})
+    if options.exact or not cascade.is_costly:
+        dev = None if combiner.calibration else _dev(run, combiner, combiner.taggers)
+    else:
+        gates = _possible_gates(run, able, combiner)
+        dev = _dev(run, combiner, list(dict.fromkeys([*combiner.taggers, *gates])))
+        cascade = _with_savings(cascade, run, dev, gates, options)
+    cascade = replace(cascade, combiner=_calibrated(cascade, dev) if dev else combiner)
+    return replace(cascade, min_probability=options.min_probability or 0.0)
 
 
-def _members(run: Run, able: tuple[str, ...], chosen: tuple[str, ...]) -> tuple[str, ...]:
+def choose_members(
+    run: TrainedRun, able: tuple[str, ...], chosen: tuple[str, ...]
+) -> tuple[str, ...]:
     if not able:
         raise EnsembleError(
             f"{run.folder.path}: none of its taggers can read raw text",
@@ -60,39 +64,73 @@ def _members(run: Run, able: tuple[str, ...], chosen: tuple[str, ...]) -> tuple[
     return tuple(dict.fromkeys(chosen)) or able
 
 
+def _dev(run: TrainedRun, combiner: Combiner, names: Sequence[str]) -> LabelledPredictions | None:
+    if "dev" not in run.tagged_splits:
+        return None
+    try:
+        dev = run.predictions("dev", only=names, label_map=combiner.label_map)
+    except EnsembleError as error:
+        warn(f"going on without a gate or probabilities, which are set on dev: {error.cause}")
+        return None
+    return dev if len(dev.predictions) == len(names) else None
+
+
+def _possible_gates(run: TrainedRun, able: tuple[str, ...], combiner: Combiner) -> list[str]:
+    """Returns the cheap taggers: those that vote if there are any, since they run anyway."""
+    cheap = [name for name in able if kind_in(run.model(name)).cheap]
+    return [name for name in cheap if name in combiner.taggers] or cheap
+
+
+def _with_savings(
+    exact: Cascade,
+    run: TrainedRun,
+    dev: LabelledPredictions | None,
+    gates: list[str],
+    options: ExtractionOptions,
+) -> Cascade:
+    models = dict(exact.models)
+    if not (machine.gpus() if options.on_gpus is None else options.on_gpus):
+        models = {name: run.quantised(name) or model for name, model in models.items()}
+    models = dict(sorted(models.items(), key=lambda item: _cost(item[1])))
+    if dev is None:
+        return Cascade(exact.combiner, models, lazy=True)
+    members = dev.predictions.members
+    calibrated = (
+        Gate.calibrated(name, members[name], dev.require_gold(), options.gate_recall)
+        for name in gates
+        if members[name].probabilities is not None
+    )
+    if gate := min(filter(None, calibrated), key=lambda gate: gate.dev_share, default=None):
+        models = {gate.tagger: run.model(gate.tagger)} | models
+    lazy = Cascade(exact.combiner, models, gate, lazy=True)
+    return replace(lazy, early_exit=_early_exit(lazy, dev.predictions, options.gate_recall))
+
+
 def _cost(model: Path) -> tuple[bool, int]:
-    """Size stands in for time, since a timing would let the order differ from day to day."""
+    """Lets size stand in for time, since a timing would make the order differ from day to day."""
     return not kind_in(model).cheap, sum(file.stat().st_size for file in files_in(model))
 
 
-def _gate(run: Run, able: tuple[str, ...], voters: dict[str, Path], recall: float) -> Gate | None:
-    """Of the cheap taggers, the one that lets least through. A voter has to run anyway."""
-    cheap = [name for name in able if kind_in(run.model(name)).cheap]
-    if not (candidates := [name for name in cheap if name in voters] or cheap):
-        return None
-    try:
-        dev = run.predictions("dev", only=candidates)
-    except EnsembleError as error:
-        warn(f"going on without a gate, which needs the dev predictions: {error.cause}")
-        return None
-    gates = (
-        Gate.calibrated(name, dev.predictions.members[name], dev.require_gold(), recall)
-        for name in dev.predictions.with_probabilities
-    )
-    return min(filter(None, gates), key=lambda gate: gate.dev_share, default=None)
+def _skips_exactly(combiner: Combiner) -> bool:
+    """Returns whether the combiner can tell for certain what later members may skip."""
+    return type(combiner).undecided is not Combiner.undecided
 
 
-def _early_exit(run: Run, cascade: Cascade, recall: float) -> int | None:
+def _early_exit(cascade: Cascade, dev: Predictions, recall: float) -> int | None:
     combiner, gate = cascade.combiner, cascade.gate
-    if type(combiner).undecided is not Combiner.undecided:
-        return None  # It knows for certain what can be skipped.
-    try:
-        dev = run.predictions("dev", only=list(cascade.models)).predictions
-    except EnsembleError:
-        return None
     voters = dev.select([name for name in cascade.models if name in combiner.taggers])
-    if voters.with_probabilities != voters.names:
-        return None  # One without them could not stand in for another.
+    # A member with no probabilities could not stand in for another.
+    if _skips_exactly(combiner) or voters.with_probabilities != voters.names:
+        return None
     everything = np.ones(len(dev.corpus), dtype=bool)
     plausible = gate.passes(dev.members[gate.tagger]) if gate else everything
     return fewest_to_trust(voters, combiner.combine(voters), plausible, recall)
+
+
+def _calibrated(cascade: Cascade, dev: LabelledPredictions) -> Combiner:
+    """Calibrates on dev as the cascade would read it, so that a skip does not pass for a no."""
+    combiner = cascade.combiner
+    if combiner.calibration and not (cascade.lazy and _skips_exactly(combiner)):
+        return combiner
+    predictions = cascade.replay(dev.predictions) if cascade.lazy else dev.predictions
+    return combiner.calibrated(predictions, dev.require_gold())

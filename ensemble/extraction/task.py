@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from ensemble.core.errors import EnsembleWarning
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.extraction.cascade import Cascade
-from ensemble.extraction.extractor import Entity, find_entities
+from ensemble.extraction.entities import Entity, find_entities
 from ensemble.extraction.passages import Passage
 
 Batch = Sequence[Passage]

@@ -2,10 +2,11 @@
 
 import contextlib
 import itertools
+import os
 import re
 import tomllib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -13,9 +14,9 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, ValidationError
 
 from ensemble.core.errors import EnsembleError, suggest
+from ensemble.core.schemes import TOKENS, Task
 from ensemble.core.tagger import Table, Tagger
-from ensemble.core.tokenisers import Splitting, TokeniserName
-from ensemble.formats.reading import FormatName, ReadOptions
+from ensemble.formats.settings import ReadTable
 from ensemble.runs.kinds import tagger_class
 from ensemble.storage.files import content_hash
 from ensemble.storage.paths import expand
@@ -25,46 +26,30 @@ Model = TypeVar("Model", bound=BaseModel)
 Key = tuple[str | int, ...]
 Source = Annotated[str, Field(min_length=1)]  # An empty one would be the config's whole folder.
 Sources = Annotated[tuple[Source, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
-Labels = Annotated[
-    tuple[str, ...],
-    BeforeValidator(lambda v: list(map(str.strip, v.split(","))) if isinstance(v, str) else v),
-]
+DEFAULT_CONFIG = Path("ensemble.toml")
+SPLITS = ("train", "dev", "test")
 TAGGER_NAME = r"\w[\w.+-]*"
 _STATEMENT = re.compile(r"(?m)^[ \t]*(?:\[|[\w.\"' \t-]+=)")
 
 
-class ReadTable(Table):
-    """The keys that say how to read a file."""
-
-    tokeniser: TokeniserName | None = None
-    splitting: Splitting | None = None
-    input_format: FormatName | None = None
-    encoding: str | None = None
-    token_column: int | str | None = None
-    tag_column: int | str | None = None
-    labels: Labels = ()
-    skip_bad_rows: bool = False
-
-    @property
-    def read_options(self) -> ReadOptions:
-        return ReadOptions(**self.model_dump(include=set(ReadTable.model_fields)))
-
-
 class DataTable(ReadTable):
-    train: Sources = Field(min_length=1)
-    dev: Sources = Field(min_length=1)
+    train: Sources = ()
+    dev: Sources = ()
     test: Sources = ()
+    label_bare_citations: bool = False
 
 
 class _ConfigFile(Table):
     run: str | None = None
     seed: NonNegativeInt = 0
-    data: DataTable
+    data: DataTable = DataTable()
     taggers: dict[str, dict[str, Any]] = Field(min_length=1)
 
 
 @dataclass(frozen=True)
 class TaggerSpec:
+    """A tagger as the config describes it, before any training."""
+
     name: str
     kind: str
     settings: Tagger.Settings
@@ -74,7 +59,7 @@ class TaggerSpec:
 
     @cached_property
     def choices(self) -> dict[str, Any]:
-        """What a trained tagger depends on.
+        """The settings that a trained tagger depends on.
 
         Defaults are left out, so that a release with a new key outdates nothing. A file counts
         by what it holds, and not by where it lies.
@@ -99,48 +84,92 @@ def _by_content(value: Any) -> Any:
 
 @dataclass(frozen=True)
 class Config:
-    path: Path
+    folder: Path
+    """What its paths are relative to."""
     run: Path
     data: DataTable
     members: tuple[TaggerSpec, ...]
 
     def files(self) -> dict[str, list[Path]]:
-        """The files of each split that has any."""
-        sources = {"train": self.data.train, "dev": self.data.dev, "test": self.data.test}
+        """Returns the files of each split that has any."""
+        sources = {split: getattr(self.data, split) for split in SPLITS}
         return {
-            split: [path for source in names for path in expand(source, self.path.parent)]
+            split: [path for source in names for path in expand(source, self.folder)]
             for split, names in sources.items()
             if names
         }
+
+    def describe(self) -> dict[str, Any]:
+        """Returns the config as a run records it, with every default filled in."""
+        return {
+            "folder": Path(os.path.relpath(self.folder.resolve(), self.run.resolve())).as_posix(),
+            "data": self.data.model_dump(mode="json"),
+            "taggers": {member.name: member.describe() for member in self.members},
+        }
+
+    @classmethod
+    def recorded(cls, described: Mapping[str, Any], run: Path) -> "Config":
+        """Returns the config that `describe` gave for the run in this folder."""
+        if "folder" not in described:
+            raise EnsembleError(
+                f"{run}: does not record where its data lies", "Open the run by its config."
+            )
+        folder = (run.resolve() / described["folder"]).resolve()
+        keys = {key: described[key] for key in ("data", "taggers")}
+        return replace(config_from_keys(keys, folder), run=run)
 
 
 def read_config(path: Path) -> Config:
     if not path.is_file():
         raise EnsembleError(
             f"{path}: there is no such config",
-            "Write one with 'ensemble init', or name another with -c.",
+            "Write one with 'ensemble init', or name another as `config`.",
         )
     source = _Source(path, re.sub(r"\r\n?", "\n", read_text(path).content))
-    file = source.validate(_ConfigFile, source.parse(), ())
+    return _config(source, source.parse())
+
+
+def config_from_keys(keys: Mapping[str, Any], folder: Path = Path()) -> Config:
+    """Returns the config that a file `ensemble.toml` with these keys would be, in `folder`."""
+    return _config(_Source(folder / DEFAULT_CONFIG, None), _with_paths_as_text(keys))
+
+
+def _with_paths_as_text(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _with_paths_as_text(inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_with_paths_as_text, value))
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _config(source: "_Source", keys: dict[str, Any]) -> Config:
+    file = source.validate(_ConfigFile, keys, ())
     members: dict[str, TaggerSpec] = {}
     for entry, table in file.taggers.items():
-        for member in _members(source, entry, {"seed": file.seed} | table):
+        for member in _members(source, entry, {"seed": file.seed} | table, file.data.task):
             if (other := members.setdefault(member.name.casefold(), member)) is not member:
                 cause = f"{member.name!r} repeats {other.name!r}, or differs only in case"
                 remedy = "Each tagger needs its own name, and macOS and Windows ignore case."
                 raise source.error(("taggers", entry), cause, remedy)
-    run = Path(file.run or f"runs/{path.stem}").expanduser()
-    return Config(path, path.parent / run, file.data, tuple(members.values()))
+    if learner := next((member for member in members.values() if member.learns), None):
+        for split in ("train", "dev"):
+            if not getattr(file.data, split):
+                remedy = f"{learner.name} learns from train, and is judged on dev."
+                raise source.error(("data", split), "this is missing", remedy)
+    run = Path(file.run or f"runs/{source.path.stem}").expanduser()
+    folder = source.path.parent
+    return Config(folder, folder / run, file.data, tuple(members.values()))
 
 
 @dataclass(frozen=True)
 class _Source:
-    """A config's text, for errors that give the line."""
+    """Where a config came from, for errors that give the line. A dict has no text."""
 
     path: Path
-    text: str
+    text: str | None
 
     def parse(self) -> dict[str, Any]:
+        assert self.text is not None
         try:
             return tomllib.loads(self.text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -167,19 +196,20 @@ class _Source:
         raise self.error(key, fault["msg"].removeprefix("Value error, "))
 
     def error(self, key: Key, cause: str, remedy: str = "") -> EnsembleError:
-        place = f"{self.path}:{self._line_of(key)}"
+        place = "`config`" if self.text is None else f"{self.path}:{_line_of(key, self.text)}"
         return EnsembleError(f"{place}: {'.'.join(map(str, key))}: {cause}", remedy)
 
-    def _line_of(self, key: Key) -> int:
-        """tomllib keeps no positions, so this finds the statement that adds the most of `key`."""
-        most, start, found = 0, 0, (0, 0)
-        for end in [*(match.start() for match in _STATEMENT.finditer(self.text)), len(self.text)]:
-            with contextlib.suppress(tomllib.TOMLDecodeError):  # Within a value of several lines.
-                if (depth := _depth(tomllib.loads(self.text[:end]), key)) > most:
-                    most, found = depth, (start, end)
-                start = end
-        within = re.compile(rf"\b{re.escape(str(key[-1]))}\s*=").search(self.text, *found)
-        return self.text.count("\n", 0, within.start() if within else found[0]) + 1
+
+def _line_of(key: Key, text: str) -> int:
+    """Finds the statement that adds the most of `key`, since tomllib keeps no positions."""
+    most, start, found = 0, 0, (0, 0)
+    for end in [*(match.start() for match in _STATEMENT.finditer(text)), len(text)]:
+        with contextlib.suppress(tomllib.TOMLDecodeError):  # Within a value of several lines.
+            if (depth := _depth(tomllib.loads(text[:end]), key)) > most:
+                most, found = depth, (start, end)
+            start = end
+    within = re.compile(rf"\b{re.escape(str(key[-1]))}\s*=").search(text, *found)
+    return text.count("\n", 0, within.start() if within else found[0]) + 1
 
 
 def _depth(value: Any, key: Key) -> int:
@@ -191,7 +221,7 @@ def _depth(value: Any, key: Key) -> int:
     return depth
 
 
-def _members(source: _Source, name: str, table: dict[str, Any]) -> Iterator[TaggerSpec]:
+def _members(source: _Source, name: str, table: dict[str, Any], task: Task) -> Iterator[TaggerSpec]:
     """A list of schemes or seeds makes a tagger of each, named like `crf-BIO-1`."""
     key = ("taggers", name)
     if not re.fullmatch(TAGGER_NAME, name):
@@ -203,6 +233,11 @@ def _members(source: _Source, name: str, table: dict[str, Any]) -> Iterator[Tagg
     except EnsembleError as error:
         cause = error.cause if kind else "this is missing"
         raise source.error((*key, "kind"), cause, error.remedy) from None
+    if task == "tokens":
+        if settings.setdefault("scheme", TOKENS.name) != TOKENS.name:
+            raise source.error((*key, "scheme"), "the task 'tokens' has none", "Leave it out.")
+    elif settings.get("scheme") == TOKENS.name:
+        raise source.error((*key, "scheme"), "this is no scheme", 'Set task = "tokens" in [data].')
     varied = [k for k in ("scheme", "seed") if isinstance(table.get(k), list) and table[k]]
     for values in itertools.product(*(table[k] for k in varied)):
         chosen = source.validate(

@@ -22,7 +22,7 @@ class Manifest:
     kind: str
     settings: dict[str, Any]
     fingerprint: str
-    """Of the settings and the data that it was trained with."""
+    """A hash of the settings and the data that it was trained with."""
     files: dict[str, str]
 
 
@@ -46,8 +46,13 @@ def load_tagger(folder: Path) -> Tagger:
     return tagger
 
 
+def unloaded_tagger(folder: Path) -> Tagger:
+    """Returns the tagger without its weights, to ask what it can do."""
+    return kind_in(folder)(learned_settings(folder))
+
+
 def learned_settings(folder: Path) -> Tagger.Settings:
-    """As `fit` left them."""
+    """Returns a saved tagger's settings as `fit` left them."""
     return kind_in(folder).Settings.model_validate(read_manifest(folder).settings)
 
 
@@ -56,7 +61,7 @@ def kind_in(folder: Path) -> type[Tagger]:
 
 
 def model_hash(folder: Path) -> str:
-    """Changes whenever the model does."""
+    """Returns a hash that changes whenever the model does."""
     return fingerprint(asdict(read_manifest(folder)))
 
 

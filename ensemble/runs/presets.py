@@ -16,13 +16,15 @@ def preset_files() -> dict[str, Path]:
 
 
 def write_preset(name: str, folder: Path) -> list[Path]:
-    """Writes `ensemble.toml`, and the sample if the preset uses it. Overwrites nothing."""
+    """Writes `ensemble.toml`, and what the preset needs of the sample. Overwrites nothing."""
     presets = preset_files()
     if name not in presets:
         raise EnsembleError(f"unknown preset {name!r}", suggest(name, presets))
     sources = {folder / "ensemble.toml": presets[name]}
-    if tomllib.loads(presets[name].read_text("utf-8"))["data"]["train"] == "data/train.conll":
-        sources |= {folder / "data" / path.name: path for path in files_in(_BUNDLE / "data")}
+    data = tomllib.loads(presets[name].read_text("utf-8")).get("data")
+    if data is None or data["train"] == "data/train.conll":
+        sample = files_in(_BUNDLE / "data") if data else [_BUNDLE / "data" / "new-text.txt"]
+        sources |= {folder / "data" / path.name: path for path in sample}
     for target, source in sources.items():
         if target.exists() and target.read_bytes() != source.read_bytes():
             raise EnsembleError(f"{target}: already exists", "Move it, or name another folder.")

@@ -1,4 +1,4 @@
-"""A run that has been trained: its predictions, and the combination to use."""
+"""A run that has been trained: its models, its predictions, and the combination to use."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,12 +8,12 @@ from typing import Self
 
 from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.predictions import LabelMap
 from ensemble.combiners.registry import check_method, learner, make_combiner
-from ensemble.combiners.storage import load_combiner
 from ensemble.core.errors import EnsembleError, warn
-from ensemble.formats.files import read
-from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.runs.config import read_config
+from ensemble.formats.reading import Reading
+from ensemble.formats.stored_labels import read_labels
+from ensemble.runs.config import Config, read_config
 from ensemble.runs.models import model_hash, read_manifest
 from ensemble.runs.run_folder import (
     FINAL_TEST,
@@ -30,19 +30,26 @@ _DATA_BEHIND = {OUT_OF_FOLD: "train", FINAL_TEST: "test"}
 
 
 @dataclass(frozen=True)
-class Run:
+class TrainedRun:
+    """A run folder as its record stood when it was read. Nothing here writes to it."""
+
     folder: RunFolder
     record: RunRecord
-    config: Path | None = None
+    config_file: Path | None = None
 
     @classmethod
     def open(cls, path: Path) -> Self:
         folder = RunFolder(path)
         record = folder.read_record()
-        if not record.taggers:
+        if not record.members:
             raise EnsembleError(f"{path}: no tagger is finished", "Run 'ensemble train-all'.")
-        if unfinished := [n for n in record.config.get("taggers", ()) if n not in record.taggers]:
+        if unfinished := [n for n in record.config.get("taggers", ()) if n not in record.members]:
             warn(f"{path}: going on without {', '.join(unfinished)}, not yet trained")
+        if record.outdated:
+            warn(
+                f"{path}: using the old model of {', '.join(record.outdated)}, "
+                "until 'ensemble train-all' has trained it on the present settings and data"
+            )
         return cls(folder, record)
 
     @classmethod
@@ -63,6 +70,13 @@ class Run:
         return cls(run.folder, run.record, path)
 
     @property
+    def config(self) -> Config:
+        """Its config file as that now is, or without one the config that it was trained with."""
+        if self.config_file:
+            return read_config(self.config_file)
+        return Config.recorded(self.record.config, self.folder.path)
+
+    @property
     def taggers(self) -> tuple[str, ...]:
         return tuple(self.record.members)
 
@@ -78,77 +92,113 @@ class Run:
     def tagged_splits(self) -> list[str]:
         return [split for split in self.splits if self.record.data[split].tagged]
 
+    @property
+    def fingerprints(self) -> dict[str, str]:
+        return {name: tagger.fingerprint for name, tagger in self.record.members.items()}
+
     def model(self, name: str) -> Path:
-        """The final model if there is one and it is up to date, else the first."""
+        """Returns the final model's folder if it is as new as the first model, else the first's."""
         final = self.folder.final(name)
         if self.record.final and name in self.record.final.taggers and final.exists():
-            if name in self.record.current(self.record.final):
+            if name in self.record.current(self.record.final) or name in self.record.outdated:
                 return final
             warn(f"{final}: passed over, as out of date; 'ensemble train-all --final' renews it")
         return self.folder.tagger(name)
 
     def quantised(self, name: str) -> Path | None:
-        """A faster copy of `model`, if one was kept and can be run here."""
+        """Returns the folder of a faster copy of `model`, if one was kept and can be run here."""
         folder = self.folder.quantised(name)
         if not (folder.exists() and find_spec("onnxruntime")):
             return None
         return folder if read_manifest(folder).fingerprint == model_hash(self.model(name)) else None
 
     def files(self) -> list[Path]:
-        """What it is made of and from."""
+        """Returns the files that it is made of, and made from."""
         files = [self.folder.record_file, self.folder.combiner_file]
         files += [file for part in self.folder.parts for file in files_in(part)]
-        if self.config:
+        if self.config_file:
             data = (name for split in self.record.data.values() for name in split.files)
-            files += [self.config, *(self.config.parent / name for name in data)]
+            files += [self.config_file, *(self.config_file.parent / name for name in data)]
         return files
 
+    def source_of(self, split: str) -> Path | None:
+        """Returns the user's own file behind a split, if it is one file and its place is known."""
+        files = self.record.data[_DATA_BEHIND.get(split, split)].files
+        is_known = self.config_file or "folder" in self.record.config
+        if split == OUT_OF_FOLD or not is_known:
+            return None
+        paths = self.config.files().get(_DATA_BEHIND.get(split, split), [])
+        return paths[0] if files and len(paths) == 1 else None
+
     def readings(self, split: str, only: Sequence[str] = ()) -> dict[str, Reading]:
-        """Each tagger's predictions, if they are still as it wrote them."""
+        """Returns each tagger's predictions, having checked that they are as it wrote them."""
         taggers, command = self._predictors(split)
         if absent := [name for name in only or self.taggers if name not in taggers]:
             warn(f"going on without {', '.join(absent)}, which has no {split} predictions")
         taggers = {name: taggers[name] for name in only or taggers if name in taggers}
         files = {name: self.folder.predictions(split, name) for name in taggers}
+        data = self.record.data[_DATA_BEHIND.get(split, split)]
         for name, tagger in taggers.items():
-            predictions_hash = self.folder.predictions_hash(
-                split, name, self.record.data[_DATA_BEHIND.get(split, split)]
-            )
-            if predictions_hash != tagger.predicted.get(split):
+            if self.folder.predictions_hash(split, name, data) != tagger.predicted[split]:
                 raise EnsembleError(
                     f"{files[name]}: changed or missing, or its probabilities are",
                     f"Run 'ensemble {'distill' if name in self.record.distilled else command}' "
                     "to predict it again.",
                 )
-        return {name: read(path, ReadOptions()) for name, path in files.items()}
+        return {name: read_labels(path, self.record.task) for name, path in files.items()}
+
+    def gold(self, split: str) -> Reading | None:
+        data = self.record.data.get(_DATA_BEHIND.get(split, split))
+        path = self.folder.gold("test" if split == FINAL_TEST else split)
+        return read_labels(path, self.record.task) if data and data.tagged else None
 
     def predictions(
-        self, split: str, *, with_gold: bool = True, only: Sequence[str] = ()
+        self, split: str, *, only: Sequence[str] = (), label_map: LabelMap | None = None
     ) -> LabelledPredictions:
-        readings, gold = self.readings(split, only), None
-        if with_gold and self.record.data[_DATA_BEHIND.get(split, split)].tagged:
-            gold = read(self.folder.gold("test" if split == FINAL_TEST else split), ReadOptions())
-        return LabelledPredictions.of(readings, gold)
+        readings = self.readings(split, only)
+        return LabelledPredictions.of(readings, self.gold(split), saved_map=label_map or None)
+
+    def saved_combiner(self) -> Combiner | None:
+        path = self.folder.combiner_file
+        return Combiner.load(path) if path.exists() else None
 
     def combiner(
-        self, taggers: tuple[str, ...], method: str | None, k: int | None, vote_scheme: str = "BIO"
+        self,
+        taggers: tuple[str, ...],
+        method: str | None,
+        k: int | None,
+        vote_scheme: str = "BIO",
+        label_map: LabelMap | None = None,
     ) -> Combiner:
-        """The saved combiner, unless `method` or `k` asks for another. Else a majority vote."""
-        overridden = method or k is not None or vote_scheme != "BIO"
-        if not overridden and (saved := self._saved(taggers)):
-            return saved
-        if not (kind := learner(method or "vote")):
-            return make_combiner(method or "vote", taggers, k, vote_scheme)
-        check_method(kind.method, k)
-        dev = self.predictions("dev")
-        return kind.fit(dev.predictions.select(taggers), dev.require_gold())
+        """Returns the saved combiner, unless an argument asks for another, or else a majority vote.
 
-    @property
-    def fingerprints(self) -> dict[str, str]:
-        return {name: tagger.fingerprint for name, tagger in self.record.members.items()}
+        A method that learns is fitted on dev. Types keep the names that the saved combiner gives.
+        """
+        saved = self.saved_combiner()
+        if saved and not (method or k is not None or vote_scheme != "BIO" or label_map):
+            if missing := [name for name in saved.taggers if name not in taggers]:
+                raise EnsembleError(
+                    f"{saved.path}: needs {', '.join(missing)}, which the run lacks",
+                    "Choose again with 'ensemble search-combos'.",
+                )
+            saved.warn_if_outdated(self.fingerprints)
+            return saved
+        label_map = label_map or (saved.label_map if saved else {})
+        if not (kind := learner(method or "vote")):
+            rule = make_combiner(method or "vote", taggers, k, vote_scheme)
+            return replace(rule, label_map=label_map)
+        check_method(kind.method, k)
+        if (
+            "dev" not in self.splits
+            and saved
+            and (saved.method, saved.taggers) == (method, taggers)
+        ):
+            return saved
+        dev = self.predictions("dev", only=taggers, label_map=label_map)
+        return kind.fit(dev.predictions, dev.gold)
 
     def require_data(self, data: Mapping[str, SplitRecord]) -> None:
-        """That these are the tokens and labels that it was trained with."""
+        """Raises an error unless these are the tokens and labels that it was trained with."""
         now, then = (
             {s: d.fingerprint for s, d in each.items()} for each in (data, self.record.data)
         )
@@ -159,14 +209,13 @@ class Run:
             )
 
     def without_students(self) -> Self:
-        """Those that the saved combination has come to rely on stay."""
-        path = self.folder.combiner_file
-        needed = load_combiner(path).combiner.taggers if path.exists() else ()
+        """Returns the run without its distilled members, but for those that its combiner needs."""
+        needed = saved.taggers if (saved := self.saved_combiner()) else ()
         kept = {name: record for name, record in self.record.distilled.items() if name in needed}
         return replace(self, record=replace(self.record, distilled=kept))
 
     def _predictors(self, split: str) -> tuple[dict[str, MemberRecord], str]:
-        """The taggers that have predicted a split, and the command that has them do it."""
+        """Returns the taggers that have predicted a split, and the command that has them do it."""
         taggers, command = self.record.members, "train-all"
         if split == OUT_OF_FOLD:
             taggers, command = self.record.current(self.record.cross_validation), "cross-validate"
@@ -175,21 +224,13 @@ class Run:
         data = _DATA_BEHIND.get(split, split)
         if data not in self.record.data:
             remedy = f"Add {data} to the config's [data], and run 'ensemble {command}'."
-        elif any(split in tagger.predicted for tagger in taggers.values()):
-            return taggers, command
+            if not self.record.data:
+                remedy += " With no labels, 'ensemble fit --method unsupervised' takes `text`."
+        elif done := {
+            name: tagger for name, tagger in taggers.items() if split in tagger.predicted
+        }:
+            return done, command
         else:
-            remedy = f"Run 'ensemble {command}'{', without --with-test' * bool(taggers)}."
+            needs_no_test = split == FINAL_TEST and taggers
+            remedy = f"Run 'ensemble {command}'{', without --with-test' if needs_no_test else ''}."
         raise EnsembleError(f"{self.folder.path}: has no up-to-date {split} predictions", remedy)
-
-    def _saved(self, taggers: tuple[str, ...]) -> Combiner | None:
-        path = self.folder.combiner_file
-        if not path.exists():
-            return None
-        saved = load_combiner(path)
-        if missing := [name for name in saved.combiner.taggers if name not in taggers]:
-            raise EnsembleError(
-                f"{path}: needs {', '.join(missing)}, which the run lacks",
-                "Choose again with 'ensemble search-combos'.",
-            )
-        saved.warn_if_outdated(self.fingerprints, path)
-        return saved.combiner

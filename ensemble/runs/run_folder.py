@@ -9,6 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import StringConstraints
 
 from ensemble.core.errors import EnsembleError
+from ensemble.core.schemes import TOKENS, Task
 from ensemble.core.tagger import SchemeName
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.runs.config import TAGGER_NAME
@@ -26,7 +27,7 @@ class SplitRecord:
     files: dict[str, str]
     """Each file's SHA-256."""
     fingerprint: str
-    """Of the tokens and the labels, however they were stored."""
+    """A hash of the tokens and the labels, however they were stored."""
     tagged: bool
 
 
@@ -36,12 +37,12 @@ class MemberRecord:
     reads_raw_text: bool
     training_seconds: float
     predicted: dict[str, str]
-    """The seal of its predictions for each split."""
+    """A hash of its predictions for each split."""
 
 
 @dataclass(frozen=True)
 class Retraining:
-    """A later round, which trains the same taggers on train and dev together."""
+    """A later stage, which trains the same taggers on train and dev together."""
 
     with_test: bool
     folds: tuple[int, ...] = ()
@@ -50,7 +51,7 @@ class Retraining:
 
     @property
     def splits(self) -> tuple[str, ...]:
-        """Those that it learns from."""
+        """The splits that it learns from."""
         return ("train", "dev", "test") if self.with_test else ("train", "dev")
 
 
@@ -62,26 +63,37 @@ class RunRecord:
     tokeniser: Tokeniser
     versions: dict[str, str]
     taggers: dict[TaggerName, MemberRecord] = field(default_factory=dict)
-    """The finished ones, in the config's order."""
+    """The finished members, in the config's order."""
     final: Retraining | None = None
     cross_validation: Retraining | None = None
     distilled: dict[TaggerName, MemberRecord] = field(default_factory=dict)
     """Members that `distill` added, which the config does not name."""
+    outdated: dict[TaggerName, MemberRecord] = field(default_factory=dict)
+    """Members whose settings or data have changed, and whose old models serve in the meantime."""
 
     @property
     def members(self) -> dict[str, MemberRecord]:
-        return self.taggers | self.distilled
+        trained = self.outdated | self.taggers
+        ordered = {
+            name: trained[name] for name in self.config.get("taggers", ()) if name in trained
+        }
+        return ordered | trained | self.distilled
+
+    @property
+    def task(self) -> Task:
+        return "tokens" if self.scheme == TOKENS.name else "entities"
 
     def fingerprint(self, choices: Mapping[str, Any]) -> str:
-        """Of a tagger with these settings, trained on this run's data."""
-        return fingerprint(choices, [self.data[split].fingerprint for split in ("train", "dev")])
+        """Returns the hash of a tagger with these settings, trained on this run's data."""
+        learned = [self.data[split].fingerprint for split in ("train", "dev") if split in self.data]
+        return fingerprint(choices, learned)
 
     def later_fingerprint(self, name: str, later: Retraining) -> str:
         learned = [self.data[split].fingerprint for split in later.splits if split in self.data]
         return fingerprint(self.taggers[name].fingerprint, learned, later.folds)
 
     def current(self, later: Retraining | None) -> dict[str, MemberRecord]:
-        """The taggers of a later round whose settings and data have not changed since."""
+        """Returns the taggers of a later stage whose settings and data have not changed since."""
         return {
             name: later.taggers[name]
             for name in self.taggers
@@ -119,7 +131,7 @@ class RunFolder:
         return self.path / "quantised" / name
 
     def folds(self, name: str) -> Path:
-        """What an unfinished cross-validation has done so far."""
+        """Returns where an unfinished cross-validation keeps what it has done so far."""
         return self.path / "folds" / name
 
     def checkpoints(self, name: str, *, final: bool = False) -> Path:
@@ -129,10 +141,14 @@ class RunFolder:
         return self.path / "predictions" / split / f"{name}.conll"
 
     def predictions_hash(self, split: str, name: str, data: SplitRecord) -> str:
-        """A hash of a tagger's predictions as they now are, and of the data that they are for."""
+        """Returns a hash of a tagger's predictions as they now are, and of their data."""
         tags = self.predictions(split, name)
         files = (tags, tags.with_suffix(PROBABILITIES_SUFFIX))
         return fingerprint(data.fingerprint, [sha256(file) for file in files if file.exists()])
+
+    def log(self, name: str) -> Path:
+        """Returns where the traceback of a tagger's last crash is kept."""
+        return self.path / "logs" / f"{name}.log"
 
     def gold(self, split: str) -> Path:
         return self.path / "gold" / f"{split}.conll"

@@ -1,12 +1,14 @@
 """The train, dev and test data that a config names."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ensemble.core.errors import EnsembleError, warn
+from ensemble.core.schemes import TOKENS, Scheme
 from ensemble.formats.checks import find_problems
 from ensemble.formats.files import read_all
+from ensemble.formats.grobid import with_bare_citations
 from ensemble.formats.reading import Reading
 from ensemble.runs.config import Config
 from ensemble.runs.run_folder import SplitRecord
@@ -18,32 +20,41 @@ from ensemble.storage.paths import files_behind
 class Split:
     reading: Reading
     record: SplitRecord
+    scheme: Scheme
+    """The scheme in which the run keeps tags for it."""
 
 
 def read_splits(config: Config) -> dict[str, Split]:
-    splits = {}
+    splits: dict[str, Split] = {}
     for name, paths in config.files().items():
         reading = read_all(paths, name, config.data.read_options)
-        if name != "test" and not len(reading.tagged()):
+        is_needed = name == "train" or (name == "dev" and "train" in splits)
+        if is_needed and not len(reading.tagged()):
             raise EnsembleError(
                 f"{paths[0]}: there are no entities in {name}",
                 "Taggers learn from train and are chosen on dev, so both need some.",
             )
+        if config.data.label_bare_citations and is_needed:
+            reading = replace(reading, annotation=with_bare_citations(reading.tagged()))
         corpus, annotation = reading.corpus, reading.annotation
         content = fingerprint(
             corpus.tokens,
-            corpus.columns,
+            corpus.columns[: len(corpus.columns) - corpus.padded_columns],
             corpus.sentence_bounds.tolist(),
             corpus.document_bounds.tolist(),
             None if annotation is None else annotation.spans(),
         )
         record = SplitRecord(file_hashes(config, paths), content, annotation is not None)
-        splits[name] = Split(reading, record)
-    for problem in find_problems({name: split.reading for name, split in splits.items()}):
+        splits[name] = Split(
+            reading, record, TOKENS if config.data.task == "tokens" else reading.scheme
+        )
+    for problem in find_problems(
+        {name: split.reading for name, split in splits.items()}, with_notes=False
+    ):
         warn(problem)
     return splits
 
 
 def file_hashes(config: Config, paths: list[Path]) -> dict[str, str]:
     files = (file for path in paths for file in files_behind(path) if file == path or file.exists())
-    return {os.path.relpath(file, config.path.parent): sha256(file) for file in files}
+    return {os.path.relpath(file, config.folder): sha256(file) for file in files}

@@ -1,65 +1,63 @@
 """Cross-validation: each part of the labelled data is tagged by models that never saw it."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Ints
-from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted, warn
+from ensemble.core.errors import warn
+from ensemble.core.results import Result, Table, duration, percent
 from ensemble.core.schemes import Scheme
-from ensemble.formats.files import read
-from ensemble.formats.reading import ReadOptions
+from ensemble.formats.stored_labels import read_labels, write_labels
 from ensemble.runs.config import TaggerSpec
 from ensemble.runs.run_folder import FORMAT_VERSION, OUT_OF_FOLD, MemberRecord
 from ensemble.scoring.scores import Scores, score
 from ensemble.storage.files import remove
 from ensemble.storage.versioned import restore, store
-from ensemble.training.final import RetrainingStage
-from ensemble.training.job import Job, Result, Target, write_labels
+from ensemble.training.retraining import RetrainingStage
+from ensemble.training.job import Job, JobResult, Target
+from ensemble.training.stage import TrainingResult
 
 _TAGS, _DONE = "held-out.conll", "done.json"
 
 
-def cut_folds(corpus: Corpus, count: int | None) -> tuple[int, ...]:
-    """The bounds of `count` folds of like size, or with None of one fold a document.
+@dataclass(frozen=True)
+class CrossValidation(Result):
+    """Each tagger's scores on the folds that it did not learn from, pooled and one by one."""
 
-    Folds are runs of whole documents if there are enough, else of sentences: neighbours share
-    entities, so shuffling them apart would flatter the scores.
-    """
-    documents = len(corpus.documents)
-    if count is None:
-        if documents < 3:
-            raise EnsembleError(
-                f"cannot leave one document out of {documents}",
-                "Mark documents with -DOCSTART- rows or give a file each, or use --folds.",
-            )
-        return tuple(corpus.document_bounds.tolist())
-    if corpus.sentence_count < count:
-        raise EnsembleError(
-            f"cannot cut {counted(corpus.sentence_count, 'sentence')} into {count} folds",
-            "Ask for fewer with --folds.",
-        )
-    return _even_cuts(
-        corpus.document_bounds if documents >= count else corpus.sentence_bounds, count
-    )
+    run: Path
+    taggers: Sequence[TrainingResult]
+    folds: dict[str, list[Scores]]
 
+    def to_json(self) -> dict[str, Any]:
+        taggers = [
+            tagger.to_json("out_of_fold")
+            | {"folds": [fold.to_json() for fold in self.folds.get(tagger.member.name, ())]}
+            for tagger in self.taggers
+        ]
+        return {"run": str(self.run), "taggers": taggers}
 
-def _even_cuts(bounds: Ints, count: int) -> tuple[int, ...]:
-    places = [0]
-    for left in range(count, 0, -1):
-        start = bounds[places[-1]]
-        nearest = int(np.abs(bounds - start - (bounds[-1] - start) / left).argmin())
-        places.append(min(max(nearest, places[-1] + 1), len(bounds) - left))
-    return tuple(bounds[places].tolist())
+    def blocks(self) -> Iterator[Table]:
+        rows = []
+        for tagger in self.taggers:
+            f1s = [fold.f1 for fold in self.folds.get(tagger.member.name, ()) if fold.gold]
+            spread = (percent(pick(f1s, default=None)) for pick in (min, max))
+            cells = [*tagger.score_cells(), *spread, duration(tagger.seconds)]
+            rows.append([tagger.member.name, tagger.status, *cells])
+        header = ["tagger", "status", "P", "R", "F1", "worst fold", "best fold", "training"]
+        yield Table(header, rows, left=(0, 1))
 
 
 @dataclass
-class CrossValidation(RetrainingStage):
+class FoldTraining(RetrainingStage):
+    """Trains each member once a fold, and joins what they predict for the folds held out."""
+
+    title = " (folds)"
+
     def __post_init__(self) -> None:
         earlier = self.first.cross_validation
         self.earlier = earlier.taggers if earlier else {}
@@ -72,7 +70,7 @@ class CrossValidation(RetrainingStage):
         self.members = [member for member in self.members if member not in fixed]
 
     def begin(self) -> None:
-        write_labels(self.labelled, self.run.gold(OUT_OF_FOLD), self._scheme)
+        write_labels(self.labelled, self.folder.gold(OUT_OF_FOLD), self._scheme)
 
     def jobs(self, member: TaggerSpec) -> Iterator[Job]:
         everything = np.arange(len(self.labelled.corpus))
@@ -92,24 +90,24 @@ class CrossValidation(RetrainingStage):
     def job_count(self, member: TaggerSpec) -> int:
         return len(self._to_do(member))
 
-    def collect(self, job: Job, result: Result) -> None:
+    def collect(self, job: Job, result: JobResult) -> None:
         folder = job.checkpoints.parent
         store(folder / _DONE, {"seconds": result.training_seconds or 0.0}, FORMAT_VERSION)
         remove(folder / "model")
 
-    def gather(self, member: TaggerSpec, last: Result) -> Result:
+    def gather(self, member: TaggerSpec, last: JobResult) -> JobResult:
         folders = [self._folder(member, number) for number in range(self._count)]
-        parts = [read(folder / _TAGS, ReadOptions()).tagged() for folder in folders]
+        parts = [read_labels(folder / _TAGS, self.first.task).tagged() for folder in folders]
         joined = replace(Annotation.concatenate(parts), corpus=self.labelled.corpus)
-        write_labels(joined, self.run.predictions(OUT_OF_FOLD, member.name), self._scheme)
+        write_labels(joined, self.folder.predictions(OUT_OF_FOLD, member.name), self._scheme)
         remedy = "Delete it, and run this again."
         done = [restore(folder / _DONE, dict, FORMAT_VERSION, remedy) for folder in folders]
-        return Result(last.reads_raw_text, round(sum(fold["seconds"] for fold in done), 1))
+        return JobResult(last.reads_raw_text, round(sum(fold["seconds"] for fold in done), 1))
 
-    def predictions_hashes(self, member: TaggerSpec) -> dict[str, str]:
+    def predictions_hashes(self, name: str) -> dict[str, str]:
         return {
-            OUT_OF_FOLD: self.run.predictions_hash(
-                OUT_OF_FOLD, member.name, self.splits["train"].record
+            OUT_OF_FOLD: self.folder.predictions_hash(
+                OUT_OF_FOLD, name, self.splits["train"].record
             )
         }
 
@@ -118,17 +116,21 @@ class CrossValidation(RetrainingStage):
 
     def record(self, finished: dict[str, MemberRecord]) -> None:
         done = replace(self.plan, taggers=finished)
-        self.run.write_record(replace(self.first, cross_validation=done))
+        self.folder.write_record(replace(self.first, cross_validation=done))
         for name in finished:
-            remove(self.run.folds(name))
+            remove(self.folder.folds(name))
 
-    def scores(self, member: TaggerSpec) -> tuple[Scores, list[Scores]]:
-        """Over all the folds, and in each."""
-        predicted = read(self.run.predictions(OUT_OF_FOLD, member.name), ReadOptions()).tagged()
-        predicted = replace(predicted, corpus=self.labelled.corpus)
+    def scores(self, member: TaggerSpec) -> Scores:
+        return score(self._predicted(member), self.labelled)
+
+    def fold_scores(self, member: TaggerSpec) -> list[Scores]:
+        predicted = self._predicted(member)
         folds = itertools.starmap(np.arange, itertools.pairwise(self.plan.folds))
-        by_fold = [score(predicted.take(fold), self.labelled.take(fold)) for fold in folds]
-        return score(predicted, self.labelled), by_fold
+        return [score(predicted.take(fold), self.labelled.take(fold)) for fold in folds]
+
+    def _predicted(self, member: TaggerSpec) -> Annotation:
+        stored = read_labels(self.folder.predictions(OUT_OF_FOLD, member.name), self.first.task)
+        return replace(stored.tagged(), corpus=self.labelled.corpus)
 
     @property
     def _count(self) -> int:
@@ -136,13 +138,13 @@ class CrossValidation(RetrainingStage):
 
     @property
     def _scheme(self) -> Scheme:
-        return self.splits["train"].reading.scheme
+        return self.splits["train"].scheme
 
     def _folder(self, member: TaggerSpec, number: int) -> Path:
-        return self.run.folds(member.name) / self.fingerprint(member) / str(number)
+        return self.folder.folds(member.name) / self.fingerprint(member) / str(number)
 
     def _to_do(self, member: TaggerSpec) -> list[int]:
-        """If it was stopped just before joining the folds, the last is done again."""
+        """Returns the unfinished folds, or the last one if only their joining is left."""
         numbers = range(self._count)
         return [n for n in numbers if not (self._folder(member, n) / _DONE).exists()] or [
             numbers[-1]

@@ -1,55 +1,67 @@
-"""The ensemble labels raw text, and one tagger learns from that and from the gold labels."""
+"""One tagger learns from text that the ensemble has labelled, and from any gold labels."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
-import numpy as np
-
-from ensemble.core import progress
 from ensemble.core.annotation import Annotation
-from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
-from ensemble.core.tokenisers import Tokeniser
-from ensemble.extraction.cascade import Cascade
-from ensemble.extraction.passages import batches
-from ensemble.extraction.sources import Sources
-from ensemble.runs.config import TaggerSpec
+from ensemble.core.errors import EnsembleError, suggest
+from ensemble.core.results import Result, Table, duration
+from ensemble.core.schemes import BIOES, TOKENS
+from ensemble.runs.config import TAGGER_NAME, Config, TaggerSpec
+from ensemble.runs.kinds import tagger_class
 from ensemble.runs.run_folder import MemberRecord
 from ensemble.storage.files import fingerprint
 from ensemble.training.first import FirstTraining
 from ensemble.training.job import Job
+from ensemble.training.stage import TrainingResult
 
 
-def label_text(
-    cascade: Cascade, tokeniser: Tokeniser, sources: Sources, most_words: int
-) -> Annotation:
-    parts, words = [], 0
-    for batch in batches(sources.passages()):
-        corpus = Corpus.concatenate([tokeniser(p.own_text, p.doc).corpus for p in batch])
-        corpus = corpus.take(np.arange(min(len(corpus), most_words - words)))
-        if len(corpus):
-            parts.append(cascade.decide(corpus).combined)
-        words += len(corpus)
-        progress.report("labelling", sources.bytes_read, sources.size(), f"{words:,} words")
-        if words >= most_words:
-            break
-    progress.report("labelling", 1, 1)
-    if not any(map(len, parts)):
+@dataclass(frozen=True)
+class Distillation(Result):
+    """How the student's training went, and how much model-labelled text it learned from."""
+
+    student: TrainingResult
+    words: int
+    entities: int
+
+    def to_json(self) -> dict[str, Any]:
+        return self.student.to_json("dev") | {"words": self.words, "entities": self.entities}
+
+    def blocks(self) -> Iterator[Table]:
+        student = self.student
+        row = [student.member.name, student.member.kind, *student.score_cells()]
+        header = ["tagger", "kind", "dev P", "dev R", "dev F1", "training"]
+        yield Table(header, [[*row, duration(student.seconds)]], left=(0, 1)).trimmed()
+
+
+def student_spec(config: Config, name: str, like: str | None) -> TaggerSpec:
+    """Returns a new member with the settings of the member `like`, or else a CRF."""
+    members = {member.name: member for member in config.members}
+    if not re.fullmatch(TAGGER_NAME, name) or name.casefold() in map(str.casefold, members):
         raise EnsembleError(
-            "the ensemble finds no entity in this text",
-            "Give text like that which it learned from.",
+            f"{name!r} cannot name the new member",
+            "Use letters, digits, '-' and '_', in a name that the config does not have.",
         )
-    return Annotation.concatenate(parts)
+    if like is None:
+        scheme = TOKENS if config.data.task == "tokens" else BIOES
+        return TaggerSpec(name, "crf", tagger_class("crf").Settings(scheme=scheme.name))
+    learners = [other for other, member in members.items() if member.learns]
+    if like not in learners:
+        remedy = suggest(like, learners) if learners else "Leave `like` out, for a CRF."
+        raise EnsembleError(f"{like!r} is not a member that learns", remedy)
+    return replace(members[like], name=name)
 
 
 @dataclass
-class Distillation(FirstTraining):
-    """A round of one student, which leaves the run's other members as they are."""
+class StudentTraining(FirstTraining):
+    """A stage of one student, which leaves the run's other members as they are."""
 
     taught: Annotation
 
     def __post_init__(self) -> None:
-        self.described = self.run.read_record()
+        self.described = self.folder.read_record()
         self.earlier = self.described.distilled
 
     def fingerprint(self, member: TaggerSpec) -> str:
@@ -58,9 +70,10 @@ class Distillation(FirstTraining):
 
     def jobs(self, member: TaggerSpec) -> Iterator[Job]:
         for job in super().jobs(member):
-            yield replace(job, train=Annotation.concatenate([job.train, self.taught]))
+            parts = [job.train, self.taught] if len(job.train.corpus) else [self.taught]
+            yield replace(job, train=Annotation.concatenate(parts))
 
     def record(self, finished: dict[str, MemberRecord]) -> None:
         names = [member.name for member in self.members]
         others = {name: kept for name, kept in self.earlier.items() if name not in names}
-        self.run.write_record(replace(self.described, distilled=others | finished))
+        self.folder.write_record(replace(self.described, distilled=others | finished))

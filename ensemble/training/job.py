@@ -2,16 +2,15 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.schemes import BIO, IO, Scheme
+from ensemble.core.schemes import Scheme
 from ensemble.core.tagger import Tagger
-from ensemble.formats.probabilities import write_probabilities
-from ensemble.formats.writing import write
+from ensemble.formats.stored_labels import write_labels
 from ensemble.runs.config import TaggerSpec
 from ensemble.runs.kinds import tagger_class
 from ensemble.runs.models import holds_tagger, load_tagger, save_tagger
@@ -19,11 +18,13 @@ from ensemble.storage.files import remove
 
 
 class Target(NamedTuple):
+    """A text to tag, and the scheme in which to write its tags."""
+
     corpus: Corpus
     scheme: Scheme
 
 
-class Result(NamedTuple):
+class JobResult(NamedTuple):
     reads_raw_text: bool
     training_seconds: float | None
     """None if the model was there already."""
@@ -31,6 +32,8 @@ class Result(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Job:
+    """Runs in a worker: trains the model unless its folder already holds it, and predicts."""
+
     title: str
     member: TaggerSpec
     fingerprint: str
@@ -40,7 +43,7 @@ class Job:
     checkpoints: Path
     targets: Mapping[Path, Target]
 
-    def __call__(self) -> Result:
+    def __call__(self) -> JobResult:
         seconds = None
         if holds_tagger(self.model, self.fingerprint):
             tagger = load_tagger(self.model)
@@ -51,7 +54,7 @@ class Job:
         remove(self.checkpoints)
         for path, (corpus, scheme) in self.targets.items():
             write_labels(tagger.predict(corpus), path, scheme)
-        return Result(tagger.reads_raw_text, seconds)
+        return JobResult(tagger.reads_raw_text, seconds)
 
     def _train(self) -> Tagger:
         tagger = tagger_class(self.member.kind)(self.member.settings)
@@ -60,10 +63,3 @@ class Job:
         tagger.fit(self.train, self.dev, checkpoints)
         save_tagger(tagger, self.member.kind, self.fingerprint, self.model)
         return tagger
-
-
-def write_labels(labels: Annotation, path: Path, scheme: Scheme) -> None:
-    """As a run keeps them: tokens, tags in a scheme that loses no boundary, and probabilities."""
-    labels = replace(labels, corpus=replace(labels.corpus, columns=()))
-    write(labels, path, BIO if scheme == IO else scheme)
-    write_probabilities(labels, path)

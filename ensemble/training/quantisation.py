@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,10 @@ from ensemble.core import progress
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, warn
+from ensemble.core.results import Result, Table, percent
 from ensemble.core.tagger import Tagger
 from ensemble.runs.models import kind_in, load_tagger, model_hash, read_manifest, save_tagger
-from ensemble.runs.run import Run
+from ensemble.runs.run import TrainedRun
 from ensemble.scoring.scores import score
 from ensemble.storage.files import remove
 
@@ -28,8 +30,28 @@ class Trial:
     kept: bool
 
 
-def quantise_run(run: Run, tolerance: float) -> Iterator[Trial]:
-    """`tolerance` is how much dev F1, from 0 to 1, a copy may lose."""
+@dataclass(frozen=True)
+class Quantisation(Result):
+    """What each 8-bit copy scored on dev, how fast it was, and whether it was kept."""
+
+    taggers: list[Trial]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def blocks(self) -> Iterator[Table]:
+        rows = [
+            [
+                *(t.name, percent(t.dev_f1), percent(t.quantised_dev_f1)),
+                *(f"{t.speed_up:.1f}", "yes" if t.kept else "no"),
+            ]
+            for t in self.taggers
+        ]
+        yield Table(["tagger", "dev F1", "quantised", "times as fast", "kept"], rows)
+
+
+def quantise_run(run: TrainedRun, tolerance: float) -> Iterator[Trial]:
+    """Tries a copy of each tagger, and keeps it if it loses at most `tolerance` of dev F1."""
     names = [n for n in run.text_readers if kind_in(run.model(n)).quantise is not Tagger.quantise]
     if not names:
         raise EnsembleError(
@@ -42,7 +64,7 @@ def quantise_run(run: Run, tolerance: float) -> Iterator[Trial]:
                 yield from _try(run, name, gold, tolerance)
 
 
-def _try(run: Run, name: str, gold: Annotation, tolerance: float) -> Iterator[Trial]:
+def _try(run: TrainedRun, name: str, gold: Annotation, tolerance: float) -> Iterator[Trial]:
     model = run.model(name)
     tagger, copy = load_tagger(model), load_tagger(model)
     try:

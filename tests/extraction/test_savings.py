@@ -10,11 +10,13 @@ import numpy as np
 import pytest
 from support import TINY, TOY, from_tags, quietly
 
+import ensemble
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.extraction.gate import Gate
 from ensemble.extraction.planning import ExtractionOptions, build_cascade
-from ensemble.runs.run import Run
+from ensemble.runs.run import TrainedRun
+from taggers.crf import CrfTagger
 
 pytestmark = pytest.mark.xdist_group("torch")
 
@@ -63,7 +65,7 @@ def trained_sparse(cli, tmp_path_factory):
 @pytest.fixture
 def run(trained_sparse, here):
     shutil.copytree(trained_sparse, here, dirs_exist_ok=True)
-    return Run.open(Path("runs/ensemble"))
+    return TrainedRun.open(Path("runs/ensemble"))
 
 
 def extracted(cli, *arguments):
@@ -77,16 +79,27 @@ def places(rows):
 def test_the_costly_tagger_reads_only_what_the_gate_lets_through(run, cli):
     corpus = Corpus.from_sentences([[word for word, _ in sentence] for sentence in sparse(2)])
     shares = {}
-    for name, terms in {
+    for name, options in {
         "gated": ExtractionOptions(k=3),
         "lazy": ExtractionOptions(k=2),
         "exact": ExtractionOptions(exact=True),
     }.items():
-        shares[name] = build_cascade(run, terms)._consult(corpus)[1]["bert"].mean()
+        cascade = build_cascade(run, options)
+        read = cascade._consult(corpus, cascade._tagger, cascade._predict_at)[1]
+        shares[name] = read["bert"].mean()
     assert shares["lazy"] == 0
     assert 0.1 < shares["gated"] < 0.2
     assert shares["exact"] == 1
     assert places(extracted(cli, "--k", 3)) == places(extracted(cli, "--k", 3, "--exact")) != []
+
+
+def test_a_member_that_was_skipped_does_not_lower_a_probability(project, cli, monkeypatch):
+    monkeypatch.setattr(CrfTagger, "cheap", False)  # So that the last member reads lazily.
+    text = " ".join(ensemble.read("data/test.conll").corpus.tokens)
+    lazy, exact = (ensemble.load("runs/crf", exact=exact).extract(text) for exact in (False, True))
+    assert sum(len(e.taggers) for e in lazy) < sum(len(e.taggers) for e in exact)
+    means = [np.mean([entity.probability for entity in found]) for found in (lazy, exact)]
+    assert means[0] == pytest.approx(means[1], abs=0.03)
 
 
 def test_confidence_is_a_share_of_the_members_that_ran(run, cli):
@@ -96,7 +109,7 @@ def test_confidence_is_a_share_of_the_members_that_ran(run, cli):
 
 
 @pytest.mark.parametrize("method", ["stack", "soft"])
-def test_the_costly_tagger_defers_to_a_consensus_that_dev_vouches_for(run, cli, method):
+def test_the_costly_tagger_defers_to_an_agreement_that_dev_vouches_for(run, cli, method):
     with quietly():
         assert (
             build_cascade(run, ExtractionOptions(method)).early_exit is None

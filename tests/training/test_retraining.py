@@ -14,8 +14,8 @@ from support import ROOT, annotations, corpora
 import ensemble
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
+from ensemble.scoring.folds import cut_folds
 from ensemble.storage.files import files_in
-from ensemble.training.cross_validation import cut_folds
 
 RUN = Path("runs/ensemble")
 CONFIG = """

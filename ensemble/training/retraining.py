@@ -1,4 +1,4 @@
-"""Later rounds, which train again on train and dev together with what dev chose."""
+"""The later stages, which train again on train and dev together with what dev chose."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -16,9 +16,12 @@ from ensemble.training.stage import TrainingStage
 
 
 def labelled_data(splits: Mapping[str, Split], with_test: bool) -> Annotation:
+    """Returns what a later stage learns from: train, dev and perhaps test, as one corpus."""
+    if not ("train" in splits and "dev" in splits):
+        raise EnsembleError("there is no data to train on", "Add train and dev to [data].")
     if with_test and not ("test" in splits and splits["test"].record.tagged):
         raise EnsembleError(
-            "there are no test labels to learn from", "Leave out --with-test, or add them."
+            "there are no test labels to learn from", "Leave out `with_test`, or add them."
         )
     learned = Retraining(with_test).splits
     return Annotation.concatenate([splits[split].reading.tagged() for split in learned])
@@ -26,14 +29,14 @@ def labelled_data(splits: Mapping[str, Split], with_test: bool) -> Annotation:
 
 @dataclass
 class RetrainingStage(TrainingStage):
-    """Follows a first round in which every member finished."""
+    """A stage that follows a first one in which every member finished."""
 
     plan: Retraining
     labelled: Annotation
 
     @cached_property
     def first(self) -> RunRecord:
-        return self.run.read_record()
+        return self.folder.read_record()
 
     def fingerprint(self, member: TaggerSpec) -> str:
         return self.first.later_fingerprint(member.name, self.plan)
@@ -47,8 +50,8 @@ class RetrainingStage(TrainingStage):
         checkpoints: Path,
         targets: Mapping[Path, Target],
     ) -> Job:
-        """A member that learns nothing keeps its first model, and only predicts."""
-        first_model = self.run.tagger(member.name)
+        """Returns a job with no dev. A member that learns nothing only predicts in it."""
+        first_model = self.folder.tagger(member.name)
         if not member.learns:
             fingerprint = self.first.taggers[member.name].fingerprint
             return Job(title, member, fingerprint, train, None, first_model, checkpoints, targets)
@@ -63,31 +66,33 @@ class RetrainingStage(TrainingStage):
 class FinalTraining(RetrainingStage):
     """Trains the models to use, and has them predict test unless they have learned from it."""
 
+    title = " (final)"
+
     def __post_init__(self) -> None:
         self.earlier = self.first.final.taggers if self.first.final else {}
 
     def jobs(self, member: TaggerSpec) -> Iterator[Job]:
         name, targets = member.name, {}
         if test := self._test:
-            path = self.run.predictions(FINAL_TEST, name)
-            targets[path] = Target(test.reading.corpus, test.reading.scheme)
-        model, checkpoints = self.run.final(name), self.run.checkpoints(name, final=True)
+            path = self.folder.predictions(FINAL_TEST, name)
+            targets[path] = Target(test.reading.corpus, test.scheme)
+        model, checkpoints = self.folder.final(name), self.folder.checkpoints(name, final=True)
         yield self.job(f"final {name}", member, self.labelled, model, checkpoints, targets)
 
-    def predictions_hashes(self, member: TaggerSpec) -> dict[str, str]:
+    def predictions_hashes(self, name: str) -> dict[str, str]:
         test = self._test
         return (
-            {FINAL_TEST: self.run.predictions_hash(FINAL_TEST, member.name, test.record)}
+            {FINAL_TEST: self.folder.predictions_hash(FINAL_TEST, name, test.record)}
             if test
             else {}
         )
 
     def has_model(self, member: TaggerSpec) -> bool:
-        folder = self.run.final(member.name)
+        folder = self.folder.final(member.name)
         return not member.learns or holds_tagger(folder, self.fingerprint(member))
 
     def record(self, finished: dict[str, MemberRecord]) -> None:
-        self.run.write_record(replace(self.first, final=replace(self.plan, taggers=finished)))
+        self.folder.write_record(replace(self.first, final=replace(self.plan, taggers=finished)))
 
     @property
     def _test(self) -> Split | None:

@@ -1,0 +1,218 @@
+"""Reads, writes, converts and checks labelled data, and brings data and configs to start from."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, BinaryIO, Self, Unpack, get_args
+
+from ensemble.api.inputs import Labels, ReadKeywords, as_path, as_paths, is_path, read_options
+from ensemble.core import progress
+from ensemble.core.annotation import Annotation
+from ensemble.core.errors import EnsembleError, IncompleteError, counted, suggest, warn
+from ensemble.core.public import FilePath, public, wrong_argument
+from ensemble.core.schemes import BIO, Scheme, scheme_named
+from ensemble.formats import writing
+from ensemble.formats.checks import Check, check_files, find_problems
+from ensemble.formats.objects import read_object
+from ensemble.formats.reading import OutputFormatName, Reading
+from ensemble.storage.paths import expand, without_companions
+from ensemble.storage.protecting import protect
+
+SAME = "same"
+OUTPUT_FORMATS = (*get_args(OutputFormatName), SAME)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SourcedAnnotation(Annotation):
+    """An annotation that remembers the input that it labels, so that `write` can follow it."""
+
+    scheme: Scheme = field(default=BIO, kw_only=True)
+    source: Path | None = field(default=None, kw_only=True)
+    source_options: ReadKeywords = field(default_factory=ReadKeywords, kw_only=True)
+
+    @classmethod
+    def of(cls, annotation: Annotation, **more: Any) -> Self:
+        return cls(**{f.name: getattr(annotation, f.name) for f in fields(Annotation)}, **more)
+
+
+@public
+def read(source: Labels, *, as_gold: bool = False, **options: Unpack[ReadKeywords]) -> Annotation:
+    """Reads labelled data, or a tagger's predictions.
+
+    Args:
+        source: A file, folder or glob in any format; or a list of tags for each sentence, a list
+            of records, a Hugging Face `Dataset`, a pandas `DataFrame` or spaCy `Doc`s.
+        as_gold: Of a source that has both gold and predicted labels, read the gold.
+        **options: The read options, such as `tag_column`, `labels` or `task`.
+
+    >>> read([[1, 2, 0]], labels=["O", "B-LOC", "I-LOC"]).spans()
+    [Span(start=0, end=2, type='LOC')]
+    """
+    as_gold = as_gold or bool(options.get("gold_column"))
+    return read_object(source, "source", read_options(options, as_gold=as_gold)).tagged()
+
+
+@public
+def write(
+    annotation: Annotation,
+    output: FilePath | BinaryIO,
+    *,
+    scheme: str | None = None,
+    format: str | None = None,
+    like: FilePath | None = None,
+    **options: Unpack[ReadKeywords],
+) -> None:
+    """Writes an annotation, whole or not at all.
+
+    Args:
+        annotation: What `read`, `project` or `Run.predict` returned, or any other.
+        output: A path, whose ending picks the format, or a file open for writing bytes.
+        scheme: The tag scheme. By default, that of the input behind the annotation, or BIO.
+        format: The format, if the ending does not say. `same` writes the input file of `project`
+            or `Run.predict` byte for byte, with only its tags changed.
+        like: Another file of the same text to write in that way.
+        **options: The read options for `like`.
+
+    >>> write(read([["B-LOC", "I-LOC"]]), "tags.conll", scheme="BIOES")
+    >>> read("tags.conll").tags("BIOES")
+    [['B-LOC', 'E-LOC']]
+    """
+    if not isinstance(annotation, Annotation):
+        raise wrong_argument("annotation", "an Annotation, as `read` returns", annotation)
+    if format not in (None, *OUTPUT_FORMATS):
+        raise EnsembleError(f"unknown `format` {format!r}", suggest(str(format), OUTPUT_FORMATS))
+    target: Any = output if hasattr(output, "write") else as_path("output", output)
+    sourced = annotation if isinstance(annotation, SourcedAnnotation) else None
+    if like or format == SAME:
+        if format not in (None, SAME):
+            raise EnsembleError("`like` keeps that file's format", "Leave `format` out.")
+        if not like and sourced and sourced.source:
+            like, options = sourced.source, sourced.source_options
+        _write_like(annotation, target, like, options, scheme_named(scheme) if scheme else None)
+        return
+    spelling = scheme_named(scheme) if scheme else sourced.scheme if sourced else BIO
+    if annotation.task == "tokens" and scheme:
+        raise EnsembleError("the task 'tokens' has no `scheme`", "Leave it out.")
+    if isinstance(target, Path):
+        writing.write(annotation, target, spelling, format)
+    else:
+        target.writelines(
+            map(str.encode, writing.render(annotation, spelling, format or "columns"))
+        )
+
+
+def _write_like(
+    annotation: Annotation, target: Any, like: Any, keywords: ReadKeywords, scheme: Scheme | None
+) -> None:
+    from ensemble.formats.corrections import same_text, write_same
+
+    if like is None:
+        raise EnsembleError(
+            "no one file lies behind these labels, so there is none to write the same as",
+            "Choose another format, or in Python name the file as `like`.",
+        )
+    source, options = as_path("like", like), read_options(keywords)
+    if isinstance(target, Path):
+        write_same(annotation, source, target, options, scheme)
+    else:
+        target.write(same_text(annotation, source, options, scheme))
+
+
+@public
+def convert(
+    source: Labels,
+    output: FilePath | BinaryIO,
+    *,
+    scheme: str | None = None,
+    format: str | None = None,
+    **options: Unpack[ReadKeywords],
+) -> None:
+    """Writes labelled data in another format or scheme, and warns of whatever is odd in it.
+
+    Args:
+        source: Whatever `read` takes.
+        output: A path, whose ending picks the format, or a file open for writing bytes.
+        scheme: The tag scheme. By default it is kept.
+        format: The format, if the ending does not say.
+        **options: The read options.
+
+    >>> convert("data/dev.conll", "dev.jsonl", scheme="BIOES")
+    """
+    if is_path(source) and is_path(output):
+        protect(as_path("output", output), [Path(source), read_options(options).text])
+    reading = read_and_check(source, options)
+    write(
+        SourcedAnnotation.of(reading.tagged(), scheme=reading.scheme),
+        output,
+        scheme=scheme,
+        format=format,
+    )
+
+
+def read_and_check(source: Labels, options: ReadKeywords) -> Reading:
+    reading = read_object(source, "source", read_options(options))
+    for problem in find_problems({reading.name: reading}, with_notes=False):
+        warn(problem)
+    return reading
+
+
+@public
+def check(
+    *files: FilePath, config: FilePath | None = None, **options: Unpack[ReadKeywords]
+) -> Check:
+    """Says what files hold, and what is wrong with them.
+
+    Args:
+        *files: The first is taken as training data, and the others are compared with it.
+        config: Without files, the config whose data to check. By default `ensemble.toml`.
+        **options: The read options for `files`.
+
+    >>> check("data/train.conll", "data/dev.conll").to_json()["files"][0]["scheme"]
+    'BIO'
+    """
+    paths = [path for given in files for path in as_paths("files", given)]
+    sources = {str(file): expand(file) for file in without_companions(paths)}
+    reading = read_options(options)
+    if not files:
+        from ensemble.runs.config import DEFAULT_CONFIG, read_config
+
+        experiment = read_config(as_path("config", config or DEFAULT_CONFIG))
+        sources, reading = experiment.files(), experiment.data.read_options
+    found = check_files(sources, reading)
+    if found.errors:
+        cause = f"could not read {counted(len(found.errors), 'input')} of {len(sources)}"
+        raise IncompleteError(cause, "\n  ".join(found.errors), found)
+    return found
+
+
+@public
+def init(folder: FilePath = ".", preset: str = "sample") -> list[Path]:
+    """Writes a config, with the sample data if it uses that, and returns the files, config first.
+
+    Args:
+        folder: Where to write. Nothing there is overwritten.
+        preset: Which config, such as `sample`, `crf` or `off-the-shelf`.
+
+    >>> init("experiment", preset="crf")[0].name
+    'ensemble.toml'
+    """
+    from ensemble.runs.presets import write_preset
+
+    return write_preset(preset, Path(folder))
+
+
+@public
+def fetch(name: str, output: FilePath | None = None, *, mirror: str | None = None) -> list[Path]:
+    """Downloads a public corpus, checks it against its hashes, and returns its files.
+
+    Args:
+        name: `wnut17`, `conll2002-es`, `patents` or `grobid-patents`.
+        output: The folder to fill. By default it has the corpus's name.
+        mirror: The address of a copy of raw.githubusercontent.com.
+
+    >>> fetch("wnut17")  # doctest: +SKIP
+    """
+    from ensemble.runs.corpora import GITHUB, public_corpus
+
+    corpus = public_corpus(name)
+    progress.note(f"{corpus.credit}\nTerms: {corpus.terms}")
+    return corpus.download(as_path("output", output or name), mirror or GITHUB)

@@ -1,0 +1,185 @@
+"""Applies a run's taggers and their combiner to new text."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from ensemble.api.inputs import HoldsRun, as_names, as_path, as_paths, require_calibration
+from ensemble.core import machine
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError, IncompleteError, require_extra
+from ensemble.core.public import FilePath, public, wrong_argument
+from ensemble.extraction.documents import DocumentOptions, RawDocument
+from ensemble.extraction.entities import Entity, find_entities
+from ensemble.extraction.gate import RECALL
+from ensemble.extraction.job import Extraction, ExtractionJob
+from ensemble.extraction.output import working_files
+from ensemble.extraction.passages import batches, cut
+from ensemble.extraction.planning import ExtractionOptions, build_cascade
+from ensemble.extraction.sources import STDIN, Sources
+from ensemble.extraction.task import Task
+from ensemble.runs.run import TrainedRun
+from ensemble.storage.protecting import protect
+
+
+class Extractor:
+    """A run's taggers and their combiner, ready for new text. `ensemble.load` returns one."""
+
+    def __init__(self, run: TrainedRun, options: ExtractionOptions, device: str | None) -> None:
+        self._run, self._options, self._device = run, options, device
+        self._tokeniser = run.record.tokeniser
+        with machine.using_device(device):
+            self._cascade = build_cascade(run, options)
+        if options.min_probability:
+            require_calibration(self._cascade.combiner)
+
+    def __repr__(self) -> str:
+        return f"<Extractor: {self._cascade}>"
+
+    @public
+    def predict(self, corpus: Corpus) -> Annotation:
+        """Tags text that is already tokenised.
+
+        >>> load("runs/crf").predict(Corpus.from_sentences([["Back", "in", "Paris"]])).tags()
+        [['O', 'O', 'B-LOC']]
+        """
+        if not isinstance(corpus, Corpus):
+            raise wrong_argument("corpus", "a Corpus, as from Corpus.from_sentences", corpus)
+        with machine.using_device(self._device):
+            return self._cascade.decide(corpus).combined
+
+    def extract(self, text: str, doc: str = "") -> list[Entity]:
+        """Returns the entities of one text, in order, with `doc` as their document's name.
+
+        >>> [(e.start, e.text, e.type) for e in load("runs/crf").extract("She moved to Paris.")]
+        [(13, 'Paris', 'LOC')]
+        """
+        if not isinstance(text, str):
+            raise wrong_argument("text", "a string", text)
+        return list(self.extract_all([(doc, text)]))
+
+    def extract_all(self, documents: Iterable[tuple[str, str] | str]) -> Iterator[Entity]:
+        """Yields the entities of many texts, in order. Short ones are tagged together.
+
+        Args:
+            documents: `(doc, text)` pairs, or bare texts, which are named "0", "1" and so on.
+
+        >>> [e.doc for e in load("runs/crf").extract_all(["no one", "She moved to Paris."])]
+        ['1']
+        """
+        if isinstance(documents, str):
+            raise EnsembleError("`documents` is one string", "Use `extract` for a single text.")
+        passages = (p for n, given in enumerate(documents) for p in cut(_document(n, given)))
+        for batch in batches(passages):
+            with machine.using_device(self._device):
+                found, _ = find_entities(self._cascade, self._tokeniser, batch)
+            yield from itertools.chain.from_iterable(found)
+
+    @public
+    def extract_files(
+        self,
+        inputs: FilePath | Sequence[FilePath],
+        output: FilePath | BinaryIO,
+        *,
+        front_page: bool = False,
+        jobs: int | None = None,
+        ray: str | None = None,
+        encoding: str | None = None,
+        text_field: str | None = None,
+        id_field: str | None = None,
+    ) -> Extraction:
+        """Writes the entities of files of any size as JSON Lines, and returns the counts.
+
+        A document that cannot be read is warned of and passed over. When the rest are done, an
+        `IncompleteError` says how many there were.
+
+        Args:
+            inputs: Files, folders or globs of plain text, JSON Lines, tables or patents.
+            output: A path, with which a stopped job resumes, or a file open for writing bytes.
+            front_page: Adds the references that a patent's front page lists.
+            jobs: How many processes to use. By default, one for each core or GPU.
+            ray: The address of a Ray cluster to run on instead.
+            encoding: The inputs' encoding, if it is not detected.
+            text_field: The field or column that holds a record's text. By default `text`.
+            id_field: The field or column that holds its id.
+
+        >>> load("runs/crf").extract_files("data/new-text.txt", "entities.jsonl").entities > 0
+        True
+        """
+        if jobs and ray:
+            raise EnsembleError("`jobs` and `ray` are both given", "Give one or the other.")
+        target: Any = output if hasattr(output, "write") else as_path("output", output)
+        is_file = isinstance(target, Path)
+        fields = DocumentOptions(encoding, text_field or "text", id_field)
+        sources = Sources.named(
+            as_paths("inputs", inputs), fields, working_files(target) if is_file else ()
+        )
+        if is_file:
+            read = [Path("/dev/stdin") if path == STDIN else path for path in sources.paths]
+            protect(target, read, self._run.files)
+        with ExitStack() as stack:
+            stack.enter_context(machine.using_device(self._device))
+            cascade = self._cascade
+            if ray:
+                require_extra("ray", "`ray`", "ray")
+                from ensemble.extraction.cluster import connected
+
+                on_gpus = stack.enter_context(connected(ray))
+                cascade = build_cascade(self._run, replace(self._options, on_gpus=on_gpus))
+            job = ExtractionJob(Task(cascade, self._tokeniser, front_page), sources, jobs, ray)
+            counts = job.into_file(target) if is_file else job.into(target.write)
+        return finished(sources, counts)
+
+
+def finished(sources: Sources, result: Any) -> Any:
+    """Returns a job's result, or raises an error that carries it if some input was passed over."""
+    try:
+        sources.require_all_read()
+    except EnsembleError as error:
+        raise IncompleteError(error.cause, error.remedy, result) from None
+    return result
+
+
+def _document(number: int, given: Any) -> RawDocument:
+    match given:
+        case str(text):
+            return RawDocument(str(number), [text])
+        case (doc, str(text)):
+            return RawDocument(doc, [text])
+    raise wrong_argument("documents", "texts, or (doc, text) pairs", given)
+
+
+@public
+def load(
+    run: FilePath | HoldsRun,
+    *,
+    k: int | None = None,
+    method: str | None = None,
+    taggers: Sequence[str] = (),
+    exact: bool = False,
+    gate_recall: float = RECALL,
+    min_probability: float | None = None,
+    device: str | None = None,
+) -> Extractor:
+    """Opens a run to extract from new text, with the combination that is saved in it.
+
+    Args:
+        run: A run's folder, or a `Run`.
+        k, method: Another way to combine its taggers, as for `project`.
+        taggers: Only these members, in a vote unless `method` is given.
+        exact: Has every tagger read everything, unquantised.
+        gate_recall: The share of entities that each saving of time must leave whole on dev.
+        min_probability: Leaves out entities that are less likely than this to be right.
+        device: Where networks run: `auto`, `cpu`, `mps`, `cuda` or `cuda:N`.
+
+    >>> load("runs/crf", taggers=["wide"])
+    <Extractor: vote of wide, k = 1>
+    """
+    trained = run._trained() if isinstance(run, HoldsRun) else TrainedRun.open(as_path("run", run))
+    names = as_names("taggers", taggers)
+    options = ExtractionOptions(method, k, names, exact, gate_recall, min_probability)
+    return Extractor(trained, options, device)

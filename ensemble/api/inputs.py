@@ -1,0 +1,319 @@
+"""Turns what a caller holds, be it files, lists or a run, into aligned predictions."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypedDict, get_args, runtime_checkable
+
+from ensemble.combiners.aligning import LabelledPredictions, name_files
+from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.label_maps import LabelMap, LabelMapSpec, describe
+from ensemble.combiners.predictions import Predictions
+from ensemble.combiners.registry import check_method, learner, make_combiner
+from ensemble.core import progress
+from ensemble.core.annotation import Annotation
+from ensemble.core.errors import EnsembleError, suggest, warn
+from ensemble.core.public import FilePath, wrong_argument
+from ensemble.core.schemes import Task
+from ensemble.core.tokenisers import Splitting, TokeniserName
+from ensemble.formats.objects import read_object
+from ensemble.formats.reading import FormatName, Reading, ReadOptions
+from ensemble.scoring.strict import well_formed
+
+if TYPE_CHECKING:
+    from ensemble.runs.run import TrainedRun
+
+
+@runtime_checkable
+class HoldsRun(Protocol):
+    def _trained(self) -> "TrainedRun": ...
+
+
+Labels = Any
+"""A path, an `Annotation`, a list of tags for each sentence, a Dataset, a DataFrame or Docs."""
+Taggers = Iterable[Labels] | Mapping[str, Labels] | HoldsRun
+"""Each tagger's `Labels` in tie-break order, perhaps by name; or a `Run`."""
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The read options, which say what a file or an object does not say for itself."""
+
+    task: Task
+    input_format: FormatName | None
+    encoding: str | None
+    token_column: str | int | None
+    tag_column: str | int | None
+    gold_column: str | int | None
+    labels: Sequence[str]
+    skip_bad_rows: bool
+    tokeniser: TokeniserName | None
+    splitting: Splitting | None
+    text: FilePath | None
+
+
+def read_options(keywords: ReadKeywords, *, as_gold: bool = False) -> ReadOptions:
+    given: dict[str, Any] = {key: value for key, value in keywords.items() if value is not None}
+    gold_column = given.pop("gold_column", None)
+    if as_gold and gold_column:
+        given["tag_column"] = gold_column
+    if isinstance(labels := given.get("labels", ()), Mapping):  # A model's `id2label`.
+        labels = [labels[number] for number in sorted(labels, key=int)]
+    labels = [*filter(str.strip, labels.split(","))] if isinstance(labels, str) else labels
+    if not (isinstance(labels, Iterable) and all(isinstance(label, str) for label in labels)):
+        raise wrong_argument("labels", "a list of tags", labels)
+    given["labels"] = tuple(map(str.strip, labels))
+    if "text" in given:
+        given["text"] = as_path("text", given["text"])
+        given["read_documents"] = partial(_documents, encoding=given.get("encoding"))
+    if (chosen := given.get("input_format")) and chosen not in (known := get_args(FormatName)):
+        raise EnsembleError(f"unknown `input_format` {chosen!r}", suggest(chosen, known))
+    return ReadOptions(**given, as_gold=as_gold)
+
+
+def _documents(path: Path, encoding: str | None) -> Iterator[tuple[str, str]]:
+    """Yields each document's id and text as `extract` read them, to read its output back by."""
+    from ensemble.extraction.documents import DocumentOptions
+    from ensemble.extraction.sources import Sources
+
+    passages = Sources.named([path], DocumentOptions(encoding)).passages()
+    for doc, own in groupby(passages, lambda passage: passage.doc):
+        yield doc, "".join(passage.own_text for passage in own)
+
+
+def for_run(run: "TrainedRun", options: ReadKeywords) -> ReadKeywords:
+    """Returns the read options with the run's task, which they may not contradict."""
+    if options.get("task") not in (None, run.record.task):
+        raise EnsembleError(f"this run's task is {run.record.task}", "Leave `task` out.")
+    return {**options, "task": run.record.task}
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def as_path(name: str, value: Any) -> Path:
+    if not is_path(value):
+        raise wrong_argument(name, "a path", value)
+    return Path(value).expanduser()
+
+
+def as_paths(name: str, value: Any) -> list[Path]:
+    """Returns one path, or several, as a list."""
+    several = isinstance(value, Iterable) and not is_path(value)
+    return [as_path(name, each) for each in (value if several else [value])]
+
+
+def as_names(name: str, value: Any) -> tuple[str, ...]:
+    names = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    if not all(isinstance(each, str) for each in names):
+        raise wrong_argument(name, "a list of names", value)
+    return names
+
+
+def require_calibration(combiner: Combiner) -> None:
+    if combiner.calibration is None:
+        raise EnsembleError(
+            "`min_probability` needs probabilities, and there is no dev data to calibrate them on, "
+            "or too little",
+            "Fit the combiner on predictions that have gold labels.",
+        )
+
+
+def named_taggers(name: str, predictions: Any, gold: Labels = None) -> dict[str, Labels]:
+    """Names each tagger: by its key, its file's stem, or its place, as in `tagger1`."""
+    if is_path(predictions):
+        raise EnsembleError(f"`{name}` is one path, and not a list", "Put it in a list.")
+    if isinstance(predictions, Mapping):
+        return {str(key): labels for key, labels in predictions.items()}
+    if not isinstance(predictions, Iterable) or hasattr(predictions, "columns"):
+        raise wrong_argument(name, "a list or a dict, with an item for each tagger", predictions)
+    listed = list(predictions)
+    paths = [Path(labels) for labels in listed if is_path(labels)]
+    files = name_files(paths, Path(gold) if is_path(gold) else None)
+    if len(paths) == len(listed):
+        return dict(files)
+    name_of = {path: stem for stem, path in files.items()}
+    return {
+        name_of[Path(labels)] if is_path(labels) else f"tagger{number}": labels
+        for number, labels in enumerate(listed, start=1)
+        if not is_path(labels) or Path(labels) in name_of
+    }
+
+
+@dataclass
+class Source:
+    """Where a job's predictions come from: the taggers that it was given, or else a run."""
+
+    taggers: dict[str, Labels]
+    run: "TrainedRun | None"
+    gold: Labels
+    label_map: LabelMapSpec
+    options: ReadKeywords
+    saved: Combiner | None = None
+    """The combiner that the caller gave."""
+    _applied: LabelMap | None = None
+    _read: dict[str, tuple[dict[str, Reading], Reading | None]] = field(default_factory=dict)
+    _aligned: dict[str, LabelledPredictions] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        predictions: Taggers,
+        gold: Labels,
+        label_map: LabelMapSpec,
+        options: ReadKeywords,
+        combiner: Combiner | FilePath | None = None,
+    ) -> Self:
+        if is_path(combiner):
+            combiner = Combiner.load(as_path("combiner", combiner))
+        if not isinstance(combiner, Combiner | None):
+            raise wrong_argument("combiner", "a Combiner, or the path of one", combiner)
+        if options.get("gold_column") and gold is None:
+            raise EnsembleError("`gold_column` goes with `gold`", "Say where the gold is.")
+        run, taggers = None, {}
+        if isinstance(predictions, HoldsRun):
+            run = predictions._trained()
+            options = for_run(run, options)
+        else:
+            taggers = named_taggers("predictions", predictions, gold)
+        renaming = None if label_map else combiner or (run and run.saved_combiner())
+        applied = (renaming.label_map or None) if renaming else None
+        return cls(taggers, run, gold, label_map, options, combiner, _applied=applied)
+
+    def splits(self, chosen: str | None) -> list[str]:
+        """Returns a run's splits, or the one chosen. Other predictions are one unnamed split."""
+        if not self.run:
+            if chosen:
+                raise EnsembleError("`split` chooses among a run's predictions, not files")
+            return [""]
+        splits = self.run.splits or ["dev"]
+        return [chosen] if chosen else splits[0 if self.gold is None else -1 :]
+
+    def split_to_score(self, chosen: str | None) -> str:
+        """Returns the chosen split, or by default a run's test if that has labels."""
+        splits = self.splits(chosen)
+        if self.run and self.gold is None:
+            splits = [name for name in splits if name in self.run.tagged_splits] or splits
+        return splits[-1]
+
+    def to_learn_from(self, split: str | None) -> LabelledPredictions:
+        """Returns dev, or on request the out-of-fold predictions: where choices may be made."""
+        if split not in (None, "dev", "out-of-fold"):
+            raise wrong_argument("split", "dev or out-of-fold, so that test stays unseen", split)
+        folds = self.run and self.run.record.cross_validation
+        if split == "out-of-fold" and folds and folds.with_test:
+            warn("these folds include test, so its scores will flatter what is chosen on them")
+        return self.aligned(self.splits(split or (self.run and "dev") or None)[0])
+
+    def aligned(self, split: str) -> LabelledPredictions:
+        """Returns a split's predictions and gold. The first call settles the label map."""
+        if split not in self._aligned:
+            self._aligned[split] = self._align(*self.readings(split))
+        return self._aligned[split]
+
+    def strictly(self, split: str, extra: Mapping[str, Annotation]) -> LabelledPredictions:
+        """Returns `extra` and a split's predictions, without ill-formed spans there or in gold."""
+        lenient, (readings, gold) = self.aligned(split), self.readings(split)
+        lenient.require_gold()
+        assert gold is not None
+        *strict, right = (
+            replace(reading, annotation=well_formed(reading, gold.scheme))
+            for reading in (*readings.values(), gold)
+        )
+        taggers = {name: Reading(name, "", a.corpus, a) for name, a in extra.items()}
+        taggers |= zip(readings, strict, strict=True)
+        return LabelledPredictions.of(taggers, right, saved_map=lenient.predictions.label_map)
+
+    def test(self, given: Taggers | None) -> Predictions:
+        """Returns the test predictions that were given, or else a run's, without their gold."""
+        other = Source.of(given, None, None, self._for_taggers) if given is not None else self
+        readings = other.run.readings("test") if other.run else other.readings("")[0]
+        return LabelledPredictions.of(readings, saved_map={}).predictions
+
+    def on_offer(self, predictions: Predictions) -> dict[str, str]:
+        """Returns what a combiner was chosen from: each tagger, with its hash if it has one."""
+        return self.run.fingerprints if self.run else dict.fromkeys(predictions.names, "")
+
+    def original(self, split: str) -> tuple[Path | None, ReadKeywords]:
+        """Returns the user's file that a split's result can be written like, and how to read it."""
+        if not self.run:
+            first = next(iter(self.taggers.values()))
+            return Path(first) if is_path(first) else None, self._for_taggers
+        data = self.run.record.config.get("data", {})
+        options: Any = {key: data[key] for key in ReadKeywords.__annotations__ if key in data}
+        return self.run.source_of(split), options
+
+    def dev(self) -> LabelledPredictions | None:
+        """Returns a run's dev predictions with its own labels, if it has any."""
+        if not (self.run and "dev" in self.run.tagged_splits):
+            return None
+        if self.gold is None:
+            return self.aligned("dev")
+        return self._align(self.run.readings("dev"), self.run.gold("dev"))
+
+    def combiner(self, split: str, k: int | None, method: str | None, vote_scheme: str) -> Combiner:
+        """Returns the caller's combiner, or else a run's, or else one made for these taggers."""
+        dev = self.dev()  # First, so that no label map is inferred from test labels.
+        predictions = self.aligned(split).predictions
+        names, label_map = predictions.names, predictions.label_map
+        if combiner := self.saved:
+            if k is not None:
+                raise EnsembleError("a `combiner` has its own `k`", "Give one or the other.")
+            combiner.require_taggers(names, method)
+            combiner.warn_if_outdated(self.run.fingerprints if self.run else {})
+        elif self.run:
+            own_map = label_map if self.label_map else None
+            combiner = self.run.combiner(names, method, k, vote_scheme, own_map)
+        elif (kind := learner(method or "vote")) and not kind.needs_gold:
+            check_method(kind.method, k)
+            combiner = kind.fit(predictions)
+        else:
+            rule = make_combiner(method or "vote", names, k, vote_scheme)
+            combiner = replace(rule, label_map=label_map)
+        if dev and not combiner.calibration and set(combiner.taggers) <= set(dev.predictions.names):
+            return combiner.calibrated(dev.predictions, dev.require_gold())
+        return combiner
+
+    def readings(self, split: str) -> tuple[dict[str, Reading], Reading | None]:
+        """Returns the taggers' predictions for a split, and its gold, as they were read."""
+        if split not in self._read:
+            options = read_options(self.options)
+            taggers = {name: read_object(v, name, options) for name, v in self.taggers.items()}
+            taggers = self.run.readings(split) if self.run else taggers
+            self._read[split] = taggers, self._gold(split, taggers)
+        return self._read[split]
+
+    @property
+    def _for_taggers(self) -> ReadKeywords:
+        return {**self.options, "gold_column": None}
+
+    def _gold(self, split: str, taggers: dict[str, Reading]) -> Reading | None:
+        if self.gold is None:
+            return self.run.gold(split) if self.run else None
+        gold = read_object(self.gold, "gold", read_options(self.options, as_gold=True))
+        is_meant = len(self.taggers) == 1 and not self.options.get("tag_column")
+        for name, labels in self.taggers.items():
+            is_same_file = is_path(labels) and is_path(self.gold) and _same_file(labels, self.gold)
+            if is_same_file and not is_meant and _same_labels(taggers[name], gold):
+                warn(f"{labels} is the gold, and is also given as a tagger")
+        return gold
+
+    def _align(self, readings: dict[str, Reading], gold: Reading | None) -> LabelledPredictions:
+        if self._applied is not None:
+            return LabelledPredictions.of(readings, gold, saved_map=self._applied)
+        aligned = LabelledPredictions.of(readings, gold, self.label_map)
+        if self.label_map:
+            self._applied = aligned.predictions.label_map
+            progress.note(f"label map: {describe(self._applied)}")
+        return aligned
+
+
+def _same_file(one: FilePath, other: FilePath) -> bool:
+    return Path(one).resolve() == Path(other).resolve()
+
+
+def _same_labels(one: Reading, other: Reading) -> bool:
+    return one.tagged().spans() == other.tagged().spans()

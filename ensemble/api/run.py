@@ -1,0 +1,405 @@
+"""Trains a run, and does everything else that starts from one."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from ensemble.api import combining, evaluating
+from ensemble.api.data import SourcedAnnotation, read_and_check, write
+from ensemble.api.extracting import finished
+from ensemble.api.inputs import (
+    Labels,
+    ReadKeywords,
+    as_names,
+    as_path,
+    as_paths,
+    for_run,
+    is_path,
+)
+from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.registry import learner
+from ensemble.core import machine, progress
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.core.errors import EnsembleError, counted, require_extra, warn
+from ensemble.core.public import FilePath, public, wrong_argument
+from ensemble.core.results import Result, Table
+from ensemble.core.schemes import scheme_named
+from ensemble.extraction.documents import DocumentOptions
+from ensemble.extraction.entities import sample_text
+from ensemble.extraction.planning import ExtractionOptions, build_cascade, choose_members
+from ensemble.extraction.sources import Sources
+from ensemble.formats.objects import read_object
+from ensemble.runs.config import DEFAULT_CONFIG, SPLITS, Config, config_from_keys, read_config
+from ensemble.runs.models import load_tagger
+from ensemble.runs.run import TrainedRun
+from ensemble.runs.run_folder import Retraining, RunFolder
+from ensemble.runs.splits import read_splits
+from ensemble.scoring.folds import cut_folds
+from ensemble.training.cross_validation import CrossValidation, FoldTraining
+from ensemble.training.distillation import Distillation, StudentTraining, student_spec
+from ensemble.training.first import Training, first_training, recorded_training
+from ensemble.training.quantisation import Quantisation, quantise_run
+from ensemble.training.retraining import FinalTraining, labelled_data
+from ensemble.training.stage import require_success
+
+if TYPE_CHECKING:
+    from ensemble.auditing.findings import Audit
+    from ensemble.reporting.page import Report
+    from ensemble.scoring.comparison import Comparison
+    from ensemble.search.results import Search
+
+ConfigSource = FilePath | Mapping[str, Any]
+
+
+class Run(Result):
+    """A folder of trained taggers, with their predictions and the combination to use.
+
+    `ensemble.train` and `Run.open` return one. It shows each tagger's training and dev scores.
+    """
+
+    def __init__(
+        self, path: Path, config_file: Path | None, training: Training | None = None
+    ) -> None:
+        self.path = path
+        self._config_file, self._training = config_file, training
+
+    @classmethod
+    def open(cls, path: FilePath) -> Self:
+        """Opens a run by its folder, or by its config.
+
+        >>> Run.open("runs/crf").taggers[:2]
+        ('wide', 'narrow')
+        """
+        path = as_path("path", path)
+        return (
+            cls.of_config(path) if path.is_file() else cls(TrainedRun.open(path).folder.path, None)
+        )
+
+    @classmethod
+    def of_config(cls, config: FilePath = DEFAULT_CONFIG) -> Self:
+        """Opens a config's run, and warns if the config or its data has changed since training."""
+        path = as_path("config", config)
+        return cls(TrainedRun.of_config(path).folder.path, path)
+
+    def __repr__(self) -> str:
+        return f"<Run at {self.path}: {', '.join(self.taggers)}>"
+
+    @property
+    def taggers(self) -> tuple[str, ...]:
+        """The names of its members."""
+        return self._trained().taggers
+
+    @property
+    def text_readers(self) -> tuple[str, ...]:
+        """The names of those that need nothing but tokens, and so can extract from raw text."""
+        return self._trained().text_readers
+
+    def to_json(self) -> dict[str, Any]:
+        return (self._training or recorded_training(self._trained())).to_json()
+
+    def blocks(self) -> Iterable[Table | str]:
+        return (self._training or recorded_training(self._trained())).blocks()
+
+    def search_combos(self, **options: Any) -> "Search":
+        """Finds the best combination on dev, and saves nothing. See `ensemble.search_combos`."""
+        return combining.search_combos(self, **options)
+
+    def project(self, **options: Any) -> combining.Projection:
+        """Combines its taggers' stored predictions. See `ensemble.project`."""
+        return combining.project(self, **options)
+
+    def compare(self, **options: Any) -> "Comparison":
+        """Scores its ensemble against its members. See `ensemble.compare`."""
+        return evaluating.compare(self, **options)
+
+    def report(self, **options: Any) -> "Report":
+        """Makes a page of its scores and errors. See `ensemble.report`."""
+        return evaluating.report(self, **options)
+
+    def audit(self, **options: Any) -> "Audit":
+        """Ranks likely mistakes in its labelled data. See `ensemble.audit`."""
+        return evaluating.audit(self, **options)
+
+    def fit(
+        self,
+        *,
+        text: FilePath | Sequence[FilePath] | None = None,
+        words: int = 100_000,
+        text_field: str | None = None,
+        **options: Any,
+    ) -> Combiner:
+        """Learns how to combine its taggers, on dev or on raw text, and saves nothing.
+
+        Args:
+            text: Raw text for the taggers to label, for a method that needs no gold: files,
+                folders or globs, as for `Extractor.extract_files`.
+            words: How much of that text to use.
+            text_field: The field or column that holds a record's text.
+            **options: As for `ensemble.fit`. With `text`, the method is `unsupervised` by default.
+
+        >>> Run.open("runs/crf").fit(text="data/new-text.txt").method
+        'unsupervised'
+        """
+        if text is None or options.get("gold") is not None:
+            return combining.fit(self, text=text, **options)  # type: ignore[arg-type]
+        options = {"method": "unsupervised"} | options
+        if not (kind := learner(options["method"])) or kind.needs_gold:
+            raise EnsembleError(
+                f"{options['method']} cannot learn from raw `text`", "Use unsupervised."
+            )
+        run, fields = (
+            self._trained().without_students(),
+            DocumentOptions(options.get("encoding"), text_field or "text"),
+        )
+        sources = Sources.named(as_paths("text", text), fields)
+        corpus = Corpus.concatenate(list(sample_text(run.record.tokeniser, sources, words)))
+        if not len(corpus):
+            raise EnsembleError("there are no words in this `text`", "Check the path.")
+        tagged = {}
+        for name in choose_members(run, run.text_readers, ()):
+            with progress.within(name):
+                tagged[name] = load_tagger(run.model(name)).predict(corpus)
+        combiner = replace(
+            combining.fit(tagged, **options), chosen_from=self._trained().fingerprints
+        )
+        return finished(sources, combiner)
+
+    def save_combiner(self, combiner: Combiner) -> Path:
+        """Saves the combiner for `project`, `predict` and `ensemble.load`, and returns its file.
+
+        >>> run = Run.open("runs/crf")
+        >>> run.save_combiner(run.search_combos(method="vote").best.combiner).name
+        'combiner.json'
+        """
+        if not isinstance(combiner, Combiner):
+            raise wrong_argument("combiner", "a Combiner, such as `best.combiner`", combiner)
+        with RunFolder(self.path).locked():
+            run = self._trained()
+            if foreign := [name for name in combiner.taggers if name not in run.taggers]:
+                raise EnsembleError(f"{self.path}: has no tagger {', '.join(foreign)}")
+            if run.text_readers and not set(combiner.taggers) <= set(run.text_readers):
+                warn("this combiner has members that cannot read raw text, so cannot extract")
+            chosen_from = run.fingerprints | {n: h for n, h in combiner.chosen_from.items() if h}
+            replace(combiner, chosen_from=chosen_from).save(run.folder.combiner_file)
+        return run.folder.combiner_file
+
+    @public
+    def predict(
+        self,
+        source: Labels,
+        *,
+        k: int | None = None,
+        method: str | None = None,
+        taggers: Sequence[str] = (),
+        device: str | None = None,
+        **options: Unpack[ReadKeywords],
+    ) -> Annotation:
+        """Tags tokenised text with every member, and combines what they give.
+
+        Args:
+            source: A `Corpus`, or whatever `ensemble.read` takes. It need not have tags; if it has,
+                they become a column beside the prediction.
+            k, method, taggers, device: As for `ensemble.load`.
+            **options: The read options.
+
+        >>> write(Run.open("runs/crf").predict("data/test.conll"), "out.conll", format="same")
+        """
+        run = self._trained()
+        options = for_run(run, options)
+        given = read_and_check(source, options)
+        wanted = ExtractionOptions(method, k, as_names("taggers", taggers), exact=True)
+        with machine.using_device(device):
+            predicted = build_cascade(run, wanted, raw_text=False).decide(given.corpus).combined
+        scheme = scheme_named(run.record.scheme)
+        if given.annotation is not None:
+            scheme = given.scheme
+            columns = (*given.corpus.columns, given.annotation.token_tags(scheme))
+            predicted = replace(predicted, corpus=replace(given.corpus, columns=columns))
+        original = Path(source) if is_path(source) else None
+        return SourcedAnnotation.of(
+            predicted, scheme=scheme, source=original, source_options=options
+        )
+
+    def cross_validate(self, folds: int | None = None, **options: Any) -> CrossValidation:
+        """Tags train and dev with models that never saw them. See `ensemble.cross_validate`."""
+        return cross_validate(self._trained().config, folds, **options)
+
+    @public
+    def distill(
+        self,
+        texts: FilePath | Sequence[FilePath],
+        *,
+        name: str = "distilled",
+        like: str | None = None,
+        words: int = 2_000_000,
+        k: int | None = None,
+        method: str | None = None,
+        device: str | None = None,
+        encoding: str | None = None,
+        text_field: str | None = None,
+        id_field: str | None = None,
+    ) -> Distillation:
+        """Has the ensemble label raw text, and trains a new member on that and on any train data.
+
+        Args:
+            texts: Files, folders or globs, as for `Extractor.extract_files`.
+            name: The new member's name.
+            like: The member whose settings it takes. By default it is a CRF.
+            words: How much of the text to use.
+            k, method, device: As for `ensemble.load`.
+            encoding, text_field, id_field: As for `Extractor.extract_files`.
+
+        >>> Run.open("runs/crf").distill("data/new-text.txt").student.status  # doctest: +SKIP
+        'trained'
+        """
+        config = self._trained().config
+        student, splits = student_spec(config, name, like), read_splits(config)
+        fields = DocumentOptions(encoding, text_field or "text", id_field)
+        sources = Sources.named(as_paths("texts", texts), fields)
+        with RunFolder(self.path).locked(), machine.using_device(device):
+            run = self._trained()
+            run.require_data({split: data.record for split, data in splits.items()})
+            teachers = build_cascade(run.without_students(), ExtractionOptions(method, k))
+            corpora = sample_text(run.record.tokeniser, sources, words)
+            parts = [teachers.decide(corpus).combined for corpus in corpora]
+            if not any(map(len, parts)):
+                raise EnsembleError(
+                    "the ensemble finds no entity in this text",
+                    "Give text like that which it learned from.",
+                )
+            taught = Annotation.concatenate(parts)
+            entities = counted(len(taught), "entity", "entities")
+            progress.note(
+                f"{teachers.combiner} labelled {entities} in {len(taught.corpus):,} words"
+            )
+            results = StudentTraining(run.folder, [student], splits, run.record, taught).run(1)
+        require_success(results)
+        return finished(sources, Distillation(results[0], len(taught.corpus), len(taught)))
+
+    @public
+    def quantise(self, tolerance: float = 0.3) -> Quantisation:
+        """Makes 8-bit copies of its transformers, which extraction on a CPU then uses.
+
+        Args:
+            tolerance: The points of dev F1, out of 100, that a copy may lose and still be kept.
+
+        >>> Run.open("runs/sample").quantise()  # doctest: +SKIP
+        """
+        require_extra("fast", "quantise", "onnx", "onnxruntime", "torch")
+        return Quantisation(list(quantise_run(self._trained(), tolerance / 100)))
+
+    def _trained(self) -> TrainedRun:
+        """Reads the record afresh, since this or another process may have added to the run."""
+        folder = RunFolder(self.path)
+        return TrainedRun(folder, folder.read_record(), self._config_file)
+
+
+@public
+def train(
+    config: ConfigSource = DEFAULT_CONFIG,
+    *,
+    jobs: int = 1,
+    final: bool = False,
+    with_test: bool = False,
+    device: str | None = None,
+) -> Run:
+    """Trains every tagger of a config that is not up to date, and has each predict dev and test.
+
+    A tagger that fails does not stop the others. When they are done, an `IncompleteError` gives
+    the cause, with the run as its `result`.
+
+    Args:
+        config: A TOML file, or a dict of the same keys. In a dict, `train`, `dev` and `test` may
+            also be whatever `read` takes, which is then copied into the run.
+        jobs: How many taggers to train at once, sharing the cores or GPUs.
+        final: Then trains each again on train and dev together, for the epochs that dev chose.
+        with_test: Lets those final models learn from test too.
+        device: Where networks run: `auto`, `cpu`, `mps`, `cuda` or `cuda:N`.
+
+    >>> data = {"train": "data/train.conll", "dev": "data/dev.conll"}
+    >>> train({"data": data, "taggers": {"crf": {"kind": "crf", "iterations": 5}}})
+    <Run at runs/ensemble: crf>
+    """
+    if with_test and not final:
+        raise EnsembleError("`with_test` goes with `final`", "Only final models learn from test.")
+    experiment = _config(config)
+    splits = read_splits(experiment)
+    labelled = labelled_data(splits, with_test) if final else None
+    with machine.using_device(device), first_training(experiment, splits) as first:
+        results, finals = first.run(jobs), []
+        if labelled is not None and not any(result.error for result in results):
+            plan = Retraining(with_test)
+            finals = FinalTraining(first.folder, first.members, splits, plan, labelled).run(jobs)
+    training = Training(experiment.run, results, finals if final else None)
+    run = Run(experiment.run, None if isinstance(config, Mapping) else Path(config), training)
+    require_success([*results, *finals], run)
+    return run
+
+
+@public
+def cross_validate(
+    config: ConfigSource | Config = DEFAULT_CONFIG,
+    folds: int | None = None,
+    *,
+    leave_one_out: bool = False,
+    with_test: bool = False,
+    jobs: int = 1,
+    device: str | None = None,
+) -> CrossValidation:
+    """Does what `train` has left to do, then tags train and dev with models that never saw them.
+
+    The predictions become the run's split `out-of-fold`. Stopped, it resumes.
+
+    Args:
+        config, jobs, device: As for `train`.
+        folds: How many. By default five.
+        leave_one_out: Makes a fold of each document instead.
+        with_test: Includes test among the folds.
+
+    >>> cross_validate("ensemble.toml", folds=2)  # doctest: +SKIP
+    """
+    if folds and leave_one_out:
+        raise EnsembleError("`folds` and `leave_one_out` are both given", "Give one or the other.")
+    experiment = _config(config)
+    splits = read_splits(experiment)
+    labelled = labelled_data(splits, with_test)
+    plan = Retraining(with_test, cut_folds(labelled.corpus, None if leave_one_out else folds or 5))
+    with machine.using_device(device), first_training(experiment, splits) as first:
+        require_success(first.run(jobs))
+        stage = FoldTraining(first.folder, first.members, splits, plan, labelled)
+        results = stage.run(jobs)
+        by_fold = {r.member.name: stage.fold_scores(r.member) for r in results if not r.error}
+    validation = CrossValidation(experiment.run, results, by_fold)
+    require_success(results, validation)
+    return validation
+
+
+def _config(config: ConfigSource | Config) -> Config:
+    if isinstance(config, Config):
+        return config
+    if not isinstance(config, Mapping):
+        return read_config(as_path("config", config))
+    data = config.get("data")
+    held = [s for s in SPLITS if isinstance(data, Mapping) and not _names_files(data.get(s, ""))]
+    if not (isinstance(data, Mapping) and held):
+        return config_from_keys(config)
+
+    # Workers and later stages read files, so data that is held in memory is copied into the run.
+    stand_ins = {**data, **dict.fromkeys(held, "held")}
+    checked = config_from_keys({**config, "data": stand_ins})
+    files = {split: checked.run / "data" / f"{split}.conll" for split in held}
+    for split, path in files.items():
+        reading = read_object(data[split], split, checked.data.read_options)
+        if not reading.corpus.has_text:
+            raise EnsembleError(f"{split}: has tags, but no tokens", "Give the words as well.")
+        write(SourcedAnnotation.of(reading.tagged(), scheme=reading.scheme), path)
+    if all(split in held for split in SPLITS if split in data):
+        about_input = ("input_format", "encoding", "token_column", "tag_column", "labels")
+        data = {key: value for key, value in data.items() if key not in about_input}
+    return config_from_keys({**config, "data": {**data, **files}})
+
+
+def _names_files(value: object) -> bool:
+    return is_path(value) or (isinstance(value, list | tuple) and all(map(is_path, value)))

@@ -1,0 +1,148 @@
+"""The commands that combine predictions, and find the best way to."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+import ensemble
+from ensemble.combiners.combiner import Combiner
+from ensemble.commands import inputs, options
+from ensemble.commands.console import STDOUT, destination, say, show_result
+from ensemble.search.options import SCORERS, SELECTIONS
+
+
+@click.command()
+@options.combination
+@options.min_probability
+@options.split
+@options.output("Write the combined tags here.")
+@options.output_format()
+@options.scheme
+@options.as_json
+@options.predictions
+def project(
+    output: Path | None, format: str | None, scheme: str | None, as_json: bool, **flags: Any
+) -> None:
+    """Combine the taggers' predictions.
+
+    By default a token gets the tag that at least k taggers give, and otherwise O. Without FILES
+    this works on a run, and uses its saved combiner unless --k or --method is given.
+
+    \b
+    ensemble project crf.conll flair.conll bert.conll --k 2 --gold gold.conll -o voted.conll
+    ensemble project spacy.jsonl gliner.jsonl llm.jsonl --method unsupervised --label-map auto
+    """
+    if as_json and output == STDOUT:
+        raise click.UsageError("--json and '-o -' both want stdout.")
+    only_tags = output == STDOUT or (flags["files"] and not (output or flags["gold"] or as_json))
+    result = ensemble.project(inputs.predictions(flags, output), **flags)
+    if output or only_tags:
+        ensemble.write(result, destination(output), scheme=scheme, format=format)
+    if only_tags:
+        say(result.brief())
+    else:
+        show_result(result, as_json)
+
+
+@click.command("search-combos")
+@click.option(
+    "--method",
+    type=options.Methods("all"),
+    help="all compares the methods on held-out folds.  [default: vote; on a run, all]",
+)
+@click.option("--size", type=options.COUNT, help="Only subsets of this many taggers.")
+@click.option("--k", "-k", type=options.COUNT, help="Only this k.")
+@click.option("--top", type=options.COUNT, default=10, help="How many to list.  [default: 10]")
+@click.option(
+    "--select", type=click.Choice(SELECTIONS), default="f1", help="How to pick the winner."
+)
+@click.option("--test", multiple=True, type=options.PATH, help="A tagger's test predictions.")
+@click.option(
+    "--scorer", type=click.Choice(SCORERS), default="fast", help="seqeval is a slow check."
+)
+@options.metric
+@options.vote_scheme
+@options.training_split
+@options.output("Write the winner here, for 'project --combiner'.")
+@options.as_json
+@options.predictions
+def search_combos(output: Path | None, as_json: bool, **flags: Any) -> None:
+    """Find the best taggers, k and method on dev data.
+
+    On a run the winner is saved, and project, predict and extract then use it.
+
+    \b
+    ensemble search-combos dev/*.conll --gold dev.conll
+    ensemble search-combos --size 5 --k 3 --select fewest-no-agreements
+    """
+    source, output = _source_and_output(flags, output)
+    flags["test"] = flags["test"] or None
+    found = ensemble.search_combos(source, **flags)
+    show_result(found, as_json)
+    if output or not isinstance(source, list):
+        _save(
+            found.best.combiner,
+            source,
+            output,
+            lambda fewer: ensemble.search_combos(source, taggers=fewer, **flags).best.combiner,
+        )
+
+
+@click.command()
+@click.option("--method", type=options.Methods(), required=True, help="What to fit.")
+@options.metric
+@options.training_split
+@options.output("Write the combiner here.  [default: the run's, or combiner.json]")
+@options.text_field
+@options.as_json
+@options.predictions
+def fit(output: Path | None, text_field: str | None, as_json: bool, **flags: Any) -> None:
+    """Learn how to combine all the taggers.
+
+    weighted and stack learn from dev data whom to trust, and vote and span learn k.
+    unsupervised needs no gold, and on a run it can learn from raw --text.
+
+    \b
+    ensemble fit dev/*.conll --gold dev.conll --method stack -o combiner.json
+    ensemble project test/*.conll --combiner combiner.json -o submission.conll
+    ensemble fit --method unsupervised --text unlabelled/
+    """
+    if text_field and (flags["files"] or not flags["text"]):
+        raise click.UsageError("--text-field goes with raw --text, on a run.")
+    output = output or (Path("combiner.json") if flags["files"] else None)
+    source, output = _source_and_output(flags, output)
+    if isinstance(source, list):
+        combiner = ensemble.fit(source, **flags)
+    else:
+        combiner = source.fit(text_field=text_field, **flags)
+    show_result(combiner, as_json)
+    _save(combiner, source, output, lambda fewer: source.fit(taggers=fewer, **flags))
+
+
+def _source_and_output(flags: dict[str, Any], output: Path | None) -> tuple[Any, Path | None]:
+    """Returns the files or the run, and the combiner's file unless that is the run's own."""
+    if output == STDOUT:
+        raise click.UsageError("A combiner is written to a file; name one with -o.")
+    others = [*flags["files"], flags["gold"], flags["text"], *flags.get("test", ())]
+    source = inputs.predictions(flags)
+    run = None if isinstance(source, list) else source
+    if run and output and output.resolve() == (run.path / "combiner.json").resolve():
+        output = None
+    inputs.protect(output, others, run)
+    return source, output
+
+
+def _save(
+    combiner: Combiner, source: Any, output: Path | None, among: Callable[[Any], Combiner]
+) -> None:
+    """Saves to the file, or else in the run: there, the best that `among` finds for `extract`."""
+    if output:
+        combiner.save(output)
+    else:
+        if (able := source.text_readers) and not set(combiner.taggers) <= set(able):
+            say("extract needs taggers that read raw text, so it gets the best of those")
+            combiner = among(able)
+        output = source.save_combiner(combiner)
+    say(f"saved in {output}: {combiner}")

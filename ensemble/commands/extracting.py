@@ -1,0 +1,91 @@
+"""The commands that apply a run to new text."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import ensemble
+from ensemble.commands import inputs, options
+from ensemble.commands.console import STDOUT, destination, say
+from ensemble.core.errors import IncompleteError
+from ensemble.extraction.gate import RECALL
+
+_members = options.together(
+    options.k, options.method, options.taggers, options.device, options.config, options.run
+)
+
+
+@click.command()
+@click.argument("file", type=options.PATH)
+@options.output("Write here, and not to stdout.")
+@options.output_format()
+@options.scheme
+@_members
+@options.reading
+def predict(
+    file: Path,
+    output: Path | None,
+    format: str | None,
+    scheme: str | None,
+    config: Path | None,
+    run_folder: Path | None,
+    **flags: Any,
+) -> None:
+    """Tag a tokenised file.
+
+    The predicted tag becomes the last column, after any tag that the file had. With
+    --output-format same, the output is the file itself, with only its tags changed.
+
+    \b
+    ensemble predict test.conll --output-format same -o submission.conll
+    """
+    run = inputs.open_run(config, run_folder)
+    inputs.protect(output, [file, flags["text"]], run)
+    ensemble.write(run.predict(file, **flags), destination(output), scheme=scheme, format=format)
+
+
+@click.command()
+@click.argument("names", metavar="[INPUT]...", nargs=-1, type=options.PATH)
+@options.output("Write here, and not to stdout. A killed job then resumes.")
+@options.min_probability
+@click.option("--exact", is_flag=True, help="Run every tagger, unquantised, on everything.")
+@click.option(
+    "--gate-recall",
+    type=click.FloatRange(0.5, 1),
+    default=RECALL,
+    show_default=True,
+    help="The share of entities that the gate, and an early exit, must each leave whole.",
+)
+@click.option("--front-page", is_flag=True, help="Add the references that a patent lists.")
+@click.option("--jobs", type=options.COUNT, help="Processes.  [default: one a core or GPU]")
+@click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster.")
+@_members
+@options.documents
+def extract(
+    names: tuple[Path, ...],
+    output: Path | None,
+    config: Path | None,
+    run_folder: Path | None,
+    **flags: Any,
+) -> None:
+    """Find the entities in new text, as JSON Lines.
+
+    INPUT is a file, a folder or a glob of plain text, JSON Lines, tables or patents, compressed
+    or not. With none, or with -, the text comes from stdin.
+
+    \b
+    ensemble extract patents/ --front-page -o references.jsonl
+    """
+    inputs.not_both(jobs=flags["jobs"], ray=flags["ray"])
+    how = ("k", "method", "taggers", "exact", "gate_recall", "min_probability", "device")
+    extractor = ensemble.load(inputs.open_run(config, run_folder), **{n: flags.pop(n) for n in how})
+    counts = None
+    try:
+        counts = extractor.extract_files(names or ["-"], destination(output), **flags)
+    except IncompleteError as error:
+        counts = error.result
+        raise
+    finally:
+        if counts and output not in (None, STDOUT):
+            say(str(counts))

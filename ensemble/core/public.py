@@ -1,0 +1,104 @@
+"""What every public function does before its work: check its arguments, and show its progress.
+
+A parameter's name means the same throughout the API, so one table checks them all.
+"""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from numbers import Integral, Real
+from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args
+
+from ensemble.core.display import showing_in_notebook
+from ensemble.core.errors import EnsembleError, excerpt, suggest
+from ensemble.core.schemes import Task
+from ensemble.core.tokenisers import Splitting, TokeniserName
+
+Parameters = ParamSpec("Parameters")
+Value = TypeVar("Value")
+FilePath = str | os.PathLike[str]
+
+
+class _Expected(NamedTuple):
+    description: str
+    holds: Callable[[Any], bool]
+
+
+def _instance(description: str, kind: Any) -> _Expected:
+    return _Expected(description, lambda value: isinstance(value, kind))
+
+
+def _one_of(*choices: str) -> _Expected:
+    return _Expected(
+        f"one of {', '.join(choices)}", lambda value: isinstance(value, str) and value in choices
+    )
+
+
+def _whole(least: int) -> _Expected:
+    return _Expected(
+        f"a whole number from {least} up", lambda n: isinstance(n, Integral) and least <= int(n)
+    )
+
+
+_BY_NAMES = {
+    "k size top jobs words hidden_size sequence_length batch_size checkpoints": _whole(1),
+    "folds": _whole(2),
+    "seed": _whole(0),
+    "min_probability min_score gate_recall": _Expected(
+        "a number from 0 to 1", lambda x: isinstance(x, Real) and 0 <= float(x) <= 1
+    ),
+    "tolerance epochs": _Expected(
+        "a number, and not a negative one", lambda x: isinstance(x, Real) and float(x) >= 0
+    ),
+    "method metric select scorer scheme vote_scheme format input_format preset name device "
+    "encoding text_field id_field ray mirror": _instance("a string", str),
+    "folder review": _instance("a path", str | os.PathLike),
+    "token_column tag_column gold_column": _instance("a name or a number from 1", str | Integral),
+    "split": _one_of("dev", "test", "out-of-fold", "final-test"),
+    "task": _one_of(*get_args(Task)),
+    "tokeniser": _one_of(*get_args(TokeniserName)),
+    "splitting": _one_of(*get_args(Splitting)),
+}
+_EXPECTED = {name: expected for names, expected in _BY_NAMES.items() for name in names.split()}
+
+
+def public(function: Callable[Parameters, Value]) -> Callable[Parameters, Value]:
+    """Makes a wrong argument an `EnsembleError` that names it, and shows progress in a notebook."""
+
+    @functools.wraps(function)
+    def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Value:
+        parameters = inspect.signature(function).parameters
+        keywords = _keywords(function)
+        for name, value in (*zip(parameters, args, strict=False), *kwargs.items()):
+            if name not in keywords:
+                raise EnsembleError(
+                    f"{function.__name__} has no parameter `{name}`", suggest(name, keywords)
+                )
+            may_be_none = name not in parameters or parameters[name].default is None
+            expected = _EXPECTED.get(name)
+            if expected and not ((value is None and may_be_none) or expected.holds(value)):
+                raise wrong_argument(name, expected.description, value)
+        with showing_in_notebook():
+            return function(*args, **kwargs)
+
+    return call
+
+
+def wrong_argument(name: str, expected: str, value: object) -> EnsembleError:
+    is_plain = value is None or isinstance(value, str | Real)
+    found = excerpt(value) if isinstance(value, str) else repr(value)
+    return EnsembleError(
+        f"`{name}` must be {expected}, not {found if is_plain else f'a {type(value).__name__}'}"
+    )
+
+
+def _keywords(function: Callable[..., Any]) -> list[str]:
+    """Returns the parameters' names, with the keys of a `**options: Unpack[...]` in its place."""
+    names: list[str] = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind == parameter.VAR_KEYWORD:
+            names += get_args(parameter.annotation)[0].__annotations__
+        else:
+            names.append(name)
+    return names

@@ -1,0 +1,79 @@
+"""Finds the entities in passages of raw text, and gives them their places in it."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ensemble.core import progress
+from ensemble.core.arrays import Floats
+from ensemble.core.corpus import Corpus
+from ensemble.core.tokenisers import Tokeniser
+from ensemble.extraction.cascade import Cascade
+from ensemble.extraction.passages import Passage, batches
+from ensemble.extraction.sources import Sources
+
+
+@dataclass(frozen=True)
+class Entity:
+    """A span of a document: `text` is its characters from `start` up to `end`."""
+
+    doc: str
+    start: int
+    end: int
+    type: str
+    text: str
+    confidence: float
+    taggers: tuple[str, ...]
+    """The members that gave exactly this span."""
+    probability: float | None = None
+    """The calibrated chance that it is exactly right, if the run has dev data to tell that by."""
+
+
+def find_entities(
+    cascade: Cascade, tokeniser: Tokeniser, batch: Sequence[Passage]
+) -> tuple[list[list[Entity]], int]:
+    """Returns each passage's entities, and how many words were the passages' own."""
+    tokenised = [tokeniser(passage.text, passage.doc) for passage in batch]
+    starts = np.concatenate([text.starts for text in tokenised])
+    ends = np.concatenate([text.ends for text in tokenised])
+    owners = np.repeat(np.arange(len(batch)), [len(text.corpus) for text in tokenised])
+    own_starts, own_ends = np.array([(p.own_start, p.own_end) for p in batch]).T
+    is_own = (own_starts[owners] <= starts) & (starts < own_ends[owners])
+
+    found: list[list[Entity]] = [[] for _ in batch]
+    if not len(starts):
+        return found, 0
+    combined, votes = cascade.decide(Corpus.concatenate([text.corpus for text in tokenised]))
+    confidences = _rounded(combined.scores, len(combined))
+    probabilities = _rounded(combined.span_probabilities, len(combined))
+    described = zip(combined.spans(), confidences, votes.tolist(), probabilities, strict=True)
+    for (first, last, kind), confidence, voted, probability in described:
+        if is_own[first]:
+            passage, start, end = batch[owners[first]], int(starts[first]), int(ends[last - 1])
+            place = (passage.doc, passage.offset + start, passage.offset + end)
+            taggers = tuple(itertools.compress(cascade.combiner.taggers, voted))
+            entity = Entity(*place, kind, passage.text[start:end], confidence, taggers, probability)
+            found[owners[first]].append(entity)
+    return found, int(is_own.sum())
+
+
+def _rounded(shares: Floats | None, count: int) -> list[Any]:
+    return [None] * count if shares is None else shares.astype(float).round(4).tolist()
+
+
+def sample_text(tokeniser: Tokeniser, sources: Sources, most_words: int) -> Iterator[Corpus]:
+    """Yields the opening of the sources as tokens, a batch at a time."""
+    words = 0
+    for batch in batches(sources.passages()):
+        corpus = Corpus.concatenate([tokeniser(p.own_text, p.doc).corpus for p in batch])
+        corpus = corpus.take(np.arange(min(len(corpus), most_words - words)))
+        if len(corpus):
+            yield corpus
+        words += len(corpus)
+        progress.report("labelling", sources.bytes_read, sources.size(), f"{words:,} words")
+        if words >= most_words:
+            break
+    progress.report("labelling", 1, 1)
