@@ -11,6 +11,7 @@ _BUILT_IN = {
     "vote": "ensemble.combiners.vote:Vote",
     "span": "ensemble.combiners.span:SpanVote",
     "soft": "ensemble.combiners.soft:Soft",
+    "unsupervised": "ensemble.combiners.unsupervised:Unsupervised",
     "weighted": "ensemble.combiners.weighted:Weighted",
     "stack": "ensemble.combiners.stack:Stack",
 }
