@@ -39,7 +39,7 @@ class LabelledPredictions:
         """Aligns what was read, and renames the taggers' types as `align_predictions` does."""
         tagged = {name: reading.tagged() for name, reading in taggers.items()}
         predictions, aligned_gold = align_predictions(
-            tagged, gold.tagged() if gold else None, label_map, saved_map
+            tagged, gold.tagged() if gold else None, label_map, saved_map, check_types=True
         )
         readings = [gold, *taggers.values()] if gold else list(taggers.values())
         reference = reference_of([reading.tagged() for reading in readings])

@@ -1,11 +1,14 @@
 """Label maps, which give the taggers' types common names: as users write them, or inferred."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ensemble.combiners.type_matching import match_types
 from ensemble.core.annotation import Annotation
 from ensemble.core.errors import EnsembleError, suggest, warn
+from ensemble.core.schemes import OUTSIDE
 
 LabelMap = dict[str, dict[str, str]]
 """For each tagger, the new names of its types."""
@@ -13,6 +16,7 @@ LabelMapSpec = str | Sequence[str] | Mapping[str, str] | Mapping[str, Mapping[st
 """`"auto"`, `{old: new}`, `{tagger: {old: new}}`, or entries `"OLD=NEW"` and `"NAME:OLD=NEW"`."""
 
 _FORMS = "Write OLD=NEW, or NAME:OLD=NEW for one tagger, or auto. OLD=O drops a type."
+_ENOUGH_SPANS = 200_000
 
 
 def resolve(
@@ -37,7 +41,8 @@ def resolve(
         for name in taggers if tagger is None else [tagger]:
             label_map[name][old] = new
     if wants_auto:
-        label_map = infer(taggers, gold, label_map)
+        for match in match_types(taggers, gold, label_map):
+            label_map[match.tagger][match.old] = match.new
     return _without_idle_entries(label_map)
 
 
@@ -48,6 +53,36 @@ def describe(label_map: LabelMap) -> str:
     'spacy:GPE=LOC spacy:PERSON=PER'
     """
     return " ".join(_spelt(label_map))
+
+
+def warn_of_mismatch(
+    taggers: Mapping[str, Annotation], gold: Annotation | None, applied: LabelMap
+) -> None:
+    """Warns of types that seem to be one under two names, with the entries to add to `applied`."""
+    everyone = [*taggers.values(), *([] if gold is None else [gold])]
+    if len({own.types for own in everyone}) == 1:
+        return
+    stride = sum(map(len, everyone)) // _ENOUGH_SPANS + 1
+    sample = [own.select(own.starts % stride == 0) for own in everyone]
+    matches = match_types(
+        dict(zip(taggers, sample, strict=False)), *sample[len(taggers) :], settled=applied
+    )
+    changed = Counter(match.tagger for match in matches)
+    if any(m.is_sure or changed[m.tagger] == len(taggers[m.tagger].types) > 1 for m in matches):
+        suggested: LabelMap = {}
+        for match in matches:
+            suggested.setdefault(match.tagger, {})[match.old] = match.new
+        effect = "so their votes cancel" if gold is None else "or unlike the gold"
+        entries = " ".join(f"`label_map` {entry}" for entry in _spelt(suggested))
+        warn(
+            f"the taggers name some types differently, {effect}\n"
+            f"  Add `label_map` auto, or in full: {entries}"
+        )
+    elif gold is not None and gold.types:
+        for name, member in taggers.items():
+            types = {applied.get(name, {}).get(old, old) for old in member.types} - {OUTSIDE}
+            if types.isdisjoint(gold.types) and (len(types) > 1 or "" in types):
+                warn(f"{name} has the types {sorted(types)}, where the gold has {list(gold.types)}")
 
 
 class _Entry(NamedTuple):
@@ -118,7 +153,3 @@ def _spelt(label_map: LabelMap) -> list[str]:
         for name, pairs in label_map.items()
         for old, new in pairs.items()
     ]
-
-
-def infer(taggers: Mapping[str, Annotation], gold: Annotation | None, given: LabelMap) -> LabelMap:
-    raise EnsembleError("`label_map` auto is not available")

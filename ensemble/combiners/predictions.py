@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemble.combiners.label_maps import LabelMap as LabelMap
-from ensemble.combiners.label_maps import LabelMapSpec, resolve
+from ensemble.combiners.label_maps import LabelMapSpec, resolve, warn_of_mismatch
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, warn
+from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import BIO, OUTSIDE, Scheme, Task
 
 
@@ -69,7 +69,7 @@ class Predictions:
         return Predictions(dict(zip(self.names, members, strict=True)), label_map)
 
     def codes(self, scheme: Scheme = BIO) -> Ints:
-        """A row of tag numbers for each tagger."""
+        """Returns a row of tag numbers for each tagger."""
         for name, prediction in self.members.items():
             if (name, scheme) not in self._codes:
                 self._codes[name, scheme] = prediction.codes(scheme)
@@ -82,7 +82,7 @@ class Predictions:
 
 
 def support(codes: Ints) -> Ints:
-    """For each tagger and token, how many taggers give the tag that this one gives."""
+    """Counts, for each tagger and token, the taggers that give the same tag as it does."""
     return np.stack([(codes == row).sum(axis=0, dtype=np.int16) for row in codes])
 
 
@@ -95,11 +95,14 @@ def align_predictions(
     gold: Annotation | None = None,
     label_map: LabelMapSpec = None,
     saved_map: LabelMap | None = None,
+    *,
+    check_types: bool = False,
 ) -> tuple[Predictions, Annotation | None]:
     """Aligns predictions with each other and with the gold, on the gold's or the first's tokens.
 
     The taggers' types are renamed by `label_map`, or else by `saved_map`. That was made for other
-    text, so it may name taggers and types that are not here.
+    text, so it may name taggers and types that are not here. With `check_types`, names that still
+    seem not to match are warned of.
     """
     if not predictions:
         raise EnsembleError("there are no predictions to combine", "Give at least one.")
@@ -108,25 +111,13 @@ def align_predictions(
     golds = aligned[: -len(predictions)]
     members = dict(zip(predictions, aligned[len(golds) :], strict=True))
     applied = resolve(label_map, members, *golds) if label_map else saved_map or {}
+    if check_types and not saved_map:
+        warn_of_mismatch(members, golds[0] if golds else None, applied)
     members = {name: member.renamed(applied.get(name, {})) for name, member in members.items()}
-    if gold is not None:
-        _warn_of_foreign_types(members, gold)
     shared = with_shared_types([*members.values(), *golds])
     return Predictions(dict(zip(members, shared, strict=False)), applied), shared[
         -1
     ] if golds else None
-
-
-def _warn_of_foreign_types(predictions: Mapping[str, Annotation], gold: Annotation) -> None:
-    """A type that the gold spells otherwise is always scored wrong."""
-    spellings = set(map(str.casefold, gold.types))
-    for name, prediction in predictions.items():
-        foreign = [kind for kind in prediction.types if kind not in gold.types]
-        misspelt = [kind for kind in foreign if kind.casefold() in spellings or not kind]
-        if gold.types and len(foreign) == len(prediction.types) > 1:
-            misspelt = foreign
-        if misspelt:
-            warn(f"{name} has the types {misspelt}, where the gold has {list(gold.types)}")
 
 
 def reference_of(annotations: Sequence[Annotation]) -> Corpus:

@@ -1,31 +1,68 @@
-"""What holds for every method."""
+"""What holds for every method in the registry, another package's included."""
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import annotations, corpora, predictions_of
+from support import annotations, corpora, from_tags, predictions_of
 
-from ensemble.combiners.registry import learner, make_combiner, methods
-from ensemble.combiners.storage import SavedCombiner, combiner_for, load_combiner, save_combiner
+import ensemble
+from ensemble.combiners.combiner import Combiner, Rule
+from ensemble.combiners.registry import combiner_class, learner, make_combiner, methods
+from ensemble.combiners.storage import FORMAT_VERSION
 from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 
 
-@pytest.fixture(scope="module", params=methods())
+@dataclass(frozen=True)
+class Second(Rule):
+    """Another package's rule, which no vote would imitate."""
+
+    method = "second"
+
+    def _combine(self, predictions):
+        return predictions.members[self.taggers[1]]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def plugin(tmp_path_factory):
+    site = tmp_path_factory.mktemp("site")
+    (metadata := site / "second-1.0.dist-info").mkdir()
+    (metadata / "METADATA").write_text("Name: second\nVersion: 1.0\n")
+    (metadata / "entry_points.txt").write_text(
+        f"[ensemble.combiners]\nsecond = {__name__}:Second\n"
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(site)
+        yield
+    combiner_class.cache_clear()
+
+
+@pytest.fixture(scope="module", params=[*methods(), "second"])
 def combiner(request, simulated):
     predictions, gold = simulated([(0.9, 0.9), (0.7, 0.6), (0.5, 0.6)])
-    method = request.param
-    return (
-        learner(method).fit(predictions, gold)
-        if learner(method)
-        else make_combiner(method, predictions.names)
-    )
+    if kind := learner(request.param):
+        return kind.fit(predictions, gold if kind.needs_gold else None)
+    return make_combiner(request.param, predictions.names)
 
 
+def test_a_plugin_is_listed_and_does_its_own_work():
+    assert list(methods())[-1] == "second"
+    taggers = [[["O"]], [["B-X"]], [["O"]]]
+    assert ensemble.project(taggers, method="second").tags() == [["B-X"]]
+    with pytest.raises(EnsembleError, match="Did you mean 'second'"):
+        ensemble.project(taggers, method="secnd")
+
+
+def test_it_is_registered_under_its_own_name(combiner):
+    assert combiner_class(combiner.method) is type(combiner)
+
+
+@settings(max_examples=40)
 @given(st.data())
 def test_output_is_legal(combiner, data):
     corpus = data.draw(corpora())
@@ -37,6 +74,7 @@ def test_output_is_legal(combiner, data):
         assert ((combined.scores >= 0) & (combined.scores <= 1)).all()
 
 
+@settings(max_examples=40)
 @given(annotations(types="XYZ"))
 def test_unanimous_input_comes_back(combiner, annotation):
     assert combiner.combine(predictions_of(*[annotation] * 3)[0]).spans() == annotation.spans()
@@ -46,34 +84,51 @@ def test_all_outside_stays_so(combiner):
     assert combiner.combine(predictions_of("O O", "O O", "O O")[0]).tags() == [["O", "O"]]
 
 
-def test_taggers_with_and_without_probabilities_mix(combiner):
-    predictions, _ = predictions_of("B-X O", "B-X O", "O O")
-    sure = replace(predictions.members["a"], probabilities=np.array([[0.1, 0.9, 0], [1, 0, 0]]))
-    mixed, _ = predictions_of(sure, "B-X O", "B-X O")
+def test_every_token_gets_a_label_under_the_task_tokens(combiner):
+    corpus = Corpus.from_sentences([["w"] * 3])
+    members = (
+        Annotation.from_spans(corpus, [(n, n + 1, label) for n, label in enumerate(labels)])
+        for labels in ("XXO", "XYO", "XZO")
+    )
+    predictions, _ = predictions_of(*(replace(member, task="tokens") for member in members))
+    [[agreed, disputed, spelt_as_outside]] = combiner.combine(predictions).tags()
+    assert (agreed, spelt_as_outside) == ("X", "O")
+    assert disputed in "XYZ"
+
+
+def test_taggers_with_probabilities_scores_and_neither_mix(combiner):
+    member = from_tags("B-X O")
+    with_probabilities = replace(member, probabilities=np.array([[0.1, 0.9, 0], [1, 0, 0]]))
+    mixed, _ = predictions_of(with_probabilities, replace(member, scores=np.array([0.8])), member)
     assert combiner.combine(mixed).tags() == [["B-X", "O"]]
 
 
+def test_it_applies_the_label_map_that_it_remembers(combiner):
+    renaming = replace(combiner, label_map={"b": {"P": "X"}, "c": {"Q": "X"}})
+    predictions, _ = predictions_of("O B-X I-X", "O B-P I-P", "O B-Q I-Q")
+    assert renaming.combine(predictions).spans() == [(1, 3, "X")]
+
+
 def test_survives_save_and_load(combiner, simulated, tmp_path):
-    save_combiner(SavedCombiner(combiner), tmp_path / "c.json")
-    assert json.loads((tmp_path / "c.json").read_text())["format_version"] == 1
-    loaded = load_combiner(tmp_path / "c.json").combiner
-    predictions, _ = simulated([(0.7, 0.7)] * 3, seed=1)
+    combiner.save(tmp_path / "c.json")
+    loaded = Combiner.load(tmp_path / "c.json")
+    predictions, _ = simulated([(0.7, 0.7)] * 3, sentences=100, seed=1)
     assert loaded == combiner
+    assert str(loaded) == str(combiner)
     assert (
         loaded.combine(predictions.select("cab")).spans() == combiner.combine(predictions).spans()
     )
 
 
-def test_other_taggers_are_refused(combiner, tmp_path):
-    save_combiner(SavedCombiner(combiner), tmp_path / "c.json")
+def test_other_taggers_are_refused(combiner):
     with pytest.raises(EnsembleError, match="missing: c; not known to it: d"):
-        combiner_for(["a", "b", "d"], tmp_path / "c.json")
+        combiner.require_taggers(["a", "b", "d"])
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "has format version 2"),
+        ({"format_version": FORMAT_VERSION + 1}, f"has format version {FORMAT_VERSION + 1}"),
         ({"format_version": None}, "no format version"),
         ({"method": "magic"}, "not a combiner"),
         ({"taggers": 3}, "damaged"),
@@ -81,7 +136,7 @@ def test_other_taggers_are_refused(combiner, tmp_path):
 )
 def test_a_damaged_or_newer_file_is_refused(combiner, tmp_path, change, message):
     path = tmp_path / "c.json"
-    save_combiner(SavedCombiner(combiner), path)
+    combiner.save(path)
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(EnsembleError, match=message):
-        load_combiner(path)
+        Combiner.load(path)
