@@ -1,5 +1,6 @@
 """Label maps, which give the taggers' types common names: as users write them, or inferred."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -43,7 +44,10 @@ def resolve(
     if wants_auto:
         for match in match_types(taggers, gold, label_map):
             label_map[match.tagger][match.old] = match.new
-    return _without_idle_entries(label_map)
+    label_map = _without_idle_entries(label_map)
+    if gold is not None:
+        _warn_of_lost_types(taggers, gold, label_map)
+    return label_map
 
 
 def describe(label_map: LabelMap) -> str:
@@ -127,6 +131,10 @@ def _check(entries: Sequence[_Entry], taggers: Mapping[str, Annotation]) -> None
             )
         if not new or not new.isprintable():
             raise EnsembleError(f"`label_map` renames {old!r} to {new!r}", _FORMS)
+        if re.search(r"[\s,]\S*=", new):
+            raise EnsembleError(
+                f"`label_map` renames {old!r} to {new!r}", "Give `label_map` one entry at a time."
+            )
         if targets.setdefault((tagger, old), new) != new:
             raise EnsembleError(
                 f"`label_map` renames {old!r} to both {targets[tagger, old]!r} and {new!r}",
@@ -137,6 +145,15 @@ def _check(entries: Sequence[_Entry], taggers: Mapping[str, Annotation]) -> None
         if types and old not in types:
             whose = "no tagger gives" if tagger is None else f"{tagger} never gives"
             warn(f"`label_map` renames {old!r}, which {whose}. {suggest(old, types)}")
+
+
+def _warn_of_lost_types(
+    taggers: Mapping[str, Annotation], gold: Annotation, label_map: LabelMap
+) -> None:
+    before = {old for member in taggers.values() for old in member.types}
+    after = {label_map.get(n, {}).get(old, old) for n in taggers for old in taggers[n].types}
+    for lost in sorted(before.intersection(gold.types) - after):
+        warn(f"`label_map` renames only the taggers' types, so the gold keeps {lost!r}")
 
 
 def _without_idle_entries(label_map: LabelMap) -> LabelMap:

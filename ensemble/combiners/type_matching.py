@@ -172,6 +172,7 @@ class _Matcher:
         ours, theirs = set(self.name_ids[are_ours]), set(self.name_ids[are_theirs])
         # Taggers that already share some names probably mean to differ in the rest.
         is_foreign = set(self.first_ids[are_ours]).isdisjoint(self.first_ids[are_theirs])
+        is_foreign |= option.old >= self.shared_names
         if option.best_share >= (_TO_RENAME if is_foreign else _TO_MERGE):
             return True
         is_last_pair = ours ^ theirs == {option.old, option.new}

@@ -1,0 +1,192 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from support import annotations, corpora, from_tags, predictions_of
+
+from ensemble.combiners import unsupervised
+from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.predictions import align_predictions
+from ensemble.combiners.span import SpanVote
+from ensemble.combiners.trust import FRAGMENT, Ballots
+from ensemble.combiners.unsupervised import Unsupervised, advise
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.scoring.scores import score
+
+# Of a thousand words, the first hundred are an X and the next hundred a Y.
+WORDS = np.random.default_rng(0).integers(0, 1000, 4000)
+CORPUS = Corpus.from_sentences([list(map(str, row)) for row in WORDS.reshape(-1, 10)])
+
+
+def tagging(chosen, types=WORDS // 100 % 2):
+    starts = np.flatnonzero(chosen)
+    return Annotation(CORPUS, starts, starts + 1, types[starts], ("X", "Y"))
+
+
+def tagger(seed, recall=0.8, false=0.03, confusion=0.0):
+    draws = np.random.default_rng(seed).random((2, len(WORDS)))
+    types = (WORDS // 100 + (draws[1] < confusion)) % 2
+    return tagging(draws[0] < np.where(WORDS < 200, recall, false), types)
+
+
+GOLD = tagging(WORDS < 200)
+
+
+def merged(*members):
+    predictions, _ = predictions_of(*members)
+    return Unsupervised.fit(predictions).combine(predictions)
+
+
+def fitted(*members):
+    return Unsupervised.fit(predictions_of(*members)[0])
+
+
+def test_word_lists_that_rarely_overlap_add_up():
+    lists = [tagging((first <= WORDS) & (first + 50 > WORDS)) for first in (0, 40, 70, 110, 150)]
+    assert merged(*lists).spans() == GOLD.spans()
+
+
+def test_the_silence_of_a_tagger_that_lacks_the_type_means_nothing():
+    only_x = [own.select(own.type_ids == 0) for own in map(tagger, range(3))]
+    members = [*only_x, tagging((WORDS >= 100) & (WORDS < 200))]
+    assert fitted(*members).members["a"].silences["Y"] == 0
+    assert score(merged(*members), GOLD).by_type["Y"].recall > 0.9
+
+
+def test_better_taggers_rank_and_weigh_higher_and_beat_a_majority():
+    members = [tagger(0, 0.95, 0.01), tagger(1, 0.9, 0.03), tagger(2, 0.7, 0.1)]
+    members += [tagger(3, 0.5, 0.2), tagger(4, 0.3, 0.3)]
+    rows = fitted(*members).explain().values()
+    for column in ("f1", "X"):
+        assert (figures := [row[column] for row in rows]) == sorted(figures, reverse=True)
+    majority = SpanVote(tuple("abcde"), 3).combine(predictions_of(*members)[0])
+    assert score(merged(*members), GOLD).f1 > score(majority, GOLD).f1 + 0.05
+
+
+def test_trust_differs_by_type():
+    invents_y = tagging((WORDS < 200) | (WORDS // 100 == 3))
+    votes = fitted(invents_y, tagger(0), tagger(1), tagger(2)).members["a"].votes
+    assert votes["X"] > 1.5 * votes["Y"]
+
+
+def test_copies_share_one_vote():
+    good, poor = [tagger(seed) for seed in range(3)], tagger(9, 0.5, 0.2)
+    assert merged(*good, *[poor] * 6).spans() == merged(*good, poor).spans()
+    told = list(fitted(*good, poor, poor).blocks())
+    assert [line for line in told if "errs" in str(line)] == [
+        "e errs as d does, so they share a vote."
+    ]
+
+
+def test_noise_is_not_taken_for_a_specialist():
+    lists = [tagging((first <= WORDS) & (first + 110 > WORDS)) for first in (0, 90)]
+    assert merged(*lists, tagger(0, 0.3, 0.3)).spans() == GOLD.spans()
+
+
+def test_a_tagger_that_gives_nothing_changes_nothing():
+    members = [tagger(seed) for seed in range(3)]
+    assert (
+        merged(*members, tagging(WORDS < 0), tagging(WORDS < 0)).spans() == merged(*members).spans()
+    )
+
+
+@pytest.mark.parametrize(
+    ("members", "expected"),
+    [
+        (["B-X O"], "B-X O"),
+        (["O O", "O O"], "O O"),
+        (["B-CHEM O", "O B-DIS"], "B-CHEM B-DIS"),
+        (["B-X B-X", "B-X O", "B-X O"], "B-X O"),
+        (["B-X O", "B-X O", "B-Y O"], "B-X O"),
+        (["O B-X", "B-X I-X"], "B-X I-X"),
+    ],
+)
+def test_tiny_inputs(members, expected):
+    assert merged(*members).tags() == [expected.split()]
+
+
+def test_seventy_taggers():
+    members = {str(seed): tagger(seed, 0.4, 0.02) for seed in range(70)}
+    predictions, _ = align_predictions(members)
+    assert score(Unsupervised.fit(predictions).combine(predictions), GOLD).f1 > 0.98
+
+
+def test_it_learns_whose_labels_to_take_under_the_task_tokens():
+    noises = (0.05, 0.1, 0.4, 0.45, 0.45)
+    members = [replace(tagger(n, 1, 1, noise), task="tokens") for n, noise in enumerate(noises)]
+    right = WORDS // 100 % 2
+    voted = SpanVote(tuple("abcde"), 3).combine(predictions_of(*members)[0])
+    assert (merged(*members).type_ids == right).mean() > (voted.type_ids == right).mean() + 0.02
+
+
+def test_a_sure_tagger_beats_two_that_doubt():
+    scored = [("B-LOC", 0.34), ("B-LOC", 0.35), ("B-ORG", 0.999)]
+    members = [replace(from_tags(tag), scores=np.array([own])) for tag, own in scored]
+    assert merged(*members).tags() == [["B-ORG"]]
+
+
+def test_scores_count_on_their_taggers_own_scale():
+    members = [tagger(seed) for seed in range(3)]
+    modest = replace(members[0], scores=np.full(len(members[0]), 0.3))
+    assert merged(modest, *members[1:]).spans() == merged(*members).spans()
+
+
+def test_a_near_miss_in_the_probabilities_counts_for_the_span():
+    combiner, silent = (
+        fitted(*(tagger(seed, 0.95) for seed in range(3))),
+        from_tags("O").with_types(("X",)),
+    )
+    for chance, expected in ((0.01, "O"), (0.45, "B-X")):
+        leaning = replace(silent, probabilities=np.array([[1 - chance, chance, 0]]))
+        assert combiner.combine(predictions_of("B-X", leaning, leaning)[0]).tags() == [[expected]]
+
+
+def test_a_sentence_alone_gets_what_it_gets_among_the_rest(monkeypatch):
+    members = [tagger(seed, recall) for seed, recall in enumerate((0.9, 0.6, 0.4))]
+    combiner, whole = fitted(*members), merged(*members)
+    for sentence in np.arange(200).reshape(-1, 10):
+        alone, _ = predictions_of(*(own.take(sentence) for own in members))
+        assert combiner.combine(alone).spans() == whole.take(sentence).spans()
+    monkeypatch.setattr(unsupervised, "_MOST_CANDIDATES", 100)
+    assert combiner.combine(predictions_of(*members)[0]).spans() == whole.spans()
+
+
+def test_the_metric_trades_precision_for_recall():
+    predictions, _ = predictions_of(*(tagger(seed, 0.6) for seed in range(5)))
+    fits = (Unsupervised.fit(predictions, metric=name) for name in ("f0.5", "f1", "f2"))
+    strict, even, lenient = (len(combiner.combine(predictions)) for combiner in fits)
+    assert strict < even < lenient
+
+
+def test_only_taggers_that_a_majority_serves_badly_get_advice():
+    assert advise(predictions_of(*(tagger(seed, 0.9) for seed in range(3)))[0]) is None
+    assert advise(predictions_of("B-X O", "O B-Y")[0]) is None
+    specialists, _ = predictions_of(tagging(WORDS < 100), tagging(WORDS // 100 == 1))
+    assert "`method` unsupervised" in advise(specialists)
+
+
+@settings(max_examples=50)
+@given(corpora(), st.data())
+def test_ballots_agree_with_a_plain_loop(corpus, data):
+    predictions, _ = predictions_of(*(data.draw(annotations(corpus)) for _ in range(3)))
+    candidates = CandidateSpans.of(predictions)
+    ballots = Ballots.of(candidates, slice(None), np.ones(3))
+    for row, (start, end) in enumerate(zip(candidates.starts, candidates.ends, strict=True)):
+        kind = predictions.types[candidates.type_ids[row]]
+        for column, member in enumerate(predictions.members.values()):
+            met = [span for span in member.spans() if span.start < end and span.end > start]
+            if not met:
+                expected = (0, 0, 1)
+            elif met[0] == (start, end, kind):
+                expected = (1, 0, 0)
+            else:
+                is_part = start <= met[0].start and met[0].end <= end and met[0].type == kind
+                expected = (0, FRAGMENT if is_part else 1, 0)
+            found = (
+                own[row, column] for own in (ballots.support, ballots.rivalry, ballots.silence)
+            )
+            assert tuple(found) == pytest.approx(expected)
+    assert np.isfinite(Unsupervised.fit(predictions).combine(predictions).scores).all()
