@@ -31,7 +31,7 @@ SPECIALIST = 2.0
 _ROUNDS = 4
 _PRIOR_SPANS = 50
 """An estimate is drawn towards the broader one above it, as if that had this many spans."""
-_PRIOR_RECALL = 0.7
+_PRIOR_RECALL = 0.8
 _MOST_RECALL = 0.9
 """Agreement flatters recall, since what all taggers miss is never seen."""
 
