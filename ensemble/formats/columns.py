@@ -32,7 +32,7 @@ def column_rows(text: str, name: str) -> Rows:
     tabbed = 2 * sum("\t" in line.strip("\t") for line in filled) >= len(filled)
     tabbed = tabbed and not _also_spaced(filled)
     is_label_studio = all(_LABEL_STUDIO in line for line in filled)
-    split = _split_at_tabs if tabbed else _split_in_four if is_label_studio else _split_at_spaces
+    split = split_at_tabs if tabbed else _split_in_four if is_label_studio else _split_at_spaces
     numbers = np.arange(1, len(ids) + 1, dtype=np.int32)
     return Rows(name, "columns", list(map(split, lines)), ids, numbers, "\t" if tabbed else " ")
 
@@ -43,12 +43,14 @@ def _also_spaced(lines: Sequence[str]) -> bool:
     return spaced == len(lines) >= 10 and len({len(_split_at_spaces(line)) for line in lines}) == 1
 
 
-def _split_at_tabs(line: str) -> Cells:
-    return trimmed(line.split("\t"))
+def split_at_tabs(line: str) -> Cells:
+    is_tidy = line and " " not in line and line[-1] != "\t" and line[0] != "\ufeff"
+    return (tuple if is_tidy else trimmed)(line.split("\t"))
 
 
 def _split_at_spaces(line: str) -> Cells:
-    return trimmed([cell for cell in line.replace("\t", " ").split(" ") if cell])
+    cells = tuple(filter(None, line.replace("\t", " ").split(" ")))
+    return trimmed(cells) if "\ufeff" in line else cells
 
 
 def _split_in_four(line: str) -> Cells:

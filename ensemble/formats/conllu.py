@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,8 +13,8 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.core.tags import is_tag
-from ensemble.formats.columns import writable
-from ensemble.formats.layout import Cells, choice_note, find_column, plain, trimmed
+from ensemble.formats.columns import split_at_tabs, writable
+from ensemble.formats.layout import Cells, choice_note, find_column, plain
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import NEW_DOCUMENT, Rows
 from ensemble.formats.tables import read_table
@@ -63,7 +64,7 @@ class Fields:
         notes = (choice_note(names, tagged[0], tagged, options),) if tagged[1:] else ()
         return cls(names, next(iter(tagged), None), notes=notes)
 
-    @property
+    @cached_property
     def place(self) -> int | None:
         """The column that holds the tags, alone or among other items."""
         if self.column is None and "MISC" in self.names:
@@ -141,8 +142,10 @@ def read_conllu(text: str, name: str, options: ReadOptions) -> Reading:
 
 def _cells(line: str, names: Cells) -> Cells:
     """Returns the fields, with `_` for an empty one as the format asks. A form may be spaces."""
+    fields = split_at_tabs(line)
+    if len(fields) == len(names) and "" not in fields:
+        return fields
     cells = line.split("\t")
-    fields = trimmed(cells)
     if len(cells) < len(names) or not 0 < len(fields) <= len(names) or line.startswith("#"):
         return fields
     number, form, *rest = fields + ("",) * (len(names) - len(fields))

@@ -88,9 +88,10 @@ def is_marker(cells: Cells) -> bool:
 def kinds_of(rows: Rows, layout: Layout, header: Cells, task: Task) -> Ints:
     """Returns the `Kind` of each row."""
     needed = [column for column in (layout.token, layout.tag) if column is not None]
+    width, first, last = layout.width, needed[0], needed[-1]
 
     def is_whole(cells: Cells) -> bool:
-        return len(cells) == layout.width and all(map(cells.__getitem__, needed))
+        return len(cells) == width and cells[first] != "" != cells[last]
 
     def tag_of(cells: Cells) -> str:
         return "O" if layout.tag is None else cells[layout.tag]
