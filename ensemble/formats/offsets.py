@@ -125,19 +125,21 @@ def choose_unit(sources: Sequence[Source], units: Sequence[Unit]) -> tuple[Unit,
 
     A unit is proven if, of the spans that it moves, it puts a fifth right and leaves few odd.
     """
-    sources = [source for source in sources if source.mentions]
-    chosen, trials = units[0], _try(sources, units[0])
+    chosen, sources = units[0], [source for source in sources if source.mentions]
+    quoted = (source for source in sources if any(mention.quote for mention in source.mentions))
+    is_misquoted = any(t.is_quoted and t.is_wrong for s in quoted for t in _try(s, chosen.ruler(s)))
     doubts: list[tuple[Unit, int]] = []
     for unit in units[1:]:
-        if unit.needs_quotes and not any(trial.is_quoted and trial.is_odd for trial in trials):
+        if unit.needs_quotes and not is_misquoted:
             continue
-        others = _try(sources, unit)
-        moved = [(a, b) for a, b in zip(trials, others, strict=True) if a.place != b.place]
+        moved = [pair for source in sources for pair in _moved(source, chosen, unit)]
         before, after = (sum(pair[side].is_odd for pair in moved) for side in (0, 1))
         harms = sum(new.is_wrong - old.is_wrong for old, new in moved) > 0
         if 5 * before >= len(moved) and 4 * after < before and not harms:
-            chosen, trials, doubts = unit, others, []
-        elif after <= before and not all(old.is_quoted for old, _ in moved):
+            chosen, doubts = unit, []
+        elif (
+            after <= before and not unit.needs_quotes and not all(old.is_quoted for old, _ in moved)
+        ):
             doubts.append((unit, len(moved)))
     notes = [] if chosen is units[0] else [f"read the offsets as {chosen.name}, since those fit"]
     if doubts and not any(source.tokens for source in sources):
@@ -149,18 +151,22 @@ def choose_unit(sources: Sequence[Source], units: Sequence[Unit]) -> tuple[Unit,
     return chosen, notes
 
 
-def _try(sources: Sequence[Source], unit: Unit) -> list[_Trial]:
-    trials = []
-    for source in sources:
-        ruler, text = unit.ruler(source), source.text
-        edges = set(itertools.chain.from_iterable(source.tokens or ()))
-        for mention in source.mentions:
-            place, is_quoted = ruler.place(mention.start, mention.end), mention.quote is not None
-            is_odd = is_wrong = place is None or not quotes(mention.quote, text[slice(*place)])
-            if place and not is_quoted:
-                is_odd = not edges.issuperset(place) if edges else _is_ragged(text, *place)
-            trials.append(_Trial(place, is_quoted, is_wrong, is_odd))
-    return trials
+def _moved(source: Source, old: Unit, new: Unit) -> list[tuple[_Trial, _Trial]]:
+    """Returns how each span that two units place differently fares under each."""
+    if (before := old.ruler(source)) == (after := new.ruler(source)):
+        return []
+    pairs = zip(_try(source, before), _try(source, after), strict=True)
+    return [(one, other) for one, other in pairs if one.place != other.place]
+
+
+def _try(source: Source, ruler: Ruler) -> Iterator[_Trial]:
+    text, edges = source.text, set(itertools.chain.from_iterable(source.tokens or ()))
+    for mention in source.mentions:
+        place, is_quoted = ruler.place(mention.start, mention.end), mention.quote is not None
+        is_odd = is_wrong = place is None or not quotes(mention.quote, text[slice(*place)])
+        if place and not is_quoted:
+            is_odd = not edges.issuperset(place) if edges else _is_ragged(text, *place)
+        yield _Trial(place, is_quoted, is_wrong, is_odd)
 
 
 def quotes(quote: str | None, held: str) -> bool:
@@ -188,16 +194,16 @@ def placed(source: Source, unit: Unit) -> Iterator[Mention | str]:
     """Yields each span with offsets in characters, or else what is wrong with it."""
     ruler, text = unit.ruler(source), source.text
     for mention in source.mentions:
-        span = f"the span {mention.start}-{mention.end}"
         if not (place := ruler.place(mention.start, mention.end)):
             size = counted(len(text), "character")
             if unit in (TOKENS, INCLUSIVE_TOKENS):
                 size = counted(len(source.tokens or ()), "token")
-            yield f"{span} is not within the text's {size}"
+            yield f"the span {mention.start}-{mention.end} is not within the text's {size}"
         elif not quotes(mention.quote, held := text[slice(*place)]):
-            yield f"{span} quotes {excerpt(str(mention.quote))}, but holds {excerpt(held)}"
+            quote, held = excerpt(str(mention.quote)), excerpt(held)
+            yield f"the span {mention.start}-{mention.end} quotes {quote}, but holds {held}"
         else:
-            yield Mention(place[0], place[1], *mention[2:])
+            yield mention if place == mention[:2] else Mention(place[0], place[1], *mention[2:])
 
 
 def find_quotes(text: str, mentions: Sequence[Mention]) -> tuple[list[Mention], list[str]]:

@@ -4,19 +4,22 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from ensemble.core.alignment import without_breaks_inside
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.arrays import Floats, Ints, ints
+from ensemble.core.arrays import Floats, Ints, bounds_of, ints
 from ensemble.core.corpus import Corpus, Document
 from ensemble.core.errors import EnsembleError, counted, excerpt
 from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.tokenisers import Tokeniser, breaks_before
 from ensemble.formats.offsets import Mention, Offsets, splits_word
 from ensemble.formats.reading import Reading, ReadOptions
+
+_BATCH_CHARACTERS = 2**18
 
 
 class MarkedText(NamedTuple):
@@ -53,7 +56,7 @@ def read_marked(
     by_score = is_scored and not options.as_gold
 
     findings, tokeniser = _Findings(), _tokeniser(texts, options)
-    parts = [_annotate(marked, name, tokeniser, findings, by_score) for marked in texts]
+    parts = [_annotate(batch, name, tokeniser, findings, by_score) for batch in _batches(texts)]
     if not any(len(part.corpus) for part in parts):
         return Reading(name, format, Corpus.from_sentences([]))
     annotation = Annotation.concatenate([part for part in parts if len(part.corpus)])
@@ -102,51 +105,90 @@ def _tokeniser(texts: Sequence[MarkedText], options: ReadOptions) -> Tokeniser:
     return Tokeniser(options.tokeniser or "words", options.splitting or "sentences")
 
 
-def _annotate(
-    marked: MarkedText, file: str, tokeniser: Tokeniser, findings: _Findings, by_score: bool
-) -> Annotation:
-    text, spans = marked.text, _without_overlaps(marked, findings, by_score)
-    offsets = marked.tokens or tokeniser.offsets(text)
-    edges = np.unique(ints(edge for span in spans for edge in span[:2]))
-    starts, ends = _cut(offsets, edges)
-    tokens = [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-    if len(tokens) > len(offsets):
-        findings.inside_words += (
-            f"{excerpt(text[start:end])} in {marked.id}"
-            for start, end, *_ in spans
-            if splits_word(text, start) or splits_word(text, end)
-        )
+def _batches(texts: Sequence[MarkedText]) -> Iterator[list[MarkedText]]:
+    """Groups short texts, since array operations cost more to start than to run on one."""
+    places = bounds_of(len(marked.text) for marked in texts) // _BATCH_CHARACTERS
+    for _, batch in itertools.groupby(zip(places.tolist(), texts, strict=False), itemgetter(0)):
+        yield [marked for _, marked in batch]
 
-    if marked.sentences:
-        breaks = np.searchsorted(starts, [start for start, _ in marked.sentences]).tolist()
-    else:
-        breaks = tokeniser.sentence_starts(text, tokens, starts)
-    line_starts = ints(match.end() for match in re.finditer(r"\r\n?|\n", text))
-    lines = np.searchsorted(line_starts, starts, "right") + 1
-    corpus = Corpus(
-        tokens,
-        np.unique(ints([0, *breaks, len(tokens)])),
-        (Document(marked.id, 0, file, text),) if tokens else (),
-        lines=np.full(len(tokens), marked.line) if marked.line else lines,
-        offsets=starts,
-        breaks=breaks_before(text, starts),
-    )
+
+def _annotate(
+    batch: Sequence[MarkedText],
+    file: str,
+    tokeniser: Tokeniser,
+    findings: _Findings,
+    by_score: bool,
+) -> Annotation:
+    """Reads several texts as one, with a space between each two."""
+    shifts = bounds_of(len(marked.text) + 1 for marked in batch)
+    kept = [_without_overlaps(marked, findings, by_score) for marked in batch]
+    spans = list(itertools.chain.from_iterable(kept))
+    edges = _shifted([[span[:2] for span in own] for own in kept], shifts)
+    corpus, starts, ends = _tokenise(batch, shifts, np.unique(edges), tokeniser, file)
+    for marked, own in zip(batch, kept, strict=True):
+        findings.inside_words += _inside_words(marked, own)
     types = tuple(sorted({span.type for span in spans}))
     annotation = Annotation(
         corpus,
-        np.searchsorted(starts, ints(span.start for span in spans)),
-        np.searchsorted(ends, ints(span.end for span in spans), "right"),
+        np.searchsorted(starts, edges[:, 0]),
+        np.searchsorted(ends, edges[:, 1], "right"),
         ints(types.index(span.type) for span in spans),
         types,
         scores=np.array(list(map(_score, spans)), dtype=float),
         span_probabilities=np.array([span.probability for span in spans], dtype=float),
     )
-    if not (covered := annotation.starts < annotation.ends).all():
-        findings.blank += int((~covered).sum())
-        annotation = annotation.select(covered)
-    if corpus.sentence_count > 1:
-        corpus = without_breaks_inside(corpus, [(annotation.starts, annotation.ends)])
+    annotation = annotation.select(annotation.starts < annotation.ends)
+    findings.blank += len(spans) - len(annotation)
+    corpus = without_breaks_inside(corpus, [(annotation.starts, annotation.ends)])
     return replace(annotation, corpus=corpus)
+
+
+def _tokenise(
+    batch: Sequence[MarkedText], shifts: Ints, edges: Ints, tokeniser: Tokeniser, file: str
+) -> tuple[Corpus, Ints, Ints]:
+    """Returns the corpus, and where its tokens start and end in the joined text."""
+    text = " ".join(marked.text for marked in batch)
+    untokenised = " ".join(" " * len(m.text) if m.tokens else m.text for m in batch)
+    own = _shifted([marked.tokens or () for marked in batch], shifts)
+    found = np.array(tokeniser.offsets(untokenised), dtype=np.int64).reshape(-1, 2)
+    starts, ends = _cut(np.sort(np.concatenate([own, found]), axis=0), edges)
+    tokens = [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+    owners = np.searchsorted(shifts, starts, "right") - 1
+    filled, firsts = np.unique(owners, return_index=True)
+
+    given = np.searchsorted(starts, _shifted([m.sentences or () for m in batch], shifts)[:, 0])
+    guessed = ints(tokeniser.sentence_starts(text, tokens, starts))
+    is_unsplit = np.append(np.array([not marked.sentences for marked in batch])[owners], True)
+    line_starts = ints(match.end() for match in re.finditer(r"\r\n?|\n", text))
+    lines = np.searchsorted(line_starts, starts, "right") + 1
+    lines -= np.searchsorted(line_starts, shifts)[owners]
+    record_lines = ints(marked.line or 0 for marked in batch)[owners]
+    corpus = Corpus(
+        tokens,
+        np.unique(np.concatenate([firsts, given, guessed[is_unsplit[guessed]], [len(tokens)]])),
+        tuple(
+            Document(batch[owner].id, first, file, batch[owner].text)
+            for owner, first in zip(filled.tolist(), firsts.tolist(), strict=True)
+        ),
+        lines=np.where(record_lines, record_lines, lines),
+        offsets=starts - shifts[owners],
+        # The line ends that close one text do not stand before the next.
+        breaks=breaks_before(" ".join(m.text.rstrip().ljust(len(m.text)) for m in batch), starts),
+    )
+    return corpus, starts, ends
+
+
+def _inside_words(marked: MarkedText, spans: Sequence[Mention]) -> Iterator[str]:
+    text, token_edges = marked.text, set(itertools.chain.from_iterable(marked.tokens or ()))
+    for start, end, *_ in spans:
+        if (splits_word(text, start) or splits_word(text, end)) and not {start, end} <= token_edges:
+            yield f"{excerpt(text[start:end])} in {marked.id}"
+
+
+def _shifted(offsets: Sequence[Offsets], shifts: Ints) -> Ints:
+    """Returns each text's starts and ends as rows of one array, in the joined text."""
+    pairs = np.array(list(itertools.chain.from_iterable(offsets)), dtype=np.int64).reshape(-1, 2)
+    return pairs + np.repeat(shifts[:-1], list(map(len, offsets)))[:, None]
 
 
 def _score(mention: Mention) -> float:
@@ -156,7 +198,7 @@ def _score(mention: Mention) -> float:
 
 def _without_overlaps(marked: MarkedText, findings: _Findings, by_score: bool) -> list[Mention]:
     """Returns the spans in order, keeping the higher score, then the longer, then the earlier."""
-    given = [Mention(*span) for span in marked.spans]
+    given = [s if isinstance(s, Mention) else Mention(*s) for s in marked.spans]
     if all(one.end <= other.start for one, other in itertools.pairwise(given)):
         return given
     given.sort(key=lambda span: (-_score(span) * by_score, span.start - span.end, span.start))
@@ -172,9 +214,9 @@ def _without_overlaps(marked: MarkedText, findings: _Findings, by_score: bool) -
     return sorted(itertools.compress(spans, kept), key=lambda span: span[:2])
 
 
-def _cut(offsets: Offsets, edges: Ints) -> tuple[Ints, Ints]:
+def _cut(offsets: Ints, edges: Ints) -> tuple[Ints, Ints]:
     """Returns the tokens' starts and ends, split at the edges that fall inside them."""
-    starts, ends = np.array(offsets, dtype=np.int64).reshape(-1, 2).T
+    starts, ends = offsets.T
     around = np.searchsorted(starts, edges) - 1
     inside = edges[(around >= 0) & (edges < np.append(ends, 0)[around])]
     return np.sort(np.append(starts, inside)), np.sort(np.append(ends, inside))

@@ -1,11 +1,15 @@
 import json
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ensemble.core.annotation import Span
 from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.formats.offsets import TEXT_UNITS, Source
+from ensemble.formats.reading import ReadOptions
+from ensemble.formats.standoff import MarkedText, read_marked
 
 COUNTS = {
     "characters": len,
@@ -136,6 +140,29 @@ def test_strings_that_are_not_there_are_counted(load):
     with pytest.warns(EnsembleWarning, match="3 strings .*; 2 not found, such as 'Lisbon'"):
         reading = load(json.dumps({"text": "To Faro", "ents": {"X": ["Far", "Lisbon", "Faro"]}}))
     assert held(reading) == ["Faro/X"]
+
+
+@st.composite
+def marked_texts(draw):
+    text = "a" + "".join(draw(st.lists(st.sampled_from([*'. "\n\rJ', "Dr", "n't", "Ab", "\n\n"]))))
+    text = draw(st.sampled_from(["", "\n", '"'])) + text
+    edges = st.lists(st.integers(0, len(text)), min_size=2, max_size=2).map(sorted)
+    spans = [Span(*pair, "X") for pair in draw(st.lists(edges, max_size=2))]
+    whole = st.sampled_from([None, [(0, len(text))]])
+    return MarkedText("id", text, spans, draw(whole), draw(whole))
+
+
+@given(st.lists(marked_texts(), min_size=2, max_size=3))
+def test_texts_read_together_are_as_they_are_alone(texts):
+    def facts(labels):
+        corpus = labels.corpus
+        arrays = (corpus.lines, corpus.offsets, corpus.breaks, corpus.document_bounds)
+        return labels.spans(), corpus.sentences(), [array.tolist() for array in arrays]
+
+    together = read_marked(texts, "in", "spans", ReadOptions()).tagged()
+    with patch("ensemble.formats.standoff._BATCH_CHARACTERS", 1):
+        alone = read_marked(texts, "in", "spans", ReadOptions()).tagged()
+    assert facts(together) == facts(alone)
 
 
 def test_pubtator(load):
