@@ -67,7 +67,7 @@ class FlairTagger(NeuralTagger):
     Settings = FlairSettings  # type: ignore[assignment]
 
     def __init__(self, settings: FlairSettings) -> None:
-        require_extra("neural", "a flair tagger", "torch", "flair")
+        require_extra("flair", "a flair tagger", "torch", "flair")
         super().__init__(settings)
 
     def _untrained(self, train: Annotation, checkpoints: Path) -> "TrainableNetwork[Any]":
@@ -75,7 +75,7 @@ class FlairTagger(NeuralTagger):
         from taggers.flair.network import FlairNetwork
 
         stack = Stack.build(self.settings, train.corpus, checkpoints)
-        return FlairNetwork(self.settings, stack, train.types)
+        return FlairNetwork.untrained(self.settings, stack, train.types)
 
     def load(self, folder: Path) -> None:
         from taggers.flair.network import FlairNetwork

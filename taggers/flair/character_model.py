@@ -8,12 +8,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 import torch
-from safetensors.torch import load_model, save_file
 
 from ensemble.core.arrays import bounds_of
 from ensemble.core.errors import EnsembleError
 from ensemble.storage.files import write_json
-from taggers.flair.library import FlairEmbeddings, LanguageModel, dictionary_of
+from taggers.flair.library import FlairEmbeddings, LanguageModel, dictionary_of, flair_on
+from taggers.neural.hardware import choose_device, load_tensors, save_tensors
 
 DIRECTIONS = ("forward", "backward")
 FORMAT_VERSION = 1
@@ -30,7 +30,7 @@ class CharacterModel:
 
     @classmethod
     def named(cls, name: str) -> list[Self]:
-        """Those in a folder of ours, or else the one that Flair knows by this name."""
+        """Returns the models in a folder of ours, or else the one that Flair knows by this name."""
         if Path(name).is_dir():
             folders = (Path(name), *(Path(name, direction) for direction in DIRECTIONS))
             if found := [cls.load(f) for f in folders if (f / cls.DESCRIPTION).exists()]:
@@ -40,7 +40,8 @@ class CharacterModel:
                 "Let 'ensemble train-lm' finish, or name one of its checkpoints.",
             )
         try:
-            embeddings = FlairEmbeddings(name)
+            with flair_on(choose_device()):
+                embeddings = FlairEmbeddings(name)
         except (OSError, ValueError) as error:
             raise EnsembleError(
                 f"the Flair embeddings {name!r} could not be loaded: {error}",
@@ -53,10 +54,11 @@ class CharacterModel:
         return self.model.nout or self.model.hidden_size
 
     def embed(self, windows: Sequence[Sequence[str]]) -> list[torch.Tensor]:
-        """The model's state on the space after each word, in its direction of reading."""
+        """Returns the model's state on the space after each word, in its direction of reading."""
         spelt = [[self._spelling(word) for word in words] for words in windows]
         opening = self.model.document_delimiter
-        states = self.model.get_representation([" ".join(words) for words in spelt], opening, " ")
+        with flair_on(self.model.encoder.weight.device):
+            states = self.model.get_representation(list(map(" ".join, spelt)), opening, " ")
         direction = 1 if self.model.is_forward_lm else -1
         embedded = []
         for row, words in enumerate(spelt):
@@ -73,8 +75,8 @@ class CharacterModel:
         }
         write_json(folder / self.DESCRIPTION, description)
         weights = self.model.state_dict().items()
-        reading = {name: t.cpu().clone() for name, t in weights if not name.startswith("decoder")}
-        save_file(reading, folder / "weights.safetensors")
+        reading = {name: t for name, t in weights if not name.startswith("decoder")}
+        save_tensors(reading, folder / "weights.safetensors")
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -82,8 +84,9 @@ class CharacterModel:
         if saved.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
             raise EnsembleError(f"{folder}: was written by a later release", "Upgrade.")
         dictionary = dictionary_of(saved["characters"])
-        model = LanguageModel(dictionary, dropout=0.0, has_decoder=False, **saved["shape"])
-        load_model(model, folder / "weights.safetensors")
+        with flair_on(choose_device()):
+            model = LanguageModel(dictionary, dropout=0.0, has_decoder=False, **saved["shape"])
+        model.load_state_dict(load_tensors(folder / "weights.safetensors"))
         return cls(model.eval(), saved["lower_case"])
 
     def _spelling(self, word: str) -> str:

@@ -28,7 +28,7 @@ from taggers.flair.language_models import learn_from_corpus
 from taggers.flair.vectors import Vectors
 from taggers.neural import Precision
 from taggers.neural.encoder import Encoder
-from taggers.neural.hardware import best_device
+from taggers.neural.hardware import choose_device
 from taggers.neural.network import PREDICTION_BATCH
 from taggers.neural.windows import batches_by_length, plan_windows
 
@@ -38,7 +38,10 @@ _REDUCTIONS = {"min": "amin", "max": "amax", "mean": "sum"}
 
 @dataclass(frozen=True)
 class Pooled:
-    """A word's embedding here, beside its pool over the training text. A new word has its own."""
+    """Pooled embeddings (Akbik et al. 2019): a word's own, beside its pool over the training text.
+
+    The pool is frozen. Flair's grows as it predicts, so a tag would depend on all text read before.
+    """
 
     DESCRIPTION: ClassVar[str] = "pooled.json"
 
@@ -98,14 +101,14 @@ class TransformerEmbeddings:
 
     def __init__(self, source: str | Path, precision: Precision) -> None:
         self._encoder = Encoder(source, AutoModel, precision)
-        self._encoder.model.to(best_device()).eval()
+        self._encoder.model.to(choose_device()).eval()
         self.width: int = self._encoder.model.config.hidden_size
 
     def embed(self, windows: Sequence[Sequence[str]]) -> list[torch.Tensor]:
         corpus = Corpus.from_sentences(windows)
         # A window of words can hold more subwords than the encoder has positions.
         subwords, parts = self._encoder.windows(corpus.tokens, corpus.sentence_bounds, None)
-        embedded = torch.empty(len(corpus), self.width, device=best_device())
+        embedded = torch.empty(len(corpus), self.width, device=self._encoder.model.device)
         for batch in batches_by_length(parts, PREDICTION_BATCH):
             outputs = self._encoder.first_subword_outputs(
                 [subwords[w.start : w.end] for w in batch]
@@ -123,6 +126,8 @@ Layer = CharacterModel | Pooled | TransformerEmbeddings | Vectors
 
 @dataclass(frozen=True)
 class Stack:
+    """Layers of embeddings, joined side by side."""
+
     layers: tuple[Layer, ...]
 
     @classmethod
@@ -140,7 +145,7 @@ class Stack:
 
     @property
     def embedding_length(self) -> int:
-        """All that Flair's tagger asks of its embeddings when it is handed tensors."""
+        """The width, which is all that Flair's tagger asks of us when it is handed tensors."""
         return sum(layer.width for layer in self.layers)
 
     @torch.no_grad()

@@ -12,7 +12,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
 
 from ensemble.core import progress
 from ensemble.core.arrays import Ints, ints
@@ -21,7 +20,8 @@ from ensemble.core.errors import EnsembleError
 from ensemble.storage.files import files_in, remove, remove_drafts, replacing, write_json
 from taggers.flair import CharacterModels
 from taggers.flair.character_model import DIRECTIONS, FORMAT_VERSION, CharacterModel
-from taggers.flair.library import LanguageModel, dictionary_of
+from taggers.flair.library import LanguageModel, dictionary_of, flair_on
+from taggers.neural.hardware import choose_device, load_tensors, save_tensors
 from taggers.neural.training import by_parameter, rate_share, take_step
 
 _CODES = 2**16
@@ -36,10 +36,12 @@ _SECONDS_BETWEEN_SAVES = 300
 
 @dataclass(frozen=True)
 class CharacterText:
+    """A text of any size, kept on disk as two bytes a character."""
+
     codes: Ints
     """Code points. Zero stands for all that need more than two bytes."""
     characters: list[str]
-    """Those common enough to learn."""
+    """The characters that are common enough to learn."""
 
     @classmethod
     def write(cls, blocks: Iterable[str], folder: Path) -> None:
@@ -77,11 +79,11 @@ class CharacterText:
 
 @dataclass
 class Learner:
-    """Each row of a batch reads on from its own place in the text, and wraps around."""
+    """Trains one model. Each row of a batch reads on from its own place in the text, and wraps."""
 
     model: LanguageModel
     text: Ints
-    """In the model's direction of reading. It may be a file mapped into memory."""
+    """The text in the model's direction of reading. It may be a file mapped into memory."""
     in_dictionary: Ints
     """The model's number for each number in the text."""
     sequence_length: int
@@ -114,11 +116,11 @@ class Learner:
             state = {"now": parameter, **self._optimiser.state[parameter]}
             tensors |= {f"{number}.{key}": tensor for key, tensor in state.items()}
         with replacing(path) as draft:
-            save_file({name: t.detach().cpu().clone() for name, t in tensors.items()}, draft)
+            save_tensors(tensors, draft)
 
     @torch.no_grad()
     def resume(self, path: Path) -> None:
-        tensors = load_file(path)
+        tensors = load_tensors(path)
         self.done = int(tensors.pop("done"))
         self._hidden = tuple(tensors.pop("hidden").to(self.model.encoder.weight.device))
         states = by_parameter(tensors)
@@ -133,13 +135,14 @@ def untrained(
     torch.manual_seed(seed)
     dictionary = dictionary_of([UNKNOWN, *characters])
     forward = direction == "forward"
-    return LanguageModel(dictionary, forward, hidden_size, 1, embedding_size, dropout=0.0)
+    with flair_on(choose_device()):
+        return LanguageModel(dictionary, forward, hidden_size, 1, embedding_size, dropout=0.0)
 
 
 def learn_from_corpus(
     corpus: Corpus, settings: CharacterModels, seed: int, direction: str
 ) -> CharacterModel:
-    """A small model, from a tagger's own training text."""
+    """Trains a small model on a tagger's own training text."""
     sequence_length, batch_size = 64, 32
     text = "\n".join(" ".join(sentence) for sentence in corpus.sentences())
     text = (text if direction == "forward" else text[::-1]) * (1 + sequence_length // len(text))
@@ -158,6 +161,8 @@ def learn_from_corpus(
 
 @dataclass(frozen=True)
 class Plan:
+    """All that decides the models, so that only the same training is resumed."""
+
     hidden_size: int
     sequence_length: int
     batch_size: int
@@ -165,17 +170,19 @@ class Plan:
     checkpoints: int
     seed: int
     text: str
-    """A hash of it."""
+    """A hash of the text."""
 
 
 class Stage(NamedTuple):
+    """A model that was just saved, which can be used while training goes on."""
+
     model: Path
     perplexity: float
-    """On the batches since the last stage, each scored before it was learned from."""
+    """The perplexity on the batches since the last stage, each scored before it was learned."""
 
 
 def train_language_models(blocks: Iterable[str], plan: Plan, folder: Path) -> Iterator[Stage]:
-    """Goes on from wherever the same plan was stopped. `blocks` is read once at most."""
+    """Trains both directions, from wherever the same plan stopped. `blocks` is read only once."""
     _claim(folder, plan)
     work = folder / "unfinished"
     if not all((folder / direction).exists() for direction in DIRECTIONS):

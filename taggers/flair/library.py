@@ -1,7 +1,10 @@
-"""Imports Flair with its logging silenced: it writes to stdout, where our results go."""
+"""Imports Flair, silences its logging to stdout, and keeps it on our device."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+import flair
 import torch
 from flair.data import Dictionary, Sentence
 from flair.embeddings import FlairEmbeddings, WordEmbeddings
@@ -19,7 +22,18 @@ __all__ = [
     "WordEmbeddings",
     "dictionary_of",
     "emissions",
+    "flair_on",
 ]
+
+
+@contextmanager
+def flair_on(device: torch.device) -> Iterator[None]:
+    """Sets the global on which Flair builds models and tensors, and then gives it back."""
+    before, flair.device = flair.device, device
+    try:
+        yield
+    finally:
+        flair.device = before
 
 
 def dictionary_of(items: list[str]) -> Dictionary:
@@ -33,6 +47,6 @@ def dictionary_of(items: list[str]) -> Dictionary:
 def emissions(
     pair_scores: torch.Tensor, lengths: torch.Tensor, transitions: torch.Tensor
 ) -> list[torch.Tensor]:
-    """From what a tagger with a CRF returns: `pair_scores[window, token, to, from]` holds both."""
+    """Takes the transitions out of `pair_scores[window, token, to, from]`, which a CRF returns."""
     padded = pair_scores[:, :, :, 0] - transitions[:, 0]
     return [scores[:length] for scores, length in zip(padded, lengths, strict=True)]

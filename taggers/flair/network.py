@@ -1,3 +1,5 @@
+"""Flair's BiLSTM-CRF as a network that our own loop trains."""
+
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,7 +8,6 @@ from typing import Self
 
 import numpy as np
 import torch
-from safetensors.torch import load_model, save_model
 
 from ensemble.core import progress
 from ensemble.core.arrays import Ints
@@ -16,7 +17,8 @@ from ensemble.core.schemes import TagSet, scheme_named
 from ensemble.storage.files import write_json
 from taggers.flair import FlairSettings
 from taggers.flair.embeddings import Stack
-from taggers.flair.library import SequenceTagger, dictionary_of, emissions
+from taggers.flair.library import SequenceTagger, dictionary_of, emissions, flair_on
+from taggers.neural.hardware import choose_device, load_tensors, save_tensors
 from taggers.neural.network import PREDICTION_BATCH, TrainableNetwork, codes_of
 from taggers.neural.windows import Window, batches_by_length, plan_windows
 
@@ -40,28 +42,35 @@ class FlairNetwork(TrainableNetwork[Words]):
         self._settings = settings
         self._stack = stack
         self.tagset = TagSet(scheme_named(settings.scheme), types)
+        self._device = choose_device()
+        with flair_on(self._device):
+            self.module = SequenceTagger(
+                stack,
+                dictionary_of(list(map(str, range(len(self.tagset))))),
+                tag_type="entity",
+                hidden_size=settings.hidden_size,
+                locked_dropout=settings.dropout,
+                reproject_embeddings=False,
+            )
+
+    @classmethod
+    def untrained(cls, settings: FlairSettings, stack: Stack, types: Sequence[str]) -> Self:
         torch.manual_seed(settings.seed)
-        self.module = SequenceTagger(
-            stack,
-            dictionary_of(list(self.tagset.tags)),
-            tag_type="entity",
-            hidden_size=settings.hidden_size,
-            locked_dropout=settings.dropout,
-            reproject_embeddings=False,
-        )
+        network = cls(settings, stack, types)
         with torch.no_grad():  # Flair draws these at random, which takes epochs to unlearn.
-            self.module.crf.transitions[:_START, :_START] = 0
+            network.module.crf.transitions[:_START, :_START] = 0
+        return network
 
     @classmethod
     def load(cls, settings: FlairSettings, folder: Path) -> Self:
         types = json.loads((folder / "flair.json").read_bytes())["types"]
         network = cls(settings, Stack.load(settings, folder), types)
-        load_model(network.module, folder / "weights.safetensors")
+        network.module.load_state_dict(load_tensors(folder / "weights.safetensors"))
         return network
 
     def save(self, folder: Path) -> None:
         write_json(folder / "flair.json", {"types": self.tagset.types})
-        save_model(self.module, str(folder / "weights.safetensors"))
+        save_tensors(self.module.state_dict(), folder / "weights.safetensors")
         self._stack.save(folder)
 
     def prepare(self, corpus: Corpus, *, reused: bool) -> tuple[Words, list[Window]]:
@@ -84,7 +93,8 @@ class FlairNetwork(TrainableNetwork[Words]):
         targets = codes_of(batch, codes)
         pair_scores, lengths, transitions = self._forward(inputs, batch)
         # Flair loops over the lengths at every token, which is far quicker on an array.
-        loss = self.module.loss_function((pair_scores, lengths.numpy(), transitions), targets)
+        with flair_on(self._device):
+            loss = self.module.loss_function((pair_scores, lengths.numpy(), transitions), targets)
         return loss / len(targets)
 
     def scores(self, inputs: Words, batch: Sequence[Window]) -> list[torch.Tensor]:
@@ -103,5 +113,4 @@ class FlairNetwork(TrainableNetwork[Words]):
         else:
             embedded = self._stack.embed([words.tokens[w.start : w.end] for w in batch])
         padded = torch.nn.utils.rnn.pad_sequence(embedded, batch_first=True)
-        device = self.module.crf.transitions.device
-        return self.module(padded.to(device), torch.tensor([window.cost for window in batch]))
+        return self.module(padded.to(self._device), torch.tensor([window.cost for window in batch]))

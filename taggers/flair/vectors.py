@@ -13,10 +13,10 @@ from safetensors.torch import load_file, save_file
 
 from ensemble.core.errors import EnsembleError
 from ensemble.storage.files import write_json
-from taggers.flair.library import WordEmbeddings
-from taggers.neural.hardware import best_device
+from taggers.flair.library import WordEmbeddings, flair_on
+from taggers.neural.hardware import choose_device
 
-_FASTTEXT_MARK = (793712314).to_bytes(4, "little")
+_FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 _DIGIT = re.compile(r"\d")
 
 
@@ -24,10 +24,11 @@ class Vectors:
     DESCRIPTION = "words.json"
 
     def __init__(self, words: list[str], table: torch.Tensor) -> None:
-        """`table` has a row for each word, and a last row of zeros for all others."""
+        """Takes a table with a row for each word, and a last row of zeros for all others."""
         self._words = words
         self._row_of = {word: row for row, word in enumerate(words)}
         self._table = table
+        self._device = choose_device()
         self.width = table.shape[1]
 
     @classmethod
@@ -37,9 +38,10 @@ class Vectors:
                 keyed = _read_file(Path(name), most_words)
                 words, vectors = keyed.index_to_key, keyed.vectors
             else:
-                published = WordEmbeddings(name)
+                with flair_on(torch.device("cpu")):
+                    published = WordEmbeddings(name)
                 words = sorted(published.vocab, key=published.vocab.get)
-                vectors = published.embedding.weight.cpu().numpy()
+                vectors = published.embedding.weight.numpy()
         except (EOFError, NotImplementedError, OSError, ValueError) as error:
             raise EnsembleError(
                 f"the vectors {name!r} could not be loaded: {error}",
@@ -49,7 +51,7 @@ class Vectors:
         return cls(words, torch.from_numpy(np.pad(vectors[: len(words)], ((0, 1), (0, 0)))).float())
 
     def embed(self, windows: Sequence[Sequence[str]]) -> list[torch.Tensor]:
-        return [self._table[list(map(self._row, words))].to(best_device()) for words in windows]
+        return [self._table[list(map(self._row, words))].to(self._device) for words in windows]
 
     def save(self, folder: Path) -> None:
         write_json(folder / self.DESCRIPTION, self._words)
@@ -61,7 +63,7 @@ class Vectors:
         return cls(words, load_file(folder / "vectors.safetensors")["vectors"])
 
     def _row(self, word: str) -> int:
-        """Some sets of vectors are in lower case, and some mask their digits."""
+        """Finds a word's row, also in vectors that are in lower case or mask their digits."""
         lower = word.lower()
         spellings = (word, lower, _DIGIT.sub("#", lower), _DIGIT.sub("0", lower))
         return next((self._row_of[s] for s in spellings if s in self._row_of), -1)
@@ -74,7 +76,7 @@ def _read_file(path: Path, most_words: int) -> Any:
 
     with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
         head = file.read(2**16)
-    if head.startswith(_FASTTEXT_MARK):
+    if head.startswith(_FASTTEXT_MAGIC):
         return load_facebook_vectors(str(path))
     first, _, rest = head.removeprefix(b"\xef\xbb\xbf").partition(b"\n")
     has_header = bool(re.fullmatch(rb"\d+ \d+\s*", first))

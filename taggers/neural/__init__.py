@@ -21,6 +21,8 @@ Precision = Literal["auto", "fp32", "bf16"]
 
 
 class NeuralSettings(Tagger.Settings):
+    """The settings of the training loop."""
+
     epochs: PositiveInt
     patience: PositiveInt
     batch_size: PositiveInt = 16
@@ -32,6 +34,8 @@ class NeuralSettings(Tagger.Settings):
 
 
 class NeuralTagger(Tagger):
+    """A tagger that is one network, trained by our own loop."""
+
     _network: "Network[Any]"
 
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 import transformers
+from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
 from ensemble.core.arrays import Ints, bounds_of, factorise, gather, ints
 from ensemble.core.errors import EnsembleError
@@ -25,6 +26,8 @@ _ACTIVE_KEYS = ("attn_implementation", "quantization_config", "transformers_weig
 
 
 class Encoder:
+    """A model with its tokeniser. A `Path` is a folder that we saved; a `str` is the user's."""
+
     def __init__(
         self, source: str | Path, model_class: Any, precision: Precision, **model_options: Any
     ) -> None:
@@ -39,7 +42,7 @@ class Encoder:
             self.tokenizer = _tokenizer(source, **safe)
             self.model = model_class.from_pretrained(
                 source, use_safetensors=ours or None, **safe, **model_options
-            )
+            ).float()  # Version 5 would keep a checkpoint's 16 bits, which are too few to train in.
         except (OSError, ValueError) as error:
             raise EnsembleError(
                 f"the model {str(source)!r} could not be loaded: {str(error).splitlines()[0]}",
@@ -57,7 +60,7 @@ class Encoder:
         return limit - len(self._opening) - len(self._closing)
 
     def subwords(self, tokens: Sequence[str]) -> list[Subwords]:
-        """At least one a word: a word with none, such as U+200B, would shift the labels."""
+        """Returns each word's subwords: at least one, or a word like U+200B would shift labels."""
         words, word_ids = factorise(tokens)
         if not words:
             return []
@@ -72,13 +75,13 @@ class Encoder:
     def windows(
         self, tokens: Sequence[str], bounds: Ints, size: int | None, overlap: float = OVERLAP
     ) -> tuple[list[Subwords], list[Window]]:
-        """Each word's subwords, and windows of at most `size` of them that the model can take."""
+        """Returns each word's subwords, and windows of at most `size` that the model can take."""
         subwords = self.subwords(tokens)
         size = min(size or self.longest_window, self.longest_window)
         return subwords, plan_windows(bounds, ints(map(len, subwords)), size, overlap)
 
     def first_subword_outputs(self, windows: Sequence[Sequence[Subwords]]) -> list[torch.Tensor]:
-        """The model's main output at the start of each word, a tensor a window."""
+        """Returns, for each window, the model's main output at the start of each word."""
         rows = [
             torch.tensor([*self._opening, *(i for word in words for i in word), *self._closing])
             for words in windows
@@ -87,7 +90,7 @@ class Encoder:
         ids = pad(rows, batch_first=True, padding_value=self.tokenizer.pad_token_id or 0)
         mask = pad([torch.ones_like(row) for row in rows], batch_first=True)
         device = self.model.device
-        with mixed_precision(self._precision):
+        with mixed_precision(self._precision, device):
             outputs = self.model(input_ids=ids.to(device), attention_mask=mask.to(device))[0]
         return [
             output[bounds_of(map(len, words))[:-1] + len(self._opening)]
@@ -95,25 +98,29 @@ class Encoder:
         ]
 
     def save(self, folder: Path) -> None:
-        self.model.save_pretrained(folder, safe_serialization=True)
+        self.model.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 
 
 def _tokenizer(source: str | Path, **options: Any) -> Any:
+    stated, loader = get_tokenizer_config(source, **options), transformers.AutoTokenizer
     options |= {"add_prefix_space": True, "split_special_tokens": True}
-    tokenizer = transformers.AutoTokenizer.from_pretrained(source, **options)
+    # Version 5 of transformers writes these two in ways that version 4 does not know.
+    if stated.get("tokenizer_class") == "TokenizersBackend":
+        loader = transformers.PreTrainedTokenizerFast
+    if isinstance(stated.get("extra_special_tokens"), list):
+        options["extra_special_tokens"] = {}
+    tokenizer = loader.from_pretrained(source, **options)
     # The cased SciBERT and BioBERT do not say that they are, so they would be lower-cased.
-    if getattr(tokenizer, "do_lower_case", False) and _has_cased_vocabulary(tokenizer):
-        return transformers.AutoTokenizer.from_pretrained(source, do_lower_case=False, **options)
+    # A model that says it was lower-cased was trained that way, whatever its vocabulary holds.
+    by_default = "do_lower_case" not in stated and getattr(tokenizer, "do_lower_case", False)
+    if by_default and {"The", "In", "A"} <= tokenizer.get_vocab().keys():
+        return loader.from_pretrained(source, do_lower_case=False, **options)
     return tokenizer
 
 
-def _has_cased_vocabulary(tokenizer: Any) -> bool:
-    return {"The", "In", "A"} <= tokenizer.get_vocab().keys()
-
-
 def _check_inert(folder: Path) -> None:
-    """A saved tagger may come from a stranger, so it holds nothing that we would not write."""
+    """Refuses what we would not have written, since a saved tagger may come from a stranger."""
     config = json.dumps(json.loads((folder / "config.json").read_bytes()))
     active = [file.name for pattern in _ACTIVE_FILES for file in folder.glob(pattern)]
     active += [key for key in _ACTIVE_KEYS if re.search(rf'{key}(_internal)?"', config)]

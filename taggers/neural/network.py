@@ -22,17 +22,18 @@ _CERTAINTY = 30.0
 
 
 class Network(ABC, Generic[Inputs]):
-    """`Inputs` is a corpus in the form that the network reads, made once and read often."""
+    """A network whose `Inputs` are a corpus in the form that it reads, made once and read often."""
 
     module: torch.nn.Module
     tagset: TagSet
 
     @abstractmethod
-    def prepare(self, corpus: Corpus, *, reused: bool) -> tuple[Inputs, list[Window]]: ...
+    def prepare(self, corpus: Corpus, *, reused: bool) -> tuple[Inputs, list[Window]]:
+        """Returns the inputs and their windows. `reused` says that every epoch will read them."""
 
     @abstractmethod
     def scores(self, inputs: Inputs, batch: Sequence[Window]) -> list[torch.Tensor]:
-        """For each window, a row of tag scores a token."""
+        """Returns, for each window, a row of tag scores for each token."""
 
     @abstractmethod
     def save(self, folder: Path) -> None: ...
@@ -58,11 +59,11 @@ class Network(ABC, Generic[Inputs]):
 class TrainableNetwork(Network[Inputs]):
     @abstractmethod
     def parameter_groups(self) -> list[dict[str, object]]:
-        """What is trained, and at which peak learning rates."""
+        """Returns what is trained, and at which peak learning rates."""
 
     @abstractmethod
     def loss(self, inputs: Inputs, batch: Sequence[Window], codes: Ints) -> torch.Tensor:
-        """The mean loss of the batch's tokens."""
+        """Returns the mean loss of the batch's tokens."""
 
 
 def codes_of(batch: Sequence[Window], codes: Ints) -> torch.Tensor:

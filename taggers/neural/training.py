@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import safe_open
-from safetensors.torch import load_file, save_file
 
 from ensemble.core import progress
 from ensemble.core.annotation import Annotation
+from ensemble.scoring.scores import score
 from ensemble.storage.files import replacing
 from taggers.neural import NeuralSettings
+from taggers.neural.hardware import copy_to_cpu, load_tensors, save_tensors
 from taggers.neural.network import TrainableNetwork
 from taggers.neural.windows import sample_windows, shuffled_batches
 
@@ -31,7 +32,7 @@ def train_network(
     settings: NeuralSettings,
     checkpoints: Path,
 ) -> int:
-    """Leaves the network as after its best epoch on dev, or else its last, and says which."""
+    """Trains a network, leaves it as after its best epoch on dev, and returns that epoch."""
     dev = dev if settings.epochs > 1 else None  # There is no epoch to choose.
     inputs, windows = network.prepare(train.corpus, reused=True)
     dev_inputs, dev_windows = network.prepare(dev.corpus, reused=True) if dev else (None, [])
@@ -65,7 +66,7 @@ def train_network(
                 group["lr"] = peak * rate_share(step, steps)
             take_step(optimiser, network.loss(inputs, batch, codes))
         checkpoint.finish_epoch(
-            _f1(network.decode(dev.corpus, dev_inputs, dev_windows), dev) if dev else 0.0
+            score(network.decode(dev.corpus, dev_inputs, dev_windows), dev).f1 if dev else 0.0
         )
     checkpoint.restore_best()
     progress.report(_TASK, 1, 1, f"kept epoch {state.best_epoch}")
@@ -73,7 +74,7 @@ def train_network(
 
 
 def rate_share(step: int, steps: int) -> float:
-    """A linear warm-up, then a linear decay."""
+    """Returns the share of the peak learning rate: a linear warm-up, then a linear decay."""
     done = (step + 0.5) / steps
     return min(done / _WARM_UP_SHARE, (1 - done) / (1 - _WARM_UP_SHARE))
 
@@ -86,10 +87,6 @@ def take_step(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
     optimiser.step()
 
 
-def _f1(predicted: Annotation, gold: Annotation) -> float:
-    return 2 * len(set(predicted.spans()) & set(gold.spans())) / (len(predicted) + len(gold))
-
-
 @dataclass
 class TrainingState:
     epochs_done: int = 0
@@ -99,6 +96,8 @@ class TrainingState:
 
 @dataclass
 class Checkpoint:
+    """The state of training after an epoch, in one safetensors file."""
+
     path: Path
     optimiser: torch.optim.Optimizer
     state: TrainingState = field(default_factory=TrainingState)
@@ -109,27 +108,25 @@ class Checkpoint:
         return [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
 
     def finish_epoch(self, dev_f1: float) -> None:
-        """Ties go to the later epoch, so a model that finds nothing yet keeps training."""
+        """Saves the epoch. Ties go to the later, so a model that finds nothing yet trains on."""
         self.state.epochs_done += 1
         if dev_f1 >= self.state.best_f1:
             self.state.best_epoch, self.state.best_f1 = self.state.epochs_done, dev_f1
-            self._best = [parameter.detach().cpu().clone() for parameter in self.parameters]
+            self._best = list(map(copy_to_cpu, self.parameters))
         tensors: dict[str, torch.Tensor] = {}
         for number, parameter in enumerate(self.parameters):
             moments = self.optimiser.state.get(parameter, {})
             named = {"now": parameter, "best": self._best[number], **moments}
-            tensors |= {
-                f"{number}.{key}": t.detach().cpu().contiguous().clone() for key, t in named.items()
-            }
+            tensors |= {f"{number}.{key}": tensor for key, tensor in named.items()}
         with replacing(self.path) as draft:
-            save_file(tensors, draft, metadata={"standing": json.dumps(asdict(self.state))})
+            save_tensors(tensors, draft, {"standing": json.dumps(asdict(self.state))})
 
     def resume(self) -> None:
         if not self.path.exists():
             return
         with safe_open(self.path, framework="pt") as file:
             self.state = TrainingState(**json.loads(file.metadata()["standing"]))
-        states = by_parameter(load_file(self.path))
+        states = by_parameter(load_tensors(self.path))
         self._assign([states[number].pop("now") for number in sorted(states)])
         self._best = [states[number].pop("best") for number in sorted(states)]
         stepped = {number: state for number, state in states.items() if state}

@@ -22,12 +22,12 @@ class Window(NamedTuple):
     cost: int
 
     def kept(self, rows: Any) -> Any:
-        """Of a row for each token read, those that are kept."""
+        """Returns the rows of the kept tokens, given a row for each token read."""
         return rows[self.keep_start - self.start : self.keep_end - self.start]
 
 
 def plan_windows(bounds: Ints, costs: Ints, size: int, overlap: float = OVERLAP) -> list[Window]:
-    """Windows that cost at most `size` and cross no bound, whose kept parts tile the tokens.
+    """Plans windows that cost at most `size` and cross no bound. Kept parts tile the tokens.
 
     A token's cost, such as its number of subwords, is between one and half of `size`. At a cut,
     the share `overlap` of a window is read only as context.
@@ -51,7 +51,7 @@ def plan_windows(bounds: Ints, costs: Ints, size: int, overlap: float = OVERLAP)
 
 
 def batches_by_length(windows: Sequence[Window], size: int) -> list[list[Window]]:
-    """Batches with little padding, each with its longest window first."""
+    """Returns batches with little padding, each with its longest window first."""
     ordered = sorted(windows, key=lambda window: window.cost, reverse=True)
     return [ordered[start : start + size] for start in range(0, len(ordered), size)]
 
@@ -59,7 +59,7 @@ def batches_by_length(windows: Sequence[Window], size: int) -> list[list[Window]
 def sample_windows(
     windows: Sequence[Window], codes: Ints, empty_ratio: float, rng: np.random.Generator
 ) -> list[Window]:
-    """Every window with an entity and a sample of the rest, shuffled."""
+    """Returns every window with an entity and a sample of the rest, shuffled."""
     filled = np.array([codes[window.start : window.end].any() for window in windows])
     empty = rng.permutation(np.flatnonzero(~filled))
     sampled = empty[: int(min(len(empty), empty_ratio * max(filled.sum(), 1)))]
@@ -69,7 +69,7 @@ def sample_windows(
 def shuffled_batches(
     windows: Sequence[Window], size: int, rng: np.random.Generator
 ) -> list[list[Window]]:
-    """Of windows already shuffled, batches of like length in no order."""
+    """Groups shuffled windows into batches of like length, which come in random order."""
     pool = size * _BATCHES_SORTED_TOGETHER
     batches = [
         batch

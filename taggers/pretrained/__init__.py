@@ -30,7 +30,7 @@ class PretrainedTagger(Tagger):
     _network: "Network[Any]"
 
     def __init__(self, settings: PretrainedSettings) -> None:
-        require_extra("neural", "a pretrained tagger", "torch", settings.library)
+        require_extra(settings.library, "a pretrained tagger", "torch", settings.library)
         super().__init__(settings)
 
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
@@ -53,7 +53,7 @@ class PretrainedTagger(Tagger):
         self._open(folder)
 
     def _open(self, source: str | Path) -> None:
-        """From a name that the user gave, or from a folder that `save` wrote."""
+        """Opens a model by the name that the user gave, or from a folder that `save` wrote."""
         if self.settings.library == "flair":
             from taggers.pretrained.flair_network import FlairNetwork
 

@@ -8,18 +8,26 @@ import json
 import pickle
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
 
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.core.lattice import Lattice
 from ensemble.storage.files import write_json
-from taggers.flair.library import Dictionary, Sentence, SequenceTagger, dictionary_of, emissions
+from taggers.flair.library import (
+    Dictionary,
+    Sentence,
+    SequenceTagger,
+    dictionary_of,
+    emissions,
+    flair_on,
+)
+from taggers.neural.hardware import choose_device, load_tensors, save_tensors
 from taggers.neural.windows import Window, plan_windows
 from taggers.pretrained import PretrainedSettings
 from taggers.pretrained.network import ForeignNetwork
@@ -35,9 +43,11 @@ class FlairNetwork(ForeignNetwork[list[str]]):
 
     def __init__(self, settings: PretrainedSettings, source: str | Path) -> None:
         self._window = settings.window
-        self.module = load_flair_tagger(source) if isinstance(source, Path) else _named(source)
+        self._device = choose_device()
+        with flair_on(self._device):
+            self.module = load_flair_tagger(source) if isinstance(source, Path) else _named(source)
         self._labels = self.module.label_dictionary.get_items()
-        super().__init__(self._labels, settings.label_map)
+        super().__init__(self._labels, settings)
 
     def prepare(self, corpus: Corpus, *, reused: bool) -> tuple[list[str], list[Window]]:
         # Flair drops a blank token, which would shift the labels.
@@ -47,7 +57,8 @@ class FlairNetwork(ForeignNetwork[list[str]]):
 
     def scores(self, inputs: list[str], batch: Sequence[Window]) -> list[torch.Tensor]:
         sentences = [Sentence(inputs[w.start : w.end]) for w in batch]
-        output = self.module(*self.module._prepare_tensors(sentences))
+        with flair_on(self._device):
+            output = self.module(*self.module._prepare_tensors(sentences))
         scores = (
             emissions(*output) if self.module.use_crf else output.split(list(map(len, sentences)))
         )
@@ -60,7 +71,7 @@ class FlairNetwork(ForeignNetwork[list[str]]):
         start, stop = self._labels.index("<START>"), self._labels.index("<STOP>")
         between = to_from[np.ix_(ours, ours)].T
         first, last = to_from[ours, start], to_from[stop, ours]
-        return Lattice(self.tagset, between, first, last, constrained=False)
+        return replace(super().lattice(), transitions=between, first=first, last=last)
 
     def save(self, folder: Path) -> None:
         save_flair_tagger(self.module, folder)
@@ -91,7 +102,7 @@ def save_flair_tagger(tagger: SequenceTagger, folder: Path) -> None:
 
     def kept(kind: str, tensor: torch.Tensor) -> dict[str, str]:
         name = str(len(tensors))
-        tensors[name] = tensor.cpu().contiguous().clone()
+        tensors[name] = tensor
         return {kind: name}
 
     def plain(value: Any) -> Any:
@@ -106,11 +117,11 @@ def save_flair_tagger(tagger: SequenceTagger, folder: Path) -> None:
         return list(map(plain, value)) if isinstance(value, list | tuple) else value
 
     write_json(folder / "flair.json", plain(tagger._get_state_dict()))
-    save_file(tensors, folder / "weights.safetensors")
+    save_tensors(tensors, folder / "weights.safetensors")
 
 
 def load_flair_tagger(folder: Path) -> SequenceTagger:
-    tensors = load_file(folder / "weights.safetensors")
+    tensors = load_tensors(folder / "weights.safetensors")
 
     def built(value: Any) -> Any:
         match value:

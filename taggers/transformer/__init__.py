@@ -27,7 +27,7 @@ class TransformerTagger(NeuralTagger):
     Settings = TransformerSettings  # type: ignore[assignment]
 
     def __init__(self, settings: TransformerSettings) -> None:
-        require_extra("neural", "a transformer tagger", "torch", "transformers")
+        require_extra("transformers", "a transformer tagger", "torch", "transformers")
         super().__init__(settings)
 
     @property

@@ -1,3 +1,5 @@
+"""A Hugging Face encoder with a head that scores tags."""
+
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -9,7 +11,7 @@ from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import TagSet, scheme_named
 from taggers.neural.encoder import Encoder, Subwords
-from taggers.neural.hardware import best_device
+from taggers.neural.hardware import choose_device
 from taggers.neural.network import TrainableNetwork, codes_of
 from taggers.neural.windows import Window
 from taggers.transformer import TransformerSettings
@@ -23,7 +25,7 @@ class TransformerNetwork(TrainableNetwork[list[Subwords]]):
     def __init__(self, settings: TransformerSettings, encoder: Encoder) -> None:
         self._settings = settings
         self._encoder = encoder
-        self.module = encoder.model.to(best_device())
+        self.module = encoder.model.to(choose_device())
         self.tagset = TagSet(scheme_named(settings.scheme), encoder.model.config.entity_types)
 
     @classmethod
@@ -75,5 +77,5 @@ class TransformerNetwork(TrainableNetwork[list[Subwords]]):
 
 
 def _rate_for_width(hidden_size: int) -> float:
-    """BERT-base's usual 5e-5, and more for narrower models, which barely learn at that."""
+    """Returns BERT-base's usual 5e-5, or more for narrower models, which barely learn at that."""
     return min(5e-5 * (768 / hidden_size) ** 2, 1e-3)

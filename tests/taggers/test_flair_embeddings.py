@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, SAMPLE, TINY, TOY
+from support import ROOT, SAMPLE, TOY
 
 from ensemble.core import progress
 from ensemble.core.errors import EnsembleError
@@ -66,6 +66,24 @@ def test_train_lm_leaves_a_folder_of_other_files_alone(cli, here):
     assert "holds other files" in cli("train-lm", "text.txt", "-o", "data", status=1).stderr
 
 
+def test_flair_embeddings_load_from_flairs_own_files_and_match_its_own(tmp_path):
+    import torch
+    from flair.data import Sentence
+
+    from taggers.flair.character_model import CharacterModel
+    from taggers.flair.library import FlairEmbeddings, LanguageModel, dictionary_of
+
+    words = ["Ada", "saw", "Perú", "."]
+    for forward in (True, False):
+        path = tmp_path / f"{forward}.pt"
+        LanguageModel(dictionary_of(["<unk>", *"Adasw \n"]), forward, 8, 1, 4).save(path)
+        CharacterModel.named(str(path))[0].save(tmp_path / "ours")
+        sentence = Sentence(words)
+        FlairEmbeddings(str(path)).embed(sentence)
+        ours = CharacterModel.load(tmp_path / "ours").embed([words * 2, words])[1]
+        assert torch.allclose(ours, torch.stack([token.embedding for token in sentence]), atol=1e-6)
+
+
 @pytest.mark.parametrize("pooling", ["min", "max", "mean"])
 def test_a_pool_is_over_the_training_text_and_then_frozen(models, pooling):
     import torch
@@ -120,7 +138,7 @@ def test_fasttexts_own_binary_is_read(tmp_path):
 
 @pytest.mark.parametrize("preset", ["agerri-rigau", "voskuil-verberne"])
 def test_each_papers_taggers_train_with_small_models_in_the_place_of_theirs(
-    preset, models, tmp_path
+    preset, models, bert, tmp_path
 ):
     (tmp_path / "vectors").write_bytes(vector_file("glove.txt"))
     stand_ins = {"flair": str(models[0]), "vectors": str(tmp_path / "vectors")}
@@ -130,7 +148,7 @@ def test_each_papers_taggers_train_with_small_models_in_the_place_of_theirs(
         kind = table.pop("kind")
         for layer in table.get("embeddings", ()):
             layer["model"] = stand_ins[layer["kind"]]
-        table |= {"transformer": {"model": TINY, "epochs": 1}, "flair": {"epochs": 1}}.get(kind, {})
+        table |= {"transformer": {"model": bert, "epochs": 1}, "flair": {"epochs": 1}}.get(kind, {})
         table["scheme"] = np.ravel(table.get("scheme", "BIO"))[0]
         tagger = tagger_class(kind)(tagger_class(kind).Settings(**table))
         (tmp_path / name).mkdir()

@@ -2,7 +2,8 @@ import json
 
 import numpy as np
 import pytest
-from support import TINY, TOY, annotated, quietly
+from small_models import flair_tagger
+from support import TOY, annotated, quietly
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
@@ -57,35 +58,13 @@ def test_types_merge_with_their_probabilities():
     assert merged.probabilities[0] == pytest.approx([0.1, 0.9, 0])
 
 
-def flair_tagger(form):
-    """Untrained, so that its tags are many and ill-formed."""
-    import torch
-    from flair.embeddings import StackedEmbeddings, TransformerWordEmbeddings
-
-    from taggers.flair import library
-
-    torch.manual_seed(1)
-    if form == "transformer":
-        embeddings = TransformerWordEmbeddings(TINY)
-    else:
-        characters = library.dictionary_of(["<unk>", *"adeinorstw \n"])
-        words = library.WordEmbeddings(None, vocab={"to": 0}, embedding_length=3, name="words")
-        model = library.LanguageModel(characters, True, 8, 1, 4)
-        embeddings = StackedEmbeddings([library.FlairEmbeddings(model), words])
-    tags = library.dictionary_of(["O", "B-LOC", "I-LOC", "B-PER", "I-PER"])
-    is_plain = form == "transformer"
-    return library.SequenceTagger(
-        embeddings, tags, "ner", hidden_size=8, use_crf=not is_plain, use_rnn=not is_plain
-    )
-
-
 @pytest.mark.parametrize("form", ["characters", "transformer"])
-def test_a_flair_tagger_gives_flairs_tags_and_is_kept_without_its_pickle(form, tmp_path):
+def test_a_flair_tagger_gives_flairs_tags_and_is_kept_without_its_pickle(form, bert, tmp_path):
     from flair.data import Sentence
 
     from ensemble.core.tags import decode_tags
 
-    theirs = flair_tagger(form)
+    theirs = flair_tagger(form, bert)
     theirs.save(tmp_path / "model.pt")
     sentences = [Sentence(list(tokens)) for tokens in TOY.corpus.sentences()]
     theirs.eval().predict(sentences, force_token_predictions=True)
@@ -101,6 +80,18 @@ def test_a_flair_tagger_gives_flairs_tags_and_is_kept_without_its_pickle(form, t
     )
     awkward = Corpus.from_sentences([["", "\u200b", " ", "a b", "ACGT" * 500, "Lima"]])
     assert len(loaded.predict(awkward).probabilities) == 6
+
+
+def test_a_flair_tagger_of_parts_of_speech_gives_flairs_labels(tmp_path):
+    from flair.data import Sentence
+
+    theirs = flair_tagger("characters", labels=["NN", "-LRB-", "#", "E-X"])
+    theirs.save(tmp_path / "model.pt")
+    sentences = [Sentence(list(tokens)) for tokens in TOY.corpus.sentences()]
+    theirs.eval().predict(sentences, force_token_predictions=True)
+    with quietly():
+        tagger = opened(model=str(tmp_path / "model.pt"), library="flair", scheme="TOKENS")
+    assert tagger.predict(TOY.corpus).tags() == [[t.tag for t in s] for s in sentences]
 
 
 def test_a_stored_flair_tagger_that_names_another_class_is_refused(tmp_path):

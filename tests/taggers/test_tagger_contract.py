@@ -1,118 +1,185 @@
-"""What holds for every kind of tagger, on the real libraries with small models."""
+"""What holds for every registered kind of tagger, on the real libraries with small models."""
 
 import functools
-import json
+import shutil
+from dataclasses import replace
+from importlib.metadata import entry_points
 
 import numpy as np
 import pytest
-from support import TINY, TOY
+from small_models import interrupted_at, untrained
+from support import TOY
 
 from ensemble.core import progress
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
-from ensemble.core.schemes import SCHEMES
+from ensemble.core.schemes import BIO, SCHEMES
+from ensemble.core.tags import decode_tags
+from ensemble.formats.writing import write
 from ensemble.runs.kinds import tagger_class
 from ensemble.runs.models import load_tagger, save_tagger
 from ensemble.storage.files import files_in
+from taggers.neural import NeuralTagger
 
 pytestmark = pytest.mark.xdist_group("torch")
 
+KINDS = sorted(entry_points(group="ensemble.taggers").names)
+LEARNERS = [kind for kind in KINDS if tagger_class(kind).learns]
+NETWORKS = [kind for kind in KINDS if issubclass(tagger_class(kind), NeuralTagger)]
 CHARACTERS = {"kind": "char-lm", "hidden_size": 32, "characters": 250_000}
-POOLED = CHARACTERS | {"pooled": True}
 FLAIR = {"hidden_size": 32, "epochs": 12, "batch_size": 4, "learning_rate": 0.02, "dropout": 0.1}
-SETTINGS = {
-    "crf": ("crf", {}),
-    "flair": ("flair", FLAIR | {"embeddings": [CHARACTERS]}),
-    "stacked": (
-        "flair",
-        FLAIR
-        | {"embeddings": [POOLED, {"kind": "transformer", "model": TINY}], "precision": "fp32"},
-    ),
-    "transformer": (
-        "transformer",
-        {"model": TINY, "epochs": 6, "batch_size": 4, "patience": 6, "precision": "fp32"},
-    ),
-}
-
-
-def untrained(name, **changes):
-    kind, settings = SETTINGS[name]
-    return tagger_class(kind)(tagger_class(kind).Settings(**settings | changes))
+NOTHING = Annotation.from_spans(Corpus.from_sentences([]), [])
+# `O` and `#` are labels like any other here, and neighbours may share one.
+LABELS = ["#" if t == "." else "O" if t.istitle() else "B-X" for t in TOY.corpus.tokens]
+PARTS_OF_SPEECH = decode_tags(TOY.corpus, LABELS, "tokens").annotation
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
+def example(bert, tmp_path_factory):
+    """Makes an unfitted tagger that can get the toy set right. A new kind must be added here."""
+
     @functools.cache
-    def train(name, scheme="BIOES"):
-        tagger = untrained(name, scheme=scheme)
-        tagger.fit(TOY, TOY, tmp_path_factory.mktemp(name))
+    def settings(name, scheme):
+        folder = tmp_path_factory.mktemp(name)
+        match name:
+            case "crf":
+                return {}
+            case "files":
+                write(gold_in(scheme), folder / "dev.conll", BIO)
+                return {"dev": str(folder / "dev.conll")}
+            case "flair":
+                return FLAIR | {"embeddings": [CHARACTERS]}
+            case "flair stacked":
+                layers = [CHARACTERS | {"pooled": True}, {"kind": "transformer", "model": bert}]
+                return FLAIR | {"embeddings": layers, "precision": "fp32"}
+            case "gazetteer":
+                names = [(" ".join(TOY.corpus.tokens[a:b]), type) for a, b, type in TOY.spans()]
+                return {"words": {t: [n for n, type in names if type == t] for t in TOY.types}}
+            case "pretrained":
+                tuned = make("transformer", scheme)
+                tuned.fit(gold_in(scheme), None, tmp_path_factory.mktemp("checkpoints"))
+                tuned.save(folder)
+                return {"model": str(folder), "precision": "fp32"}
+            case "transformer":
+                return {
+                    "model": bert,
+                    "epochs": 6,
+                    "batch_size": 4,
+                    "patience": 6,
+                    "precision": "fp32",
+                }
+        pytest.fail(f"the kind {name!r} needs an example")
+
+    def make(name, scheme="BIOES", **changes):
+        return untrained(name.split()[0], scheme=scheme, **settings(name, scheme) | changes)
+
+    return make
+
+
+def gold_in(scheme):
+    return PARTS_OF_SPEECH if scheme == "TOKENS" else TOY
+
+
+@pytest.fixture(scope="module")
+def trained(example, tmp_path_factory):
+    """A kind that does not learn is given no data. Flair's language models are trained once."""
+    language_models = tmp_path_factory.mktemp("language-models")
+
+    @functools.cache
+    def train(name, scheme):
+        tagger, checkpoints = example(name, scheme), tmp_path_factory.mktemp("checkpoints")
+        shutil.copytree(language_models, checkpoints / "0")
+        gold = gold_in(scheme)
+        tagger.fit(*((gold, gold) if tagger.learns else (NOTHING, None)), checkpoints)
+        shutil.copytree(checkpoints / "0", language_models, dirs_exist_ok=True)
         return tagger
 
-    return train
+    return lambda name, scheme="BIOES": train(name, scheme)
 
 
-@pytest.fixture(params=SETTINGS)
+@pytest.fixture(params=[*KINDS, "flair stacked"])
 def name(request):
     return request.param
 
 
-@pytest.mark.parametrize("scheme", SCHEMES)
-@pytest.mark.parametrize("name", ["crf", "flair", "transformer"])
-def test_learns_a_toy_set_in_every_scheme(trained, name, scheme):
-    predicted = trained(name, scheme).predict(TOY.corpus)
-    assert predicted.spans() == TOY.spans()
-    assert (predicted.probabilities.argmax(axis=1) == TOY.codes()).all()
+def tag_new_text(tagger, *sentences):
+    """A kind that cannot read new text must say so, and nothing more is asked of it."""
+    corpus = Corpus.from_sentences(sentences)
+    if tagger.reads_raw_text:
+        return tagger.predict(corpus)
+    with pytest.raises(EnsembleError):
+        tagger.predict(corpus)
+    return None
 
 
-def test_gives_the_same_after_save_and_load_with_no_pickle(trained, name, tmp_path):
-    save_tagger(trained(name), SETTINGS[name][0], "", tmp_path / "tagger")
-    assert {file.suffix for file in files_in(tmp_path)} <= {".json", ".safetensors", ".txt"}
-    before, after = (
-        t.predict(TOY.corpus) for t in (trained(name), load_tagger(tmp_path / "tagger"))
-    )
-    assert after.spans() == before.spans() == TOY.spans()
+def assert_has_distributions_or_none(predicted):
+    if (probabilities := predicted.probabilities) is not None:
+        assert probabilities.shape == (len(predicted.corpus), 1 + 2 * len(predicted.types))
+        assert np.allclose(probabilities.sum(axis=1), 1, atol=1e-4)
+
+
+@pytest.mark.parametrize("scheme", [*SCHEMES, "TOKENS"])
+@pytest.mark.parametrize("name", LEARNERS)
+def test_learns_a_toy_set_in_every_scheme_and_task(trained, name, scheme):
+    predicted, gold = trained(name, scheme).predict(TOY.corpus), gold_in(scheme)
+    assert (predicted.spans(), predicted.task) == (gold.spans(), gold.task)
+    assert (predicted.probabilities.argmax(axis=1) == gold.codes()).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "scheme"),
+    [(name, "BIOES") for name in (*KINDS, "flair stacked")]
+    + [(name, "TOKENS") for name in (*LEARNERS, "pretrained")],
+)
+def test_gives_the_same_after_save_and_load_with_no_pickle(trained, name, scheme, tmp_path):
+    tagger = trained(name, scheme)
+    save_tagger(tagger, name.split()[0], "", tmp_path / "tagger")
+    suffixes = {file.suffix for file in files_in(tmp_path)}
+    assert suffixes <= {".conll", ".json", ".safetensors", ".txt"}
+    before, after = (t.predict(TOY.corpus) for t in (tagger, load_tagger(tmp_path / "tagger")))
+    assert after.tags() == before.tags() == gold_in(scheme).tags()
     assert np.array_equal(after.probabilities, before.probabilities)
+    assert_has_distributions_or_none(after)
 
 
 def test_gives_the_same_batched_and_alone(trained, name):
-    tagger = trained(name)
-    alone = [tagger.predict(Corpus.from_sentences([s])) for s in TOY.corpus.sentences()]
-    batched = tagger.predict(TOY.corpus).probabilities
-    assert Annotation.concatenate(alone).probabilities == pytest.approx(batched, abs=1e-4)
+    alone = [tag_new_text(trained(name), sentence) for sentence in TOY.corpus.sentences()]
+    if trained(name).reads_raw_text:
+        joined, batched = Annotation.concatenate(alone), trained(name).predict(TOY.corpus)
+        assert joined.spans() == batched.spans()
+        assert joined.probabilities == pytest.approx(batched.probabilities, abs=1e-4)
 
 
 def test_awkward_tokens_shift_no_label(trained, name):
     awkward = ["\u200b", "\u00ad", "\u00a0", "\ufffd", "", "[SEP]", "a b", "ACGT" * 500, "🙂"]
-    corpus = Corpus.from_sentences([awkward, ["Darwin", "went", "to", "Lima", "."], ["\u200b"]])
-    predicted = trained(name).predict(corpus)
-    assert predicted.tags()[1] == ["B-PER", "O", "O", "B-LOC", "O"]
-    assert predicted.probabilities.sum(axis=1) == pytest.approx(np.ones(len(corpus)), abs=1e-4)
+    predicted = tag_new_text(
+        trained(name), awkward, ["Darwin", "went", "to", "Lima", "."], ["\u200b"]
+    )
+    if predicted is not None:
+        assert predicted.tags()[1] == ["B-PER", "O", "O", "B-LOC", "O"]
+        assert_has_distributions_or_none(predicted)
 
 
 def test_takes_a_sentence_of_100_000_tokens(trained, name):
-    corpus = Corpus.from_sentences([["Darwin", "went", "to", "Lima", "."] * 20_000])
-    predicted = trained(name).predict(corpus)
-    assert predicted.probabilities.shape == (100_000, 5)
-    assert np.allclose(predicted.probabilities.sum(axis=1), 1, atol=1e-4)
-    assert predicted.ends[-1] > 99_000
+    predicted = tag_new_text(trained(name), ["Darwin", "went", "to", "Lima", "."] * 20_000)
+    if predicted is not None:
+        assert predicted.ends[-1] > 99_000
+        assert_has_distributions_or_none(predicted)
 
 
 def test_takes_an_empty_corpus(trained, name):
-    assert trained(name).predict(Corpus.from_sentences([])).tags() == []
+    if (predicted := tag_new_text(trained(name))) is not None:
+        assert predicted.tags() == []
 
 
-@pytest.mark.parametrize("name", ["flair", "transformer"])
+@pytest.mark.parametrize("name", NETWORKS)
 def test_interrupted_training_resumes_from_its_last_epoch_to_the_same_result(
-    trained, name, tmp_path
+    example, trained, name, tmp_path
 ):
-    def interrupt(step):
-        if step.note.startswith("epoch 3"):
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt), progress.listening(interrupt):
-        untrained(name, scheme="BIOES").fit(TOY, TOY, tmp_path)
-    steps, resumed = [], untrained(name, scheme="BIOES")
+    with interrupted_at("epoch 3"):
+        example(name).fit(TOY, TOY, tmp_path)
+    steps, resumed = [], example(name)
     with progress.listening(steps.append):
         resumed.fit(TOY, TOY, tmp_path)
     assert next(step.note for step in steps if step.note).startswith("epoch 3")
@@ -121,56 +188,29 @@ def test_interrupted_training_resumes_from_its_last_epoch_to_the_same_result(
     assert np.array_equal(resumed.predict(TOY.corpus).probabilities, unbroken)
 
 
-@pytest.mark.parametrize("name", ["flair", "transformer"])
-def test_another_seed_gives_another_model(trained, name, tmp_path):
-    other = untrained(name, scheme="BIOES", seed=1)
-    other.fit(TOY, TOY, tmp_path)
-    assert not np.array_equal(
-        *(t.predict(TOY.corpus).probabilities for t in (other, trained(name)))
+@pytest.mark.parametrize("name", NETWORKS)
+def test_the_seed_alone_decides_the_model(example, name, tmp_path_factory):
+    brief = {"embeddings": [CHARACTERS | {"characters": 5000}]} if name == "flair" else {}
+    results = []
+    for seed in (0, 1, 0):
+        tagger = example(name, seed=seed, epochs=1, **brief)
+        tagger.fit(TOY, None, tmp_path_factory.mktemp("seed"))
+        results.append(tagger.predict(TOY.corpus).probabilities)
+    assert [np.array_equal(results[0], other) for other in results[1:]] == [False, True]
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_a_network_can_learn_from_line_breaks(example, name, tmp_path):
+    """The same words have other tags where a line ends between them."""
+    corpus = Corpus.from_sentences([["we", "met", "Darwin", "Lima"]] * 16)
+    corpus = replace(corpus, breaks=np.tile([0, 0, 0, 1, 0, 0, 0, 0], 8))
+    gold = decode_tags(corpus, ["O", "O", "B-X", "B-X", "O", "O", "B-X", "I-X"] * 8).annotation
+    brief = (
+        {"embeddings": [CHARACTERS | {"characters": 50_000}], "epochs": 30}
+        if name == "flair"
+        else {}
     )
-
-
-def test_flair_embeddings_load_from_flairs_own_files_and_match_its_own(tmp_path):
-    import torch
-    from flair.data import Sentence
-
-    from taggers.flair.character_model import CharacterModel
-    from taggers.flair.library import FlairEmbeddings, LanguageModel, dictionary_of
-
-    words = ["Ada", "saw", "Perú", "."]
-    for forward in (True, False):
-        path = tmp_path / f"{forward}.pt"
-        LanguageModel(dictionary_of(["<unk>", *"Adasw \n"]), forward, 8, 1, 4).save(path)
-        CharacterModel.named(str(path))[0].save(tmp_path / "ours")
-        sentence = Sentence(words)
-        FlairEmbeddings(str(path)).embed(sentence)
-        ours = CharacterModel.load(tmp_path / "ours").embed([words * 2, words])[1]
-        assert torch.allclose(ours, torch.stack([token.embedding for token in sentence]), atol=1e-6)
-
-
-@pytest.mark.parametrize("planted", ["pytorch_model.bin", "_attn_implementation_internal"])
-def test_a_saved_transformer_that_could_run_code_is_refused(trained, planted, tmp_path):
-    trained("transformer").save(tmp_path)
-    config = tmp_path / "config.json"
-    if planted.endswith(".bin"):
-        (tmp_path / planted).touch()
-    else:
-        config.write_text(json.dumps(json.loads(config.read_text()) | {planted: "eager"}))
-    with pytest.raises(EnsembleError, match="could run code"):
-        untrained("transformer").load(tmp_path)
-
-
-def test_a_subword_tokeniser_that_marks_spaces_sees_each_word_as_mid_sentence(tmp_path):
-    from transformers import AutoConfig, AutoModel, AutoTokenizer
-
-    from taggers.neural.encoder import Encoder
-
-    small = {"hidden_size": 12, "intermediate_size": 12, "num_hidden_layers": 1}
-    config = AutoConfig.from_pretrained("FacebookAI/roberta-base", **small)
-    AutoModel.from_config(config).save_pretrained(tmp_path)
-    AutoTokenizer.from_pretrained("FacebookAI/roberta-base").save_pretrained(tmp_path)
-    encoder = Encoder(str(tmp_path), AutoModel, "fp32")
-    (pieces,) = encoder.subwords(["Paris"])
-    assert encoder.tokenizer.convert_ids_to_tokens(pieces) == ["ĠParis"]
-    full = [[pieces] * encoder.longest_window]
-    assert encoder.first_subword_outputs(full)[0].shape == (510, 12)
+    tagger = example(name, breaks=True, **brief)
+    tagger.fit(gold, None, tmp_path)
+    predicted = tagger.predict(corpus)
+    assert (predicted.spans(), predicted.corpus.tokens) == (gold.spans(), corpus.tokens)
