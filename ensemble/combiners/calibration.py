@@ -18,7 +18,8 @@ from ensemble.scoring.scores import spans_in
 _FEWEST_SPANS = 50
 _MOST_TYPES = 30
 # The prior's standard deviations, in log-odds.
-_BIAS, _SHARED, _OWN = 10.0, 1.0, 0.4
+_BIAS, _SHARED, _OWN, _NUDGE = 10.0, 1.0, 0.4, 0.1
+_SCORE = "log-odds of score"
 
 
 @dataclass(frozen=True)
@@ -34,17 +35,34 @@ class Calibration:
     @classmethod
     def fit(cls, combined: Annotation, predictions: Predictions, gold: Annotation) -> Self | None:
         """Learns from a combiner's output on dev. Returns None if that has too few spans."""
+        shared, own = _features(combined, predictions)
+        commonest = np.argsort(-np.bincount(combined.type_ids), kind="stable")[:_MOST_TYPES]
+        own |= {f"type {combined.types[t]}": combined.type_ids == t for t in commonest}
+        spreads = dict.fromkeys(shared, _SHARED) | dict.fromkeys(own, _OWN) | {"bias": _BIAS}
+        return cls._fit(combined, gold, shared | own, spreads, {})
+
+    @classmethod
+    def fit_to_chances(cls, combined: Annotation, gold: Annotation) -> Self | None:
+        """Like `fit`, where the scores are meant as chances: it only shifts and scales them."""
+        assert combined.scores is not None
+        features = {"bias": np.ones(len(combined)), _SCORE: logit(combined.scores)}
+        return cls._fit(combined, gold, features, dict.fromkeys(features, _NUDGE), {_SCORE: 1})
+
+    @classmethod
+    def _fit(
+        cls,
+        combined: Annotation,
+        gold: Annotation,
+        features: dict[str, Floats],
+        spreads: dict[str, float],
+        means: dict[str, float],
+    ) -> Self | None:
         if len(combined) < _FEWEST_SPANS:
             return None
-        judged, gold = with_shared_types([combined, gold])
-        right = spans_in(judged.starts, judged.ends, judged.type_ids, gold)
-        counts = np.bincount(combined.type_ids)
-        commonest = [combined.types[t] for t in np.argsort(-counts, kind="stable")[:_MOST_TYPES]]
-        shared, own = _features(combined, predictions)
-        own |= {f"type {t}": combined.type_ids == combined.types.index(t) for t in commonest}
-        spread = np.repeat([_BIAS, _SHARED, _OWN], [1, len(shared) - 1, len(own)])
-        features = shared | own
-        weights = logistic_weights(np.column_stack([*features.values()]) * spread, right) * spread
+        combined, gold = with_shared_types([combined, gold])
+        right = spans_in(combined.starts, combined.ends, combined.type_ids, gold)
+        prior = np.array([(spreads[name], means.get(name, 0)) for name in features]).T
+        weights = logistic_weights(np.column_stack([*features.values()]), right, *prior)
         named = zip(features, weights.round(4).tolist(), strict=True)
         return cls({name: weight for name, weight in named if weight})
 
@@ -74,6 +92,6 @@ def _features(
         "log-odds of belief": logit(beliefs.mean(axis=0)),
     }
     if combined.scores is not None:
-        shared |= {"score": 4 * combined.scores, "log-odds of score": logit(combined.scores)}
+        shared |= {"score": 4 * combined.scores, _SCORE: logit(combined.scores)}
     own = {f"{name}: belief": row for name, row in zip(predictions.names, beliefs, strict=True)}
     return shared, own | {"log length": np.log(combined.ends - combined.starts)}

@@ -14,6 +14,9 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools
 from ensemble.core.errors import EnsembleError, counted, warn
 from ensemble.core.results import Result, Table, percent
+from ensemble.scoring.metrics import METRICS
+
+_MOST_COLUMNS = 12
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Combiner(Result):
 
     method: ClassVar[str]
     """The name that `method=` and `--method` know it by."""
+    explanation: ClassVar[str] = ""
+    """What the figures of `explain` are, where their headings do not say."""
     taggers: tuple[str, ...]
     label_map: LabelMap = field(default_factory=dict, kw_only=True, repr=False)
     """The renaming of types that it was made with, and applies to new predictions."""
@@ -129,9 +134,6 @@ class Combiner(Result):
         """Returns what it has learned, as a row of figures for each tagger."""
         return {}
 
-    explanation: ClassVar[str] = ""
-    """What the figures of `explain` are, where their headings do not say."""
-
     def to_json(self) -> dict[str, Any]:
         described = {"taggers": list(self.taggers), "method": self.method, "k": self.quorum}
         renaming = {"label_map": self.label_map} if self.label_map else {}
@@ -142,12 +144,15 @@ class Combiner(Result):
         if trust := self.explain():
             if self.explanation:
                 yield self.explanation
-            columns = [name or "(unnamed)" for name in next(iter(trust.values()))]
-            rows = [[name, *(f"{x:.2f}" for x in row.values())] for name, row in trust.items()]
-            yield Table(["tagger", *columns], rows)
-        if (f1 := self.fit_summary.get("f1")) is not None:
-            held_out = percent(self.fit_summary.get("held_out_f1")) or "not"
-            yield f"F1 {percent(f1)} as fitted, {held_out} held out"
+            yield _trust_table(trust)
+        summary = self.fit_summary
+        titles = {"f1": "Accuracy" if "accuracy" in summary else "F1"}
+        if summary.get("metric", "f1") != "f1":
+            titles["score"] = METRICS[summary["metric"]].title
+        for key, title in titles.items():
+            if summary.get(key) is not None:
+                held_out = percent(summary.get(f"held_out_{key}")) or "not"
+                yield f"{title} {percent(summary[key])} as fitted, {held_out} held out"
 
     def __str__(self) -> str:
         k = f", k = {self.quorum}" if self.quorum else ""
@@ -265,3 +270,12 @@ class Learned(Combiner):
         cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
     ) -> Self:
         """Does the work of `fit`. The gold is there whenever the method `needs_gold`."""
+
+
+def _trust_table(trust: dict[str, dict[str, float]]) -> Table:
+    """Returns a row for each tagger, or a column where there are too many types for a line."""
+    header = ["tagger", *(name or "(unnamed)" for name in next(iter(trust.values())))]
+    rows = [[name, *(f"{x:.2f}" for x in row.values())] for name, row in trust.items()]
+    if len(header) - 1 > max(_MOST_COLUMNS, len(rows)):
+        return Table(["type", *trust], list(zip(header, *rows, strict=True))[1:])
+    return Table(header, rows)

@@ -1,41 +1,42 @@
-"""What the learned methods share: their examples, and when there are too few of them."""
+"""What the learned methods share: their examples, their thresholds and logistic regression."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.predictions import Predictions
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Floats
+from ensemble.core.arrays import Bools, Floats, Ints
 from ensemble.core.errors import warn
-from ensemble.scoring.scores import f1_of
+from ensemble.scoring.metrics import Metric, f_score
 
 _FEWEST_OF_EACH = 15
-_MOST_STEPS, _CONVERGED = 50, 1e-7
+_MOST_STEPS = 50
 _DOUBT = 1e-3
+_PRIOR_SPANS = 10
+"""A type's own F-score starts from the overall one, as though that had held for so many spans."""
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
     candidates: CandidateSpans
     visible: Bools
-    """The proposals that may be learned from."""
+    """The candidates that may be learned from."""
     right: Bools
     """Which of the visible ones are gold."""
-    gold_count: int
+    gold: Annotation
+    """The visible gold spans."""
 
     @classmethod
-    def of(cls, predictions: Predictions, gold: Annotation | None, visible_tokens: Bools) -> Self:
-        assert gold is not None  # `Learned.fit` has checked.
-        candidates = CandidateSpans.of(predictions)
+    def of(cls, candidates: CandidateSpans, gold: Annotation, visible_tokens: Bools) -> Self:
         visible = visible_tokens[candidates.starts]
         right = candidates.found_in(gold)[visible]
-        return cls(candidates, visible, right, int(visible_tokens[gold.starts].sum()))
+        return cls(candidates, visible, right, gold.select(visible_tokens[gold.starts]))
 
     def suffice(self, method: str) -> bool:
-        """Only spans that the taggers dispute show whom to trust."""
+        """Says whether the taggers dispute enough spans to show whom to trust, and warns if not."""
         disputed = self.right[~self.candidates.unanimous[self.visible]]
         right, wrong = int(disputed.sum()), int((~disputed).sum())
         if min(right, wrong) < _FEWEST_OF_EACH:
@@ -45,47 +46,101 @@ class Examples:
             )
         return min(right, wrong) >= _FEWEST_OF_EACH
 
-    def f1(self, scores: Floats, threshold: float) -> float:
-        """Of choosing by these scores of the visible proposals."""
-        everywhere = np.full(len(self.candidates), -np.inf)
+    def choose(self, scores: Floats, thresholds: Floats | float) -> Annotation:
+        """Returns what is kept, given the visible candidates' scores and each type's threshold."""
+        candidates = self.candidates
+        everywhere = np.full(len(candidates), -np.inf)
         everywhere[self.visible] = scores
-        chosen = self.candidates.resolve_overlaps(everywhere, everywhere >= threshold)
-        correct = self.right[self.candidates.found_in(chosen)[self.visible]].sum()
-        return float(f1_of(correct, len(chosen), self.gold_count))
-
-    def probability_threshold(self, probabilities: Floats) -> float:
-        """A span raises F1 when its chance is above half that F1: steadier than a search."""
-        threshold = 0.25
-        for _ in range(4):
-            threshold = self.f1(probabilities, threshold) / 2
-        return threshold
-
-
-def logistic_weights(features: Floats, right: Bools) -> Floats:
-    """Fits a ridge logistic regression to a few dense features, by Newton's method.
-
-    Scaling a feature up weakens the penalty on it.
-    """
-
-    def loss(weights: Floats) -> float:
-        logits = features @ weights
-        return float(
-            np.logaddexp(0, np.where(right, -logits, logits)).sum() + weights @ weights / 2
+        needed = np.broadcast_to(thresholds, len(self.gold.types))[candidates.type_ids]
+        chosen = candidates.resolve_overlaps(
+            everywhere, (everywhere >= needed) | candidates.unanimous
         )
+        return chosen.select(self.visible[candidates.found_in(chosen)])
 
-    weights = np.zeros(features.shape[1])
-    for _ in range(_MOST_STEPS):
-        chances = sigmoid(features @ weights)
-        gradient = features.T @ (chances - right) + weights
-        hessian = (features.T * (chances * (1 - chances))) @ features + np.eye(len(weights))
-        step = np.linalg.solve(hessian, gradient)
-        if step @ gradient < _CONVERGED:
-            break
-        before = loss(weights)
-        while loss(weights - step) > before:
-            step /= 2
-        weights -= step
-    return weights
+    def counts(self, chosen: Annotation) -> Ints:
+        """Returns rows of correct, predicted and gold counts, with a column for each type."""
+        correct = self.candidates.type_ids[self.visible][
+            self.right & self.candidates.found_in(chosen)[self.visible]
+        ]
+        ids = (correct, chosen.type_ids, self.gold.type_ids)
+        return np.array([np.bincount(row, minlength=len(self.gold.types)) for row in ids])
+
+    def thresholds(self, chances: Floats, metric: Metric) -> tuple[float, Floats]:
+        """Returns the chance from which a span is worth keeping, overall and for each type.
+
+        A span raises an F-score when its chance is above that score over 1 + beta², which is
+        steadier than a search. Only a macro average gives the types thresholds of their own.
+        """
+        scale = 1 + metric.beta**2
+        overall, by_type = 0.5 / scale, np.full(len(self.gold.types), 0.5 / scale)
+        for _ in range(4):
+            counts = self.counts(self.choose(chances, by_type))
+            score = float(f_score(*counts.sum(axis=1), beta=metric.beta))
+            overall = by_type[:] = score / scale
+            if metric.is_macro:
+                prior = _PRIOR_SPANS * np.array([[score], [1], [1]])
+                by_type = f_score(*(counts + prior), beta=metric.beta) / scale
+        return overall, by_type
+
+
+def logistic_weights(
+    features: Floats, right: Bools, spreads: Floats | float = 1.0, means: Floats | float = 0.0
+) -> Floats:
+    """Fits a logistic regression to a few dense features.
+
+    Each weight has a normal prior, with a standard deviation in `spreads` and a mean in `means`.
+    """
+    penalties = np.ones(features.shape[1]) / spreads**2
+
+    def solve(curvature: Floats, gradient: Floats) -> Floats:
+        return np.linalg.solve((features.T * curvature) @ features + np.diag(penalties), gradient)
+
+    regression = Regression(features, right, penalties, means)
+    return regression.minimise(np.zeros(len(penalties)), solve, tolerance=1e-6)
+
+
+@dataclass(frozen=True, eq=False)
+class Regression:
+    """The log-loss of some examples, plus a ridge penalty that pulls the weights to `means`."""
+
+    features: Any
+    """A dense or sparse matrix, with a row for each example."""
+    right: Bools
+    penalties: Floats
+    means: Floats | float = 0.0
+    seen: Bools | bool = True
+    """The examples that count."""
+
+    def minimise(
+        self, weights: Floats, solve: Callable[[Floats, Floats], Floats], tolerance: float
+    ) -> Floats:
+        """Takes Newton steps from `weights`, until one would gain less than `tolerance`.
+
+        `solve(curvature, gradient)` divides the gradient by the Hessian that the examples'
+        curvatures give.
+        """
+        logits = self.features @ weights
+        least = self._loss(logits, weights)
+        for _ in range(_MOST_STEPS):
+            chances = sigmoid(logits)
+            gradient = (self.seen * (chances - self.right)) @ self.features
+            gradient += self.penalties * (weights - self.means)
+            step = solve(self.seen * chances * (1 - chances), gradient)
+            if step @ gradient / 2 < tolerance:
+                return weights - step
+            shift = self.features @ step
+            while (lower := self._loss(logits - shift, weights - step)) > least:
+                step, shift = step / 2, shift / 2
+            weights, logits, least = weights - step, logits - shift, lower
+        return weights
+
+    def _loss(self, logits: Floats, weights: Floats) -> float:
+        penalty = self.penalties @ (weights - self.means) ** 2 / 2
+        return float((self.seen * log_loss(logits, self.right)).sum() + penalty)
+
+
+def log_loss(logits: Floats, right: Bools) -> Floats:
+    return np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0) - logits * right
 
 
 def logit(chances: Floats) -> Floats:

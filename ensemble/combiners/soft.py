@@ -12,7 +12,7 @@ from ensemble.core.arrays import Floats, ranges
 from ensemble.core.schemes import BIO, TagSet
 
 _TIE_BREAK = 1e-3
-_LEAST_PROBABILITY = 1e-9
+LEAST_PROBABILITY = 1e-9
 _LEAST_SCORE = 1e-6
 
 
@@ -38,7 +38,7 @@ class Soft(Rule):
                 mean[np.arange(len(mean)), codes] += weight * _token_scores(member)
             else:
                 mean += weight * member.probabilities
-        logs = np.log(mean + _LEAST_PROBABILITY)
+        logs = np.log(mean + LEAST_PROBABILITY)
         if predictions.task == "tokens":
             logs[:, ::2] = -np.inf  # Only the B- tags are labels.
         best = Lattice(tagset).best(predictions.corpus, logs)

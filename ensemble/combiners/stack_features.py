@@ -1,28 +1,61 @@
-"""What the stack knows of a proposed span. Saved combiners use these names: never change one."""
+"""What the stack knows of a candidate span.
 
-from enum import Enum
+Saved combiners hold their weights under these names, so never change what a name means.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from ensemble.combiners.beliefs import weakest_link
+from ensemble.combiners.beliefs import belief
 from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.learning import logit
+from ensemble.combiners.stack_hints import Hints, Words, place_numbers
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats, Ints, factorise, ranges
 
 
-class Detail(Enum):
-    """The finer a feature, the more data it takes to move its weight."""
+class Group(IntEnum):
+    """Features that share a penalty. The finer they are, the more data it takes to learn them."""
 
     COUNTS = 0
     TAGGER_OR_TYPE = 1
     TAGGER_AND_TYPE = 2
+    WORDS = 3
 
 
-class Feature(NamedTuple):
-    name: str
-    detail: Detail
-    values: Floats | Bools
+class Features(NamedTuple):
+    """Some columns of a sparse matrix: candidate `rows[i]` has `values[i]` of `columns[i]`."""
+
+    group: Group
+    names: list[str]
+    rows: Ints
+    columns: Ints
+    values: Floats
+
+
+class _Category(NamedTuple):
+    """One of some names for each candidate, or for each token."""
+
+    names: list[str]
+    ids: Ints
+
+    def at(self, positions: Ints) -> "_Category":
+        used, ids = np.unique(self.ids[positions], return_inverse=True)
+        return _Category([self.names[number] for number in used.tolist()], ids)
+
+    def map(self, function: Callable[[str], str]) -> "_Category":
+        names, ids = factorise(map(function, self.names))
+        return _Category(names, ids[self.ids])
+
+    def join(self, link: str, other: "_Category") -> "_Category":
+        size = len(other.names)
+        used, ids = np.unique(self.ids.astype(np.int64) * size + other.ids, return_inverse=True)
+        names = [f"{self.names[n // size]}{link}{other.names[n % size]}" for n in used.tolist()]
+        return _Category(names, ids)
 
 
 def gave(tagger: str) -> str:
@@ -33,80 +66,166 @@ def gave_type(tagger: str, entity_type: str) -> str:
     return f"{tagger}: gave it as {entity_type}"
 
 
-def describe(candidates: CandidateSpans) -> list[Feature]:
-    predictions, given = candidates.predictions, candidates.votes
+def vote_features(candidates: CandidateSpans, words: Words) -> Iterator[Features]:
+    """Yields what the taggers made of each span, together and one by one."""
+    predictions, votes = candidates.predictions, candidates.votes
     lengths = candidates.ends - candidates.starts
-    of_type = {name: candidates.type_ids == number for number, name in enumerate(predictions.types)}
-    views = [_view(candidates, member, i) for i, member in enumerate(predictions.members.values())]
+    types = _Category(list(predictions.types), candidates.type_ids)
+    totals: dict[str, Floats] = {}
+    for (tagger, member), given in zip(predictions.members.items(), votes.T, strict=True):
+        view = _view(candidates, member, given)
+        totals |= {key: totals.get(key, 0.0) + values for key, values in view.items()}
+        own = {gave(tagger): given} | {f"{tagger}: {key}": view[key] for key in view}
+        yield from _numbers(Group.TAGGER_OR_TYPE, own)
+        rows = np.flatnonzero(given)
+        yield _one_hot(Group.TAGGER_AND_TYPE, gave_type(tagger, ""), types.at(rows), rows)
 
+    yield _one_hot(Group.TAGGER_OR_TYPE, "type ", types)
+    yield from _numbers(
+        Group.TAGGER_OR_TYPE, {"one token": lengths == 1, "log length": np.log(lengths)}
+    )
     counts = {
         "bias": np.ones(len(candidates)),
-        "votes": given.mean(axis=1),
-        "one vote": given.sum(axis=1) == 1,
-        **{f"share that {key}": np.mean([v[key] for v in views], axis=0) for key in views[0]},
-        **(_elsewhere(candidates) if predictions.corpus.has_text else {}),
+        "votes": votes.mean(axis=1),
+        "one vote": votes.sum(axis=1) == 1,
+        "no vote": ~votes.any(axis=1),
+        **{f"share that {key}": total / len(predictions) for key, total in totals.items()},
+        **(_elsewhere(candidates, words) if words.corpus.has_text else {}),
     }
-    coarse = {
-        "one token": lengths == 1,
-        "log length": np.log(lengths),
-        **{f"type {name}": is_type for name, is_type in of_type.items()},
-    }
-    fine: dict[str, Bools] = {}
-    for tagger, its, view in zip(predictions.names, given.T, views, strict=True):
-        coarse |= {gave(tagger): its} | {f"{tagger}: {key}": view[key] for key in view}
-        fine |= {gave_type(tagger, name): its & is_type for name, is_type in of_type.items()}
-    return [
-        Feature(name, detail, values)
-        for detail, group in zip(Detail, (counts, coarse, fine), strict=True)
-        for name, values in group.items()
-    ]
+    yield from _numbers(Group.COUNTS, counts)
 
 
-def _view(candidates: CandidateSpans, member: Annotation, column: int) -> dict[str, Floats | Bools]:
-    """What one tagger made of each span, short of giving it."""
-    starts, ends, given = candidates.starts, candidates.ends, candidates.votes[:, column]
-    # Its first span that ends after the proposal starts, with a stand-in where there is none.
+def word_features(
+    candidates: CandidateSpans, words: Words, hints: Mapping[str, Hints]
+) -> Iterator[Features]:
+    """Yields each span's words, its neighbours, their shapes, and what the hints say of it."""
+    starts, ends = candidates.starts, candidates.ends
+    for source, found in hints.items():
+        yield from _numbers(Group.COUNTS, _hinted(candidates, source, found))
+
+    # One more token, an empty one, stands beyond either edge of every sentence.
+    tokens = _Category([*words.spellings, ""], np.append(words.spelling_ids, len(words.spellings)))
+    is_edge = np.append(words.corpus.opens_sentence, True)
+    places = {
+        "first": starts,
+        "last": ends - 1,
+        "previous": np.where(is_edge[starts], -1, starts - 1),
+        "next": np.where(is_edge[ends], -1, ends),
+    }
+    spelt = {place: tokens.at(positions) for place, positions in places.items()}
+    lowered = {f"{place} word": each.map(str.lower) for place, each in spelt.items()}
+    shape = {place: each.map(_shape) for place, each in spelt.items()}
+    phrases = _Category(*factorise(words.phrases(starts, ends)))
+    lengths = _Category(["1", "2", "3+"], np.minimum(ends - starts, 3) - 1)
+    outline = shape["first"].join(" ", shape["last"]).join(" in ", lengths)
+
+    alone = {
+        "phrase": phrases,
+        **lowered,
+        "outline": outline,
+        **{f"{place} shape": each for place, each in shape.items()},
+        "opening": shape["previous"].join(" ", shape["first"]),
+        "closing": shape["last"].join(" ", shape["next"]),
+        "characters": phrases.map(lambda phrase: str(min(len(phrase), 6))),
+    }
+    by_type = {
+        "phrase": phrases,
+        **lowered,
+        "outline": outline,
+        "prefix": lowered["first word"].map(lambda word: word[:3]),
+        "suffix": lowered["last word"].map(lambda word: word[-3:]),
+    }
+    types = _Category(list(candidates.predictions.types), candidates.type_ids)
+    for name, category in alone.items():
+        yield _one_hot(Group.WORDS, f"{name}=", category)
+    for name, category in by_type.items():
+        yield _one_hot(Group.WORDS, "as ", types.join(f", {name}=", category))
+
+
+def _numbers(group: Group, named: Mapping[str, Floats | Bools]) -> Iterator[Features]:
+    for name, values in named.items():
+        if len(rows := np.flatnonzero(values)):
+            yield Features(group, [name], rows, np.zeros_like(rows), values[rows].astype(float))
+
+
+def _one_hot(group: Group, prefix: str, category: _Category, rows: Ints | None = None) -> Features:
+    size = len(category.ids)
+    names = [prefix + name for name in category.names]
+    return Features(
+        group, names, np.arange(size) if rows is None else rows, category.ids, np.ones(size)
+    )
+
+
+def _shape(word: str) -> str:
+    """Returns a word's runs of capitals, other letters and digits: "McCoy-2" is "XxXx-d"."""
+    kinds = (
+        "X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c for c in word
+    )
+    return "".join(kind for kind, _ in itertools.groupby(kinds))
+
+
+def _view(
+    candidates: CandidateSpans, member: Annotation, given: Bools
+) -> dict[str, Floats | Bools]:
+    """Returns what one tagger made of each span, beyond whether it gave it."""
+    starts, ends, type_ids = candidates.starts, candidates.ends, candidates.type_ids
+    # Its first span that ends after the candidate starts, with a stand-in where there is none.
     rival = np.searchsorted(member.ends, starts, "right")
     rival_starts = np.append(member.starts, len(member.corpus))[rival]
     rival_ends, rival_types = (np.append(a, -1)[rival] for a in (member.ends, member.type_ids))
     overlaps = (rival_starts < ends) & ~given
-    same_place = (rival_starts == starts) & (rival_ends == ends)
-    belief = given.astype(float)
-    if member.probabilities is not None:
-        belief = weakest_link(member.probabilities, starts, ends, candidates.type_ids)
-    return {
-        "typed it otherwise": overlaps & same_place,
-        "cut it otherwise": overlaps & (rival_types == candidates.type_ids),
+    view: dict[str, Floats | Bools] = {
+        "typed it otherwise": overlaps & (rival_starts == starts) & (rival_ends == ends),
+        "cut it otherwise": overlaps & (rival_types == type_ids),
         "overlaps it": overlaps,
-        "leans to it": belief - given,
+    }
+    if member.probabilities is not None:
+        believed = belief(member, starts, ends, type_ids)
+        view |= {"leans to it": believed - given, "is sure of it": logit(believed) / 4}
+    elif member.scores is not None:
+        scores = np.append(member.scores, 1)[rival]
+        view |= {
+            "doubts it": given * (1 - scores),
+            "scores it highly": given * logit(scores) / 4,
+            "doubts its rival": overlaps * (1 - scores),
+        }
+    return view
+
+
+def _hinted(candidates: CandidateSpans, source: str, hints: Hints) -> dict[str, Floats | Bools]:
+    own = [candidates.starts, candidates.ends, candidates.type_ids]
+    starts, ends, type_ids = np.hstack([own, hints.spans])
+    strengths = np.append(np.zeros(len(candidates)), hints.strengths)
+    places = place_numbers(starts, ends)
+    same, any_type = (
+        _sum_by(keys, strengths)[: len(candidates)]
+        for keys in (places * len(candidates.predictions.types) + type_ids, places)
+    )
+    return {
+        f"{source} has it": any_type > 0,
+        f"{source} has it as this type": same,
+        f"{source} has it as another": any_type - same,
     }
 
 
-def _elsewhere(candidates: CandidateSpans) -> dict[str, Floats]:
-    """How the taggers label the span's words where they recur in its document."""
-    predictions = candidates.predictions
-    corpus = predictions.corpus
-    spellings, spelling_ids = factorise(corpus.tokens)
-    word_ids = factorise(map(str.lower, spellings))[1][spelling_ids]
-    documents = np.repeat(np.arange(len(corpus.documents)), np.diff(corpus.document_bounds))
-    _, words, uses = np.unique(
-        documents * len(spellings) + word_ids, return_inverse=True, return_counts=True
+def _elsewhere(candidates: CandidateSpans, words: Words) -> dict[str, Floats]:
+    """Returns how the taggers label each span's words where they recur in its document."""
+    _, word_ids, uses = np.unique(
+        words.documents * len(words.lowered) + words.ids, return_inverse=True, return_counts=True
     )
-
     lengths = candidates.ends - candidates.starts
     tokens = ranges(candidates.starts, candidates.ends)
     owners = np.repeat(np.arange(len(candidates)), lengths)
-    # A token's votes for a type are those of the proposals of that type that cover it.
+    # A token's votes for a type are those of the candidates of that type that cover it.
     votes = candidates.votes.mean(axis=1)[owners]
 
     def votes_elsewhere(label: Ints | int) -> Floats:
-        in_all, here = (
-            _sum_by(key * len(predictions.types) + label, votes) for key in (words[tokens], tokens)
-        )
+        types = len(candidates.predictions.types)
+        in_all, here = (_sum_by(key * types + label, votes) for key in (word_ids[tokens], tokens))
         return in_all - here
 
     same, any_type = votes_elsewhere(candidates.type_ids[owners]), votes_elsewhere(0)
-    count = uses[words[tokens]]
+    count = uses[word_ids[tokens]]
     shares = {"as this type": same, "as another": any_type - same, "as O": count - 1 - any_type}
     return {
         f"elsewhere {name}": np.bincount(owners, share / count, len(candidates)) / lengths
@@ -115,6 +234,6 @@ def _elsewhere(candidates: CandidateSpans) -> dict[str, Floats]:
 
 
 def _sum_by(keys: Ints, values: Floats) -> Floats:
-    """For each value, the sum of all that share its key."""
+    """Returns, for each value, the sum of all that share its key."""
     groups = np.unique(keys, return_inverse=True)[1]
     return np.bincount(groups, values).astype(float)[groups]

@@ -10,7 +10,8 @@ from ensemble.combiners.combiner import Learned
 from ensemble.combiners.learning import Examples, logistic_weights, sigmoid
 from ensemble.combiners.predictions import Predictions, majority
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools
+from ensemble.core.arrays import Bools, Floats
+from ensemble.scoring.metrics import Metric, metric_named
 
 # What all taggers share is barely penalised, so that thin data leaves the weights near equal.
 _SHARED, _OWN = 10.0, 0.5
@@ -32,18 +33,22 @@ class Weighted(Learned):
     def _fit(
         cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
     ) -> Self:
-        examples = Examples.of(predictions, gold, visible)
+        assert gold is not None
+        aim, examples = (
+            metric_named(metric),
+            Examples.of(CandidateSpans.of(predictions), gold, visible),
+        )
         weights = np.ones(len(predictions))
         needed = majority(len(predictions)) - 0.5
         if examples.suffice(cls.method):
             given = examples.candidates.votes[examples.visible]
-            shared = np.column_stack([np.ones(len(given)), given.sum(axis=1)])
-            features = np.column_stack([_SHARED * shared, _OWN * given])
-            fitted = logistic_weights(features, examples.right)
-            bias, each = _SHARED * fitted[:2]
-            if (learned := np.maximum(each + _OWN * fitted[2:], 0)).any():
+            features = np.column_stack([np.ones(len(given)), given.sum(axis=1), given])
+            spreads = np.repeat([_SHARED, _OWN], [2, len(predictions)])
+            fitted = logistic_weights(features, examples.right, spreads)
+            bias, each = fitted[:2]
+            if (learned := np.maximum(each + fitted[2:], 0)).any():
                 weights = learned
-                chance = max(examples.probability_threshold(sigmoid(features @ fitted)), 1e-6)
+                chance = max(_threshold(examples, sigmoid(features @ fitted), aim), 1e-6)
                 needed = np.log(chance / (1 - chance)) - bias
         shares = (weights / weights.sum()).round(6).tolist()
         threshold = round(float(np.clip(needed / weights.sum(), 0.001, 0.999)), 6)
@@ -65,3 +70,13 @@ class Weighted(Learned):
         candidates = CandidateSpans.of(predictions)
         totals = candidates.votes @ np.array([self.weights[name] for name in self.taggers])
         return candidates.resolve_overlaps(np.minimum(totals, 1), totals >= self.threshold)
+
+
+def _threshold(examples: Examples, chances: Floats, metric: Metric) -> float:
+    """Returns the chance from which to keep a span. For a macro average it takes a search."""
+    if not metric.is_macro:
+        return examples.thresholds(chances, metric)[0]
+    levels = np.linspace(0.5, 0.05, 10).tolist()
+    return max(
+        levels, key=lambda t: float(metric.of(*examples.counts(examples.choose(chances, t))))
+    )

@@ -1,17 +1,20 @@
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import annotated, predictions_of
+from support import annotated, from_tags, predictions_of
 
-from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.beliefs import belief
 from ensemble.combiners.diversity import measure_diversity
-from ensemble.combiners.registry import make_combiner
+from ensemble.combiners.learning import logistic_weights
+from ensemble.combiners.registry import learner, make_combiner
 from ensemble.combiners.stack import Stack
-from ensemble.combiners.stack_features import describe
 from ensemble.combiners.weighted import Weighted
 from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.core.schemes import TOKENS, TagSet
 from ensemble.scoring.scores import score
 
 
@@ -64,6 +67,39 @@ def test_one_sure_tagger_outweighs_two_unsure_in_soft():
     assert combined("soft", believing(0.45), believing(0.45), believing(0.99)) == "B-X"
 
 
+def scored(*spans):
+    """A tagger of "La Paz won" that gives each `(start, end, type, score)`."""
+    corpus = annotated("La Paz won").corpus
+    return Annotation.from_spans(corpus, [s[:3] for s in spans], scores=[s[3] for s in spans])
+
+
+def test_soft_weighs_spans_by_their_scores():
+    members = [scored((0, 2, "X", 0.34)), scored((0, 2, "X", 0.35)), scored((0, 2, "Y", 0.999))]
+    predictions, _ = predictions_of(*members)
+    result = make_combiner("soft", predictions.names).combine(predictions)
+    assert result.spans() == [(0, 2, "Y")]
+    assert result.scores == pytest.approx([0.333], abs=0.001)
+    assert result.probabilities.sum(axis=1) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("chance", "tags"), [(0.45, "O O O"), (0.55, "B-X O O")])
+def test_in_soft_two_scores_must_outweigh_one_silence(chance, tags):
+    assert combined("soft", *[scored((0, 1, "X", chance))] * 2, scored()) == tags
+
+
+def test_soft_keeps_a_span_that_nobody_disputes_however_low_its_score():
+    assert combined("soft", scored((0, 2, "X", 0.0))) == "B-X I-X O"
+
+
+def test_a_belief_comes_from_probabilities_or_else_scores_or_else_votes():
+    asked = np.array([0, 0, 2]), np.array([2, 1, 3]), np.zeros(3, dtype=int)
+    member = scored((0, 2, "X", 0.7))
+    rows = np.array([[0.1, 0.9, 0], [0.2, 0, 0.8], [0.7, 0.3, 0]])
+    assert belief(replace(member, probabilities=rows), *asked) == pytest.approx([0.8, 0.2, 0.3])
+    assert belief(member, *asked).tolist() == [0.7, 0, 0]
+    assert belief(replace(member, scores=None), *asked).tolist() == [1, 0, 0]
+
+
 def test_agreement_counts_o_as_a_tag():
     predictions, _ = predictions_of("B-X O B-X O", "B-Y O B-X O", "O B-X B-X O")
     assert [tuple(predictions.agreement(k)) for k in (1, 2, 3)] == [(0, 2), (1, 2), (2, 2)]
@@ -92,12 +128,6 @@ def test_weighted_learns_whom_to_trust(simulated):
     assert score(weighted.combine(predictions), gold).f1 > score(vote, gold).f1 + 0.1
 
 
-def test_stack_learns_whom_to_trust_for_which_type(simulated):
-    trust = Stack.fit(*simulated([(0.95, 0.3), (0.3, 0.95), (0.6, 0.6)])).explain()
-    assert trust["a"]["X"] > trust["b"]["X"]
-    assert trust["a"]["Y"] < trust["b"]["Y"]
-
-
 @pytest.mark.parametrize("method", [Weighted, Stack])
 def test_too_little_data_falls_back_to_the_vote_aloud(method, simulated):
     with pytest.warns(EnsembleWarning, match="too little to learn from"):
@@ -117,15 +147,6 @@ def test_hidden_labels_are_not_learned_from(method, simulated):
     assert method.fit(predictions, gold, visible) == method.fit(predictions, censored, visible)
 
 
-def test_the_stack_looks_for_a_word_elsewhere_in_its_own_document_only():
-    document = annotated("Soria/B-X", "soria/B-X", "Soria/B-Y", "Soria")
-    predictions, _ = predictions_of(Annotation.concatenate([document, annotated("Soria/B-X")]))
-    values = {feature.name: feature.values for feature in describe(CandidateSpans.of(predictions))}
-    assert values["elsewhere as this type"].tolist() == [0.25, 0.25, 0, 0]
-    assert values["elsewhere as another"].tolist() == [0.25, 0.25, 0.5, 0]
-    assert values["elsewhere as O"].tolist() == [0.25, 0.25, 0.25, 0]
-
-
 def test_diversity():
     gold = annotated("w/B-X w/B-X w/B-X")
     diversity = measure_diversity(*predictions_of("B-X B-X O", "B-X O O", gold=gold))
@@ -142,3 +163,61 @@ def test_learning_costs_nothing_where_strong_members_are_alike(method, simulated
     predictions, gold = simulated(skills, sentences=2000, seed=1)
     vote = make_combiner("span", predictions.names).combine(predictions)
     assert score(fitted.combine(predictions), gold).f1 >= score(vote, gold).f1 - 0.002
+
+
+@pytest.mark.parametrize("method", [Weighted, Stack])
+def test_a_metric_that_prizes_recall_lowers_the_threshold(method, simulated):
+    dev = simulated([(0.5, 0.5)] * 5, sentences=200)
+    precise, even, eager = (method.fit(*dev, metric=m).threshold for m in ("f0.5", "f1", "f2"))
+    assert precise > even > eager
+
+
+@pytest.mark.parametrize("method", [Weighted, Stack])
+def test_macro_f1_keeps_more_of_a_rare_and_hard_type(method):
+    # Only one tagger ever finds a Y, and it is right one time in three.
+    cases = {
+        ("B-X", "B-X", "B-X", "O"): 200,
+        ("O", "B-X", "O", "O"): 40,
+        ("O", "O", "B-X", "O"): 40,
+        ("B-Y", "O", "O", "B-Y"): 20,
+        ("O", "O", "O", "B-Y"): 40,
+    }
+    rows = np.random.default_rng(0).permutation(list(Counter(cases).elements()))
+    gold, *members = (from_tags(*column) for column in rows.T)
+    predictions, gold = predictions_of(*members, gold=gold)
+    micro, macro = (
+        method.fit(predictions, gold, metric=m).combine(predictions) for m in ("f1", "macro-f1")
+    )
+    assert Counter(span.type for span in micro.spans()) == {"X": 200}
+    assert Counter(span.type for span in macro.spans()) == {"X": 200, "Y": 60}
+
+
+@pytest.mark.parametrize("method", ["soft", "weighted", "stack"])
+def test_under_the_task_tokens_every_token_gets_a_label(method):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(4, size=300)
+    corpus = Corpus.from_sentences(rng.choice(list("pqrs"), (30, 10)).tolist())
+    gold, *members = (
+        Annotation.from_codes(
+            corpus,
+            1 + np.where(rng.random(300) < skill, truth, rng.integers(4, size=300)),
+            TagSet(TOKENS, ["#", "NOUN", "O", "VERB"]),
+        )
+        for skill in (1, 0.5, 0.4, 0.4)
+    )
+    predictions, gold = predictions_of(*members, gold=gold)
+    kind = learner(method)
+    combiner = kind.fit(predictions, gold) if kind else make_combiner(method, predictions.names)
+    result = combiner.combine(predictions)
+    assert result.starts.tolist() == list(range(300))
+    assert score(result, gold).f1 > 0.6
+
+
+def test_logistic_weights_are_those_of_scikit_learn():
+    from sklearn.linear_model import LogisticRegression
+
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(200, 5))
+    right = features @ rng.normal(size=5) + rng.logistic(size=200) > 0
+    peer = LogisticRegression(C=0.25, fit_intercept=False, tol=1e-10).fit(features, right)
+    assert logistic_weights(features, right, 0.5) == pytest.approx(peer.coef_[0], abs=1e-5)
