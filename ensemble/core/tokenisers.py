@@ -105,8 +105,10 @@ class Tokeniser:
     def __call__(self, text: str, document: str = "") -> TokenisedText:
         tokens, starts, ends = self._cut(text)
         bounds = ints(sorted({0, *self.sentence_starts(text, tokens, starts), len(tokens)}))
-        documents = (Document(document, 0),) if tokens else ()
-        corpus = Corpus(tokens, bounds, documents, breaks=breaks_before(text, starts))
+        documents = (Document(document, 0, text=text),) if tokens else ()
+        corpus = Corpus(
+            tokens, bounds, documents, offsets=starts, breaks=breaks_before(text, starts)
+        )
         return TokenisedText(corpus, starts, ends)
 
     def offsets(self, text: str) -> list[tuple[int, int]]:

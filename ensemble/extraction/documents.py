@@ -1,86 +1,150 @@
-"""Raw text as documents: plain files, JSON Lines and patents, each streamed."""
+"""Tells what a file holds, and streams it as documents: plain text, records or patents."""
 
-import json
+import contextlib
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
-from ensemble.core.errors import EnsembleError, suggest
-from ensemble.storage.json_stream import holds_json, json_objects
+from ensemble.core.errors import EnsembleError, suggest, warn
+from ensemble.references.patents import read_patents
+from ensemble.storage.csv_stream import csv_rows, guess_delimiter
+from ensemble.storage.records import (
+    Record,
+    Records,
+    field_at,
+    field_paths,
+    is_named_as_table,
+    opens_with_header,
+    parquet_records,
+    text_records,
+)
 from ensemble.storage.streams import TextStream
 
 _ID_FIELDS = ("id", "doc", "doc_id", "_id")
-_NO_ROW = re.compile(r"[\s\ufeff\x1a]*(?:\Z|#|//|```)")
-_HALF_A_CHARACTER = re.compile("[\ud800-\udfff]")
+_MARKUP = re.compile(r"\s*(?:<\?xml|<!(?i:doctype)|<!--|<([\w:.-]+)(?:\s[^<>]*)?>\s*<)")
+_MARKUP_NAME = re.compile(r"(?i)\.(?:xml|x?html?|sgml?)(?:\.(?:gz|bz2|xz))?\Z")
 
 
 @dataclass(frozen=True)
 class DocumentOptions:
     encoding: str | None = None
-    text_field: str = "text"
+    text_field: str | None = None
     id_field: str | None = None
+
+    @property
+    def text_key(self) -> str:
+        return self.text_field or "text"
+
+    @property
+    def id_fields(self) -> tuple[str, ...]:
+        return (self.id_field,) if self.id_field else _ID_FIELDS
+
+    @property
+    def named_fields(self) -> list[str]:
+        """The options that only records can honour, of those that are set."""
+        are_set = {"`text_field`": self.text_field, "`id_field`": self.id_field}
+        return [option for option, is_set in are_set.items() if is_set]
 
 
 class RawDocument(NamedTuple):
     id: str
     blocks: Iterable[str]
     """Its text. Reading this can fail, as reading any file can."""
-    front_page: tuple[str, ...] = ()
+    front_page: tuple[str, ...] | None = None
+    """The references on a patent's front page. It is None for other documents."""
+    is_record: bool = False
 
 
-def read_documents(
-    stream: TextStream, name: str, options: DocumentOptions
-) -> Iterator[RawDocument | EnsembleError]:
-    """A row that cannot be read comes as an error in its place. `name` is for what has no id."""
-    ending = re.search(r"\.(jsonl?|ndjson)(?:\.gz)?\Z", stream.name.lower())
-    first_row = _row(re.split(r"[\r\n]", stream.head.lstrip(), maxsplit=1)[0], "")
-    opens_with_a_row = isinstance(first_row, dict) and options.text_field in first_row
-    is_array = stream.head.lstrip().startswith("[")
-    rows: Iterable[tuple[int, dict[str, Any] | EnsembleError]]
-    if opens_with_a_row or (ending and ending[1] != "json" and not is_array):
-        lines = (pair for pair in enumerate(stream.lines(), 1) if not _NO_ROW.match(pair[1]))
-        rows = ((number, _row(line, f"{stream.name}:{number}")) for number, line in lines)
-    elif holds_json(stream) and (ending or _opens_a_long_row(stream.head, options)):
-        rows = json_objects(stream)
+Documents = Iterator[RawDocument | EnsembleError]
+"""A record or a patent that cannot be read comes as an error in its place."""
+
+
+def read_documents(stream: TextStream, name: str, options: DocumentOptions) -> Documents:
+    """Yields the documents in a text. Those with no id of their own are called after `name`."""
+    if (patents := read_patents(stream)) is not None:
+        for patent in patents:
+            if isinstance(patent, EnsembleError):
+                yield patent
+            else:
+                yield RawDocument(patent.number, [patent.text], patent.front_page)
+    elif records := text_records(stream, lambda cells: options.text_key in cells):
+        yield from _from_records(records, stream.name, name, options)
     else:
+        _check_plain(stream, options)
         yield RawDocument(name, stream.blocks())
-        return
-    for line, row in rows:
-        if isinstance(row, EnsembleError):
-            yield row
-        else:
-            yield _document(row, f"{stream.name}:{line}", f"{name}:{line}", options)
 
 
-def _opens_a_long_row(head: str, options: DocumentOptions) -> bool:
-    return head.startswith('{"') and "\n" not in head and f'"{options.text_field}"' in head
+def read_parquet(path: Path, name: str, options: DocumentOptions) -> Documents:
+    """Yields a document for each row."""
+    records = parquet_records(path, [options.text_key, *options.id_fields])
+    return _from_records(records, str(path), name, options)
 
 
-def _row(line: str, place: str) -> dict[str, Any] | EnsembleError:
-    try:
-        row = json.loads(line.strip("\ufeff, \t\n"), strict=False)
-    except (ValueError, RecursionError) as error:
-        return EnsembleError(
-            f"{place}: this is not JSON ({getattr(error, 'msg', 'too deep')})", "Mend the line."
+def _check_plain(stream: TextStream, options: DocumentOptions) -> None:
+    """Refuses a table that lacks the text's column, and warns of what may be markup or a table."""
+    head = stream.head
+    tabs = {line.strip().count("\t") for line in head.splitlines()[:20] if line.strip()}
+    is_tabbed = len(tabs) == 1 and tabs != {0} and "\n" in head.strip()
+    is_tabular = is_tabbed or opens_with_header(stream)
+    if head.strip() and (is_named_as_table(stream) or (is_tabular and options.named_fields)):
+        line, header = next(csv_rows(stream, guess_delimiter(head) or ","), (1, []))
+        raise EnsembleError(
+            f"{stream.name}:{line}: this table has no column {options.text_key!r}",
+            f"Set `text_field`. {suggest(options.text_key, (cell[:40] for cell in header))}",
         )
-    if isinstance(row, dict):
-        return row
-    return EnsembleError(f"{place}: expected an object in braces", 'Write {"text": "..."}.')
+    if is_tabular:
+        warn(f"{stream.name}: read as one plain text; if it is a table, set `text_field`")
+    elif _MARKUP.match(head) or (_MARKUP_NAME.search(stream.name) and "<" in head):
+        warn(
+            f"{stream.name}: not a kind of XML or HTML that is known here, so it is read as plain "
+            "text, tags and all"
+        )
 
 
-def _document(
-    row: dict[str, Any], place: str, fallback: str, options: DocumentOptions
-) -> RawDocument | EnsembleError:
-    for field, flag in ((options.text_field, "--text-field"), (options.id_field, "--id-field")):
-        if field is not None and field not in row:
-            return EnsembleError(f"{place}: has no {field!r}", f"Set {flag}. {suggest(field, row)}")
-    if not isinstance(text := row[options.text_field], str):
-        return EnsembleError(f"{place}: its {options.text_field!r} is not text", "Mend the row.")
-    ids = (row.get(field) for field in ([options.id_field] if options.id_field else _ID_FIELDS))
-    own = next((str(id) for id in ids if id not in (None, "")), fallback)
-    return RawDocument(_whole(own), [_whole(text)])
+def _from_records(records: Records, file: str, name: str, options: DocumentOptions) -> Documents:
+    for line, record in records:
+        try:
+            if isinstance(record, EnsembleError):
+                raise record
+            place = f"{file}:{line}"
+            text, own_id = _text(record, place, options), _id(record, place, options)
+            yield RawDocument(own_id or f"{name}:{line}", [text], is_record=True)
+        except EnsembleError as error:
+            yield error
 
 
-def _whole(text: str) -> str:
-    return text if text.isascii() else _HALF_A_CHARACTER.sub("\ufffd", text)
+def _text(record: Record, place: str, options: DocumentOptions) -> str:
+    field = options.text_key
+    try:
+        text = field_at(record, field)
+    except KeyError:
+        raise _missing(record, place, field, "text_field") from None
+    # A list right at a key is more likely tokens than paragraphs.
+    if isinstance(text, list) and field not in record and all(isinstance(p, str) for p in text):
+        return "\n\n".join(text)
+    if not isinstance(text, str):
+        inner = [f"{field}.{path}" for path in field_paths(text)]
+        remedy = f"Set `text_field`. {suggest(field, inner)}" if inner else "Fix the row."
+        raise EnsembleError(f"{place}: its {field!r} is not text", remedy)
+    return text
+
+
+def _id(record: Record, place: str, options: DocumentOptions) -> str:
+    values = []
+    for field in options.id_fields:
+        with contextlib.suppress(KeyError):
+            values.append(field_at(record, field))
+    if options.id_field and not values:
+        raise _missing(record, place, options.id_field, "id_field")
+    if options.id_field and isinstance(values[0], list):
+        raise EnsembleError(
+            f"{place}: its {options.id_field!r} is a list", "Give each document its own record."
+        )
+    return next((str(value) for value in values if value not in (None, "")), "")
+
+
+def _missing(record: Record, place: str, field: str, option: str) -> EnsembleError:
+    remedy = f"Set `{option}`. {suggest(field, field_paths(record))}"
+    return EnsembleError(f"{place}: has no {field!r}", remedy)

@@ -45,7 +45,7 @@ def cut(
                 yield Passage(document.id, held[:read_to], offset, start, end, False)
                 dropped = _space_near(held, end - 2 * context, context)
                 held, offset, start = held[dropped:], offset + dropped, end - dropped
-    yield Passage(document.id, held, offset, start, len(held), True, document.front_page)
+    yield Passage(document.id, held, offset, start, len(held), True, document.front_page or ())
 
 
 def batches(passages: Iterable[Passage], size: int = CHARACTERS) -> Iterator[list[Passage]]:

@@ -1,31 +1,38 @@
 """The files that raw text is read from, in order, past whatever is unreadable."""
 
+import glob
+import re
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from ensemble.core import progress
 from ensemble.core.errors import EnsembleError, counted, warn
-from ensemble.extraction.documents import DocumentOptions, RawDocument, read_documents
+from ensemble.extraction.documents import DocumentOptions, Documents, read_documents, read_parquet
 from ensemble.extraction.passages import Passage, cut
-from ensemble.references.patents import holds_patents, read_patents
-from ensemble.storage.files import content_hash, fingerprint
+from ensemble.storage.files import content_hash, files_in, fingerprint
 from ensemble.storage.paths import expand, stem_of
+from ensemble.storage.records import is_parquet
 from ensemble.storage.streams import TextStream, text_streams
 
 STDIN = Path("-")
+_DRAWING = re.compile(r"(?i)\.(?:tiff?|png|jpe?g|gif|cdx|mol|nb)\Z")
+_MOST_NAMED = 10
 
 
 @dataclass
 class Sources:
-    """What cannot be read is warned of, counted and passed over."""
+    """Files of raw text. What cannot be read is warned of, counted and passed over."""
 
     paths: list[Path]
     options: DocumentOptions
     documents: int = 0
+    records: int = 0
+    patents: int = 0
+    """How many of the documents were records, and how many patents."""
     skipped: int = 0
     bytes_read: int = 0
 
@@ -38,8 +45,14 @@ class Sources:
         if missing := [path for path in paths if path != STDIN and not path.exists()]:
             raise EnsembleError(f"{missing[0]}: there is no such file", "Check the path.")
         ours = [path.resolve() for path in apart_from if path.exists()]
-        kept = (p for p in paths if not any(p.resolve().is_relative_to(own) for own in ours))
-        return cls(list(dict.fromkeys(kept)), options)
+
+        def are_not_ours(files: Iterable[Path]) -> list[Path]:
+            distinct = dict.fromkeys(files)
+            return [f for f in distinct if not any(map(f.resolve().is_relative_to, ours))]
+
+        left_out = {file for name in names for file in _files_under(name)}.difference(paths)
+        _pass_over(are_not_ours(sorted(left_out)), "not named as text to read")
+        return cls(are_not_ours(paths), options)
 
     @property
     def can_be_read_again(self) -> bool:
@@ -70,6 +83,11 @@ class Sources:
             self.bytes_read = done = done + _size(path)
         if self.skipped and not self.documents:
             raise EnsembleError("no input could be read", "Nothing was written.")
+        if (fields := self.options.named_fields) and (others := self.documents - self.records):
+            warn(
+                f"{' and '.join(fields)} can apply only to JSON and tables, and so not to "
+                f"{counted(others, 'document')} read as plain text or patents"
+            )
 
     def blocks(self) -> Iterator[str]:
         """All the text, with a line break after each document."""
@@ -94,32 +112,48 @@ class Sources:
                         raise document
                     yield from cut(document)
                     self.documents += 1
+                    self.records += document.is_record
+                    self.patents += document.front_page is not None
                 except EnsembleError as error:
                     self._skip(error)
         except (EnsembleError, OSError) as error:
             self._skip(error)
 
-    def _documents_in(self, path: Path, name: str) -> Iterator[RawDocument | EnsembleError]:
+    def _documents_in(self, path: Path, name: str) -> Documents:
         if path == STDIN:
             stream = TextStream("stdin", sys.stdin.buffer, self.options.encoding, verbatim=True)
             yield from read_documents(stream, "stdin", self.options)
-        elif holds_patents(path):
-            for patent in read_patents(path):
-                if isinstance(patent, EnsembleError):
-                    yield patent
-                else:
-                    yield RawDocument(patent.number, [patent.text], patent.front_page)
-        else:
-            for stream in text_streams(path, self.options.encoding, verbatim=True):
-                member = stream.name.removeprefix(str(path))
-                try:
-                    yield from read_documents(stream, name + member, self.options)
-                except EnsembleError as error:
-                    yield error
+            return
+        if is_parquet(path):
+            yield from read_parquet(path, name, self.options)
+            return
+        drawings = []
+        for stream in text_streams(path, self.options.encoding, verbatim=True):
+            member = stream.name.removeprefix(str(path))
+            if _DRAWING.search(member):
+                drawings.append(stream.name)
+                continue
+            try:
+                yield from read_documents(stream, name + member, self.options)
+            except EnsembleError as error:
+                yield error
+        _pass_over(drawings, "drawings")
 
     def _skip(self, error: Exception) -> None:
         self.skipped += 1
         warn(f"skipped {error}")
+
+
+def _files_under(name: Path) -> list[Path]:
+    """Returns all the files that a folder or a glob covers, but for hidden ones."""
+    matches = [name] if name.exists() else map(Path, glob.glob(str(name), recursive=True))  # noqa: PTH207
+    return [file for match in matches for file in (files_in(match) if match.is_dir() else [match])]
+
+
+def _pass_over(files: Sequence[object], reason: str) -> None:
+    if files:
+        names = ", ".join(map(str, files[:_MOST_NAMED])) + ", ..." * (len(files) > _MOST_NAMED)
+        warn(f"passed over {counted(len(files), 'file')} ({reason}): {names}")
 
 
 def _size(path: Path) -> int:

@@ -36,7 +36,7 @@ class PublicCorpus:
             elif sha256(path) != expected:
                 raise EnsembleError(
                     f"{path}: exists, and differs from the published file",
-                    "Move it away, or fetch into another folder with -o.",
+                    "Move it away, or fetch into another folder with `output`.",
                 )
         return [folder / name for name in self.files]
 

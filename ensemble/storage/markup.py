@@ -1,8 +1,8 @@
 """XML and HTML as plain text. No DTD or external entity is ever loaded."""
 
-import html
 import re
 from collections.abc import Collection, Iterable
+from html.entities import html5
 from typing import Any
 
 from lxml import etree
@@ -19,6 +19,14 @@ PARSER_OPTIONS: dict[str, Any] = {
     "remove_pis": True,
 }
 _BREAK = "\0"  # No XML or HTML text can hold it.
+# The unread DTDs share their entities' names with HTML, but for ISO 8879's Greek, such as `&agr;`.
+_GREEK = "a b g d e z ee th i k l m n x o p r sf s t u ph kh ps oh"
+_SMALL_GREEK = {name: chr(code) for code, name in enumerate(_GREEK.split(), start=ord("α"))}
+_ENTITIES = {
+    **html5,
+    **{f"{name}gr;": letter for name, letter in _SMALL_GREEK.items()},
+    **{f"{name.upper()}gr;": letter.upper() for name, letter in _SMALL_GREEK.items()},
+}
 
 
 def plain_text(
@@ -41,8 +49,8 @@ def plain_text(
 
 def own_text(node: Element) -> str:
     """Returns the text before a node's first child, or the character that an entity names."""
-    if node.tag is etree.Entity:  # The unread DTDs share most of their names with HTML.
-        return html.unescape(node.text)
+    if node.tag is etree.Entity:
+        return _ENTITIES.get(f"{node.name};") or node.text
     return node.text or ""
 
 

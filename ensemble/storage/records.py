@@ -20,7 +20,7 @@ _NAME = r"(?i)\.(?:{})(?:\.(?:gz|bz2|xz))?\Z"
 _JSON_NAME = re.compile(_NAME.format("jsonl?|ndjson"))
 _TABLE_NAME = re.compile(_NAME.format("csv|tsv|tab|psv"))
 _JSON_OPENING = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
-_HEADER = re.compile(r'\s*"?[\w.-]*"?(?:[\t,;|]"?[\w.-]+"?)+[\r\n]|[^\r\n]*\t')
+_HEADER = re.compile(r'\s*+"?[\w.-]*+"?(?:[\t,;|]"?[\w.-]++"?)+[\r\n]')
 _ROWS_AT_ONCE = 64
 
 
@@ -34,13 +34,18 @@ def text_records(stream: TextStream, is_header: Callable[[Row], bool]) -> Record
             (line, _as_record(value, f"{stream.name}:{line}"))
             for line, value in json_values(stream)
         )
-    if is_named_as_table(stream) or _HEADER.match(stream.head):
+    if is_named_as_table(stream) or opens_with_header(stream) or "\t" in stream.head[:200]:
         return csv_records(stream, is_header)
     return None
 
 
 def is_named_as_table(stream: TextStream) -> bool:
     return bool(_TABLE_NAME.search(stream.name))
+
+
+def opens_with_header(stream: TextStream) -> bool:
+    """Tells whether the first line is plain names with delimiters and no spaces between them."""
+    return bool(_HEADER.match(stream.head))
 
 
 def _as_record(value: Any, place: str) -> Record | EnsembleError:

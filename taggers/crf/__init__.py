@@ -3,9 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
+from ensemble.core import progress
 from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import Bools
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import scheme_named
 from ensemble.core.tagger import Tagger
@@ -16,6 +19,9 @@ if TYPE_CHECKING:
     from ensemble.core.lattice import Lattice
     from taggers.crf.word_table import WordTable
 
+_ROUGH_ITERATIONS = 25
+_SURELY_OUTSIDE = 0.9
+
 
 class CrfTagger(Tagger):
     class Settings(Tagger.Settings):
@@ -25,6 +31,7 @@ class CrfTagger(Tagger):
         l1: NonNegativeFloat = 0.05
         l2: NonNegativeFloat = 0.05
         iterations: PositiveInt = 150
+        empty_window_ratio: NonNegativeFloat | None = None
 
     cheap = True
     settings: Settings
@@ -37,18 +44,27 @@ class CrfTagger(Tagger):
         return not self.settings.columns
 
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
+        """With `empty_window_ratio`, a rough model first finds the text that misleads it."""
+        from taggers.crf.training import around, sample_tokens
+
+        settings = self.settings
+        chosen = np.ones(len(train.corpus), dtype=bool)
+        if settings.empty_window_ratio is not None and len(train):
+            in_entity = train.codes() > 0
+            chosen = sample_tokens(in_entity, settings.empty_window_ratio, settings.seed)
+            if not chosen.all():
+                with progress.within("first pass"):
+                    self._learn(train, chosen, _ROUGH_ITERATIONS, checkpoints)
+                outside = self._lattice.marginals(train.corpus, self._table.scores(train.corpus))
+                chosen |= around(outside[:, 0] < _SURELY_OUTSIDE)
+        self._learn(train, chosen, settings.iterations, checkpoints)
+
+    def _learn(self, train: Annotation, chosen: Bools, iterations: int, scratch: Path) -> None:
         from taggers.crf.training import train_weights
 
-        weights = train_weights(
-            train,
-            scheme_named(self.settings.scheme),
-            self._features,
-            checkpoints,
-            c1=self.settings.l1,
-            c2=self.settings.l2,
-            max_iterations=self.settings.iterations,
-        )
-        self._take(weights)
+        settings, scheme = self.settings, scheme_named(self.settings.scheme)
+        parameters = {"c1": settings.l1, "c2": settings.l2, "max_iterations": iterations}
+        self._take(train_weights(train, chosen, scheme, self._features, scratch, **parameters))
 
     def predict(self, corpus: Corpus) -> Annotation:
         return self._lattice.decode(corpus, self._table.scores(corpus))

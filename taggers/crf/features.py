@@ -12,11 +12,12 @@ from typing import Literal
 
 import numpy as np
 
-from ensemble.core.arrays import Ints, factorise
+from ensemble.core.arrays import Ints, factorise, ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, counted
+from taggers.crf.cues import Cue, Surroundings, word_class
 
-FeatureName = Literal["words", "shapes", "affixes", "numbers", "2019"]
+FeatureName = Literal["words", "shapes", "affixes", "numbers", "breaks", "citations", "2019"]
 DEFAULT_FEATURES: tuple[FeatureName, ...] = ("words", "shapes", "affixes", "numbers")
 
 _RUNS = re.compile(r"(.)\1*|\n")
@@ -47,17 +48,35 @@ class Features:
     def beyond_sentence(self) -> list[Attribute]:
         return [("edge", 1 if self.names == ("2019",) else self.window)]
 
-    def describe(self, corpus: Corpus) -> tuple[list[list[Attribute]], Iterator[Ints]]:
-        """The attributes of each distinct word, and for each offset the word every token sees."""
+    def describe(
+        self, corpus: Corpus
+    ) -> tuple[list[list[Attribute]], Iterator[Ints], Iterator[Cue]]:
+        """Returns each distinct word's attributes, the word seen at each offset, and the cues."""
         words, word_ids = factorise(self.words(corpus))
         described = [self.beyond_sentence, *(list(self.attributes(word)) for word in words)]
         sentence = np.cumsum(corpus.opens_sentence)
         padded_ids = np.pad(word_ids + 1, self.window)
         padded_sentence = np.pad(sentence, self.window)
         shifts = (slice(shift, shift + len(corpus)) for shift in range(len(self.offsets)))
-        return described, (
-            np.where(padded_sentence[shift] == sentence, padded_ids[shift], 0) for shift in shifts
-        )
+        seen = (np.where(padded_sentence[s] == sentence, padded_ids[s], 0) for s in shifts)
+        return described, seen, self.cues(corpus, self.classes(words)[word_ids])
+
+    @property
+    def has_cues(self) -> bool:
+        return "breaks" in self.names or "citations" in self.names
+
+    def classes(self, words: list[Word]) -> Ints:
+        """Returns the class of each word, if any cue needs it."""
+        if not self.has_cues:
+            return np.zeros(len(words), dtype=int)
+        return ints(word_class(word if isinstance(word, str) else word[0]) for word in words)
+
+    def cues(self, corpus: Corpus, classes: Ints) -> Iterator[Cue]:
+        surroundings = Surroundings(corpus, classes)
+        if "breaks" in self.names:
+            yield from surroundings.breaks()
+        if "citations" in self.names:
+            yield from surroundings.citations()
 
     def words(self, corpus: Corpus) -> Iterable[Word]:
         if not self.columns or not len(corpus):

@@ -1,4 +1,4 @@
-"""Trains with sklearn-crfsuite, and takes the weights out of its model."""
+"""Trains with CRFsuite, and takes the weights out of its model."""
 
 import itertools
 from collections.abc import Iterator
@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import pycrfsuite
-from sklearn_crfsuite import CRF
 
 from ensemble.core import progress
 from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import Bools, Ints, ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import Scheme, TagSet
@@ -19,66 +19,101 @@ from taggers.crf.weights import Weights
 
 _UNSEEN_TAG_SCORE = -100.0
 _TASK = "training"
+_MARGIN = 6
+_STRETCH = 24
 
 
 def train_weights(
-    train: Annotation, scheme: Scheme, features: Features, scratch: Path, **parameters: Any
+    train: Annotation,
+    chosen: Bools,
+    scheme: Scheme,
+    features: Features,
+    scratch: Path,
+    **parameters: Any,
 ) -> Weights:
-    if not len(train.corpus):
+    """Learns from the chosen tokens, which still see all their neighbours."""
+    if not chosen.any():
         raise EnsembleError("there are no tokens to train on")  # CRFsuite would segfault.
     # CRFsuite is given numbers for names: its model dump cannot quote arbitrary text.
-    attributes, sentences = numbered_features(train.corpus, features)
+    attributes, sequences = numbered_features(train.corpus, features, chosen)
     codes = train.codes(scheme)
-    labels = (
-        codes[start:end].astype(str).tolist() for start, end in train.corpus.sentence_ranges()
-    )
-    crf = CRF(
-        all_possible_transitions=True,
-        model_filename=str(scratch / "model.crfsuite"),
-        trainer_cls=_ReportingTrainer,
-        **parameters,
-    ).fit(sentences, labels)
+    trainer = _ReportingTrainer("lbfgs", {"feature.possible_transitions": True, **parameters})
+    for positions, sequence in sequences:
+        trainer.append(sequence, codes[positions].astype(str).tolist())
+    model = scratch / "model.crfsuite"
+    trainer.train(str(model))
     progress.report(_TASK, 1, 1)
-    _check_complete(scratch / "model.crfsuite")
+    _check_complete(model)
+    with pycrfsuite.Tagger().open(str(model)) as tagger:
+        learned = tagger.info()
 
     tagset = TagSet(scheme, train.types)
-    states = np.zeros((len(attributes), len(features.offsets), len(tagset)), dtype=np.float32)
-    for (feature, tag), weight in crf.state_features_.items():
-        states.reshape(-1, len(tagset))[int(feature), int(tag)] = weight
-    unseen = np.bincount(codes, minlength=len(tagset)) == 0
-    states[attributes.index("bias"), features.window, unseen] = _UNSEEN_TAG_SCORE
+    bias = attributes.index("bias") * len(features.offsets) + features.window
+    unseen = np.flatnonzero(np.bincount(codes, minlength=len(tagset)) == 0)
+    weights = {key: weight for key, weight in learned.state_features.items() if weight}
+    weights |= {(bias, tag): _UNSEEN_TAG_SCORE for tag in unseen.tolist()}
+    rows, offsets = divmod(ints(int(feature) for feature, _ in weights), len(features.offsets))
+    used, rows = np.unique(rows, return_inverse=True)
+    states = np.zeros((len(used) + 1, len(features.offsets), len(tagset)), dtype=np.float32)
+    states[rows, offsets, ints(int(tag) for _, tag in weights)] = list(weights.values())
     transitions = np.zeros((len(tagset), len(tagset)), dtype=np.float32)
-    for (before, after), weight in crf.transition_features_.items():
+    for (before, after), weight in learned.transitions.items():
         transitions[int(before), int(after)] = weight
-
-    used = np.flatnonzero(states.any(axis=(1, 2)))
-    states = np.concatenate([states[used], np.zeros_like(states[:1])])
     return Weights(tagset, [attributes[row] for row in used], states, transitions)
 
 
+def around(marked: Bools) -> Bools:
+    """Marks the tokens near a marked one too."""
+    return np.convolve(marked, np.ones(2 * _MARGIN + 1, dtype=bool))[_MARGIN:-_MARGIN]
+
+
+def sample_tokens(in_entity: Bools, empty_ratio: float, seed: int) -> Bools:
+    """Marks every entity with its surroundings, and `empty_ratio` times as much of the rest."""
+    chosen = around(in_entity)
+    share = empty_ratio * chosen.sum() / max((~chosen).sum(), 1)
+    drawn = np.random.default_rng(seed).random(len(chosen) // _STRETCH + 1) < share
+    return chosen | np.repeat(drawn, _STRETCH)[: len(chosen)]
+
+
 def numbered_features(
-    corpus: Corpus, features: Features
-) -> tuple[list[str], Iterator[list[list[str]]]]:
-    """The attributes, and each sentence's features as places in an attribute-by-offset table."""
-    described, neighbours = features.describe(corpus)
-    attributes = list(dict.fromkeys(name for word in described for name, _ in word))
-    row = {name: number * len(features.offsets) for number, name in enumerate(attributes)}
-    seen_at = [
-        [
-            [str(row[name] + column) for name, reach in word if reach >= abs(offset)]
-            for word in described
-        ]
-        for column, offset in enumerate(features.offsets)
-    ]
-    windows = np.column_stack(list(neighbours))
+    corpus: Corpus, features: Features, chosen: Bools
+) -> tuple[list[str], Iterator[tuple[Ints, list[list[str]]]]]:
+    """Returns the attributes, and the positions and features of each run of chosen tokens.
 
-    def sentence(start: int, end: int) -> list[list[str]]:
-        return [
-            [feature for seen, word in zip(seen_at, window, strict=True) for feature in seen[word]]
-            for window in windows[start:end].tolist()
-        ]
+    A feature is a place in a table of attributes by offsets.
+    """
+    positions = np.flatnonzero(chosen)
+    described, neighbours, cues = features.describe(corpus)
+    # Words and cues alike become numbers into `seen`, which holds the features that each gives.
+    seen: list[list[str]] = []
+    rows: dict[str, int] = {}
+    columns = []
 
-    return attributes, itertools.starmap(sentence, corpus.sentence_ranges())
+    def number(attribute: str, offset: int) -> str:
+        row = rows.setdefault(attribute, len(rows))
+        return str(row * len(features.offsets) + features.window + offset)
+
+    for offset, words in zip(features.offsets, neighbours, strict=True):
+        distinct, ids = np.unique(words[positions], return_inverse=True)
+        columns.append(ids + len(seen))
+        seen += (
+            [number(name, offset) for name, reach in described[word] if reach >= abs(offset)]
+            for word in distinct.tolist()
+        )
+    for cue, values in cues:
+        distinct, ids = np.unique(values[positions], return_inverse=True)
+        columns.append(ids + len(seen))
+        seen += ([number(f"{cue}={value}", 0)] for value in distinct.tolist())
+
+    table = np.column_stack(columns)
+    opens = corpus.opens_sentence[positions] | (np.diff(positions, prepend=-2) != 1)
+    return list(rows), (
+        (
+            positions[start:end],
+            [[f for part in token for f in seen[part]] for token in table[start:end].tolist()],
+        )
+        for start, end in itertools.pairwise([*np.flatnonzero(opens).tolist(), len(positions)])
+    )
 
 
 class _ReportingTrainer(pycrfsuite.Trainer):

@@ -5,10 +5,11 @@ import threading
 from collections import defaultdict
 
 import numpy as np
-from numba import njit
 
 from ensemble.core.arrays import Floats, Ints, bounds_of, ints
+from ensemble.core.compiling import compiled
 from ensemble.core.corpus import Corpus
+from taggers.crf.cues import MOST_VALUES
 from taggers.crf.features import Attribute, Features, Word
 
 _MOST_BYTES = 2**25
@@ -29,6 +30,7 @@ class WordTable:
         self._features = features
         self._state_of = {name: row for row, name in enumerate(attributes)}
         self._states = states
+        self._cue_weights: dict[str, Floats] = {}
         self._most_bytes = most_bytes
         self._lock = threading.Lock()
         self._forget()
@@ -43,14 +45,25 @@ class WordTable:
             rows = np.fromiter(map(self._row_of.__getitem__, words), np.int32, len(corpus))
             self._sum_new_words()
             scores = _sum_windows(self._sums, rows, corpus.sentence_bounds)
+            if self._features.has_cues:
+                for cue, values in self._features.cues(corpus, self._classes[rows]):
+                    _add_rows(scores, self._weights_of(cue), values)
             if self._bytes > self._most_bytes:
                 self._forget()
         return scores
+
+    def _weights_of(self, cue: str) -> Floats:
+        """A row of tag scores for each value of the cue."""
+        if cue not in self._cue_weights:
+            rows = ints(self._state_of.get(f"{cue}={value}", -1) for value in range(MOST_VALUES))
+            self._cue_weights[cue] = self._states[rows, self._features.window]
+        return self._cue_weights[cue]
 
     def _forget(self) -> None:
         self._row_of: defaultdict[Word, int] = defaultdict(itertools.count(1).__next__)
         self._sums = self._summed([self._features.beyond_sentence])
         """`sums[row, offset, tag]`, with room to grow past the rows that are filled."""
+        self._classes = ints([0])
         self._filled, self._bytes = 1, 0
 
     def _sum_new_words(self) -> None:
@@ -62,6 +75,7 @@ class WordTable:
             self._sums = wider
         sums = self._summed([list(self._features.attributes(word)) for word in words])
         self._sums[self._filled : needed] = sums
+        self._classes = np.append(self._classes, self._features.classes(words))
         self._bytes += sums.nbytes + sum(_BYTES_TO_HOLD_A_WORD + len(str(word)) for word in words)
         self._filled = needed
 
@@ -71,7 +85,14 @@ class WordTable:
         return _sum_rows(self._states, rows, bounds_of(map(len, described)))
 
 
-@njit(cache=True, nogil=True)
+@compiled
+def _add_rows(scores: Floats, weights: Floats, rows: Ints) -> None:
+    for token, row in enumerate(rows):
+        for tag in range(scores.shape[1]):
+            scores[token, tag] += weights[row, tag]
+
+
+@compiled
 def _sum_rows(states: Floats, rows: Ints, bounds: Ints) -> Floats:
     _, offset_count, tag_count = states.shape
     sums = np.zeros((len(bounds) - 1, offset_count, tag_count), dtype=np.float32)
@@ -83,7 +104,7 @@ def _sum_rows(states: Floats, rows: Ints, bounds: Ints) -> Floats:
     return sums
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _sum_windows(sums: Floats, rows: Ints, bounds: Ints) -> Floats:
     _, offset_count, tag_count = sums.shape
     scores = np.zeros((len(rows), tag_count), dtype=np.float32)

@@ -1,11 +1,13 @@
 import re
 from typing import get_args
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import SAMPLE, quietly
 
+from ensemble.core.corpus import Corpus
 from ensemble.core.tokenisers import _ANY, _PATTERNS, Tokeniser, TokeniserName, rejoin
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
@@ -136,3 +138,11 @@ def test_the_tokeniser_imitates_public_corpora(public_data, path, name, splittin
     tokeniser, share = reproduced(public_data / path)
     assert (tokeniser.name, tokeniser.splitting) == (name, splitting)
     assert share > 0.9
+
+
+def test_breaks_are_kept_through_taking_and_joining():
+    corpus = Tokeniser()("a b\r\nc\r\n \r\nd\re\ff\n\n\ng\n").corpus
+    assert corpus.breaks.tolist() == [0, 0, 1, 2, 1, 2, 2]
+    assert corpus.with_visible_breaks().tokens == ["a", "b§", "c¶", "d§", "e¶", "f¶", "g"]
+    joined = Corpus.concatenate([Corpus.from_sentences([["z"]]), corpus.take(np.arange(1, 4))])
+    assert joined.breaks.tolist() == [0, 0, 1, 2]

@@ -1,5 +1,10 @@
+import contextlib
+import csv
 import gzip
+import io
 import json
+import re
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -7,8 +12,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ensemble.extraction.documents import RawDocument
+from ensemble.core.errors import EnsembleError
+from ensemble.extraction.documents import DocumentOptions, RawDocument
 from ensemble.extraction.passages import cut
+from ensemble.extraction.sources import Sources
 
 TEXT = "She moved to Paris."
 
@@ -77,3 +84,98 @@ def test_a_patent_is_named_by_its_number_and_brings_its_front_page_on_request(pr
         ("text", 13, "Paris"),
         ("front_page", None, "Ito, Gene 1:2 (1999)"),
     ]
+
+
+def read(*names, **options):
+    """Returns each document's id and text, and the warnings."""
+    with warnings.catch_warnings(record=True, action="always") as said:
+        sources = Sources.named(list(map(Path, names)), DocumentOptions(**options))
+        with contextlib.suppress(EnsembleError):
+            documents = []
+            documents.extend((passage.doc, passage.text) for passage in sources.passages())
+    return documents, "\n".join(str(warning.message) for warning in said)
+
+
+PATENT = (
+    '<ep-patent-document doc-number="1" kind="A1"><abstract>Žito</abstract></ep-patent-document>'
+)
+ROWS = [("007", 'A "lid",\nor two.'), ("8", "A pot.")]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.txt", "t.tsv.zip", "t.parquet"])
+def test_a_table_is_a_document_a_row(here, name):
+    written = io.StringIO()
+    csv.writer(written, "excel-tab" if "tsv" in name else "excel").writerows(
+        [("no", "body"), *ROWS]
+    )
+    if name.endswith("zip"):
+        with zipfile.ZipFile(name, "w") as archive:
+            archive.writestr("t.tsv", written.getvalue())
+    elif name.endswith("parquet"):
+        import pyarrow.parquet
+
+        rows = [{"no": no, "body": body, "size": 1} for no, body in ROWS]
+        pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), name)
+    else:
+        Path(name).write_bytes(written.getvalue().encode())
+    assert read(name, text_field="body", id_field="no") == (ROWS, "")
+    documents, said = read(name, text_field="bodies")
+    assert (documents, "Did you mean 'body'" in said) == ([], True)
+    assert "has no 'number'" in read(name, text_field="body", id_field="number")[1]
+
+
+def test_dotted_paths_reach_into_objects_and_lists(here):
+    row = {"meta": {"no": 5}, "a.b": "Flat.", "claims": [{"text": ["A", "B"]}, {"text": ["C"]}]}
+    Path("p.jsonl").write_text(json.dumps(row))
+    for field, text in {
+        "a.b": "Flat.",
+        "claims.text": "A\n\nB\n\nC",
+        "claims.1.text.0": "C",
+    }.items():
+        assert read("p.jsonl", text_field=field, id_field="meta.no") == ([("5", text)], "")
+    assert "Did you mean 'claims.text'" in read("p.jsonl", text_field="claims")[1]
+    assert "is a list" in read("p.jsonl", text_field="a.b", id_field="claims.text")[1]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "warning"),
+    [
+        ('<?xml version="1.0"?><cn-patent>Lid</cn-patent>', {}, "tags and all"),
+        ("<html>\n<p>Lid</p></html>", {}, "tags and all"),
+        ("no\tbody\n1\tA lid.\n", {}, "if it is a table, set `text_field`"),
+        ("A lid.", {"id_field": "no"}, "`id_field` can apply only to JSON and tables"),
+        ("Sound, text, and images\nare kept, and sent, as is.", {}, ""),
+        ("\tAn indented line.\n\tAnd <b>another</b>.", {}, ""),
+    ],
+)
+def test_only_prose_is_read_as_plain_text_in_silence(here, content, options, warning):
+    Path("in").write_bytes(content.encode())
+    documents, said = read("in", **options)
+    assert documents == [("in", content)]
+    assert warning in said if warning else not said
+
+
+def test_a_named_encoding_applies_to_patents(here):
+    Path("in").write_bytes(PATENT.encode("iso-8859-2"))
+    assert read("in", encoding="iso-8859-2") == ([("EP1A1", "Žito")], "")
+
+
+def test_what_is_passed_over_is_named(here):
+    Path("in").mkdir()
+    Path("in/README.md").write_text("About these.")
+    with zipfile.ZipFile("in/week.zip", "w") as archive:
+        archive.writestr("drawing.tif", b"II*\0\x08\0")
+        archive.writestr("scan.pdf", b"%PDF-1.4")
+        archive.writestr("__MACOSX/week.xml", PATENT)
+        archive.writestr("week.xml", PATENT)
+    for name in ("in", "in/*"):
+        documents, said = read(name)
+        assert documents == [("EP1A1", "Žito")]
+        assert re.search(r"(?s)passed over.*README.md.*skipped.*scan.pdf.*passed over.*\.tif", said)
+
+
+def test_a_gzip_cut_short_gives_what_it_holds_and_an_error(here):
+    bulk = "".join(f'<?xml version="1.0"?>{PATENT}'.replace('"1"', f'"{n}"') for n in range(2000))
+    Path("in").write_bytes(gzip.compress(bulk.encode())[:-20])
+    documents, said = read("in")
+    assert (len(documents) > 1000, "cut short" in said) == (True, True)

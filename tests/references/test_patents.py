@@ -1,15 +1,15 @@
 import gzip
+import re
 import subprocess
 import sys
 import tracemalloc
-import zipfile
 from pathlib import Path
 
 import pytest
 from support import ROOT
 
 from ensemble.core.errors import EnsembleError, EnsembleWarning
-from ensemble.references.patents import Patent, holds_patents, read_patents
+from ensemble.references.patents import Patent, read_patents
 from ensemble.storage import streams
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -45,12 +45,15 @@ def grant(number="07000001", body="<p>By Müller.</p>", root="us-patent-grant", 
 GRANT = Patent("US7000001B2", "Ribozymes\n\nBy Müller.", ("Okada, Gene 12:34.",))
 
 
+def patents_in(path):
+    return [p for stream in streams.text_streams(Path(path)) for p in read_patents(stream)]
+
+
 @pytest.fixture
 def read(here):
     def read(content):
         Path("in").write_bytes(content.encode() if isinstance(content, str) else content)
-        assert holds_patents(Path("in"))
-        return list(read_patents(Path("in")))
+        return patents_in("in")
 
     return read
 
@@ -62,8 +65,8 @@ def test_a_google_page(read):
 
 
 def test_a_page_cut_short_is_an_error(read):
-    [error] = read(PAGE[: PAGE.index("<table>")])
-    assert error.cause == "in:8: the page is cut short"
+    with pytest.raises(EnsembleError, match="in:8: the page is cut short"):
+        read(PAGE[: PAGE.index("<table>")])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
@@ -107,7 +110,8 @@ def test_the_layouts_before_2005(read):
 
 def test_a_bulk_file_outlives_its_bad_documents(read):
     bulk = LISTING.format("") + grant("1") + grant("2", "<p>open") + grant("") + grant("4")
-    first, unsound, unnumbered, last = read(bulk)
+    with pytest.warns(EnsembleWarning, match="in: passed over 1 sequence listing"):
+        first, unsound, unnumbered, last = read(bulk)
     assert (first.number, last.number) == ("US1B2", "US4B2")
     assert unsound.cause.startswith("in:24: this is not sound XML: Opening and ending tag")
     assert unnumbered.cause == "in:26: this patent has no publication number"
@@ -120,22 +124,61 @@ def test_documents_are_found_wherever_the_blocks_end(read, monkeypatch):
         assert read(grant() * 3) == [GRANT] * 3
 
 
-def test_a_zip_is_read_past_its_other_members(here):
-    with zipfile.ZipFile("week", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("drawing.tif", b"II*\0\x08\0\0\0\xfe\xff\0\0\x01")
-        archive.writestr("notes.txt", "Grants of the week.")
-        archive.writestr("__MACOSX/week.xml", grant("9"))
-        archive.writestr("week.xml", grant() * 2)
-    assert holds_patents(Path("week"))
-    assert list(read_patents(Path("week"))) == [GRANT] * 2
+def test_the_root_decides_and_not_the_doctype_or_a_wrapper(read):
+    assert read(grant().replace("DOCTYPE us-patent-grant", "DOCTYPE html")) == [GRANT]
+    bare = grant().split("]>")[1]
+    assert read(f"<results>{bare}{bare}</results>") == [GRANT] * 2
 
 
-def test_a_gzip_cut_short_gives_what_it_holds_and_an_error(read):
-    bulk = "".join(grant(str(number)) for number in range(1, 900))
-    *patents, error = read(gzip.compress(bulk.encode())[:-20])
-    assert len(patents) > 500
-    assert isinstance(error, EnsembleError)
-    assert "cut short" in error.cause
+def test_a_document_of_an_unknown_kind_in_a_bulk_file_is_an_error(read):
+    patent, error = read(grant() + DECLARATION + "<jp-official-gazette/>")
+    assert (patent, error.cause) == (
+        GRANT,
+        "in:12: <jp-official-gazette> is not a known kind of patent",
+    )
+
+
+def test_entities_for_greek_letters(read):
+    [patent] = read(grant(body="<p>&agr;&mgr; &Dgr;&OHgr;&EEgr; &sfgr;&sgr;&Sgr; &notso;</p>"))
+    assert patent.text == "Ribozymes\n\nαμ ΔΩΗ ςσΣ &notso;"
+
+
+EUROPEAN = """<ep-patent-document lang="en" country="EP" doc-number="0400001" kind="B1"><SDOBI>
+<B500><B540><B541>de</B541><B542>Deckel</B542><B541>en</B541><B542>Lid</B542></B540>
+<B560><B561><text>US-A- 1</text></B561><B562><text>ITO: 'Lids' GENE</text></B562></B560></B500>
+</SDOBI>{}<ep-reference-list><p>Ito again.</p></ep-reference-list></ep-patent-document>"""
+
+
+def test_a_european_grant_is_read_in_its_own_language_alone(read):
+    body = """<description><p>See <nplcit><text>Ito, <i>Gene</i></text></nplcit>.</p></description>
+<claims lang="en"><claim-text>A lid.</claim-text></claims><claims lang="fr">Couvercle.</claims>"""
+    text = "Lid\n\nSee Ito, Gene.\n\nA lid."
+    assert read(EUROPEAN.format(body)) == [Patent("EP0400001B1", text, ("ITO: 'Lids' GENE",))]
+
+
+def test_a_patent_with_no_text_is_named(read):
+    with pytest.warns(EnsembleWarning, match="EP0400001B1 has no abstract, description or claims"):
+        assert read(EUROPEAN.format(""))[0].text == "Lid"
+
+
+def test_open_patent_services_and_its_namespace(read):
+    assert read("""<fulltext-document xmlns="urn:fulltext"><bibliographic-data>
+<publication-reference><document-id><country>WO</country><doc-number>0100001</doc-number>
+<kind>A2</kind></document-id></publication-reference></bibliographic-data>
+<description lang="EN"><p>One.</p><p>Two.</p></description></fulltext-document>""") == [
+        Patent("WO0100001A2", "One.\n\nTwo.", ())
+    ]
+
+
+def test_the_aps_text_format(read):
+    lines = """HHHHHT APS1|PATN|WKU  039300017|TTL  A long|      title|INVT|NAM  Roe; Ann|OREF
+PAL  Ito, Gene 1:2|     (1970).|BSUM|PAC  FIELD|PAR  Lids.|CLMS|NUM  1.|PAR  1. A lid.
+PATN|TTL  Lost|PATN|WKU  D02400013|ABST|PAL  A pot."""
+    first, unnumbered, last = read("\r\n".join(f"{s:80}" for s in re.split(r"[|\n]", lines)))
+    text = "A long title\n\nFIELD\n\nLids.\n\n1. A lid."
+    assert first == Patent("US3930001", text, ("Ito, Gene 1:2 (1970).",))
+    assert unnumbered.cause == "in:17: this patent has no number"
+    assert last == Patent("USD240001", "A pot.", ())
 
 
 def test_no_entity_or_dtd_is_loaded(read, here):
@@ -149,18 +192,16 @@ def test_no_entity_or_dtd_is_loaded(read, here):
 def test_a_huge_listing_is_not_held(here):
     Path("in").write_text(LISTING.format("acgt" * 2_000_000) + grant(), "utf-8")
     tracemalloc.start()
-    patents = list(read_patents(Path("in")))
+    with pytest.warns(EnsembleWarning):
+        patents = patents_in("in")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert (patents, peak < 4_000_000) == ([GRANT], True)
 
 
-@pytest.mark.parametrize(
-    "content", [b"", b"On <us-patent-grant> files.", b"<html><p>News</p></html>", b"PK\x03\x04"]
-)
-def test_other_files_hold_no_patents(here, content):
-    Path("in").write_bytes(content)
-    assert not holds_patents(Path("in"))
+@pytest.mark.parametrize("text", ["", "On <us-patent-grant> files.", "<html><p>News</p>", "PATN"])
+def test_other_files_hold_no_patents(text):
+    assert read_patents(streams.TextStream.of(text, "in")) is None
 
 
 def test_importing_does_not_load_lxml():
@@ -168,10 +209,18 @@ def test_importing_does_not_load_lxml():
     assert subprocess.run([sys.executable, "-c", code], cwd=ROOT).returncode == 0
 
 
+@pytest.mark.filterwarnings("ignore:.*(sequence listing|has no abstract)")
 def test_the_public_patents(public_data):
     pages = sorted(public_data.glob("patents/html/*"))
-    patents = [patent for page in pages for patent in read_patents(page)]
+    patents = [patent for page in pages for patent in patents_in(page)]
     assert [patent.number for patent in patents] == [page.name for page in pages]
     assert sum(len(patent.front_page) for patent in patents) == 1119
-    grants = [patent for file in public_data.glob("uspto/*") for patent in read_patents(file)]
+    grants = [patent for file in public_data.glob("uspto/*") for patent in patents_in(file)]
     assert (len(grants), sum(len(patent.front_page) for patent in grants)) == (30, 306)
+    european = [patents_in(file)[0] for file in sorted(public_data.glob("epo/*"))]
+    assert [(patent.number, len(patent.front_page)) for patent in european] == [
+        ("EP0000002A1", 0),
+        ("EP0449582B1", 1),
+        ("EP4090146A1", 0),
+        ("EP3383757B1", 0),
+    ]

@@ -1,4 +1,5 @@
 import hashlib
+import tarfile
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
@@ -63,3 +64,13 @@ def test_an_unknown_name_suggests_the_nearest():
 def test_the_pinned_hashes_are_the_published_files(public_data, folder):
     files = corpora.public_corpus(folder.split("/")[0]).files
     assert {name: sha256(public_data / folder / name) for name in files} == files
+
+
+def test_grobids_hashes_are_its_published_files(public_data):
+    with tarfile.open(public_data / "grobid-patents/originals.tar.xz") as archive:
+        published = {
+            Path(file.name).name: hashlib.sha256(archive.extractfile(file).read()).hexdigest()
+            for file in archive
+            if file.isfile()
+        }
+    assert corpora.public_corpus("grobid-patents").files == published

@@ -1,3 +1,4 @@
+import itertools
 import re
 
 import numpy as np
@@ -11,11 +12,13 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import IO
+from ensemble.core.tokenisers import Tokeniser
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
 from taggers.crf import CrfTagger
+from taggers.crf.cues import MOST_VALUES
 from taggers.crf.features import DEFAULT_FEATURES, Features
-from taggers.crf.training import numbered_features
+from taggers.crf.training import numbered_features, sample_tokens
 from taggers.crf.weights import Weights
 from taggers.crf.word_table import WordTable
 
@@ -39,7 +42,8 @@ def trained(tmp_path_factory):
 def check_against_crfsuite(trained):
     tagger, folder = trained
     theirs = CRF(model_filename=str(folder / "model.crfsuite"))
-    numbers = {name: n for n, name in enumerate(numbered_features(TRAIN.corpus, FEATURES)[0])}
+    attributes, _ = numbered_features(TRAIN.corpus, FEATURES, np.ones(len(TRAIN.corpus), bool))
+    numbers = {name: n for n, name in enumerate(attributes)}
 
     def features_of(sentence):
         padding = [FEATURES.beyond_sentence] * 4
@@ -106,7 +110,7 @@ def test_a_model_that_was_not_written_is_an_error_and_no_segfault(tmp_path):
 
 
 def test_the_2019_features():
-    described, _ = Features(("2019",), 4).describe(Corpus.from_sentences([["Res.", "1999"]]))
+    described, *_ = Features(("2019",), 4).describe(Corpus.from_sentences([["Res.", "1999"]]))
     edge, name, year = map(dict, described)
     assert edge == {"edge": 1}
     assert name == {
@@ -114,3 +118,54 @@ def test_the_2019_features():
         "title case": 2, "name-like": 0,
     }  # fmt: skip
     assert year.keys() >= {"digits", "number-like", "year-like"}
+
+
+WITH_CUES = (*DEFAULT_FEATURES, "breaks", "citations")
+CITING = ["Ito", "J.", "et", "al.", ",", "(", "1999", ")", "1:2-3", "the", "\n", "\n\n", ";"]
+
+
+def lines_labelled(lines):
+    """Each line of the text is one span."""
+    corpus = Tokeniser(splitting="documents")("\n".join(lines)).corpus
+    edges = [0, *np.flatnonzero(corpus.breaks).tolist(), len(corpus)]
+    return Annotation.from_spans(corpus, ((*pair, "") for pair in itertools.pairwise(edges)))
+
+
+def test_spans_that_only_a_line_break_parts_stay_apart(tmp_path):
+    train, new = (lines_labelled("a " * n for n in ns) for ns in ([3, 5, 4, 7] * 5, [11, 2, 12]))
+    for features in (WITH_CUES, DEFAULT_FEATURES):
+        tagger = CrfTagger(CrfTagger.Settings(features=features, iterations=30))
+        tagger.fit(train, None, tmp_path)
+        assert (tagger.predict(new.corpus).spans() == new.spans()) == ("breaks" in features)
+
+
+def test_cues_are_scored_as_crfsuite_learned_them(tmp_path):
+    tagger = CrfTagger(CrfTagger.Settings(features=WITH_CUES, scheme="IO", iterations=10))
+    tagger.fit(DEV, None, tmp_path)
+    theirs, everything = CRF(model_filename=str(tmp_path / "model.crfsuite")), DEV.codes() >= 0
+    _, sequences = numbered_features(DEV.corpus, Features(WITH_CUES, 4), everything)
+    outside = [p["0"] for _, s in sequences for p in theirs.predict_marginals_single(s)]
+    assert np.allclose(tagger.predict(DEV.corpus).probabilities[:, 0], outside, atol=1e-4)
+
+
+@given(st.lists(st.lists(st.sampled_from(CITING), max_size=70), min_size=1, max_size=3))
+def test_no_cue_depends_on_the_other_texts_of_a_batch(texts):
+    parts = [Tokeniser(splitting="documents")(" ".join(words)).corpus for words in texts]
+    together, *alone = (
+        dict(Features(WITH_CUES, 4).describe(corpus)[2])
+        for corpus in (Corpus.concatenate(parts), *parts)
+    )
+    for cue, values in together.items():
+        assert values.tolist() == [value for cues in alone for value in cues[cue].tolist()]
+        assert ((values >= 0) & (values < MOST_VALUES)).all()
+
+
+def test_sampling_keeps_the_entities_and_the_text_that_looks_like_them(tmp_path):
+    filler = ["so", "it", "goes"] * 40
+    tokens = [*filler, "to", "Paris"] * 12 + [*filler, "plaster", "of", "Paris", *filler]
+    spans = [(n + 1, n + 2, "LOC") for n, token in enumerate(tokens) if token == "to"]
+    train = Annotation.from_spans(Corpus.from_sentences([tokens]), spans)
+    assert sample_tokens(train.codes() > 0, 0, seed=0).sum() == 12 * 13
+    tagger = CrfTagger(CrfTagger.Settings(empty_window_ratio=0, window=1, iterations=30))
+    tagger.fit(train, None, tmp_path)
+    assert tagger.predict(train.corpus).spans() == train.spans()

@@ -1,60 +1,40 @@
-"""Patents, from Google Patents pages and USPTO XML. lxml is imported only to read one."""
+"""Patents, in the forms that offices and Google publish. lxml is imported only to read one."""
 
 import re
 from collections.abc import Iterator
-from contextlib import closing
-from pathlib import Path
-from typing import Literal
 
 from ensemble.core.errors import EnsembleError
+from ensemble.references.patents.aps import is_aps, read_aps
 from ensemble.references.patents.patent import Patent
-from ensemble.storage.streams import NotTextError, TextStream, text_streams
+from ensemble.storage.streams import TextStream
 
-__all__ = ["Patent", "holds_patents", "read_patents"]
+__all__ = ["Patent", "read_patents"]
 
 # A bulk file may open with a sequence listing.
-_USPTO_ROOT = re.compile(
+_OFFICE_ROOT = re.compile(
     r"<(?:!DOCTYPE\s+)?(?:us-patent-(?:grant|application)|patent-application-publication|PATDOC"
-    r"|sequence-cwu)[\s>]"
+    r"|(?:ep-patent|patent|\w*:?fulltext)-document|sequence-cwu)[\s>]"
 )
 _GOOGLE_MARK = re.compile(
     r"""<meta\s[^<>]*name=["']?citation_patent_|itemprop="publicationNumber"""
 )
 
 
-def holds_patents(path: Path) -> bool:
-    """Judged by the first block of the file, or of each member of a zip."""
-    if not path.is_file():  # Looking into a pipe would use it up.
-        return False
-    try:
-        with closing(text_streams(path)) as streams:
-            return any(map(_publisher, streams))
-    except EnsembleError:
-        return False
+def read_patents(stream: TextStream) -> Iterator[Patent | EnsembleError] | None:
+    """Returns the patents in a text, or None, having used none of it, if it is something else.
 
-
-def read_patents(path: Path) -> Iterator[Patent | EnsembleError]:
-    """A damaged document comes as an error in its place, and the rest are still read."""
-    from ensemble.references.patents.google import read_google
-    from ensemble.references.patents.offices import read_uspto
-
-    readers = {"google": read_google, "uspto": read_uspto}
-    try:
-        for stream in text_streams(path):
-            try:
-                if publisher := _publisher(stream):
-                    yield from readers[publisher](stream)
-            except EnsembleError as error:
-                yield error
-    except EnsembleError as error:
-        yield error
-
-
-def _publisher(stream: TextStream) -> Literal["google", "uspto"] | None:
-    try:
-        head = stream.head
-    except NotTextError:  # Zips also hold drawings.
+    A damaged document comes as an error in its place, and the rest are still read.
+    """
+    if is_aps(stream.head):
+        return read_aps(stream)
+    if not stream.head.lstrip().startswith("<"):
         return None
-    if not head.lstrip().startswith("<"):
-        return None
-    return "uspto" if _USPTO_ROOT.search(head) else "google" if _GOOGLE_MARK.search(head) else None
+    if _OFFICE_ROOT.search(stream.head):
+        from ensemble.references.patents.offices import read_xml
+
+        return read_xml(stream)
+    if _GOOGLE_MARK.search(stream.head):
+        from ensemble.references.patents.google import read_google
+
+        return read_google(stream)
+    return None
