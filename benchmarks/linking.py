@@ -1,40 +1,55 @@
-"""Precision and recall of `refs link`, and how its time grows with the index.
+"""Precision and recall of `refs link`, and its speed beside release 0.1.0.
+
+    python benchmarks/linking.py [accuracy | speed [RECORDS]]
 
 Seed 0 chose the records to remove while the rules were written. The figures are for seed 1.
 """
 
 import csv
+import io
+import json
+import os
 import random
 import re
+import subprocess
 import sys
+import tarfile
 import tempfile
 from collections import Counter
 from pathlib import Path
 
-from common import ENSEMBLE, RUNS, json_rows, measure_process, public_data, run, write_rows
+from common import ENSEMBLE, RUNS, json_rows, measure_process, public_data, write_rows
 
-from ensemble.references.database import stage
-from ensemble.references.indexing import add_staged, changing
+from ensemble import references
+from ensemble.references import schema
+from ensemble.references.database import connected, stage
+from ensemble.references.indexing import add_records
 from ensemble.references.keys import Keys, fold
 from ensemble.references.publications import Citation
 
 RECORDS = json_rows(public_data() / "publications/records.jsonl.gz")
 QUERIES = json_rows(public_data() / "publications/queries.jsonl.gz")
 BY_ID = {record["id"]: record for record in RECORDS}
-TIMED_COPIES = 7
+SEED = int(os.environ.get("SEED", 1))
+RELEASE = "a0f853e"
+TIMED_REFERENCES = 80_000
+FORMS = (
+    "{who}, {journal} {volume}:{pages} ({year})",
+    "{who} ({year}) {journal} {volume}:{pages}",
+    "{who}, {year}, {journal} {volume}, {pages}",
+)
 
 # Each field comes from another real record, so that common names, small volumes and page 1 collide
 # as often as they do in real ones.
-PADDING = """
-    CREATE OR REPLACE TEMP TABLE staged AS
+PADDING = """(
     SELECT 'synthetic:' || i AS id, NULL::VARCHAR AS pmid, '10.0/' || i AS doi, b.year,
         a.author_key, c.journal_key, d.volume_key, e.page_key, md5(i::VARCHAR) AS title_key,
         json_array(
             'synthetic:' || i, NULL, NULL, a.authors, b.year, c.journal, d.volume, d.issue,
             e.first_page, e.last_page, '10.0/' || i, f.title
         )::VARCHAR AS details
-    FROM range({start}, {end}) AS numbers(i)
-"""
+    FROM range({start}, {end}) AS numbers(i) {joins}
+)"""
 
 
 def place(record):
@@ -42,102 +57,175 @@ def place(record):
     return author, record["year"], record["volume"], record["first_page"]
 
 
-def as_patents_write_them():
-    """Of the records whose journals are listed: first author, abbreviated journal, tokenised."""
+def as_patents_write(records):
+    """Cites those whose journals are listed: first author, abbreviated journal, tokenised."""
     abbreviations = {}
     for path in sorted((public_data() / "journals").glob("*.csv"), reverse=True):
         with path.open(encoding="utf-8") as file:
             abbreviations |= {fold(row[0]): row[1] for row in csv.reader(file) if len(row) > 1}
-    forms = (
-        "{who}, {journal} {volume}:{pages} ({year})",
-        "{who} ({year}) {journal} {volume}:{pages}",
-        "{who}, {year}, {journal} {volume}, {pages}",
-    )
-    for record in RECORDS:
+    for record in records:
         journal = abbreviations.get(fold(record["journal"] or ""))
         if journal and all(place(record)):
             who = record["authors"][0] + " et al." * (len(record["authors"]) > 1)
             pages = "-".join(filter(None, (record["first_page"], record["last_page"])))
-            for form in forms:
+            for form in FORMS:
                 text = form.format(**record | {"who": who, "journal": journal, "pages": pages})
                 yield {"text": " ".join(re.findall(r"\w+|\S", text)), "gold": record["id"]}
 
 
-def remaining(seed):
-    return random.Random(seed).sample(RECORDS, round(0.7 * len(RECORDS)))
+def sibling(record, rng):
+    """Makes up another paper by the same authors in the same issue: its part II, or a later one."""
+    last = record["last_page"] or record["first_page"]
+    first = int(last) + rng.choice([0, 1, 1, rng.randint(2, 400)]) + (not record["last_page"])
+    title = rng.choice([f"{record['title']}. II", rng.choice(RECORDS)["title"]])
+    pages = {"first_page": str(first), "last_page": str(first + rng.randint(0, 12))}
+    return record | pages | {"id": record["id"] + "/sibling", "title": title}
+
+
+def with_a_slip(record, rng):
+    field = rng.choice(["year", "volume", "first_page"])
+    digits = str(record[field])
+    at = len(digits) - rng.randint(1, min(2, len(digits)))
+    wrong = digits[:at] + rng.choice([d for d in "123456789" if d != digits[at]]) + digits[at + 1 :]
+    return record | {field: wrong}
+
+
+def with_titles(records):
+    for record in records:
+        pages = "-".join(filter(None, (record["first_page"], record["last_page"])))
+        who = ", ".join(f"{name} A" for name in record["authors"])
+        text = "{who}. {title}. {journal}. {year};{volume}:{pages}."
+        yield {"text": text.format(who=who, pages=pages, **record), "gold": record["id"]}
 
 
 def score(name, linked, kept):
-    places, ids = set(map(place, kept)), {record["id"] for record in kept}
+    works = BY_ID | {record["id"]: record for record in kept}
+    ids = {record["id"] for record in kept}
     matched = [row for row in linked if row["match"]]
     right = [
-        r
-        for r in matched
-        if r["match"] in BY_ID and place(BY_ID[r["match"]]) == place(BY_ID[r["gold"]])
+        row
+        for row in matched
+        if row["match"] in works and place(works[row["match"]]) == place(works[row["gold"]])
     ]
     findable = sum(row["gold"] in ids for row in linked)
     found = sum(row["gold"] in ids for row in right)
-    volumes = Counter((author, year, volume) for author, year, volume, _ in places)
-    has_sibling = [
-        row
-        for row in linked
-        if volumes[(own := place(BY_ID[row["gold"]]))[:3]] > (own in places) and own[0]
-    ]
-    misled = sum(bool(row["match"]) and row not in right for row in has_sibling)
     print(
-        f"{name}: {len(linked):,} references, precision {len(right) / len(matched):.2%}, "
-        f"recall {found / findable:.2%}; {misled} wrong of the {len(has_sibling)} whose first "
-        "author has another record in that volume"
+        f"{name}: {len(linked):,} references, precision {len(right) / len(matched):.2%} "
+        f"({len(matched) - len(right)} wrong), recall {found / findable:.2%}"
     )
+    return [row for row in matched if row not in right] if os.environ.get("SHOW") else []
 
 
-def accuracy(scratch, kept):
-    index, linked = scratch / "index.duckdb", scratch / "linked.jsonl"
-    run("refs", "index", write_rows(scratch / "records.jsonl", kept), "-o", index)
-    for name, rows in (("queries", QUERIES), ("as patents write", as_patents_write_them())):
-        run("refs", "link", write_rows(scratch / "in.jsonl", rows), "--index", index, "-o", linked)
-        score(name, json_rows(linked), kept)
+def accuracy(scratch):
+    rng = random.Random(SEED)
+    kept = rng.sample(RECORDS, round(0.7 * len(RECORDS)))
+    paged = [
+        record
+        for record in RECORDS
+        if all(place(record)) and record["title"] and record["volume"].isdigit()
+        if (record["first_page"] + (record["last_page"] or "")).isdigit()
+    ]
+    siblings = [sibling(record, rng) for record in paged]
+    slips = [with_a_slip(record, rng) for record in paged]
+    sets = {
+        "Crossref's": QUERIES,
+        "as patents write": list(as_patents_write(RECORDS)),
+        "with titles": list(with_titles(paged)),
+        "one wrong number, as patents write": list(as_patents_write(slips)),
+        "one wrong number, with titles": list(with_titles(slips)),
+    }
+    for title, records in (("Real records", kept), ("With siblings", kept + siblings)):
+        print(title)
+        references.build_index(records, index := scratch / title)
+        for name, rows in sets.items():
+            for row in score(f"  {name}", references.link(rows, index), records):
+                print("    ", row["text"], row["record"], BY_ID[row["gold"]]["first_page"])
 
 
-def padded(size, records):
+def padded(size):
+    """Returns an index in format 1, which the release can read too."""
     index = RUNS / f"padded-{size}.duckdb"
-    if not index.exists():
-        with changing(index) as connection:
-            pad(connection, size)
-        run("refs", "index", records, "-o", index)
-    return index
-
-
-def pad(connection, size):
+    if index.exists():
+        return index
+    RUNS.mkdir(exist_ok=True)
     citations = [Citation.of(record) for record in RECORDS]
     columns = dict.fromkeys(("n", *Citation._fields, *Keys._fields), "VARCHAR")
     columns |= {"n": "BIGINT", "year": "INTEGER", "authors": ["VARCHAR"]}
-    stage(connection, columns, [(n, *c, *Keys.of(c)) for n, c in enumerate(citations)])
-    connection.execute("CREATE TEMP TABLE real AS FROM staged")
     joins = " ".join(
         f"JOIN real {t} ON {t}.n = (hash(i::VARCHAR || '{t}') % {len(citations)})::BIGINT"
         for t in "abcdef"
     )
-    for start in range(0, size, 500_000):
-        connection.execute(PADDING.format(start=start, end=start + 500_000) + joins)
-        add_staged(connection)
+    (draft := index.with_suffix(".draft")).unlink(missing_ok=True)
+    with connected(draft, threads=2, new=True) as connection:
+        connection.execute(schema.TABLES_OF_FORMAT_1)
+        stage(connection, columns, [(n, *c, *Keys.of(c)) for n, c in enumerate(citations)])
+        connection.execute("CREATE TEMP TABLE real AS FROM staged")
+        for start in range(0, size, 500_000):
+            add_records(connection, PADDING.format(start=start, end=start + 500_000, joins=joins))
+        real = (schema.Publication(record["id"], Citation.of(record)) for record in RECORDS)
+        stage(connection, schema.RECORD, list(map(schema.row_of, real)))
+        add_records(connection, "staged")
+    return draft.rename(index)
 
 
-def speed(scratch, kept):
-    rows = [*QUERIES, *as_patents_write_them()] * TIMED_COPIES
-    references, linked = write_rows(scratch / "many.jsonl", rows), scratch / "linked.jsonl"
-    for size in (1_000_000, 10_000_000):
-        index = padded(size, scratch / "records.jsonl")
-        link = [*ENSEMBLE, "refs", "link", references, "--index", index, "-o", linked]
-        seconds, megabytes = measure_process(link)
+def release(scratch):
+    """Returns the command of release 0.1.0, unpacked from this repository's history."""
+    repository = Path(__file__).parents[1]
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=repository, stdout=subprocess.PIPE)
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
+        tar.extractall(scratch / "release", filter="data")
+    return [sys.executable, scratch / "release" / "cli.py"]
+
+
+def speed(scratch, size):
+    index = padded(size)
+    with connected(index, read_only=True) as connection:
+        sample = "SELECT details FROM records USING SAMPLE 60000 ROWS (reservoir, 1)"
+        others = [schema.publication_in(*row, None) for row in connection.sql(sample).fetchall()]
+    cited = as_patents_write(p.citation._asdict() | {"id": p.id} for p in others)
+    real = [*QUERIES, *as_patents_write(RECORDS)]
+    rows = [*real, *list(cited)[::3]]  # No two are the same.
+    rows += with_titles(p.citation._asdict() | {"id": p.id} for p in others if p.citation.authors)
+    random.Random(SEED).shuffle(rows := rows[:TIMED_REFERENCES])
+    many, linked = write_rows(scratch / "many.jsonl", rows), scratch / "linked.jsonl"
+    link = ["refs", "link", many, "--index", index, "-o", linked]
+    commands = {
+        "release 0.1.0": [*release(scratch), *link],
+        "one process": [*ENSEMBLE, *link, "--jobs", 1],
+        "all cores": [*ENSEMBLE, *link],
+    }
+    print(f"{len(rows):,} references, {size:,} records")
+    rates = []
+    for name, command in commands.items():
+        before = os.times().children_user
+        seconds, megabytes = measure_process(command)
+        rates.append(len(rows) / seconds)
         print(
-            f"{size:,} records: {len(rows) / seconds:,.0f} references a second, {megabytes:.0f} MB"
+            f"  {name}: {rates[-1]:,.0f} a second, {rates[-1] / rates[0]:.2f} times; "
+            f"{os.times().children_user - before:.1f} s of CPU, {megabytes:.0f} MB"
         )
-        score("  padded", json_rows(linked)[: len(rows) // TIMED_COPIES], kept)
+    score("  the real ones", [row for row in json_rows(linked) if row["gold"] in BY_ID], RECORDS)
+    crowd(scratch, commands["release 0.1.0"][:2])
+
+
+def crowd(scratch, released):
+    """Links 20,000 references to a common name in a huge journal."""
+    wang = {"authors": ["Wang"], "year": 2015, "journal": "PLoS One", "volume": "10"}
+    records = (wang | {"id": str(n), "first_page": f"e{n}"} for n in range(3000))
+    rows = ({"text": f"Wang et al., PLoS One 10({n}) (2015)"} for n in range(20_000))
+    files = write_rows(scratch / "wangs.jsonl", records), write_rows(scratch / "cited.jsonl", rows)
+    index, linked = scratch / "wangs.duckdb", scratch / "linked.jsonl"
+    measure_process([*released, "refs", "index", files[0], "-o", index])
+    for name, command in (("release 0.1.0", released), ("now", ENSEMBLE)):
+        link = [*command, "refs", "link", files[1], "--index", index, "-o", linked]
+        seconds, megabytes = measure_process(link)
+        statuses = Counter(row["status"] for row in json_rows(linked))
+        print(f"A common name, {name}: {seconds:.1f} s, {megabytes:.0f} MB, {json.dumps(statuses)}")
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        kept = remaining(int(sys.argv[1]) if sys.argv[1:] else 1)
-        accuracy(Path(folder), kept)
-        speed(Path(folder), kept)
+        if sys.argv[1:2] != ["speed"]:
+            accuracy(Path(folder))
+        if sys.argv[1:2] != ["accuracy"]:
+            speed(Path(folder), int(sys.argv[2]) if sys.argv[2:] else 1_000_000)

@@ -1,6 +1,7 @@
 """Opens an index's file, and hands rows to it."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,45 +9,81 @@ from pathlib import Path
 import duckdb
 
 from ensemble.core.errors import EnsembleError
-from ensemble.references.schema import FORMAT_VERSION
-from ensemble.storage.versioned import require_readable
+from ensemble.references import schema
 
 Connection = duckdb.DuckDBPyConnection
 SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
-    "memory_limit": "2GB",
     "storage_compatibility_version": "v1.2.0",  # So that every DuckDB that we allow can open it.
 }
+_HELD = re.compile(r"(?i)set lock on file|used by another process|already open|different config")
+_FULL = re.compile(r"(?i)no space left|not enough space|quota exceeded|file too large|offload data")
+_NO_MEMORY = re.compile(r"(?i)out of memory|could not allocate|failed to (?:allocate|pin)")
 
 
 @contextmanager
-def connected(path: Path, *, read_only: bool = False, new: bool = False) -> Iterator[Connection]:
+def connected(
+    path: Path,
+    read_only: bool = False,
+    memory_limit: str = "2GB",
+    threads: int = 1,
+    *,
+    new: bool = False,
+    scratch: Path | None = None,
+    name: Path | None = None,
+) -> Iterator[Connection]:
+    """Yields a connection that can reach no other file, but for those in the folder `scratch`."""
     if not (new or _is_duckdb(path)):
         fault = "is not an index" if path.exists() else "there is no such index"
         raise EnsembleError(f"{path}: {fault}", "Build one with 'ensemble refs index'.")
+    # A whole path, since DuckDB reads a name such as `md:x` as an address.
+    with (
+        explained(name or path, "Raise `memory_limit`." if scratch else "Use fewer `jobs`."),
+        duckdb.connect(path.resolve(), read_only, SETTINGS) as connection,
+    ):
+        connection.execute(f"SET enable_progress_bar = false; SET threads = {threads}")
+        connection.execute(f"SET memory_limit = {literal(memory_limit)}")
+        if scratch:
+            connection.execute(f"SET allowed_directories = [{literal(scratch)}]")
+        connection.execute("SET enable_external_access = false")
+        if not new and (found := _version(connection, path)) > schema.FORMAT_VERSION:
+            from ensemble.storage.versioned import require_readable  # It imports pydantic.
+
+            require_readable(path, found, schema.FORMAT_VERSION)
+        yield connection
+
+
+@contextmanager
+def explained(path: Path, memory_remedy: str = "Close other programs.") -> Iterator[None]:
+    """Turns DuckDB's exceptions into errors that name the cause."""
     try:
-        # A whole path, since DuckDB reads a name such as `md:x` as an address.
-        with duckdb.connect(path.resolve(), read_only, SETTINGS) as connection:
-            connection.execute(
-                "SET enable_progress_bar = false; SET enable_external_access = false"
-            )
-            if not new:
-                require_readable(path, _version(connection, path), FORMAT_VERSION)
-            yield connection
+        yield
+    except RuntimeError as error:
+        if "interrupted" in str(error):
+            raise KeyboardInterrupt from None
+        raise
     except duckdb.InterruptException:
         raise KeyboardInterrupt from None
-    except (
-        duckdb.IOException,
-        duckdb.OutOfMemoryException,
-        duckdb.SerializationException,
-    ) as error:
-        cause = str(error).splitlines()[0]
-        if "lock" in cause:
-            raise EnsembleError(
-                f"{path}: another program is using it", "Wait for that to end."
-            ) from None
-        raise EnsembleError(f"{path}: {cause}", "Check the disk, or build it again.") from None
+    except (duckdb.Error, UnicodeDecodeError, json.JSONDecodeError) as error:
+        message = str(error)
+        if _HELD.search(message):
+            fault = "another program is using it", "Wait for that to end."
+        elif _FULL.search(message):
+            fault = "the disk is full", "Free some space, and run this again."
+        elif _NO_MEMORY.search(message):
+            fault = "memory ran out", memory_remedy
+        elif "Permission denied" in message or "Read-only" in message:
+            fault = "permission denied", "Check who may read and write it."
+        else:
+            cause = message.partition("\n")[0]
+            fault = f"damaged, or the disk failed ({cause})", "Copy it again, or build a new one."
+        raise EnsembleError(f"{path}: {fault[0]}", fault[1]) from None
+
+
+def literal(value: object) -> str:
+    """Returns a string for SQL, in a statement that takes no parameters."""
+    return "'" + str(value).replace("'", "''") + "'"
 
 
 def stage(
@@ -75,7 +112,7 @@ def _is_duckdb(path: Path) -> bool:
 
 def _version(connection: Connection, path: Path) -> int:
     try:
-        return single(connection, "SELECT format_version FROM format")
+        return schema.version(connection)
     except (duckdb.CatalogException, duckdb.BinderException, IndexError):
         raise EnsembleError(
             f"{path}: this database is not an index", "Name another file."

@@ -1,111 +1,236 @@
-"""Builds an index of publications, or adds to one, whole or not at all.
+"""Builds an index of publications, or adds to one, a whole file at a time.
 
-Every source's record of a work is kept, since each may have a field that the others lack.
+Workers turn each file into a table of keyed records, which this process adds in a transaction of
+its own. Deletions and merging wait for the last file. Every source's record of a work is kept,
+since each may have a field that the others lack.
 """
 
-import json
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+import contextlib
+import csv
+import glob
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
+from ensemble.core import progress
 from ensemble.core.arrays import in_chunks
+from ensemble.core.errors import EnsembleError
+from ensemble.core.workers import map_in_order
 from ensemble.references import schema
-from ensemble.references.database import Connection, connected, single, stage
-from ensemble.references.keys import Keys
-from ensemble.references.publications import Citation, Publication
-from ensemble.storage.files import replacing
+from ensemble.references.database import Connection, connected, literal, single, stage
+from ensemble.references.publications import read_journal_names
+from ensemble.references.publications.publication import Deletion
+from ensemble.references.publications.sources import Source, Sources
+from ensemble.references.results import IndexContents
+from ensemble.storage.files import fingerprint, remove, replacing
 
 _ROWS_AT_ONCE = 20_000
-_AUTHORS_KEPT = 10
+_ALL_YEARS = range(10_000)
+_FEWEST_BYTES_FOR_WORKERS = 2**20
 
 
-class Contents(NamedTuple):
-    added: int
-    records: int
-    works: int
-    journal_abbreviations: int
+class IndexOptions(NamedTuple):
+    years: range | None
+    jobs: int
+    memory_limit: str
+    encoding: str | None
+
+
+class _Prepared(NamedTuple):
+    hash: str | None
+    table: Path
+    deletions: list[Deletion]
+    position: int
 
 
 def build_index(
-    path: Path, publications: Iterable[Publication], journals: Iterable[tuple[str, str]] = ()
-) -> Contents:
-    with changing(path) as connection:
-        before = single(connection, "SELECT count(*) FROM records")
-        for chunk in in_chunks(publications, _ROWS_AT_ONCE):
-            stage(connection, schema.RECORD, list(map(_row, chunk)))
-            add_staged(connection)
+    path: Path, sources: Sources, journal_lists: Sequence[Path], options: IndexOptions
+) -> IndexContents:
+    journals = [p for file in journal_lists for p in read_journal_names(file, options.encoding)]
+    with _opened(path, options) as (connection, scratch):
+        last = _last_number(connection)
+        skipped: list[Source] = []
+        wanted = _not_yet_added(sources, connection, options, skipped)
+        jobs = options.jobs if sources.size >= _FEWEST_BYTES_FOR_WORKERS else 1
+        prepared = map_in_order(_Preparer(scratch, options), wanted, jobs)
+        try:
+            with contextlib.closing(prepared):
+                for file in prepared:
+                    _add(connection, file, options.years or _ALL_YEARS)
+                    progress.report("indexing", file.position, sources.size + 1)
+        except EnsembleError:  # One bad file does not make those before it useless.
+            _finish(connection)
+            progress.report("indexing", 1, 1)
+            raise
         for names in in_chunks(journals, _ROWS_AT_ONCE):
             stage(connection, {"title": "VARCHAR", "abbreviation": "VARCHAR"}, names)
             connection.execute("INSERT INTO journals FROM staged EXCEPT FROM journals")
-        _drop_repeats(connection)
-        _merge(connection)
-        records, merged, abbreviations = (
+        deleted = _finish(connection)
+        progress.report("indexing", 1, 1)
+        added, records, merged, abbreviations = (
             single(connection, f"SELECT count(*) FROM {table}")
-            for table in ("records", "merged", "journals")
+            for table in (f"records WHERE n > {last}", "records", "merged", "journals")
         )
-    return Contents(records - before, records, records - merged, abbreviations)
+    counts = added, records, records - merged, abbreviations, deleted, len(skipped)
+    return IndexContents(*counts, tuple(sources.passed_over))
 
 
-@contextmanager
-def changing(path: Path) -> Iterator[Connection]:
-    with ExitStack() as stack:
-        new = not path.exists() or (path.is_file() and not path.stat().st_size)
-        file = stack.enter_context(replacing(path)) if new else path
-        connection = stack.enter_context(connected(file, new=new))
-        connection.begin()
-        if new:
-            connection.execute(schema.TABLES)
-        yield connection
-        connection.commit()
+@contextlib.contextmanager
+def _opened(path: Path, options: IndexOptions) -> Iterator[tuple[Connection, Path]]:
+    """Yields the index in today's format, and an empty folder beside it.
+
+    A new index is removed again if the build fails before anything has been added.
+    """
+    is_new = not path.exists() or (path.is_file() and not path.stat().st_size)
+    if is_new:
+        remove(path.with_name(f"{path.name}.wal"))  # That of a killed build would be replayed.
+        with replacing(path) as draft, connected(draft, new=True, name=path) as connection:
+            connection.execute(schema.TABLES_OF_FORMAT_1)
+    scratch = path.resolve().with_name(f".{path.name}.records")
+    is_empty = False
+    try:
+        with connected(path, False, options.memory_limit, options.jobs, scratch=scratch) as opened:
+            remove(scratch)  # We hold the index's lock, so this is what a killed build left.
+            scratch.mkdir()
+            try:
+                is_empty = is_new
+                if schema.version(opened) == 1:
+                    opened.execute(f"BEGIN; {schema.TO_FORMAT_2} COMMIT")
+                opened.execute(
+                    "SET preserve_insertion_order = false; SET wal_autocheckpoint = '64MB'"
+                )
+                yield opened, scratch
+                is_empty = False
+                opened.execute("CHECKPOINT")  # Closing does this too, but hides a full disk.
+            except EnsembleError:
+                is_empty = is_new and not single(opened, "SELECT count(*) FROM files")
+                raise
+            except BaseException:
+                is_empty = False
+                raise
+            finally:
+                remove(scratch)
+    finally:
+        if is_empty:
+            remove(path)
 
 
-def add_staged(connection: Connection) -> None:
-    last = single(connection, "SELECT coalesce(max(n), -1) FROM records")
-    keys = ", ".join(map(schema.key, schema.STORED_KEYS.values()))
+def _not_yet_added(
+    sources: Sources, connection: Connection, options: IndexOptions, skipped: list[Source]
+) -> Iterator[tuple[Source, str | None]]:
+    """Yields each source with its hash, and lists in `skipped` those that are not needed."""
+    years = options.years or _ALL_YEARS
+    covering = "SELECT hash FROM files WHERE first_year <= ? AND last_year >= ?"
+    known = {hash for (hash,) in connection.execute(covering, [years[0], years[-1]]).fetchall()}
+    for source in sources:
+        if (hash := source.hash()) and options.encoding:
+            hash = fingerprint(hash, options.encoding)
+        if hash and hash in known:
+            skipped.append(source)
+            progress.report("indexing", source.position, sources.size + 1)
+        else:
+            yield source, hash
+
+
+@dataclass
+class _Preparer:
+    scratch: Path
+    options: IndexOptions
+
+    def __call__(self, job: tuple[Source, str | None]) -> _Prepared:
+        source, hash = job
+        table, deletions = self.scratch / f"{secrets.token_hex(8)}.csv", []
+        years = self.options.years
+        try:
+            with table.open("w", encoding="utf-8", errors="replace", newline="") as file:
+                write = csv.writer(file).writerow
+                write(schema.RECORD)
+                for item in source.read(self.options.encoding):
+                    if isinstance(item, Deletion):
+                        deletions.append(item)
+                    elif not years or (item.citation.year or years[0]) in years:
+                        write(schema.row_of(item))
+        except OSError as error:
+            if error.filename in (None, str(table)):
+                place, remedy = self.scratch.parent, "Check the disk, and run this again."
+            else:
+                place, remedy = error.filename, "Check the file, and run this again."
+            raise EnsembleError(f"{place}: {error.strerror or error}", remedy) from None
+        return _Prepared(hash, table, deletions, source.position)
+
+
+def _add(connection: Connection, file: _Prepared, years: range) -> None:
+    columns = ", ".join(f"{name}: '{kind}'" for name, kind in schema.RECORD.items())
+    rows = f"""read_csv(
+        {literal(glob.escape(str(file.table)))}, columns = {{{columns}}}, header = true,
+        auto_detect = false, delim = ',', quote = '"', escape = '"', new_line = '\\r\\n',
+        hive_partitioning = false
+    )"""
+    connection.begin()
+    add_records(connection, rows)
+    if file.deletions:
+        stage(connection, {"id": "VARCHAR", "pmid": "VARCHAR"}, file.deletions)
+        by_pmid, last = schema.key(("pmid",)), _last_number(connection)
+        connection.execute(f"INSERT INTO deletions SELECT id, {by_pmid}, {last} FROM staged")
     connection.execute(
-        f"INSERT INTO records SELECT {last} + row_number() OVER (), id, details, {keys} FROM staged"
+        "INSERT INTO files VALUES (?, ?, ?, false)", [file.hash, years[0], years[-1]]
     )
+    connection.commit()
+    file.table.unlink()
 
 
-def publication_in(details: str, work: str | None) -> Publication:
-    """Under the id of the work that it was merged into, if it was."""
-    id, abbreviation, pmid, authors, *fields = json.loads(details)
-    return Publication(
-        work or id, Citation(authors and tuple(authors), *fields), abbreviation, pmid
+def add_records(connection: Connection, table: str) -> None:
+    """Numbers the rows of a table that has the columns of `RECORD`, and stores their keys."""
+    keys = ", ".join(map(schema.key, schema.STORED_KEYS.values()))
+    number = f"{_last_number(connection)} + row_number() OVER ()"
+    connection.execute(f"INSERT INTO records SELECT {number}, id, details, {keys} FROM {table}")
+
+
+def _last_number(connection: Connection) -> int:
+    return single(connection, "SELECT coalesce(max(n), -1) FROM records")
+
+
+def _finish(connection: Connection) -> int:
+    """Applies deletions, and returns their number. Drops repeated records and merges the rest."""
+    if not schema.is_unfinished(connection):
+        return 0
+    connection.begin()
+    deleted = single(
+        connection,
+        """DELETE FROM records USING deletions AS d WHERE records.id = d.id AND n <= d.up_to
+        AND (d.by_pmid IS NULL OR d.by_pmid = records.by_pmid)""",
     )
-
-
-def _row(publication: Publication) -> tuple[object, ...]:
-    id, citation, abbreviation, pmid = publication
-    authors = citation.authors and citation.authors[:_AUTHORS_KEPT]
-    details = json.dumps([id, abbreviation, pmid, authors, *citation[1:]], separators=(",", ":"))
-    return (id, pmid, citation.doi, citation.year, *Keys.of(citation), details)
-
-
-def _drop_repeats(connection: Connection) -> None:
     repeats = schema.SAME_WORKS.format(key="content", condition="true")
     connection.execute(f"DELETE FROM records WHERE n IN (SELECT n FROM ({repeats}))")
-
-
-def _merge(connection: Connection) -> None:
-    """Records joined by any chain of shared keys are one work, named by its first record."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    pairs = (schema.SAME_WORKS.format(key=k, condition=c) for k, c in schema.MERGING_KEYS.items())
-    edges = connection.execute(" UNION ALL ".join(pairs)).fetchnumpy()
-    connection.execute("DELETE FROM merged")
-    if not len(edges["n"]):
-        return
-    numbers, ends = np.unique(np.append(edges["n"], edges["first"]), return_inverse=True)
-    links = (np.ones(len(ends) // 2, dtype=bool), tuple(ends.reshape(2, -1)))
-    groups = connected_components(coo_array(links, (len(numbers),) * 2), directed=False)[1]
-    firsts = numbers[np.unique(groups, return_index=True)[1]][groups]
-    connection.register("joined", {"n": numbers, "first": firsts})
+    connection.execute("CREATE OR REPLACE TEMP TABLE edges (n BIGINT, first BIGINT)")
+    for key, condition in schema.MERGING_KEYS.items():
+        pairs = schema.SAME_WORKS.format(key=key, condition=condition)
+        connection.execute(f"INSERT INTO edges {pairs}")
+    join_chains(connection)
     connection.execute(
-        "INSERT INTO merged SELECT joined.n, id FROM joined JOIN records ON records.n = first "
-        "WHERE joined.n <> first"
+        """DELETE FROM merged; DELETE FROM deletions; UPDATE files SET is_merged = true;
+        INSERT INTO merged SELECT edges.n, id FROM edges JOIN records ON records.n = first"""
     )
+    connection.commit()
+    return deleted
+
+
+def join_chains(connection: Connection) -> None:
+    """Rewrites `edges`, so that each record points to the first of all that any chain joins it to.
+
+    This is done in the database, which keeps to its memory limit.
+    """
+    unsettled = """SELECT (SELECT count(*) - count(DISTINCT n) FROM edges)
+        + (SELECT count(*) FROM edges WHERE first IN (SELECT n FROM edges))"""
+    while single(connection, unsettled):
+        connection.execute(
+            """CREATE OR REPLACE TEMP TABLE least AS
+            SELECT n, min(first) AS low FROM edges GROUP BY n;
+            CREATE OR REPLACE TEMP TABLE edges AS
+            SELECT DISTINCT hooked.n, coalesce(least.low, hooked.low) AS first FROM (
+                FROM least UNION ALL
+                SELECT first, low FROM edges JOIN least USING (n) WHERE first <> low
+            ) AS hooked LEFT JOIN least ON least.n = hooked.low"""
+        )

@@ -6,7 +6,7 @@ import unicodedata
 from typing import NamedTuple
 
 from ensemble.references.parsing.words import LINKING_WORDS
-from ensemble.references.publications import Citation
+from ensemble.references.publications.publication import Citation
 
 # Letters that Unicode does not take apart.
 _PLAIN = str.maketrans(
@@ -14,6 +14,7 @@ _PLAIN = str.maketrans(
 )
 _ACCENTS = re.compile("[\u0300-\u036f]")
 _WORDS = re.compile(r"[^\W_]+")
+_NOT_ALPHANUMERIC = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 _DIGITS = re.compile(r"0*(\d+)")
 _TITLE_LETTERS = 40
 
@@ -47,6 +48,8 @@ def folded_words(text: str) -> list[str]:
 
 def fold(text: str) -> str:
     """Without case, accents, spaces or punctuation."""
+    if text.isascii():
+        return text.encode().lower().translate(None, _NOT_ALPHANUMERIC).decode()
     return "".join(folded_words(text))
 
 

@@ -1,13 +1,16 @@
 """How well a record fits a reference, and what follows from the fits of all its candidates."""
 
+import functools
+import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from rapidfuzz import fuzz
+from rapidfuzz.distance import OSA
 
 from ensemble.references.journals import Journals
 from ensemble.references.keys import fold, folded_words, number_in
-from ensemble.references.publications import Citation, Publication
+from ensemble.references.publications.publication import Citation, Publication
 
 Status = Literal["definite", "ambiguous", "not_found", "unparsed"]
 
@@ -22,20 +25,20 @@ _WEIGHTS = {
 }
 _ENOUGH, _WORTH_A_LOOK = 4, 3
 _STRONG = {"doi", "first_author", "year", "volume", "first_page"}
+_NUMBERS = {"year", "volume", "first_page"}
+_WHO_AND_WHERE = {"first_author", "journal"}
 _CORROBORATING = {"doi", "title", "second_author", "last_page"}
-_SAME_NAME, _SAME_TITLE, _OTHER_TITLE = 80, 90, 50
+_SAME_NAME, _VERY_TITLE, _SAME_TITLE, _OTHER_TITLE = 80, 97, 90, 50
 _SHORTEST_TITLE = 15
-_MOST_CANDIDATES_SHOWN = 10
+_PART_NUMBERS = re.compile(r"\d+|\b[IVX]+\b|\b[Pp]art \w+").findall
+MOST_CANDIDATES_SHOWN = 10
 
 
 class Fit(NamedTuple):
     record: Publication
     agreeing: tuple[str, ...]
     differing: tuple[str, ...]
-
-    @property
-    def weight(self) -> int:
-        return sum(_WEIGHTS.get(field, 0) for field in self.agreeing)
+    weight: int
 
     @property
     def is_contradicted(self) -> bool:
@@ -50,6 +53,12 @@ class Fit(NamedTuple):
         return is_doubted and _CORROBORATING.isdisjoint(self.agreeing)
 
     @property
+    def has_one_wrong_number(self) -> bool:
+        """Whether the author, the journal and two of year, volume and first page agree."""
+        wrong = _NUMBERS.intersection(self.differing)
+        return len(wrong) == 1 and (_NUMBERS - wrong) | _WHO_AND_WHERE <= set(self.agreeing)
+
+    @property
     def rank(self) -> tuple[int, int]:
         return self.weight, len(self.agreeing) - len(self.differing)
 
@@ -60,20 +69,51 @@ class Link(NamedTuple):
     candidates: tuple[str, ...] = ()
 
 
-def decide(reference: Citation, records: Iterable[Publication], journals: Journals) -> Link:
-    """Records that share an id are one work, as different sources give it."""
-    fits = sorted(
-        (compare(reference, r, journals) for r in records), key=lambda fit: fit.rank, reverse=True
-    )
+def decide(cited: Citation, records: Iterable[Publication], journals: Journals) -> Link:
+    """Chooses among candidates. Records that share an id are one work, from different sources."""
+    fits = [compare(cited, record, journals) for record in records]
+    if len(fits) > 1:
+        fits.sort(key=lambda fit: fit.rank, reverse=True)
     possible = [fit for fit in fits if fit.weight >= _WORTH_A_LOOK and not fit.is_contradicted]
-    if not possible:
-        return Link("not_found")
+    if not possible or possible[0].weight < _ENOUGH:
+        near = [fit for fit in fits if fit.has_one_wrong_number]
+        forgiven = [fit for fit in near if _is_overwhelming(cited, fit)]
+        if len(_works(forgiven)) == 1:
+            return Link("definite", forgiven[0])
+        if not (possible or forgiven):
+            return Link("not_found", None, _works(near))
+        return Link("ambiguous", None, _works(forgiven + possible))
     best = possible[0]
-    works = tuple(dict.fromkeys(fit.record.id for fit in possible))
-    is_alone = all(fit.record.id == best.record.id or _is_beaten(fit, best) for fit in possible)
-    if best.weight >= _ENOUGH and is_alone:
+    if all(fit.record.id == best.record.id or _is_beaten(fit, best) for fit in possible):
         return Link("definite", best)
-    return Link("ambiguous", None, works[:_MOST_CANDIDATES_SHOWN])
+    return Link("ambiguous", None, _works(possible))
+
+
+def _works(fits: Iterable[Fit]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(fit.record.id for fit in fits))[:MOST_CANDIDATES_SHOWN]
+
+
+def _is_overwhelming(cited: Citation, fit: Fit) -> bool:
+    """Tells whether one wrong number must be a slip, and not another paper by the same authors."""
+    if set(fit.differing) - _NUMBERS - {"issue"}:
+        return False
+    known = fit.record.citation
+    if cited.title and known.title:  # Part II has almost the title of part I.
+        if _PART_NUMBERS(cited.title) != _PART_NUMBERS(known.title):
+            return False
+        if "title" in fit.agreeing:
+            is_same = fuzz.ratio(fold(cited.title), fold(known.title)) >= _VERY_TITLE
+            return is_same or "first_page" in fit.agreeing
+    if "issue" in fit.differing:
+        return False
+    if "first_page" in fit.differing:  # A letter on one page may follow the paper that ends there.
+        return "last_page" in fit.agreeing and _is_slip(cited.first_page, known.first_page)
+    return "last_page" in fit.agreeing or "second_author" in fit.agreeing
+
+
+def _is_slip(cited: str | None, known: str | None) -> bool:
+    """Tells whether one digit is wrong, missing or out of order, in a number that has several."""
+    return len(known or "") > 2 and OSA.distance(cited or "", known or "") == 1
 
 
 def _is_beaten(fit: Fit, best: Fit) -> bool:
@@ -85,7 +125,7 @@ def compare(cited: Citation, record: Publication, journals: Journals) -> Fit:
     """A field that either lacks, or that is too close to call, counts neither way."""
     known = record.citation
     verdicts = {
-        "doi": cited.doi == known.doi if cited.doi and known.doi else None,
+        "doi": _doi(cited.doi, known.doi),
         "first_author": _author(cited.authors, known.authors, 0),
         "second_author": _author(cited.authors, known.authors, 1),
         "year": _year(cited.year, known.year),
@@ -96,22 +136,35 @@ def compare(cited: Citation, record: Publication, journals: Journals) -> Fit:
         "last_page": _number(cited.last_page, known.last_page),
         "title": _title(cited.title, known.title),
     }
-    return Fit(
-        record,
-        tuple(field for field, verdict in verdicts.items() if verdict),
-        tuple(field for field, verdict in verdicts.items() if verdict is False),
-    )
+    agreeing, differing, weight = [], [], 0
+    for field, verdict in verdicts.items():
+        if verdict:
+            agreeing.append(field)
+            weight += _WEIGHTS.get(field, 0)
+        elif verdict is False:
+            differing.append(field)
+    return Fit(record, tuple(agreeing), tuple(differing), weight)
+
+
+def _doi(cited: str | None, known: str | None) -> bool | None:
+    """A break in a line may have cut the DOI short, or joined the next word to it."""
+    if not (cited and known):
+        return None
+    shorter, longer = sorted((cited, known), key=len)
+    is_cut = longer.startswith(shorter) and not longer[len(shorter) - 1 :][:2].isdigit()
+    return cited == known or (None if is_cut else False)
 
 
 def _author(cited: Sequence[str] | None, known: Sequence[str] | None, place: int) -> bool | None:
     if not (cited and known and place < len(cited) and place < len(known)):
         return None
-    if _same_name(cited[place], known[place]):
+    if same_name(cited[place], known[place]):
         return True
-    return None if any(_same_name(cited[place], name) for name in known) else False
+    return None if any(same_name(cited[place], name) for name in known) else False
 
 
-def _same_name(one: str, other: str) -> bool:
+@functools.lru_cache(2**16)
+def same_name(one: str, other: str) -> bool:
     if one == other or fuzz.ratio(fold(one), fold(other)) >= _SAME_NAME:
         return True
     shorter, longer = sorted((set(folded_words(one)), set(folded_words(other))), key=len)
@@ -139,7 +192,7 @@ def _journal(cited: Citation, record: Publication, journals: Journals) -> bool |
 def _number(cited: str | None, known: str | None) -> bool | None:
     if not (cited and known):
         return None
-    return (number_in(cited) or fold(cited)) == (number_in(known) or fold(known))
+    return cited == known or (number_in(cited) or fold(cited)) == (number_in(known) or fold(known))
 
 
 def _page(cited: str | None, known: str | None) -> bool | None:

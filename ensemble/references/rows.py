@@ -1,71 +1,98 @@
-"""Rows of references: read from a file, and given their fields."""
+"""Gives each row the fields of the references in it: one, several, or half of one."""
 
+import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
-from ensemble.core.errors import EnsembleError, excerpt
 from ensemble.references.parsing import Kind, Reference, parse_reference
-from ensemble.references.publications import Citation
-from ensemble.storage.json_stream import holds_json, json_objects
-from ensemble.storage.streams import text_streams
+from ensemble.references.parsing.lists import split_references
+from ensemble.references.publications.publication import Citation
 
 Row = dict[str, Any]
+FIELDS_OF_A_PARSE = 3
+_FIELDS = frozenset(Citation._fields)
 _WIDEST_GAP = 30
-_FIELDS_OF_A_PARSE = 3
+_SAME_JOURNAL = re.compile(r"(?i)(?:ibid|ibidem|id)\.?").fullmatch
 
 
-def read_rows(path: Path, needed: str, encoding: str | None = None) -> Iterator[Row]:
-    """JSON objects that each have the field `needed`. Plain text has a reference a line."""
-    for stream in text_streams(path, encoding):
-        if needed == "text" and not holds_json(stream):
-            yield from ({"text": line.strip()} for line in stream.lines() if line.strip())
-            continue
-        for line, row in json_objects(stream):
-            if not (isinstance(row.get(needed), str) or (needed == "text" and has_fields(row))):
-                maker = "extract" if needed == "text" else "refs link"
-                raise EnsembleError(
-                    f"{stream.name}:{line}: this row has no {needed!r}: {excerpt(str(row))}",
-                    f"Give what 'ensemble {maker}' writes.",
-                )
-            yield row
+class Parsed(NamedTuple):
+    row: Row
+    references: list[Reference]
+    """One for each dict of `cited_in(row)`."""
+
+
+def cited_in(row: Row) -> list[Row]:
+    """Returns the row, which has the fields of its first reference, and a dict for each other."""
+    others = row.get("also_cites")
+    return [row, *others] if others and isinstance(others, list | tuple) else [row]
 
 
 def has_fields(row: Row) -> bool:
-    """Whether it has been parsed, by any tool. A lone `year` beside a text may be the patent's."""
-    return len(row.keys() & Citation._fields) >= (_FIELDS_OF_A_PARSE if "text" in row else 1)
+    """Tells whether any tool has parsed it. A lone `year` beside a text may be the patent's."""
+    return len(_FIELDS.intersection(row)) >= (FIELDS_OF_A_PARSE if "text" in row else 1)
 
 
-def with_fields(rows: Iterable[Row], *, again: bool) -> Iterator[tuple[Row, Reference]]:
-    """Each row in order. Two fragments of one reference both get the fields of the whole."""
-    held: tuple[Row, Reference] | None = None
+def parse_rows(rows: Iterable[Row], *, again: bool) -> Iterator[Parsed]:
+    """Yields each row in order. Two fragments of one reference both get the fields of the whole.
+
+    The fields that a row already has are kept, unless it is to be parsed `again`.
+    """
+    held: Parsed | None = None
+    before: tuple[object, str | None] = None, None
     for row in rows:
-        if has_fields(row) and not (again and isinstance(row.get("text"), str)):
-            yield from _finished(held, joined=False)
+        is_given = has_fields(row) and not (again and row.get("text") is not None)
+        parsed = _as_given(row) if is_given else _parsed(row, before)
+        before = row.get("doc"), parsed.references[-1].citation.journal
+        can_join = not is_given and len(parsed.references) == 1
+        if held and can_join and (whole := _joined(held.row, *held.references, row, *parsed[1])):
+            for half in (held.row, row):
+                half.update(whole.citation._asdict(), kind=whole.kind, joined=True)
+                yield Parsed(half, [whole])
             held = None
-            kind: Kind = row["kind"] if row.get("kind") in get_args(Kind) else "publication"
-            yield row, Reference(Citation.of(row), kind)
             continue
-        reference = parse_reference(row["text"])
-        if held and (whole := _joined(*held, row, reference)):
-            yield from _finished((held[0], whole), joined=True)
-            yield from _finished((row, whole), joined=True)
-            held = None
-        else:
-            yield from _finished(held, joined=False)
-            held = row, reference
-    yield from _finished(held, joined=False)
+        if held:
+            yield held
+        held = parsed if can_join else None
+        if not can_join:
+            yield parsed
+    if held:
+        yield held
 
 
-def _finished(pair: tuple[Row, Reference] | None, joined: bool) -> Iterator[tuple[Row, Reference]]:
-    if pair:
-        row, reference = pair
-        fields = reference.citation._asdict() | {"kind": reference.kind, "joined": joined}
-        yield row | fields, reference
+def _as_given(row: Row) -> Parsed:
+    if others := cited_in(row)[1:]:
+        row["also_cites"] = list(map(dict, others))
+    references = []
+    for cited in cited_in(row):
+        kind: Kind = cited["kind"] if cited.get("kind") in get_args(Kind) else "publication"
+        references.append(Reference(Citation.of(cited), kind))
+    return Parsed(row, references)
+
+
+def _parsed(row: Row, before: tuple[object, str | None]) -> Parsed:
+    """Parses a row, given the document and the journal of the reference before it."""
+    given = row["text"] if isinstance(row["text"], list) else [row["text"]]
+    texts = [text[start:end] for text in given for start, end in split_references(text)]
+    row["text"] = "\n\n".join(given)
+    row.pop("also_cites", None)
+    cited = [row, *({"text": text} for text in texts[1:])]
+    journal = before[1] if "doc" in row and row["doc"] == before[0] else None
+    references = []
+    for text, fields in zip(texts, cited, strict=True):
+        citation, kind = reference = parse_reference(text)
+        if journal and citation.journal and _SAME_JOURNAL(citation.journal):
+            reference = Reference(citation := citation._replace(journal=journal), kind)
+        journal = citation.journal
+        fields.update(zip(Citation._fields, citation, strict=True), kind=kind)
+        references.append(reference)
+    row["joined"] = False
+    if cited[1:]:
+        row["also_cites"] = cited[1:]
+    return Parsed(row, references)
 
 
 def _joined(row: Row, first: Reference, next_row: Row, second: Reference) -> Reference | None:
-    """Only if each lacks what the other has, and together they place a work."""
+    """Returns the whole, if each lacks what the other has and together they place a work."""
     end, start = row.get("end"), next_row.get("start")
     are_placed = isinstance(end, int) and isinstance(start, int) and 0 <= start - end <= _WIDEST_GAP
     if (

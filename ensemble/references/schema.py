@@ -4,7 +4,14 @@ A key is an MD5 of folded fields, since DuckDB's own hash may change between its
 Changing a key, or `Keys`, needs a new format version.
 """
 
-FORMAT_VERSION = 1
+import json
+
+import duckdb
+
+from ensemble.references.keys import Keys
+from ensemble.references.publications.publication import AUTHORS_KEPT, Citation, Publication
+
+FORMAT_VERSION = 2
 
 RECORD = {
     "id": "VARCHAR",
@@ -42,8 +49,8 @@ def key(fields: tuple[str, ...]) -> str:
     return "md5_number_lower(" + " || '|' || ".join(fields) + ")"
 
 
-TABLES = f"""
-    CREATE TABLE format AS SELECT {FORMAT_VERSION} AS format_version;
+TABLES_OF_FORMAT_1 = f"""
+    CREATE TABLE format AS SELECT 1 AS format_version;
     CREATE TABLE records (
         n BIGINT, id VARCHAR, details VARCHAR,
         {", ".join(f"{name} UBIGINT" for name in STORED_KEYS)}
@@ -51,6 +58,13 @@ TABLES = f"""
     CREATE TABLE merged (n BIGINT, work VARCHAR);
     CREATE TABLE journals (title VARCHAR, abbreviation VARCHAR);
 """
+TO_FORMAT_2 = """
+    CREATE TABLE files (hash VARCHAR, first_year INTEGER, last_year INTEGER, is_merged BOOLEAN);
+    CREATE TABLE deletions (id VARCHAR, by_pmid UBIGINT, up_to BIGINT);
+    UPDATE format SET format_version = 2;
+"""
+"""`files` are those that have been added. `deletions` wait there for the end of a build, and each
+applies to the records whose numbers go `up_to` its own."""
 
 SAME_WORKS = """
     SELECT n, first FROM records JOIN (
@@ -64,3 +78,30 @@ MERGING_KEYS = {
     # One author can have two letters on one page.
     "by_place": "coalesce(min(title) = max(title), true)",
 }
+
+_COMPACT = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def row_of(publication: Publication) -> tuple[object, ...]:
+    """Returns the values of `RECORD`."""
+    id, citation, abbreviation, pmid = publication
+    authors = citation.authors and citation.authors[:AUTHORS_KEPT]
+    details = _COMPACT([id, abbreviation, pmid, authors, *citation[1:]])
+    return (id, pmid, citation.doi, citation.year, *Keys.of(citation), details)
+
+
+def publication_in(details: str, work: str | None) -> Publication:
+    """Returns a stored record, under the id of the work that it was merged into, if it was."""
+    id, abbreviation, pmid, authors, *fields = json.loads(details)
+    citation = Citation(authors and tuple(authors), *fields)
+    return Publication(work or id, citation, abbreviation, pmid)
+
+
+def version(connection: duckdb.DuckDBPyConnection) -> int:
+    return int(connection.execute("SELECT format_version FROM format").fetchall()[0][0])
+
+
+def is_unfinished(connection: duckdb.DuckDBPyConnection) -> bool:
+    """Tells whether files were added whose records have not been merged yet."""
+    unmerged = "FROM files WHERE NOT is_merged LIMIT 1"
+    return version(connection) > 1 and bool(connection.execute(unmerged).fetchall())

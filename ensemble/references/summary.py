@@ -1,17 +1,24 @@
 """Which patent cites which publication, and where."""
 
+import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
-from ensemble.references.rows import Row
+from ensemble.core.errors import EnsembleError, suggest
+from ensemble.core.results import Result, Table
+from ensemble.references.keys import fold
+from ensemble.references.rows import Row, cited_in
+from ensemble.references.writing import write_rows
+from ensemble.storage.files import refuse_to_overwrite
 
 STATUSES = ("definite", "ambiguous", "not_found", "unparsed")
 _SOURCES = ("text", "front_page")
 _SHOWN = ("year", "journal", "volume", "first_page", "doi", "title")
 _PUBLICATION_COUNTS = ("publications", "in_text", "on_front_page", "both")
-CITATION_COLUMNS = {
+_CITATION_COLUMNS = {
     **dict.fromkeys(("doc", "match"), str),
     **dict.fromkeys(("in_text", "on_front_page", "both"), bool),
     "mentions": int,
@@ -19,7 +26,19 @@ CITATION_COLUMNS = {
     **dict.fromkeys(_SHOWN, str),
     "year": int,
 }
-PATENT_COLUMNS = {"doc": str, **dict.fromkeys((*_PUBLICATION_COUNTS, "references", *STATUSES), int)}
+_PATENT_COLUMNS = {
+    "doc": str,
+    **dict.fromkeys((*_PUBLICATION_COUNTS, "references", *STATUSES), int),
+}
+_TOTALS = {
+    "patents": "patents",
+    "publications": "distinct publications",
+    "citations": "citations (a patent and a publication)",
+    "in_text": "  in the text",
+    "on_front_page": "  on the front page",
+    "both": "  in both",
+    "outside_years": "references outside the years",
+}
 
 
 @dataclass
@@ -27,10 +46,14 @@ class _Patent:
     statuses: Counter[str] = field(default_factory=Counter)
     mentions: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """For each definite match, how often each source gives it."""
+    listed: set[object] = field(default_factory=set)
+    """What tells the works on its front page apart."""
 
 
 @dataclass(frozen=True)
-class Summary:
+class Citations:
+    """The citations in one set of linked rows."""
+
     patents: Mapping[str, _Patent]
     records: Mapping[str, Row]
     statuses: Mapping[str, Counter[str]]
@@ -49,15 +72,20 @@ class Summary:
                 awaits_twin = False
                 continue
             awaits_twin = bool(row.get("joined"))
-            if row.get("in_years") is False:
-                outside += 1
-                continue
             source = "front_page" if row.get("source") == "front_page" else "text"
-            for counts in (patent.statuses, statuses[source]):
-                counts[row["status"]] += 1
-            if row["status"] == "definite":
-                patent.mentions[match := str(row.get("match"))][source] += 1
-                records.setdefault(match, row.get("record") or row)
+            for cited in cited_in(row):
+                if source == "front_page":  # The applicant and the examiner may both list a work.
+                    if (work := _identity(cited)) in patent.listed:
+                        continue
+                    patent.listed.add(work)
+                if cited.get("in_years") is False:
+                    outside += 1
+                    continue
+                for counts in (patent.statuses, statuses[source]):
+                    counts[cited["status"]] += 1
+                if cited["status"] == "definite":
+                    patent.mentions[match := str(cited.get("match"))][source] += 1
+                    records.setdefault(match, cited.get("record") or cited)
         return cls(patents, records, statuses, outside)
 
     def citations(self) -> Iterator[Row]:
@@ -102,11 +130,66 @@ def _places(mentions: Counter[str]) -> dict[str, bool]:
     return {"in_text": in_text, "on_front_page": listed, "both": in_text and listed}
 
 
-def overlaps(summaries: Mapping[str, Summary]) -> list[tuple[tuple[str, ...], int]]:
-    """A Venn diagram: how many in-text citations each set of the files has, and no other file."""
-    finders = defaultdict(list)
-    for name, summary in summaries.items():
-        for citation in summary.citations():
-            if citation["in_text"]:
-                finders[citation["doc"], citation["match"]].append(name)
-    return Counter(map(tuple, finders.values())).most_common()
+def _identity(cited: Row) -> object:
+    place = [cited.get(name) for name in ("year", "volume", "first_page")]
+    if cited["status"] == "definite":
+        return str(cited.get("match"))
+    if all(place):
+        return str((cited.get("authors") or [""])[0]).casefold(), str(place)
+    return (fold(str(cited.get("text") or "")) or object(),)
+
+
+@dataclass(frozen=True, repr=False)
+class Summary(Result):
+    """Which patent cites which publication, in one set of linked rows or in several."""
+
+    files: Mapping[str, Citations]
+    inputs: Sequence[Path] = ()
+    """The files that the rows came from, which `save` will not overwrite."""
+
+    def __repr__(self) -> str:
+        return f"<Summary of {', '.join(self.files)}>"
+
+    def rows(self, by: str = "citation") -> Iterator[Row]:
+        """Returns a dict for each patent and publication, or with `by="patent"` for each patent."""
+        tables = {"citation": Citations.citations, "patent": Citations.by_patent}
+        if by not in tables:
+            raise EnsembleError(f"`by`: unknown table {by!r}", suggest(str(by), tables))
+        return (
+            {"file": name} | row if len(self.files) > 1 else row
+            for name, each in self.files.items()
+            for row in tables[by](each)
+        )
+
+    def save(self, path: str | os.PathLike[str], by: str = "citation") -> None:
+        """Writes `rows(by)` as `.jsonl`, `.csv`, `.tsv` or `.parquet`."""
+        refuse_to_overwrite(Path(path), self.inputs)
+        columns = _CITATION_COLUMNS if by == "citation" else _PATENT_COLUMNS
+        first = {"file": str} if len(self.files) > 1 else {}
+        write_rows(self.rows(by), {**first, **columns}, Path(path))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "files": [{"name": name, **each.totals()} for name, each in self.files.items()],
+            "comparison": [{"files": list(names), "citations": n} for names, n in self._overlaps()],
+        }
+
+    def blocks(self) -> Iterator[Table | str]:
+        totals = [each.totals() for each in self.files.values()]
+        rows = [[label, *(each[key] for each in totals)] for key, label in _TOTALS.items()]
+        for source, label in (("text", "in-text"), ("front_page", "front-page")):
+            counts = [each["statuses"][source] for each in totals]
+            rows += [[f"{label} references, {s}", *(c[s] for c in counts)] for s in STATUSES]
+        yield Table(["", *self.files], rows)
+        if shared := [(", ".join(names), count) for names, count in self._overlaps()]:
+            yield ""
+            yield Table(["found by just these", "in-text citations"], shared)
+
+    def _overlaps(self) -> list[tuple[tuple[str, ...], int]]:
+        """Counts the in-text citations that each set of the files has, and no other file."""
+        finders = defaultdict(list)
+        for name, each in self.files.items() if len(self.files) > 1 else ():
+            for citation in each.citations():
+                if citation["in_text"]:
+                    finders[citation["doc"], citation["match"]].append(name)
+        return Counter(map(tuple, finders.values())).most_common()

@@ -107,6 +107,9 @@ def test_a_work_from_two_sources_is_merged_under_its_first_id(cli, index):
         "records": 10,
         "works": 7,
         "journal_abbreviations": 0,
+        "deleted": 0,
+        "files_skipped": 1,
+        "passed_over": [],
     }
     rows = linked(cli, "Zuker, NAR 31:e9 (2003)", "doi:10.1000/2", "Roe, Cell 1:2 (2000)")
     assert [row["match"] for row in rows] == ["mfold", "two", "new"]

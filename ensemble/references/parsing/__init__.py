@@ -4,13 +4,16 @@ import re
 from typing import Literal, NamedTuple
 
 from ensemble.references.parsing.authors import take_authors
+from ensemble.references.parsing.books import before_imprint, has_editors
 from ensemble.references.parsing.cleaning import clean, take_doi
-from ensemble.references.parsing.numbers import find_numbers
+from ensemble.references.parsing.numbers import YEAR, Numbers, find_numbers
 from ensemble.references.parsing.titles import (
+    book_title,
     split_title_and_journal,
     title_after_numbers,
 )
-from ensemble.references.publications.publication import Citation, split_pages
+from ensemble.references.parsing.words import has_journal_word
+from ensemble.references.publications.publication import Citation, split_pages, surname_of
 
 Kind = Literal["publication", "patent", "other"]
 MOST_CHARACTERS = 5000
@@ -29,6 +32,17 @@ _DATABASE = re.compile(r"(?i)\b(?:accession n|genbank|uniprot|swiss-?prot\b)")
 _HAS_PARTS = re.compile(r"(?i)(?:perkin|faraday) trans\w*\.?\Z")
 # Proceedings of Science names each volume after its meeting, as in `PoS LATTICE 2014`.
 _MEETING = re.compile(r"PoS\W*([A-Z][\w-]+)")
+SAME_AS_BEFORE = re.compile(
+    r"(?i)\W*(?:see\W+(?:also\W+)?)?(?:id|idem|ibid|ibidem)\b"
+    r"(?:\W*(?:at|pp?|pages?)\b[-–\d\s.,]*+)?\W*"
+)
+_POINTER = re.compile(r"\b(?:supra|infra|op\. ?cit|loc\. ?cit|ibid(?=\W*\Z))(?![-\w]| [a-z]{3})")
+_WEB_OF_SCIENCE = re.compile(
+    rf"""(?:(?P<author>[^,\d]+),\ )?(?P<year>{YEAR}),\ (?P<journal>[^,]+)(?=,\ [VP]\w*\d)
+    (?:,\ V(?P<volume>[\w-]+))?(?:,\ (?:P|p|ARTN\ )(?P<page>\w+))?
+    (?:,\ ?(?:DOI|ARTN|UNSP|PII).*)?\W*""",
+    re.VERBOSE,
+)
 _SERIES = re.compile(r"([A-Z])(\d+)")
 
 
@@ -41,7 +55,13 @@ def parse_reference(text: str) -> Reference:
     if len(text) > MOST_CHARACTERS:
         return Reference(Citation(), "other")
     doi, text = take_doi(clean(text))
-    citation = _fields(text, doi)
+    if SAME_AS_BEFORE.fullmatch(text):
+        return Reference(Citation(), "publication")
+    if ("ra" in text or "cit" in text or "ibid" in text) and (pointer := _POINTER.search(text)):
+        cited = _fields(text[: pointer.start()].rstrip(" ,("), doi)
+        if cited.authors and not any(map(str.isalpha, text[pointer.end() + 12 :])):
+            return Reference(cited, "publication")
+    citation = _as_in_web_of_science(text, doi) or _fields(text, doi)
     journal = citation.journal and not _PATENT.search(f"{citation.journal} No")
     is_placed = journal and citation.volume and citation.first_page
     if not (doi or (is_placed and citation.authors and citation.year)):
@@ -55,12 +75,24 @@ def parse_reference(text: str) -> Reference:
 _NOT_A_WORK = Reference(Citation(), "other")
 
 
+def _as_in_web_of_science(text: str, doi: str | None) -> Citation | None:
+    """Reads a cited reference such as `Okada N, 1999, J BIOL CHEM, V12, P34`."""
+    if not (found := _WEB_OF_SCIENCE.fullmatch(text)):
+        return None
+    author, year, journal, volume, page = found.groups()
+    authors = (surname_of(author),) if author and "Anonymous" not in author else None
+    return Citation(authors, int(year), journal, volume, first_page=page, doi=doi)
+
+
 def _fields(text: str, doi: str | None) -> Citation:
     numbers = find_numbers(text)
     is_placed = bool(numbers.volume or numbers.pages)
     authors, between = take_authors(text[: numbers.start], needs_journal=is_placed)
     title, journal = split_title_and_journal(between)
-    if not journal and is_placed and not title:
+    is_article = journal and numbers.volume and has_journal_word(journal)
+    if not (is_article and numbers.pages) and (book := _as_book(between, text, numbers)):
+        title, journal = book
+    elif not journal and is_placed and not title:
         journal = split_title_and_journal(text[numbers.end :])[1]
     elif not journal and numbers.volume and '"' in between:
         title, journal = None, title
@@ -78,6 +110,20 @@ def _fields(text: str, doi: str | None) -> Citation:
         authors or None, numbers.year, journal, volume, numbers.issue, first_page, last_page, doi,
         title,
     )  # fmt: skip
+
+
+def _as_book(between: str, text: str, numbers: Numbers) -> tuple[str | None, str | None] | None:
+    """Returns the title and the series of a work that has an imprint, or None if it has none."""
+    before = before_imprint(between)
+    if numbers.volume and numbers.pages:  # An article's title may hold a place, or a `Press`.
+        if before is None or not has_editors(between):
+            return None
+    elif before is None and before_imprint(text[numbers.end :]) is None:
+        return None
+    title, series = split_title_and_journal(before := between if before is None else before)
+    if series and numbers.volume and has_journal_word(series):
+        return title, series
+    return book_title(before), None
 
 
 def _is_work(citation: Citation, text: str) -> bool:

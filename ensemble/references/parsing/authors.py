@@ -3,7 +3,12 @@
 import re
 
 from ensemble.references.parsing.numbers import YEAR
-from ensemble.references.parsing.words import JOURNAL_WORDS, has_journal_word, words_in
+from ensemble.references.parsing.words import (
+    JOURNAL_WORDS,
+    has_journal_word,
+    is_abbreviation,
+    words_in,
+)
 from ensemble.references.publications.publication import PARTICLE, surname_of
 
 _LOWER = "a-zß-öø-ÿ" + "".join(c for c in map(chr, range(0x100, 0x530)) if c.islower())
@@ -32,6 +37,10 @@ _WRITTEN_OUT = re.compile(rf"(?P<name>(?:{_GIVEN_NAMES} )?{_SURNAME}){_JUNIOR}{_
 _INVERTED = re.compile(
     rf"(?P<surname>{_SURNAME}), {_GIVEN_NAMES}(?=,? ?(?:{_ET_AL})|;|,? {_AND}|[.,]? ?[\"(])"
 )
+_NAME_AND_GIVEN = rf"{_SURNAME}, {_GIVEN_NAMES}(?: {_WORD})?"
+_ALL_INVERTED = re.compile(
+    rf"(?:{_NAME_AND_GIVEN}, )+and {_NAME_AND_GIVEN}(?=[,.]? \(?{YEAR}\W+[^\W\d])"
+)
 _MIDDLE_INITIAL = re.compile(rf"{_WORD} {_DOTTED} ({_WORD})(?:, ?[A-Z]| {_AND}| ?(?:{_ET_AL}))")
 _SEPARATOR = re.compile(rf" ?[,;]? ?(?P<last>{_AND} ?)| ?[,;] ?")
 _CLOSE = re.compile(rf"[,;. ]*(?:(?P<others>{_ET_AL})[,. ]*)?(?:\(?[Ee]d(?:itor)?s?[.)]+)?")
@@ -58,6 +67,8 @@ def take_authors(text: str, needs_journal: bool) -> tuple[tuple[str, ...], str]:
         rest = text[group.end() :].lstrip(",:( ")
         people, after = take_authors(rest, needs_journal)
         return (people, after) if people and "et al" in rest else ((group[0],), rest)
+    if " and " in text and (pairs := _ALL_INVERTED.match(text)) and not has_journal_word(pairs[0]):
+        return tuple(pairs[0].replace(" and ", " ").split(", ")[::2]), text[pairs.end() :]
     for form in (_INITIALS_FIRST, _SURNAME_FIRST, _INVERTED, _WRITTEN_OUT):
         surnames, end = _take_list(text, form, needs_journal)
         if surnames:
@@ -116,6 +127,10 @@ def _name_at(
             if last_initial >= end - 3 and _J_OF_JOURNAL.match(text, last_initial):
                 end = last_initial
         name = found["name" if form is _WRITTEN_OUT else "surname"]
+        if form is _INITIALS_FIRST and " " in name and text.startswith(". ", end):
+            shorter, last = name.rsplit(" ", 1)
+            if is_abbreviation(last):  # As in `L. Volkova Yad. Fiz.`
+                name, end = shorter, found.start("surname") + len(shorter)
         if _is_name(name, text[end:], needs_journal):
             return (_surname_in(name) if form is _WRITTEN_OUT else name.replace(" - ", "-")), end
     return None

@@ -11,20 +11,21 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("“”„«»", '"')
     | dict.fromkeys("´¨˜ˆˇ¸\xad\u200b\ufeff", "")
 )
+_EMPHASIS = re.compile(r"(?<![^\s(\[])(_{1,2}|\*{1,2})(\w[^_*]*?)\1(?!\w)")  # Markdown's.
 _LOOSE_SPACE = re.compile(r" (?:(?=[.,;:)\]])|(?<=[(\[] )|(?='s\b))")
 _LOOSE_APOSTROPHE = re.compile(r"(?<=\b[ODLdl]) ' ?(?=\w)|(?<=t) ' ?(?=l\b)")
 _LOOSE_RANGE = re.compile(r"(\d[A-Za-z]?) ?[-±][- ]*(?=[A-Za-z]{0,2}\d)")
 # Elsevier's dash comes out of a PDF as an e.
 _MISREAD_RANGE = re.compile(r"\b(\d{2,})e(?=\d{2,}\b)")
 _EAST_ASIAN_CUES = {
-    "vol.": re.compile(r"[제第]? ?(\d+) ?[권卷巻]"),
-    "no.": re.compile(r"[제第]? ?(\d+) ?[호号號期]"),
-    "pp.": re.compile(r"(\d+(?:-\d+)?) ?[쪽頁页]"),
+    "vol.": re.compile(r"(?:통권|總)? ?[제第]? ?(\d+) ?[권卷巻집輯]"),
+    "no.": re.compile(r"(?:통권|總)? ?[제第]? ?(\d+) ?[월月]?[호号號期]"),
+    "pp.": re.compile(r"第? ?(\d+(?:-\d+)?) ?[쪽頁页]"),
 }
 _LOOSE_SERIES = re.compile(r"(?<=\d) (?=[a-c], ?\d)")
 # Errata, preprints, dates of access and journals' lifetimes: their numbers would mislead.
 _AFTERTHOUGHT = re.compile(
-    r"(?<=\d{4}\))[,;. ]*\[[A-Za-z].*|\[?ar[Xx]iv:? ?\d{4}\. ?\d+.*|\(\d+ ?pp\)"
+    r"(?<=\d{4}\))[,;. ]*\[[A-Za-z].*|\[?ar[Xx]iv:? ?\d+\. ?\d+.*|\bdoi:.*\[pii\].*|\(\d+ ?pp\)"
     r"| ?\[(?:cited [^\]]*|Internet)\]|(?<=[a-z] )\((?:\d+ ?- ?|1\d{3}-\d{4})\)"
 )
 _LEAD_IN = re.compile(
@@ -34,7 +35,11 @@ _LEAD_IN = re.compile(
 )
 _DOI = re.compile(
     r"""(?:\bdoi[:.\ ]*)?(?:https?:[/\ ]*)?(?:(?:dx\.\ ?)?doi\.\ ?org\ ?/\ ?)?
-    (?: (10\.\d{4,9}(?:/|%2F)(?:[^\s"]|\ (?=\(\d\d\)\ ?\d)|(?<=\(\d\d\))\ (?=\d))+)
+    (?: (10\.\ ?\d{4,9}(?:/|%2F)(?:[a-z.]+\ (?=[a-z.]*\d))?(?:[^\s"]
+        # A line may have been broken inside it.
+        | \ (?=\(\d\d\)\ ?\d) | (?<=\(\d\d\))\ (?=\d) | (?<=[/_-])\ (?=\w) | \ (?=[/_-]\w)
+        | (?<=\.)\ (?!(?:19|20)\d\d\W*(?:\ |\Z)|\d\d?\.\ |pmid|pmc|e?pub|arxiv|pp?\.|vol)
+          (?=(?-i:[a-z\d])[\w.-]*\d[\w.-]*(?:[\ ,;)\]]|\Z)) )+)
       | (10\.\ ?\d{4,9}\ /\ \w+(?:\ ?[-./()_]\ ?(?-i:[a-z\d]\w*|[A-Z]+\d*\b))*) )""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -51,6 +56,8 @@ _IDENTIFIER = re.compile(
 
 def clean(text: str) -> str:
     text = text_of(text) or ""
+    if "_" in text or "*" in text:
+        text = _EMPHASIS.sub(r"\2", text)
     if not text.isascii() or "`" in text:
         text = unicodedata.normalize("NFKC", text.translate(_PLAIN))
     text = _LOOSE_SPACE.sub("", " ".join(text.split())).replace("''", '"')

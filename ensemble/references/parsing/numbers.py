@@ -7,24 +7,31 @@ from typing import NamedTuple
 
 MONTH = (
     r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
-    r"|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?|Spring|Summer|Fall|Autumn|Winter)"
+    r"|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?|Spring|Summer|Fall|Autumn|Winter"
+    r"|janv(?:ier)?|f[ée]vr?(?:ier)?|mars|avr(?:il)?|[Mm]ai|juin|juill?(?:et)?|ao[uû]t"
+    r"|déc(?:embre)?|(?:sept|nov|dic)i?embre|oct[ou]bre|enero|febrero|marzo|abril|mayo"
+    r"|ju[nl]io|agosto|Januar|Februar|März|Ju[nl]i|Okt(?:ober)?|Dez(?:ember)?)"
 )
 YEAR = r"(?:1[6-9]\d\d|20[0-4]\d)"
 
 _CUES = {
-    "volume": r"vol(?:ume|s)?|v|(?-i:t)|bd|band|tome",
-    "issue": r"nos?|nr|n°|number|num|issue|iss|heft|n",
-    "pages": r"pp|pages?|pgs?|p|article(?: no| id| number)?|art(?:\. no)?",
+    "volume": r"vol(?:ume|s)?|v|(?-i:t)|bd|band|tomo?e?|jg|jahrg(?:ang)?",
+    "issue": r"nos?|nr|n°|number|num|issue|iss|heft|fasc|núm|n",
+    "pages": r"pp|pages?|p[aá]gs?|pgs?|p|(?-i:S)(?=\.)|seiten?"
+    r"|artn|article(?: no| id| number)?|art(?:\. no|(?=\.))",
     "part": r"suppl(?:ement)?|supp|pt|part|chap(?:ter)?|ch|sect(?:ion)?|abstract|abstr|fig",
 }
 _CUE = "|".join(f"(?P<{role}>{words})" for role, words in _CUES.items())
-_CUE_AT_END = re.compile(rf"\b(?:{_CUE})[.: ]*\Z", re.IGNORECASE)
+_CUE_AT_END = re.compile(rf"\b(?:{_CUE})(?:[.: ]*|(?<=vol),|(?<=no),)\Z", re.IGNORECASE)
+# A capital alone is an initial or a series, as in `Phys. Rev. P`, but not in `Nature, V. 25`.
+_INITIAL_AT_END = re.compile(r"(?:\b[NPS]|(?<!, )\bV)[.: ]*\Z")
 _MONTHS_AT_END = re.compile(rf"(?:\b{MONTH}[-./, (]*)+\Z", re.IGNORECASE)
 _FILLER = re.compile(rf"(?:[^\w&]|\b(?:{MONTH}|{_CUE}|[a-z])\b)*", re.IGNORECASE)
 _NUMBER = re.compile(
-    r"""(?: \b(?:[A-Z]{1,2}|[a-oq-z])(?=\d) | \b | (?<=[a-z][a-z]) | (?<=\bp) | (?<=[a-z][A-Z])
-    | (?<=[A-Z]{4}) | (?<=USA) )
-    \d+(?:[A-Z]{1,2}\d+|[A-Za-z])?  (?:-[A-Za-z]{0,2}\d+[A-Za-z]?)*  (?:/\d\d?)?  (?!\w)""",
+    r"""(?: \b(?:[A-Z]{1,2}|[a-oq-z]|(?<=\()RR-)(?=\d) | \b | (?<=[a-z][a-z]) | (?<=\bp) | (?<=[a-z][A-Z])
+    | (?<=[A-Z]{4}) | (?<=USA) | (?<=\bN[o°]) )
+    \d+(?:[A-Z]{1,2}\d+|[A-Za-z])?  (?:-[A-Za-z]{0,2}\d+[A-Za-z]?)*  (?:/\d\d?)?
+    (?:(?!\w)|(?=no\b|pp\b|Issue))""",
     re.VERBOSE,
 )
 _DAY = re.compile(
@@ -69,7 +76,10 @@ def find_numbers(text: str) -> Numbers:
     rest = [number for number in run if number is not year]
     if year and year.is_bracketed and year in run[2:] and not _is_aside(run[run.index(year) - 1]):
         # What follows `12, 34 (1999)` is no part of it, unless the year only interrupts.
-        rest = rest if rest[-1].cue or rest[-1].follows_colon else run[: run.index(year)]
+        before = run[: run.index(year)]
+        ends_with_issue = len(before) == 2 and len(before[1].text.partition("-")[0]) <= 2
+        has_pages = rest[-1].cue or rest[-1].follows_colon
+        rest = rest if has_pages or (ends_with_issue and "-" in rest[-1].text) else before
     # In `Nucl. Phys. Proc. Suppl. 17`, the cue is the end of the journal's name.
     start = text.index(run[0].text, run[0].start) if run[0].cue == "part" else run[0].start
     return Numbers(start, run[-1].end, value, *_roles(rest, year))
@@ -107,8 +117,7 @@ def _read_gap(gap: str) -> tuple[bool, str | None, int, bool]:
     joins = bool(_FILLER.fullmatch(gap)) and '"' not in gap
     cue, lead = None, 0
     tail = gap[-20:]
-    # A capital alone is an initial or a series, as in `Phys. Rev. P`.
-    if (found := _CUE_AT_END.search(tail)) and (joins or found[0].rstrip(".: ") not in "VNP"):
+    if (found := _CUE_AT_END.search(tail)) and (joins or not _INITIAL_AT_END.search(tail)):
         cue, lead = found.lastgroup, len(found[0])
     elif found := _MONTHS_AT_END.search(tail):
         cue, lead = "month", len(found[0])

@@ -1,92 +1,211 @@
 """What stands between the authors and the numbers: a journal's name, perhaps after a title."""
 
+import functools
 import re
 
+from ensemble.references.parsing.books import without_imprint
 from ensemble.references.parsing.numbers import MONTH, YEAR
 from ensemble.references.parsing.words import (
     ABBREVIATIONS,
     JOURNAL_WORDS,
     LINKING_WORDS,
-    has_journal_word,
+    OPENING_WORDS,
+    is_abbreviation,
+    is_whole_word,
     words_in,
 )
 
 _EDGES = " ,;:.([-/\"'"
+_EDGES_BUT_DOTS = _EDGES.replace(".", "")
 _DATE = rf"(?:{MONTH}[-.,/ \d]{{0,6}}?)*{YEAR}[a-z]?\b"
+_HAS_YEAR = re.compile(YEAR).search
 _OPENING_DATE = re.compile(rf"[ ,;:.(\[]*{_DATE}[)\]]?")
 _CLOSING_DATE = re.compile(rf"[ ,;(]+{_DATE}(?:[ )]*\(.*)?\W*\Z")
 _QUOTED = re.compile(r""""(.{8,})"|(?:^|(?<= ))'(.{8,})'(?!\w)""")
-_ENDS_AS_A_NAME = re.compile(r"(?:[a-z] (?!J\.)[A-Z]{1,3}|[A-Z]{5}|\bet al)\.\Z")
-_PART = re.compile(r"[^.,;?!]+[.,;?!]*")
-_NO_PART_OF_A_NAME = re.compile(
-    r"\A(?:[Ii]n\b(?! [Vv]i(?:vo|tro)):?|[Tt]ranslated from) ?"
-    r"|[ ,(]+(?:submitted|accepted|in press|to appear)\b.*"
+# What follows the last of these is the journal, and at most the end of a title.
+_SURE_BREAK = re.compile(
+    rf""".*(?: [.,]\ ?(?=[Ii]n\ ?:) | \[J\]\.? | [.,?]["'] | (?<![-\d]){YEAR}[a-z]?\)?\ ?(?=[A-Z])
+    | \((?:in\ )?(?:Russian|Chinese|Japanese|French|German)\) )(?=.*[^\W\d]{{2}})""",
+    re.VERBOSE,
 )
+_PART = re.compile(r"(?:\([^()]*\)\W*\Z|[^.,;?!。])+[.,;?!。]*(?: [.,;?!])*")
+_CLOSING_ASIDE = re.compile(r"\([^()]*\)\W*\Z")
+_PIECE = re.compile(r"\S+")
+_FORTHCOMING = re.compile(
+    r"(?:\A|[ ,(]+)(?i:submitted|accepted|in press|to appear|to be published|à paraître)\b"
+    r"(?! (?:in|to|for) ).*"
+)
+_NO_PART_OF_A_NAME = re.compile(
+    r"\A(?:[Ii]n\b(?! [Vv]i(?:vo|tro)| Silico):?|[Tt]ranslated ?from|(?:ELSEVIER|Elsevier) ) ?"
+    rf"|{_FORTHCOMING.pattern}"
+    r"|\A(?i:submitted|to appear|to be published) (?:in|to) "
+    rf"|(?:, ?| ?\(){MONTH}\b(?:[-./ \d]|{MONTH})*\)?\Z"
+    r"|[ ,]+(?:pp|[Vv]ol|[Tt]ome|Band|suppl|doi|xxx\b.*)\Z"
+    r"|, ?(?:Bd|Anno|Fasc|[Vv]ol|[Tt]ome?)\.? ?[IVXLC]+\b.*"
+)
+_IS_SECTION = re.compile(
+    r"(?i) ?(?:(?:part|ser(?:ies?|iya)?|sect(?:ion)?|reihe|abt)\b|[a-z](?::|\W*\Z))"
+).match
+_SMALL_WORDS = ABBREVIATIONS | {"its", "their", "im", "zu", "zum", "per", "pour", "sur", "dell"}
+_IS_EAST_ASIAN = re.compile("[\u3040-\ud7af]").search
 
 
 def split_title_and_journal(text: str) -> tuple[str | None, str | None]:
-    if date := _OPENING_DATE.match(text):
-        text = text[date.end() :]
-    text = _CLOSING_DATE.sub("", text)
+    return _split(_undated(text))
+
+
+def _undated(text: str) -> str:
+    if not _HAS_YEAR(text):
+        return text
+    date = _OPENING_DATE.match(text)
+    return _CLOSING_DATE.sub("", _FORTHCOMING.sub("", text[date.end() :] if date else text))
+
+
+@functools.lru_cache(2**14)  # Without a title, the text is one of few journals' names.
+def _split(text: str) -> tuple[str | None, str | None]:
     if quoted := _QUOTED.search(text):
-        return as_title(quoted[1] or quoted[2]), _as_journal(text[quoted.end() :])
-    parts = _PART.findall(text.strip(_EDGES.replace(".", "")))
-    start = len(parts) - 1
-    while start > 0 and _continues(parts[start - 1], "".join(parts[start:])):
-        start -= 1
-    return as_title("".join(parts[:start])), _as_journal("".join(parts[start:]))
+        title, rest = quoted[1] or quoted[2], _without_asides(text[quoted.end() :])
+        # The authors may follow the title, or its last words the closing quote.
+        is_more = re.match(r"\s*(?![Ii]n\b)[a-z]|\W*[A-Z]\. ?\w+,.* and ", rest)
+        return as_title(title), _as_journal(rest[_start_of_journal(rest) if is_more else 0 :])
+    text = _without_asides(text)
+    after = found.end() if (found := _SURE_BREAK.match(text)) else 0
+    start = after + _start_of_journal(text[after:])
+    return as_title(_CLOSING_DATE.sub("", text[:start])), _as_journal(text[start:])
 
 
 def as_title(text: str) -> str | None:
     return text.strip(_EDGES).lstrip(")] ") or None
 
 
+def book_title(text: str) -> str | None:
+    quoted = _QUOTED.search(text := _undated(text))
+    return as_title(quoted[1] or quoted[2] if quoted else re.sub(r"\A\W*[Ii]n\b:?", "", text))
+
+
 def title_after_numbers(text: str) -> str | None:
-    quoted = _QUOTED.search(text)
-    if quoted:
+    if len(text) < 10:
+        return None
+    if quoted := _QUOTED.search(text):
         return as_title(quoted[1] or quoted[2])
     return as_title(text) if re.match(r"\W*[A-Z][\w-]*(?: [\w()-]+){4}", text) else None
 
 
-def _continues(part: str, journal: str) -> bool:
-    """Whether the part before a journal's name is more of that name."""
-    words = words_in(part)
-    if not words_in(journal):
+def _without_asides(text: str) -> str:
+    return without_imprint(_NO_PART_OF_A_NAME.sub("", text.strip(_EDGES_BUT_DOTS)))
+
+
+def _start_of_journal(text: str) -> int:
+    """Walks back from the end, a part between stops at a time, for as long as it is a name."""
+    start = len(text)
+    parts = list(_PART.finditer(text))
+    for number, found in reversed(list(enumerate(parts))):
+        part, journal = found[0], text[start:]
+        is_last = not words_in(journal)
+        if prose := _end_of_prose(_CLOSING_ASIDE.sub("", part)):
+            ends_abbreviated = part.endswith(".") and is_abbreviation(words_in(part)[-1])
+            if is_last or (ends_abbreviated and _continues(part[prose:], journal, "")):
+                return found.start() + prose
+            return start
+        if not (is_last or _continues(part, journal, parts[number - 1][0] if number else "")):
+            return start
+        start = found.start()
+    return start
+
+
+def _end_of_prose(part: str) -> int:
+    """Finds where a title in lower case runs, with no stop, into a name. It is 0 if none does."""
+    pieces = list(_PIECE.finditer(part))
+    plain = [n for n, piece in enumerate(pieces) if _is_plain(piece[0])]
+    if not plain or pieces[0][0].lower() in OPENING_WORDS:
+        return 0
+    ends_abbreviated = is_abbreviation(pieces[-1][0].rstrip("."))
+    if len(plain) == 1 and not ends_abbreviated and not (len(pieces) > 3 and plain[0] > 1):
+        return 0
+    later = range(plain[-1] + 1, len(pieces))
+    capitals = (n for n in later if pieces[n][0].istitle() or pieces[n][0][0].isupper())
+    names = [n for n in capitals if not re.search(r"\d|\)\Z|\A\(", pieces[n][0])]
+    if not names:
+        return 0
+    openers = [n for n in names[1:-1] if pieces[n][0] in ("Am", "Br", "Eur", "Int", "Proc", "Ann")]
+    names = openers or names
+    # In `resistance in Canada N Engl J Med`, the first capital is still the title's.
+    is_governed = pieces[names[0] - 1][0] in LINKING_WORDS and len(names) > 1
+    if is_governed and pieces[names[0]][0].lower().rstrip(".") not in JOURNAL_WORDS:
+        del names[0]
+    return pieces[names[0]].start()
+
+
+def _is_plain(piece: str) -> bool:
+    """Tells whether a word in lower case is one that the name of a journal would capitalise."""
+    word = piece.strip(".,;:?!()[]")
+    if not word[:1].islower() or word in LINKING_WORDS or word in _SMALL_WORDS:
+        return False
+    return not (word[1:2] == "'" or (word[1:2].isupper() and word[0] in "ei"))  # l'Institut, eLife
+
+
+def _continues(part: str, journal: str, before: str) -> bool:
+    """Tells whether the part before a journal's name is more of that name."""
+    words, named = words_in(part), words_in(journal.partition("(")[0]) or words_in(journal)
+    if not words or part.endswith((";", "?", "!", "。")) or _IS_EAST_ASIAN(part + journal):
+        return False
+    if part.count(")") > part.count("(") or any(map(str.isdigit, part)):
+        return False
+    plain = [word for word in words if word.lower() not in LINKING_WORDS] or words
+    first, last = plain[0].lower(), words[-1]
+    opens_a_name = named[0].lower() in OPENING_WORDS
+    earlier = words_in(before)
+    follows_a_name = (
+        before.endswith(".") and bool(earlier) and (earlier[-1].lower() in ABBREVIATIONS)
+    )
+    if follows_a_name and (len(plain) <= 2 or part.endswith(".")) and len(plain) <= 4:
         return True
-    if not words or part.endswith((";", "?", "!")):
-        return False
-    plain = [word for word in words if word.lower() not in LINKING_WORDS]
-    in_lower_case = sum(word.islower() and word not in ABBREVIATIONS for word in plain)
-    if plain and plain[0].lower() in ("journal", "proceedings", "transactions", "annals"):
-        return True
-    if _is_stray_name(part, journal):
-        return False
+    if len(named) == 1 and named[0].lower() in ABBREVIATIONS and not part.islower():
+        return len(plain) <= 4 and not any(map(_is_plain, part.split()))  # No name is just `Chem.`
     if part.endswith(","):
-        return not in_lower_case and (len(plain) <= 2 or "." in part or not _is_whole(journal))
-    is_short = len(plain) <= (4 if words[-1].lower() in ABBREVIATIONS else 2)
-    return is_short and in_lower_case < 2
-
-
-def _is_stray_name(part: str, journal: str) -> bool:
-    """What is left of a damaged list of authors, before what is plainly a journal."""
-    if has_journal_word(part) or not has_journal_word(journal):
+        if _IS_SECTION(journal):
+            return True
+        if named[0].lower() == "and":
+            return not any(map(_is_plain, part.split()[1:])) or first in OPENING_WORDS
+        if part.endswith(".,"):
+            return is_abbreviation(last) and (last != "J" or not opens_a_name)
+        if opens_a_name:
+            return False
+        if len(words) == 1 and last.lower() in ABBREVIATIONS:  # A comma for a dot.
+            return True
+        is_list = (len(plain) <= 2 or ":" in part) and re.search(r"\band|&", journal)
+        if len(named) > 6 or "Journal" in journal:
+            return first in OPENING_WORDS and "Journal" not in journal
+        return (
+            first in OPENING_WORDS
+            or "Journal" in part
+            or bool(is_list and not any(map(_is_plain, part.split())))
+        )
+    if len(last) == 1:
+        is_initial = last not in "JZ" and len(words) > 1 and first not in JOURNAL_WORDS
+        return not is_initial and (last != "I" or not opens_a_name) and len(plain) <= 4
+    if is_abbreviation(last):
+        return len(plain) <= 4 and sum(map(_is_plain, part.split()[:-1])) < 2
+    if (
+        opens_a_name
+        and len(named) > 1
+        and (len(named[0]) > 4 or is_whole_word(last) or "." not in journal[:-1])
+    ):
         return False
-    if part.endswith(","):
-        is_section = len(part.strip(_EDGES)) == 1
-        return not is_section and words_in(journal)[0].lower() in JOURNAL_WORDS
-    return bool(_ENDS_AS_A_NAME.search(part)) and not journal.isupper()
-
-
-def _is_whole(journal: str) -> bool:
-    """Whether this can be all of a name, and is not only the end of a list or a section."""
-    first = words_in(journal)[0].lower()
-    if first in ("part", "series", "ser", "section", "and"):
-        return False
-    return first in JOURNAL_WORDS or not re.search(r"\band\b|&", journal)
+    if "." not in journal.rstrip(". ") and any(map(is_abbreviation, named[:-1])):
+        return False  # A name that is abbreviated without dots has none.
+    if last.islower():  # As in `Acta path. microbiol. scand.`
+        is_among_abbreviations = first in JOURNAL_WORDS or (len(words) == 1 and follows_a_name)
+        return is_among_abbreviations and not is_whole_word(last)
+    if last.isupper() and not journal.isupper():
+        return len(words) == 1 and len(last) < 4
+    if is_whole_word(last):
+        return len(plain) <= 2 and (last.lower() in JOURNAL_WORDS or first in JOURNAL_WORDS)
+    return len(plain) <= 2 or (len(plain) <= 4 and first in JOURNAL_WORDS) or first in OPENING_WORDS
 
 
 def _as_journal(text: str) -> str | None:
-    journal = _NO_PART_OF_A_NAME.sub("", text.lstrip(_EDGES + ")]")).rstrip(_EDGES.replace(".", ""))
+    journal = _NO_PART_OF_A_NAME.sub("", text.lstrip(_EDGES + ")]")).rstrip(_EDGES_BUT_DOTS)
     if not (words := words_in(journal)):
         return None
     is_abbreviated = "." in journal.rstrip(".,") or words[-1].lower() in ABBREVIATIONS

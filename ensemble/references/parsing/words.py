@@ -26,7 +26,35 @@ JOURNAL_WORDS = ABBREVIATIONS | frozenset(
     the transactions trends vaccine virology zeitschrift""".split()  # noqa: SIM905
 )
 
+OPENING_WORDS = frozenset(
+    """abhandlungen acta annalen annales annals archiv archives archivos boletin bollettino bulletin
+    ieee j jahrbuch journal memoires memoirs proc proceedings recueil revista revue rivista
+    sitzungsberichte transactions zeitschrift zentralblatt""".split()  # noqa: SIM905
+)
+"""Those that open the name of a journal, and hardly ever a title."""
+
+# These tell a dot that abbreviates from one that ends a title. Many are also surnames.
+_MORE_ABBREVIATIONS = ABBREVIATIONS | frozenset(
+    """acoust agr akad anim ann atmos aust behav ber braz can cell chin class colloid compos ges
+    contemp cult deutsch dis discov dokl dyn econ educ electron embryol ent entomol epidemiol evol
+    express fac geom gesch graph hist inf izv lab learn manag mar meas mem mon nano not oper part
+    perspect philos plant process prod prof publ quant radiat rom russ scand sens sin stud supercond
+    suppl surf synth tech teor theo top transplant trop univ usp wiss yad""".split()  # noqa: SIM905
+)
+_CUT_ENDING = re.compile(r"(?:[^aeiou]ol|chem|phys|chim|sci|ogr|metr)\Z").search
+_WHOLE_ENDING = re.compile(r"...(?:[aey]|[^aou]s|ing|ion|ment|ism|ed|um|ship|work)\Z").search
+
 words_in = re.compile(r"[^\W\d_]+").findall
+
+
+def is_abbreviation(word: str) -> bool:
+    lower = word.lower()
+    return lower in _MORE_ABBREVIATIONS or (word != lower and bool(_CUT_ENDING(lower)))
+
+
+def is_whole_word(word: str) -> bool:
+    """Tells whether a word ends as words do that have not been cut short."""
+    return bool(_WHOLE_ENDING(word.lower())) and not is_abbreviation(word)
 
 
 def has_journal_word(text: str) -> bool:

@@ -2,13 +2,12 @@
 
 import functools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from ensemble.core.errors import EnsembleError, counted, excerpt
+from ensemble.core.errors import EnsembleError, counted, excerpt, warn
 from ensemble.references.publications.publication import Citation, Publication, text_of
-from ensemble.storage.csv_stream import csv_rows
-from ensemble.storage.streams import TextStream
 
 _OTHER_NAMES = {
     "id": ("ut", "ut_unique_wos_id", "eid"),
@@ -20,12 +19,13 @@ _OTHER_NAMES = {
     "volume": ("vol",),
     "first_page": ("start_page", "page_start"),
     "last_page": ("end_page", "page_end"),
-    "pages": ("page", "article_number"),
+    "pages": ("page",),
+    "article_number": ("art_no", "article_no"),
     "title": ("article_title",),
 }
 _FIELD_NAMED = {other: field for field, others in _OTHER_NAMES.items() for other in others}
 _FIELD_NAMED |= {field: field for field in (*_OTHER_NAMES, *Citation._fields)}
-_MOST_TITLE_ROWS = 20
+_ERROR = re.compile(r"#[^\W\d][\w/¡¿ ]*[!?]|#[¡¿][\w/]+[!?]|#N/?[AVD]|#{3,}")  # In any language.
 
 
 def plain_record(record: Mapping[str, Any], place: str) -> Publication:
@@ -34,6 +34,7 @@ def plain_record(record: Mapping[str, Any], place: str) -> Publication:
         field = _field_named(name)
         if field and value not in (None, "") and (name == field or field not in fields):
             fields[field] = value
+    fields.setdefault("pages", fields.get("article_number"))
     citation, pmid = Citation.of(fields), text_of(fields.get("pmid"))
     if not (id := str(fields.get("id", "")).strip() or text_of(fields.get("doi")) or pmid):
         raise EnsembleError(
@@ -43,32 +44,38 @@ def plain_record(record: Mapping[str, Any], place: str) -> Publication:
     return Publication(id, citation, text_of(fields.get("journal_abbreviation")), pmid)
 
 
-def find_header(stream: TextStream) -> tuple[int, str] | None:
-    """How many lines stand above a table's header, and its delimiter."""
-    for above, line in enumerate(stream.head.split("\n", _MOST_TITLE_ROWS)[:-1]):
-        for delimiter in ",\t;|":
-            if len(set(map(_field_named, line.split(delimiter)[:200])) - {None}) >= 2:
-                return above, delimiter
-    return None
+def is_header(cells: list[str]) -> bool:
+    lists_deletions = "merge_into_id" in cells or {"work_id", "deleted_date"} <= set(cells)
+    return lists_deletions or len(set(map(_field_named, cells[:200])) - {None}) >= 2
 
 
-def read_table(stream: TextStream, above: int, delimiter: str) -> Iterator[Publication]:
-    rows = csv_rows(stream, delimiter, above)
-    header = next(rows)[1]
-    while not header[-1]:
-        header.pop()
-    for line, cells in rows:
-        if any(cells[len(header) :]):
-            raise EnsembleError(
-                f"{stream.name}:{line}: expected {counted(len(header), 'cell')}, "
-                f"found {len(cells)}",
-                f"Put quotes around each cell that holds {delimiter!r}.",
-            )
-        if cells[: len(header)] != header and sum(map(bool, cells)) > 1:  # Not a note or a fence.
-            yield plain_record(dict(zip(header, cells, strict=False)), f"{stream.name}:{line}")
+@dataclass
+class SpreadsheetErrors:
+    """The cells of one file in which a spreadsheet has left an error, such as `#DIV/0!`."""
+
+    name: str
+    first: str = ""
+    count: int = 0
+
+    def removed(self, record: Mapping[str, Any], line: int) -> Mapping[str, Any]:
+        bad = [
+            key
+            for key, value in record.items()
+            if isinstance(value, str) and value.startswith("#") and _ERROR.fullmatch(value)
+        ]
+        if not bad:
+            return record
+        self.first = self.first or f"{self.name}:{line}: {bad[0]!r} holds {record[bad[0]]}"
+        self.count += len(bad)
+        return {key: value for key, value in record.items() if key not in bad}
+
+    def report(self) -> None:
+        if self.count:
+            cells = counted(self.count, "such cell")
+            warn(f"{self.first}, an error from a spreadsheet; {cells} read as empty")
 
 
 @functools.lru_cache(1024)
 def _field_named(name: str) -> str | None:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
     return _FIELD_NAMED.get("_".join(re.findall(r"[a-z]+", spaced.lower())))

@@ -2,17 +2,21 @@
 
 import html
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 PARTICLE = r"(?:van|von|vom|der|den|del|della|dos|das|de|da|di|do|du|la|le|el|al|ter|ten|zu|af)"
+AUTHORS_KEPT = 10
 
 _YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d(?!\d)")
 _DOI = re.compile(r"10\.\d{4,9}/\S+")
 _TAG = re.compile(r"</?(?:i|b|u|em|strong|sub|sup|scp|sc|span|italic|mml:\w+)\b[^<>]*>", re.I)
 _PAGES = re.compile(r"([A-Za-z]*)(\d+)([A-Za-z]?) ?[-‐‑‒–—−]+ ?([A-Za-z]*)(\d+)([A-Za-z]?)")
 _INITIALS = re.compile(r"(?:[^\W\d_]\.-?)+[^\W\d_]?|[^\W\d_]|[JS]r\.?|II+|\drd")
+_GIVEN_NAME_FIRST = re.compile(
+    r"(?!.*Jr)[^\s,]+(?: [A-Z]\.?)* ((?!Sr)[^\W\d_][a-z][^\s,.]*)"
+).fullmatch
 _NOTHING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "-"}
 
 
@@ -29,14 +33,15 @@ class Citation(NamedTuple):
     title: str | None = None
 
     @classmethod
-    def of(cls, fields: Mapping[str, Any]) -> "Citation":
-        """From fields as a file has them. A range may stand in `pages`, or in `first_page`."""
+    def of(cls, fields: Mapping[str, Any], surnames: Iterable[str] | None = None) -> "Citation":
+        """Reads fields as a file has them. A range may stand in `pages`, or in `first_page`."""
         first, last = split_pages(_number(fields.get("first_page")) or text_of(fields.get("pages")))
         if first and (given := _number(fields.get("last_page"))):
             last = split_pages(f"{first}-{given}")[1]
         year = _YEAR.search(_number(fields.get("year")) or "")
         return cls(
-            _surnames(fields.get("authors")) or None,
+            tuple(filter(None, _surnames(fields.get("authors")) if surnames is None else surnames))
+            or None,
             int(year[0]) if year else None,
             text_of(fields.get("journal")),
             _number(fields.get("volume")),
@@ -55,25 +60,39 @@ class Publication(NamedTuple):
     pmid: str | None = None
 
 
+class Deletion(NamedTuple):
+    """A publisher's notice that the records with this id, given so far, are withdrawn."""
+
+    id: str
+    pmid: str | None = None
+    """PubMed's ids are bare numbers, which a user's own records may have too."""
+
+
+Entry = Publication | Deletion
+
+
 def text_of(value: Any) -> str | None:
-    """A field as plain text. A list stands for its first item."""
-    if isinstance(value, list):
-        value = value[0] if value else None
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if value is None or isinstance(value, dict):
-        return None
+    """Returns a field as plain text. A list stands for its first item."""
+    if not isinstance(value, str):
+        if isinstance(value, list):
+            value = value[0] if value else None
+        if isinstance(value, float) and value.is_integer():
+            value = int(value)
+        if value is None or isinstance(value, dict):
+            return None
     text = str(value)
     if "&" in text or "<" in text:
         text = _TAG.sub("", html.unescape(text))
     text = " ".join(text.split())
     if text.endswith(".0") and text[:-2].isdigit():  # A column of numbers that had gaps.
         return text[:-2]
-    return None if text.lower() in _NOTHING else text
+    return None if len(text) < 5 and text.lower() in _NOTHING else text
 
 
 def _number(value: Any) -> str | None:
-    """Without the separator that a spreadsheet puts in `3,406`."""
+    """Returns a number without the separator that a spreadsheet puts in `3,406`."""
+    if isinstance(value, str) and value.isdecimal():
+        return value
     text = text_of(value)
     return re.sub(r"\D", "", text) if text and re.fullmatch(r"\d\d?[,. ]\d{3}", text) else text
 
@@ -86,9 +105,9 @@ def bare_doi(text: str | None) -> str | None:
 
 
 def split_pages(pages: str | None) -> tuple[str | None, str | None]:
-    """The first and last page, written out: `S217-64` is S217 to S264."""
-    if not pages:
-        return None, None
+    """Returns the first and last page, written out: `S217-64` is S217 to S264."""
+    if not pages or pages.isdecimal():
+        return pages or None, None
     if not (found := _PAGES.match(pages)):
         first, _, last = re.split("[,;]", pages)[0].partition("-")
         return first.strip() or None, last.strip() or None
@@ -100,7 +119,9 @@ def split_pages(pages: str | None) -> tuple[str | None, str | None]:
 
 
 def surname_of(full_name: str) -> str:
-    """Of `Loon, J.`, `Loon JA` or `Jan van Loon`."""
+    """Returns the surname of `Loon, J.`, `Loon JA` or `Jan van Loon`."""
+    if plain := _GIVEN_NAME_FIRST(full_name):
+        return plain[1]
     words = full_name.partition(",")[0].split()
     while len(words) > 1 and _is_initials(words[-1], words[0]):
         words.pop()
@@ -115,10 +136,11 @@ def _is_initials(word: str, first_word: str) -> bool:
     return is_bare or bool(_INITIALS.fullmatch(word))
 
 
-def _surnames(authors: Any) -> tuple[str, ...]:
+def _surnames(authors: Any) -> Iterable[str]:
+    authors = authors.tolist() if hasattr(authors, "tolist") else authors
     if not isinstance(authors, list | tuple):
         authors = _split_names(text_of(authors) or "")
-    return tuple(filter(None, map(_surname, authors)))
+    return map(_surname, authors)
 
 
 def _split_names(names: str) -> list[str]:

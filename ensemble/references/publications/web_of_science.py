@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 
 from ensemble.core.errors import EnsembleError
+from ensemble.references.publications.plain import SpreadsheetErrors
 from ensemble.references.publications.publication import Citation, Publication, surname_of
 from ensemble.storage.csv_stream import csv_rows
 from ensemble.storage.streams import TextStream
@@ -29,20 +30,23 @@ def is_web_of_science(stream: TextStream) -> bool:
 
 
 def read_web_of_science(stream: TextStream) -> Iterator[Publication]:
-    for line, record in _tabbed(stream) if _HEADER.match(stream.head) else _tagged(stream):
+    errors = SpreadsheetErrors(stream.name)
+    for line, cells in _tabbed(stream) if _HEADER.match(stream.head) else _tagged(stream):
+        record = errors.removed(cells, line)
         if not (id := record.get("UT") or record.get("DI")):
             raise EnsembleError(
                 f"{stream.name}:{line}: this record has no accession number (UT)", _REMEDY
             )
         yield _publication(id, record)
+    errors.report()
 
 
 def _publication(id: str, record: Mapping[str, str]) -> Publication:
     names = record.get("AU") or record.get("AF") or ""
-    authors = [{"family": surname_of(name)} for name in names.split(";") if "[Anon" not in name]
-    fields = {field: record.get(tag) for field, tag in _TAGS.items()} | {"authors": authors}
+    surnames = [surname_of(name) for name in names.split(";") if "[Anon" not in name]
+    fields = {field: record.get(tag) for field, tag in _TAGS.items()}
     abbreviation = record.get("JI") or record.get("J9") or None
-    return Publication(id, Citation.of(fields), abbreviation, record.get("PM") or None)
+    return Publication(id, Citation.of(fields, surnames), abbreviation, record.get("PM") or None)
 
 
 def _tabbed(stream: TextStream) -> Iterator[tuple[int, dict[str, str]]]:

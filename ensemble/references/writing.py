@@ -16,7 +16,13 @@ _SQL_TYPES = {str: "VARCHAR", int: "BIGINT", bool: "BOOLEAN"}
 
 
 def json_lines(rows: Iterable[Row]) -> Iterator[str]:
-    return (json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    encode = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
+    return (encode(row) + "\n" for row in rows)
+
+
+def _plain(value: object) -> object:
+    """Converts what a table's other columns may hold, such as dates and NumPy's values."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def write_rows(rows: Iterable[Row], columns: Mapping[str, type], path: Path) -> None:
@@ -34,10 +40,10 @@ def _write_parquet(cells: Iterable[list[object]], columns: Mapping[str, type], p
     require_extra("link", "Parquet", "duckdb")
     import duckdb
 
-    from ensemble.references.database import SETTINGS, stage
+    from ensemble.references.database import SETTINGS, explained, stage
 
     types = {name: _SQL_TYPES[kind] for name, kind in columns.items()}
-    with duckdb.connect(config=SETTINGS) as connection, replacing(path) as draft:
+    with explained(path), duckdb.connect(config=SETTINGS) as connection, replacing(path) as draft:
         stage(connection, types, [])
         connection.execute("CREATE TABLE whole AS FROM staged")
         for chunk in in_chunks(cells, 20_000):

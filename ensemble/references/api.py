@@ -1,0 +1,194 @@
+"""The public functions of `ensemble.references`."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, overload
+
+from ensemble.core import machine
+from ensemble.core.errors import EnsembleError, require_extra
+from ensemble.references.inputs import InputOptions, files_among, names_a_file, read_rows
+from ensemble.references.results import IndexContents, ParsedReference, References
+from ensemble.references.rows import parse_rows
+from ensemble.references.summary import Citations, Summary
+from ensemble.storage.files import refuse_to_overwrite
+from ensemble.storage.paths import expand
+
+__all__ = ["IndexContents", "ParsedReference", "References", "Summary"]
+
+AnyPath = str | os.PathLike[str]
+Years = str | int | range | tuple[int, int]
+_MOST_LINKING_JOBS = 8  # One process reads and writes the rows, and can feed no more.
+
+
+@overload
+def parse(references: str) -> ParsedReference: ...  # type: ignore[overload-overlap]
+@overload
+def parse(
+    references: AnyPath | Iterable[Any],
+    *,
+    text_field: str | None = None,
+    id_field: str | None = None,
+    encoding: str | None = None,
+    lazy: bool = False,
+) -> References: ...
+def parse(
+    references: AnyPath | Iterable[Any],
+    *,
+    text_field: str | None = None,
+    id_field: str | None = None,
+    encoding: str | None = None,
+    lazy: bool = False,
+) -> ParsedReference | References:
+    """Finds the authors, year, journal and other fields of one reference, or of many.
+
+    Args:
+        references: One string gives a `ParsedReference`. A file, a DataFrame, or a list of
+            strings, dicts or `Entity` objects gives `References`, with a row for each.
+        text_field: The column or dotted path that holds the reference, if it is not `text`.
+        id_field: The column or dotted path that names the citing patent, if it is not `doc`.
+        encoding: The file's encoding, if it is not UTF-8 or UTF-16.
+        lazy: Whether to make the rows only as they are read or saved, in constant memory.
+
+    >>> parse("Zuker, Nucleic Acids Res. 31:3406 (2003)").year
+    2003
+    >>> [row["volume"] for row in parse(["Ito, Gene 12:34 (1999)", "Roe, Cell 5:6 (2000)"])]
+    ['12', '5']
+    """
+    options = InputOptions(text_field, id_field, encoding)
+    rows = parse_rows(read_rows(references, options), again=True)
+    if isinstance(references, str) and not names_a_file(references):
+        return ParsedReference.of(next(rows).row)
+    return References((parsed.row for parsed in rows), files_among(references), lazy)
+
+
+def build_index(
+    records: AnyPath | Iterable[Any],
+    index: AnyPath,
+    *,
+    journals: AnyPath | Iterable[AnyPath] = (),
+    years: Years | None = None,
+    jobs: int | None = None,
+    memory_limit: str = "2GB",
+    encoding: str | None = None,
+) -> IndexContents:
+    """Builds an index of publications, or adds to one.
+
+    Each file is added whole or not at all, and one that the index already has is skipped. So after
+    an interruption, the same call goes on where it stopped.
+
+    Args:
+        records: Files, folders or globs from PubMed, OpenAlex, Crossref or Web of Science, or
+            your own records: files, dicts or a DataFrame, with an `id` and the parser's fields.
+        index: The file of the index, new or not.
+        journals: Tables of journals' titles and their abbreviations.
+        years: Keep only records of these years: `"1980-2010"`, `(1980, 2010)` or a range.
+        jobs: How many files to read at once. By default, one for each core.
+        memory_limit: What the database may use before it spills to disk, such as `"8GB"`.
+        encoding: The files' encoding, if it is not UTF-8 or UTF-16.
+
+    Example:
+        build_index(["pubmed/", "savedrecs.txt"], "publications.duckdb").works
+    """
+    require_extra("link", "an index", "duckdb", "rapidfuzz")
+    from ensemble.references import indexing
+    from ensemble.references.publications.sources import sources_of
+
+    path = _path(index, "index")
+    if not re.fullmatch(r"(?i)\d+(\.\d+)? ?[KMGT]i?B?", str(memory_limit)):
+        raise EnsembleError(f"`memory_limit`: {memory_limit!r} is not a size such as 8GB")
+    names = [journals] if isinstance(journals, str | os.PathLike) else journals
+    lists = [file for name in names for file in expand(_path(name, "journals"))]
+    sources = sources_of(records, path)
+    if not (sources.files or sources.rows or lists):
+        raise EnsembleError("there is nothing to index", "Give `records`, or `journals`.")
+    refuse_to_overwrite(path, [*sources.files, *lists])
+    options = indexing.IndexOptions(span_of_years(years), _jobs(jobs), memory_limit, encoding)
+    return indexing.build_index(path, sources, lists, options)
+
+
+def link(
+    references: AnyPath | Iterable[Any],
+    index: AnyPath,
+    *,
+    years: Years | None = None,
+    text_field: str | None = None,
+    id_field: str | None = None,
+    encoding: str | None = None,
+    jobs: int | None = None,
+    lazy: bool = False,
+) -> References:
+    """Finds the publication that each reference cites, and returns a row for each.
+
+    Args:
+        references: A file, a DataFrame, or a list of strings, dicts or `Entity` objects. Those
+            that have not been parsed yet are parsed first.
+        index: The file that `build_index` made.
+        years: Link only references of these years: `"1980-2010"`, `(1980, 2010)` or a range.
+        text_field: The column or dotted path that holds the reference, if it is not `text`.
+        id_field: The column or dotted path that names the citing patent, if it is not `doc`.
+        encoding: The file's encoding, if it is not UTF-8 or UTF-16.
+        jobs: How many processes share a large input. By default, one for each core, up to 8.
+        lazy: Whether to make the rows only as they are read or saved, in constant memory.
+
+    Example:
+        linked = link(["Zuker, Nucleic Acids Res. 31:3406 (2003)"], "publications.duckdb")
+        linked[0]["status"], linked[0]["match"]
+    """
+    require_extra("link", "linking", "duckdb", "rapidfuzz")
+    from ensemble.references.linking import link_rows
+
+    path = _path(index, "index")
+    rows = read_rows(references, InputOptions(text_field, id_field, encoding))
+    jobs = min(_jobs(None), _MOST_LINKING_JOBS) if jobs is None else _jobs(jobs)
+    linked = link_rows(rows, path, span_of_years(years), jobs, again=text_field is not None)
+    return References(linked, [*files_among(references), path], lazy)
+
+
+def summarise(linked: AnyPath | Iterable[Any] | Mapping[str, Any]) -> Summary:
+    """Counts which patent cites which publication, in its text and on its front page.
+
+    Args:
+        linked: What `link` returned, its rows, or a file of them. To compare several, give a
+            list of files, or a dict of any of these by name.
+
+    Example:
+        summary = summarise(link("references.jsonl", "publications.duckdb"))
+        summary.save("citations.csv")
+    """
+    from ensemble.combiners.aligning import name_files
+
+    named: Mapping[str, Any] = {"linked": linked}
+    if isinstance(linked, Mapping):
+        named = linked
+    elif isinstance(linked, str | os.PathLike):
+        named = name_files([Path(linked)])
+    elif isinstance(linked, list | tuple) and linked and not isinstance(linked[0], Mapping):
+        named = name_files([_path(file, "linked") for file in linked])
+    return Summary(
+        {name: Citations.of(read_rows(rows, linked=True)) for name, rows in named.items()},
+        [file for rows in named.values() for file in files_among(rows)],
+    )
+
+
+def _path(value: object, parameter: str) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise EnsembleError(f"`{parameter}`: expected a path, found {type(value).__name__}")
+    return Path(value).expanduser()
+
+
+def _jobs(jobs: int | None) -> int:
+    if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
+        raise EnsembleError(f"`jobs`: expected a whole number from 1 up, found {jobs!r}")
+    return machine.workers(jobs or machine.threads())
+
+
+def span_of_years(years: Years | None) -> range | None:
+    if years is None or (isinstance(years, range) and years and years.step == 1):
+        return years
+    text = "-".join(map(str, years)) if isinstance(years, tuple | list) else str(years)
+    found = re.fullmatch(r"(\d{4})(?: ?[-–] ?(\d{4}))?", text)
+    if found and (span := range(int(found[1]), int(found[2] or found[1]) + 1)):
+        return span
+    raise EnsembleError(f"`years`: {text!r} is not a span of years such as 1980-2010")

@@ -1,0 +1,155 @@
+"""What parsing, indexing and linking return."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+from ensemble.core.errors import EnsembleError, counted
+from ensemble.core.results import Result, Table
+from ensemble.formats.writing import write_text
+from ensemble.references.rows import Row, cited_in
+from ensemble.references.writing import json_lines
+from ensemble.storage.files import refuse_to_overwrite
+
+_ROWS_SHOWN, _CHARACTERS_SHOWN, _NAMES_SHOWN = 10, 60, 3
+
+
+@dataclass(frozen=True)
+class ParsedReference(Result):
+    """The fields of one reference. Each is None where the text does not give it."""
+
+    text: str
+    authors: tuple[str, ...] | None
+    """Surnames."""
+    year: int | None
+    journal: str | None
+    volume: str | None
+    issue: str | None
+    first_page: str | None
+    last_page: str | None
+    doi: str | None
+    title: str | None
+    kind: str
+    """`publication`, `patent` or `other`."""
+    also_cites: tuple["ParsedReference", ...] = ()
+    """The references after the first, where the text holds several."""
+
+    @classmethod
+    def of(cls, row: Row) -> Self:
+        own = (row[field.name] for field in fields(cls)[:-1])
+        return cls(*own, also_cites=tuple(map(cls.of, row.get("also_cites", ()))))  # type: ignore[misc]
+
+    def to_json(self) -> dict[str, Any]:
+        row = vars(self) | {"authors": self.authors and list(self.authors)}
+        others = [other.to_json() for other in row.pop("also_cites")]
+        return row | {"also_cites": others} if others else row
+
+    def blocks(self) -> Iterator[Table]:
+        cited = cited_in(self.to_json())
+        rows = [
+            [field.name, *(_shown(each[field.name]) for each in cited)]
+            for field in fields(self)[1:-1]
+        ]
+        yield Table([""] * (len(cited) + 1), rows, left=range(len(cited) + 1))
+
+
+class References(Result):
+    """Parsed or linked references: a dict for each row of the input, in its order.
+
+    Index it, loop over it, or hand it to `pandas.DataFrame`. If it is lazy, a loop or `save` uses
+    the rows up as they are made, and anything else first makes them all.
+    """
+
+    def __init__(self, rows: Iterable[Row], inputs: Sequence[Path] = (), lazy: bool = False):
+        self._rows: Iterator[Row] | list[Row] | None = iter(rows) if lazy else list(rows)
+        self.inputs = inputs
+        """The files that the rows came from, which `save` will not overwrite."""
+
+    def __iter__(self) -> Iterator[Row]:
+        if (rows := self._rows) is None:
+            raise EnsembleError("these rows have been used up", "To keep them, leave out `lazy`.")
+        self._rows = rows if isinstance(rows, list) else None
+        return iter(rows)
+
+    def __len__(self) -> int:
+        if not isinstance(self._rows, list):
+            raise TypeError("lazy rows have no length")  # Which `list` asks for, and does without.
+        return len(self._rows)
+
+    def __getitem__(self, number: int) -> Row:
+        return self._held()[number]
+
+    def __repr__(self) -> str:
+        size = counted(len(self), "row") if isinstance(self._rows, list) else "lazy"
+        return f"<References: {size}>"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the rows as JSON Lines, gzipped if the name ends in `.gz`."""
+        refuse_to_overwrite(Path(path), self.inputs)
+        write_text(Path(path), self.json_lines())
+
+    def json_lines(self) -> Iterator[str]:
+        """Yields the lines that `save` writes."""
+        return json_lines(self)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"rows": self._held()}
+
+    def blocks(self) -> Iterator[Table | str]:
+        rows = self._held()
+        is_linked = bool(rows) and "status" in rows[0]
+        outcome = ["status", "match"] if is_linked else ["kind"]
+        header = ["text", "authors", "year", "journal", "volume", "first_page", *outcome]
+        shown = [[_shown(row.get(name)) for name in header] for row in rows[:_ROWS_SHOWN]]
+        yield Table(header, shown, left=range(len(header)))
+        counts = Counter(each.get(outcome[0]) for row in rows for each in cited_in(row))
+        parts = "".join(f", {count:,} {name}" for name, count in counts.most_common() if name)
+        yield counted(len(rows), "row") + parts.replace(",", ":", 1)
+
+    def _held(self) -> list[Row]:
+        if not isinstance(self._rows, list):
+            self._rows = list(iter(self))
+        return self._rows
+
+
+@dataclass(frozen=True)
+class IndexContents(Result):
+    """What an index holds, and what one call of `build_index` did to it."""
+
+    added: int
+    records: int
+    works: int
+    """Records of one work from several sources count once."""
+    journal_abbreviations: int
+    deleted: int
+    """Records that their publisher has withdrawn."""
+    files_skipped: int
+    """Those that the index already had."""
+    passed_over: tuple[str, ...]
+    """Files that come with a download and hold no works, such as checksums."""
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"passed_over": list(self.passed_over)}
+
+    def blocks(self) -> Iterator[Table | str]:
+        header = ["added", "records", "works", "journal abbreviations"]
+        yield Table(
+            header, [[self.added, self.records, self.works, self.journal_abbreviations]], ()
+        )
+        if self.deleted:
+            yield f"Deleted {counted(self.deleted, 'withdrawn record')}."
+        if self.files_skipped:
+            yield f"Skipped {counted(self.files_skipped, 'file')} that the index already had."
+        if names := [Path(name).name for name in self.passed_over]:
+            shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
+            yield f"Passed over {counted(len(names), 'file')} with no works: {shown!r}"
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list | tuple):
+        value = ", ".join(map(str, value))
+    text = "" if value is None else str(value)
+    return text if len(text) <= _CHARACTERS_SHOWN else text[: _CHARACTERS_SHOWN - 3] + "..."
