@@ -114,7 +114,7 @@ class Extractor:
             raise EnsembleError("`jobs` and `ray` are both given", "Give one or the other.")
         target: Any = output if hasattr(output, "write") else as_path("output", output)
         is_file = isinstance(target, Path)
-        fields = DocumentOptions(encoding, text_field or "text", id_field)
+        fields = DocumentOptions(encoding, text_field, id_field)
         sources = Sources.named(
             as_paths("inputs", inputs), fields, working_files(target) if is_file else ()
         )

@@ -53,7 +53,7 @@ def train_lm(
 
     folder, fields = (
         as_path("output", output),
-        DocumentOptions(encoding, text_field or "text", id_field),
+        DocumentOptions(encoding, text_field, id_field),
     )
     sources = Sources.named(as_paths("texts", texts), fields, apart_from=[folder])
     given = (hidden_size, sequence_length, batch_size)

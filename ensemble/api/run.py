@@ -151,7 +151,7 @@ class Run(Result):
             )
         run, fields = (
             self._trained().without_students(),
-            DocumentOptions(options.get("encoding"), text_field or "text"),
+            DocumentOptions(options.get("encoding"), text_field),
         )
         sources = Sources.named(as_paths("text", text), fields)
         corpus = Corpus.concatenate(list(sample_text(run.record.tokeniser, sources, words)))
@@ -256,7 +256,7 @@ class Run(Result):
         """
         config = self._trained().config
         student, splits = student_spec(config, name, like), read_splits(config)
-        fields = DocumentOptions(encoding, text_field or "text", id_field)
+        fields = DocumentOptions(encoding, text_field, id_field)
         sources = Sources.named(as_paths("texts", texts), fields)
         with RunFolder(self.path).locked(), machine.using_device(device):
             run = self._trained()

@@ -37,6 +37,7 @@ class DataTable(ReadTable):
     dev: Sources = ()
     test: Sources = ()
     label_bare_citations: bool = False
+    split_references: bool = False
 
 
 class _ConfigFile(Table):
