@@ -11,7 +11,7 @@ from ensemble.api.inputs import HoldsRun, as_names, as_path, as_paths, require_c
 from ensemble.core import machine
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, IncompleteError, require_extra
+from ensemble.core.errors import EnsembleError, IncompleteError, require_extra, warn
 from ensemble.core.public import FilePath, public, wrong_argument
 from ensemble.extraction.documents import DocumentOptions, RawDocument
 from ensemble.extraction.entities import Entity, find_entities
@@ -132,6 +132,8 @@ class Extractor:
                 cascade = build_cascade(self._run, replace(self._options, on_gpus=on_gpus))
             job = ExtractionJob(Task(cascade, self._tokeniser, front_page), sources, jobs, ray)
             counts = job.into_file(target) if is_file else job.into(target.write)
+        if front_page and not sources.patents:
+            warn("`front_page` added nothing, as no input is a patent's page, XML or APS file")
         return finished(sources, counts)
 
 
