@@ -1,7 +1,6 @@
 """A combiner as a readable JSON file."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,33 +44,3 @@ def read_combiner(path: Path) -> Combiner:
             "Install the package that has that method.",
         ) from None
     return validated(path, method, fields | {"path": path}, _REMEDY)
-
-
-@dataclass(frozen=True)
-class SavedCombiner:
-    combiner: Combiner
-    chosen_from: dict[str, str] = field(default_factory=dict)
-
-    def warn_if_outdated(self, fingerprints: Mapping[str, str], path: Path) -> None:
-        self.combiner.warn_if_outdated(fingerprints)
-
-
-def save_combiner(saved: SavedCombiner, path: Path) -> None:
-    replace(saved.combiner, chosen_from=saved.chosen_from).save(path)
-
-
-def load_combiner(path: Path) -> SavedCombiner:
-    combiner = Combiner.load(path)
-    return SavedCombiner(combiner, combiner.chosen_from)
-
-
-def combiner_for(
-    taggers: Sequence[str],
-    path: Path,
-    method: str | None = None,
-    fingerprints: Mapping[str, str] | None = None,
-) -> Combiner:
-    combiner = Combiner.load(path)
-    combiner.require_taggers(taggers, method)
-    combiner.warn_if_outdated(fingerprints or {})
-    return combiner
