@@ -1,4 +1,4 @@
-"""How often `refs parse` gets each field of a title-less journal reference right.
+"""How often `refs parse` gets each field of a journal reference right.
 
 Half of the references, chosen by a hash of how they begin, served to write the rules. The other
 half is held out.
@@ -7,10 +7,10 @@ half is held out.
 import re
 import zlib
 
-from common import json_rows, public_data, timed
+from common import json_rows, public_data
 
+from ensemble.references import ParsedReference, parse
 from ensemble.references.keys import fold
-from ensemble.references.parsing import parse_reference
 
 LABELS = {
     "year": "date",
@@ -58,25 +58,29 @@ def first_surname(authors):
     return fold("".join(kept))
 
 
-def title_less(held_out):
+def labelled(titled, held_out):
     rows = json_rows(public_data() / "references/fields.jsonl.gz")
     pairs = [(row["text"], first_spans(row)) for row in rows]
     return [
         (text, gold)
         for text, gold in pairs
-        if "journal" in gold and "title" not in gold and is_held_out(text) == held_out
+        if "journal" in gold and ("title" in gold) == titled and is_held_out(text) == held_out
     ]
 
 
 def show(name, pairs):
-    parsed, seconds = timed(lambda: [parse_reference(text).citation for text, _ in pairs])
-    print(f"{name}: {len(pairs)} references, {len(pairs) / seconds:,.0f} a second")
+    parsed = list(map(ParsedReference.of, parse([text for text, _ in pairs])))
+    cells = [name, f"{len(pairs):,}"]
     for field, label in LABELS.items():
         scored = zip(parsed, pairs, strict=True)
         right = [is_right(field, found, gold) for found, (_, gold) in scored if label in gold]
-        print(f"  {field}: {sum(right) / len(right):.1%} of {len(right)}")
+        cells.append(f"{100 * sum(right) / len(right):.1f}")
+    print("|", " | ".join(cells), "|")
 
 
 if __name__ == "__main__":
-    show("used to write the rules", title_less(held_out=False))
-    show("held out", title_less(held_out=True))
+    print("| Percent right | References |", " | ".join(map(str.capitalize, LABELS)), "|")
+    print("|---|" + "--:|" * (len(LABELS) + 1))
+    for titled, kind in ((False, "No title"), (True, "Titled")):
+        show(f"{kind}, used to write the rules", labelled(titled, held_out=False))
+        show(f"**{kind}, held out**", labelled(titled, held_out=True))

@@ -31,7 +31,7 @@ _PATENT = re.compile(
 _DATABASE = re.compile(r"(?i)\b(?:accession n|genbank|uniprot|swiss-?prot\b)")
 _HAS_PARTS = re.compile(r"(?i)(?:perkin|faraday) trans\w*\.?\Z")
 # Proceedings of Science names each volume after its meeting, as in `PoS LATTICE 2014`.
-_MEETING = re.compile(r"PoS\W*([A-Z][\w-]+)")
+_MEETING = re.compile(r"P[oO]S\W*([A-Z][\w-]+)\)?")
 SAME_AS_BEFORE = re.compile(
     r"(?i)\W*(?:see\W+(?:also\W+)?)?(?:id|idem|ibid|ibidem)\b"
     r"(?:\W*(?:at|pp?|pages?)\b[-–\d\s.,]*+)?\W*"
@@ -43,6 +43,7 @@ _WEB_OF_SCIENCE = re.compile(
     (?:,\ ?(?:DOI|ARTN|UNSP|PII).*)?\W*""",
     re.VERBOSE,
 )
+_ARTICLE_NUMBER = re.compile(r"[A-Za-z]\d{5,}")
 _SERIES = re.compile(r"([A-Z])(\d+)")
 
 
@@ -101,11 +102,14 @@ def _fields(text: str, doi: str | None) -> Citation:
     volume = numbers.volume
     if journal and volume in ("1", "2") and _HAS_PARTS.search(journal):
         journal, volume = f"{journal} {volume}", None
+    pages = numbers.pages
+    if volume and not pages and _ARTICLE_NUMBER.fullmatch(volume):
+        volume, pages = None, volume
     if journal and volume and (series := _SERIES.fullmatch(volume)):
         journal, volume = f"{journal} {series[1]}", series[2]
-    if journal and volume and (meeting := _MEETING.fullmatch(journal)):
-        journal, volume = "PoS", meeting[1] + volume
-    first_page, last_page = split_pages(numbers.pages)
+    if journal and (meeting := _MEETING.fullmatch(journal)):
+        journal, volume = "PoS", meeting[1] + (volume or "")
+    first_page, last_page = split_pages(pages)
     return Citation(
         authors or None, numbers.year, journal, volume, numbers.issue, first_page, last_page, doi,
         title,

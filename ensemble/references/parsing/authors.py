@@ -18,21 +18,25 @@ _WORD = rf"(?:[dl]'|[ae]l-)?{_CAPITAL}'?{_LETTER}+(?:(?: ?- ?|'){_LETTER}+)*"
 _SURNAME = rf"(?:{PARTICLE} )*{_WORD}(?: (?:(?:{PARTICLE}|[yieI]) )*{_WORD}){{0,2}}?"
 _DOTTED = rf"(?:{_CAPITAL}|Yu|Ya|Th|Ch|Ph|Zh)(?:\.? ?- ?{_LETTER})?\.(?: ?[a-z]\.)?"
 _BARE = rf"{_CAPITAL}(?:-?{_CAPITAL}){{0,2}}\b(?!['-])"
-_JUNIOR = r"(?:,? (?:[JS]r\b\.?|II+\b|[23][nr]d\b))?"
-_AND = r"(?:and\b|and(?=[A-Z])|&|et(?! ?\.? ?al)\b|et(?=[A-Z])|und\b)"
+_JUNIOR = r"(?:(?:,? |(?<=\. ))(?:[JS]r\b\.?|II+\b|[23][nr]d\b))?"
+_AND = r"(?:and\b|And(?= [A-Z])|and(?=[A-Z])|&|et(?! ?\.? ?al)\b|et(?=[A-Z])|und\b)"
 _ET_AL = r"\bat al\b\.?|et\.? ?al+(?:ia)?\b\.?|and (?:others|co-?workers|colleagues)|et coll\b\.?"
 _JOURNAL_WORD = "|".join(sorted(word.title() for word in JOURNAL_WORDS if len(word) > 2))
-_ENDS = rf"""(?=[,;:.]| ?["(\[]| ?{_AND}| ?(?:{_ET_AL})| {YEAR}| in | (?:{_JOURNAL_WORD})\b|\Z)"""
+# Text from a PDF loses spaces, but `Holland Brain Res.` holds no `and`.
+_ENDS = rf"""(?=[,;:.]| ?["(\[&]| {_AND}|{_AND} ?[A-Z]\.| ?(?:{_ET_AL})| {YEAR}| in |\Z"""
+_ENDS += rf"| (?:{_JOURNAL_WORD})\b)"
 
 _INITIALS_FIRST = re.compile(
     rf"(?:{_DOTTED} ?|{_CAPITAL} ){{1,4}}(?P<surname>{_SURNAME}){_JUNIOR}{_ENDS}"
 )
+_LAST_BEFORE_JOURNAL = re.compile(rf"(?:{_DOTTED} ?){{1,3}}(?P<surname>{_WORD})(?= [A-Z])")
 _SURNAME_FIRST = re.compile(
     rf"(?P<surname>{_SURNAME}){_JUNIOR}(?:, ?| )"
     rf"(?P<initials>(?:{_DOTTED} ?){{1,4}}(?:{_CAPITAL}(?=[,;]))?|{_BARE}(?: {_CAPITAL}\b){{0,3}})"
     rf"(?: ?{PARTICLE}(?=[,;.]))?{_JUNIOR}"
 )
-_GIVEN_NAMES = rf"{_WORD}(?: ?{_DOTTED}){{0,2}}"
+_GIVEN_NAMES = rf"{_WORD}(?: ?{_DOTTED}| [A-IK-Z](?= [A-Z][a-z]+[.,])){{0,2}}"
+_GIVEN_NAME_LAST = re.compile(r"(?P<surname>[A-Z]{2,}) [A-Z][a-z]+(?:-[A-Za-z][a-z]+)?(?=[,.])")
 _WRITTEN_OUT = re.compile(rf"(?P<name>(?:{_GIVEN_NAMES} )?{_SURNAME}){_JUNIOR}{_ENDS}")
 _INVERTED = re.compile(
     rf"(?P<surname>{_SURNAME}), {_GIVEN_NAMES}(?=,? ?(?:{_ET_AL})|;|,? {_AND}|[.,]? ?[\"(])"
@@ -46,6 +50,19 @@ _SEPARATOR = re.compile(rf" ?[,;]? ?(?P<last>{_AND} ?)| ?[,;] ?")
 _CLOSE = re.compile(rf"[,;. ]*(?:(?P<others>{_ET_AL})[,. ]*)?(?:\(?[Ee]d(?:itor)?s?[.)]+)?")
 _BEFORE_ET_AL = re.compile(rf"([^\d\"]{{2,60}}?)[,; ]*\b(?:{_ET_AL})")
 _NEVER_AFTER_J = r"Proc|Acta|Ann|Nat\b|Adv|Arch|Bull|Curr|Angew|Int\. J|Eur\. J|Am\. J"
+_OFTEN_AFTER_J = (
+    r"(?:High Energy|Mass Spec|Solid State|Low Temp|Fluid Mech|Sound Vib|Power Sources|Pure Appl"
+    r"|Cell (?:Bio|Sci|Phys)|Food (?:Sci|Eng|Prot)|Number Th|Alloys|Colloid|Differential|Fluorine"
+    r"|Lipid|Plasma|Raman)"
+)
+_NAMED_FOR_A_PLACE = (
+    r"(?:Afr|African|American|Asian|Aust|Braz|British|Can|Canadian|Chin|Chinese|Egypt|European"
+    r"|Indian|Intl|Iran|Isr|Ital|Japanese|Korean|New|Pak|Pol|Russ|Scand|Turk|World|AIAA|AIChE|ASME|SIAM)"
+)
+_OPENS_WITH_J = re.compile(
+    rf"(?:J\.? ?{_OFTEN_AFTER_J}|{_NAMED_FOR_A_PLACE}\.? J\b|J [^.,;]+\Z)[^,;]*\W*\Z"
+)
+_PLACE_ASIDE = re.compile(r" ?\([^()\d]+\)\W*\Z")
 _CLOSES_NAMES = re.compile(rf"""[,;]|:(?! Part)| ?["(\[]|\.? ?(?:{_ET_AL})| {YEAR}|\Z""")
 _SURNAME_AND_JOURNAL = re.compile(
     rf"{_SURNAME}, (?:J [A-Z][a-z]|J\. ?(?!{_NEVER_AFTER_J})[A-Z][a-z]+\.)"
@@ -54,11 +71,24 @@ _OPEN_JOURNAL = re.compile(
     rf"\AJ\. [A-Z][a-z]+\.|(?<!and )(?<!& )J\. ?[A-Z][a-z]+"
     rf"(?:\. ?(?!J\b|{_NEVER_AFTER_J})\w+\.|(?: [A-Z][a-z]+)* (?:{_JOURNAL_WORD})\b)"
 )
-_TEAM = re.compile(r"\([^\d()]+\)|[: ]*[\w-]+ Collab(?:oration)?\b")
-_GROUP = re.compile(
-    r"[\w -]{2,40}?(?:Collab(?:oration\b|\.)|(?:Consortium|Group|Committee|Organization)\b)"
+# As in `Chothia and Lesk J. Mol. Biol.`, where no mark ends the names.
+_NAMES_RUN_ON = re.compile(
+    rf"""(?!{_NAMED_FOR_A_PLACE}\b)([A-Z][a-z]+)(?:\ (?:and|&)\ ([A-Z][a-z]+))?
+    \ (?=J\.\ ?(?!{_NEVER_AFTER_J})[A-Z]\w+\.|Proc\.?\ Nat|Nat(?:ure|\.?\ [A-Z])|PNAS
+    |(?:Int|Eur|Am)\.?\ J\b|Nucleic|EMBO|FEBS
+    |(?(2)(?:Cell|Gene|Genomics|Science|Biochemistry|[A-Z]{{4,}})\W*\Z|(?!)))
+    [^,;]{{3,40}}\W*\Z""",
+    re.VERBOSE,
 )
-_J_OF_JOURNAL = re.compile(rf"(?<=\. )J\. ?(?!{_NEVER_AFTER_J})\w+\.")
+_TEAM = re.compile(r"\([^\d()]+\)|[: ]*[\w-]+ [Cc]ollab(?:oration)?\b")
+_GROUP = re.compile(
+    r"[\w -]{2,40}?(?:[Cc]ollab(?:oration\b|\.)|(?:Consortium|Group|Committee|Organization)\b)"
+)
+_J_OF_JOURNAL = re.compile(rf"(?<=\. )J\. ?(?:{_OFTEN_AFTER_J}|(?!{_NEVER_AFTER_J})\w+\.)")
+_INITIAL_OF_JOURNAL = re.compile(
+    r"(?<=\. )(?:C\. ?R\. ?(?:Acad|Chim|Phys|Math|Biol|Hebd)"
+    r"|Z\. ?(?:Phys(?!\w|\. ?(?:Re|Lett))|Natur|[Aa]norg|Krist))"
+)
 
 
 def take_authors(text: str, needs_journal: bool) -> tuple[tuple[str, ...], str]:
@@ -69,7 +99,11 @@ def take_authors(text: str, needs_journal: bool) -> tuple[tuple[str, ...], str]:
         return (people, after) if people and "et al" in rest else ((group[0],), rest)
     if " and " in text and (pairs := _ALL_INVERTED.match(text)) and not has_journal_word(pairs[0]):
         return tuple(pairs[0].replace(" and ", " ").split(", ")[::2]), text[pairs.end() :]
-    for form in (_INITIALS_FIRST, _SURNAME_FIRST, _INVERTED, _WRITTEN_OUT):
+    if needs_journal and (run_on := _NAMES_RUN_ON.match(text)):
+        names = tuple(filter(None, run_on.groups()))
+        if not has_journal_word(" ".join(names)):
+            return names, text[run_on.end(len(names)) :]
+    for form in (_INITIALS_FIRST, _SURNAME_FIRST, _INVERTED, _GIVEN_NAME_LAST, _WRITTEN_OUT):
         surnames, end = _take_list(text, form, needs_journal)
         if surnames:
             break
@@ -95,6 +129,8 @@ def _take_list(text: str, form: re.Pattern[str], needs_journal: bool) -> tuple[l
         forms = [form, _INITIALS_FIRST, _SURNAME_FIRST]
         if is_last or form is _INVERTED:
             forms.append(_WRITTEN_OUT)
+        if is_last and form is _INITIALS_FIRST:
+            forms[1:1] = [_LAST_BEFORE_JOURNAL]
     while needs_journal and bounds and _only_opens_a_journal(text, form, *bounds[-1]):
         del surnames[-1], bounds[-1]
     return surnames, bounds[-1][1] if bounds else 0
@@ -102,7 +138,11 @@ def _take_list(text: str, form: re.Pattern[str], needs_journal: bool) -> tuple[l
 
 def _only_opens_a_journal(text: str, form: re.Pattern[str], start: int, end: int) -> bool:
     """`Brain Research`, `Atmos. Chem.` and `J. Pestic. Sci.` begin like names, but never close."""
+    if _OPENS_WITH_J.match(text, start):
+        return True
     if form is _WRITTEN_OUT:
+        if _PLACE_ASIDE.match(text, end):
+            return True
         if start and _SURNAME_AND_JOURNAL.match(text):
             return True
         is_whole = " " in text[start:end] or text[:start].endswith(("and ", "& "))
@@ -126,8 +166,10 @@ def _name_at(
             last_initial = text.rfind("J.", found.start("initials") + 1, end)
             if last_initial >= end - 3 and _J_OF_JOURNAL.match(text, last_initial):
                 end = last_initial
+            elif initial := _INITIAL_OF_JOURNAL.search(text, found.start("initials") + 1, end + 6):
+                end = min(end, initial.start())
         name = found["name" if form is _WRITTEN_OUT else "surname"]
-        if form is _INITIALS_FIRST and " " in name and text.startswith(". ", end):
+        if form is _INITIALS_FIRST and " " in name and text.startswith(".", end):
             shorter, last = name.rsplit(" ", 1)
             if is_abbreviation(last):  # As in `L. Volkova Yad. Fiz.`
                 name, end = shorter, found.start("surname") + len(shorter)

@@ -30,7 +30,7 @@ _AFTERTHOUGHT = re.compile(
 )
 _LEAD_IN = re.compile(
     r"""(?:\[\w{1,8}\]|\(\S{1,2}\)|\d{1,3}[.)](?=\ ?[A-Z])|[-(\[\ ,;:.*•]
-    |(?i:see|also|citation:|cf\.|e\.\ ?g\.|for\ example|reviewed\ in)(?=[ ,]))+""",
+    |(?i:see|also|citation:|cf\.|e\.\ ?g\.|for\ example|reviewed\ in|and)(?=[ ,]))+""",
     re.VERBOSE,
 )
 _DOI = re.compile(
@@ -67,6 +67,8 @@ def clean(text: str) -> str:
     if not text.isascii():
         for cue, suffixed in _EAST_ASIAN_CUES.items():
             text = suffixed.sub(rf" {cue} \1", text)
+    if "MoI" in text:  # As OCR reads `Mol`.
+        text = re.sub(r"\bMoI\b", "Mol", text)
     lead_in = _LEAD_IN.match(text)
     return text[lead_in.end() :] if lead_in else text
 

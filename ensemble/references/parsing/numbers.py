@@ -15,21 +15,22 @@ MONTH = (
 YEAR = r"(?:1[6-9]\d\d|20[0-4]\d)"
 
 _CUES = {
-    "volume": r"vol(?:ume|s)?|v|(?-i:t)|bd|band|tomo?e?|jg|jahrg(?:ang)?",
+    "volume": r"vol(?:ume|s)?|vo[i1]|v|(?-i:t)|bd|band|tomo?e?|jg|jahr(?:g|gang)?",
     "issue": r"nos?|nr|n°|number|num|issue|iss|heft|fasc|núm|n",
     "pages": r"pp|pages?|p[aá]gs?|pgs?|p|(?-i:S)(?=\.)|seiten?"
     r"|artn|article(?: no| id| number)?|art(?:\. no|(?=\.))",
     "part": r"suppl(?:ement)?|supp|pt|part|chap(?:ter)?|ch|sect(?:ion)?|abstract|abstr|fig",
 }
 _CUE = "|".join(f"(?P<{role}>{words})" for role, words in _CUES.items())
-_CUE_AT_END = re.compile(rf"\b(?:{_CUE})(?:[.: ]*|(?<=vol),|(?<=no),)\Z", re.IGNORECASE)
+_CUE_AT_END = re.compile(rf"\b(?:{_CUE})(?:[.: ]*|(?<=vol),|(?<=no),|(?<=band),)\Z", re.IGNORECASE)
 # A capital alone is an initial or a series, as in `Phys. Rev. P`, but not in `Nature, V. 25`.
 _INITIAL_AT_END = re.compile(r"(?:\b[NPS]|(?<!, )\bV)[.: ]*\Z")
 _MONTHS_AT_END = re.compile(rf"(?:\b{MONTH}[-./, (]*)+\Z", re.IGNORECASE)
 _FILLER = re.compile(rf"(?:[^\w&]|\b(?:{MONTH}|{_CUE}|[a-z])\b)*", re.IGNORECASE)
 _NUMBER = re.compile(
-    r"""(?: \b(?:[A-Z]{1,2}|[a-oq-z]|(?<=\()RR-)(?=\d) | \b | (?<=[a-z][a-z]) | (?<=\bp) | (?<=[a-z][A-Z])
-    | (?<=[A-Z]{4}) | (?<=USA) | (?<=\bN[o°]) )
+    r"""(?: \b(?:[A-Z]{1,2}|[a-oq-z]|(?<=\()RR-)(?=\d) | \b | (?<=[a-z][a-z]) | (?<=\bp)
+    | (?<=[a-z][A-Z]) | (?<=[A-Z]{4}) | (?<=USA) | (?<=\bN[o°]) | (?<=\bPt)
+    | (?<=[\u3040-\ud7af]) )
     \d+(?:[A-Z]{1,2}\d+|[A-Za-z])?  (?:-[A-Za-z]{0,2}\d+[A-Za-z]?)*  (?:/\d\d?)?
     (?:(?!\w)|(?=no\b|pp\b|Issue))""",
     re.VERBOSE,
@@ -38,6 +39,10 @@ _DAY = re.compile(
     rf"""\b{MONTH}\.?\ ?(\d\d?(?:-\d\d?)?(?:st|nd|rd|th)?)(?=;|\)|,?\ ?{YEAR}\b)
     | (?:,\ |\()(\d\d?)\ {MONTH}\.?,?\ {YEAR}""",
     re.VERBOSE,
+)
+# In `Serie 3, 316: 1194`, the first number is part of the journal's name.
+_SERIES = re.compile(
+    r"(?i)\b(?:s[ée]r(?:ies?)?|section)\.? ?(\d\d?)(?=\)?,? \d+(?: ?\(\d\d?\))? ?[,:] ?\d)"
 )
 _IS_YEAR = re.compile(rf"{YEAR}[a-z]?").fullmatch
 
@@ -65,7 +70,7 @@ class Numbers(NamedTuple):
 
 
 def find_numbers(text: str) -> Numbers:
-    runs = _runs(_DAY.sub(_without_day, text))
+    runs = _runs(_SERIES.sub(_blanked, _DAY.sub(_blanked, text)))
     if not runs:
         return Numbers(len(text), len(text))
     run = max(runs, key=_weight)
@@ -89,9 +94,10 @@ def _is_aside(number: _Number) -> bool:
     return number.is_bracketed or number.cue == "issue"
 
 
-def _without_day(date: re.Match[str]) -> str:
-    start, end = (position - date.start() for position in date.span(date.lastindex or 0))
-    return date[0][:start] + " " * (end - start) + date[0][end:]
+def _blanked(found: re.Match[str]) -> str:
+    """Returns the match with spaces for its last group, so that no position changes."""
+    start, end = (position - found.start() for position in found.span(found.lastindex or 0))
+    return found[0][:start] + " " * (end - start) + found[0][end:]
 
 
 def _runs(text: str) -> list[list[_Number]]:

@@ -10,6 +10,7 @@ from ensemble.references.parsing.words import (
     JOURNAL_WORDS,
     LINKING_WORDS,
     OPENING_WORDS,
+    has_journal_word,
     is_abbreviation,
     is_whole_word,
     words_in,
@@ -25,9 +26,11 @@ _QUOTED = re.compile(r""""(.{8,})"|(?:^|(?<= ))'(.{8,})'(?!\w)""")
 # What follows the last of these is the journal, and at most the end of a title.
 _SURE_BREAK = re.compile(
     rf""".*(?: [.,]\ ?(?=[Ii]n\ ?:) | \[J\]\.? | [.,?]["'] | (?<![-\d]){YEAR}[a-z]?\)?\ ?(?=[A-Z])
-    | \((?:in\ )?(?:Russian|Chinese|Japanese|French|German)\) )(?=.*[^\W\d]{{2}})""",
+    | \((?:(?:in\ )?(?:Russian|Chinese|Japanese|French|German)|Translated\ from\ \w+)\) )
+    (?=.*[^\W\d]{{2}})""",
     re.VERBOSE,
 )
+_BEFORE_IN = re.compile(r".*\. ?(?=In ?:)")
 _PART = re.compile(r"(?:\([^()]*\)\W*\Z|[^.,;?!。])+[.,;?!。]*(?: [.,;?!])*")
 _CLOSING_ASIDE = re.compile(r"\([^()]*\)\W*\Z")
 _PIECE = re.compile(r"\S+")
@@ -37,16 +40,22 @@ _FORTHCOMING = re.compile(
 )
 _NO_PART_OF_A_NAME = re.compile(
     r"\A(?:[Ii]n\b(?! [Vv]i(?:vo|tro)| Silico):?|[Tt]ranslated ?from|(?:ELSEVIER|Elsevier) ) ?"
+    r"|\A\d+[):]? (?=[A-Z])|\A.*(?:\band ?(?:[A-Z]\.[- ]?)+[A-Z][\w-]+,|\bet al\b\W*)(?=.*\w\w)"
     rf"|{_FORTHCOMING.pattern}"
     r"|\A(?i:submitted|to appear|to be published) (?:in|to) "
-    rf"|(?:, ?| ?\(){MONTH}\b(?:[-./ \d]|{MONTH})*\)?\Z"
+    rf"|(?:, ?| ?\()(?:\d\d? )?{MONTH}\b(?:[-./ \d]|{MONTH})*\)?\Z"
     r"|[ ,]+(?:pp|[Vv]ol|[Tt]ome|Band|suppl|doi|xxx\b.*)\Z"
     r"|, ?(?:Bd|Anno|Fasc|[Vv]ol|[Tt]ome?)\.? ?[IVXLC]+\b.*"
 )
 _IS_SECTION = re.compile(
-    r"(?i) ?(?:(?:part|ser(?:ies?|iya)?|sect(?:ion)?|reihe|abt)\b|[a-z](?::|\W*\Z))"
+    r"(?i) ?(?:(?:(?:new|hors|nouvelle) )?(?:part|s[eé]r(?:ies?|iya)?|sect(?:ion)?|reihe)\b"
+    r"|ab[th](?:h?eilung)?\b|suppl\w*\W*\Z|special issue|int\w*\.? ed|[a-z](?::|\W*\Z))"
 ).match
 _SMALL_WORDS = ABBREVIATIONS | {"its", "their", "im", "zu", "zum", "per", "pour", "sur", "dell"}
+_NAMES_A_PERIODICAL = re.compile(
+    r" ?(?:[A-Z][\w'-]+ ){1,2}(?i:journal|revue|revista|zeitschrift|archiv|bulletin|mitteilungen)\b"
+).match
+_FEWEST_WORDS_IN_A_TITLE = 5
 _IS_EAST_ASIAN = re.compile("[\u3040-\ud7af]").search
 
 
@@ -65,8 +74,10 @@ def _undated(text: str) -> str:
 def _split(text: str) -> tuple[str | None, str | None]:
     if quoted := _QUOTED.search(text):
         title, rest = quoted[1] or quoted[2], _without_asides(text[quoted.end() :])
+        rest = rest[found.end() :] if (found := _BEFORE_IN.match(rest)) else rest
         # The authors may follow the title, or its last words the closing quote.
         is_more = re.match(r"\s*(?![Ii]n\b)[a-z]|\W*[A-Z]\. ?\w+,.* and ", rest)
+        is_more = is_more or _IS_EAST_ASIAN(rest)
         return as_title(title), _as_journal(rest[_start_of_journal(rest) if is_more else 0 :])
     text = _without_asides(text)
     after = found.end() if (found := _SURE_BREAK.match(text)) else 0
@@ -117,7 +128,7 @@ def _end_of_prose(part: str) -> int:
     """Finds where a title in lower case runs, with no stop, into a name. It is 0 if none does."""
     pieces = list(_PIECE.finditer(part))
     plain = [n for n, piece in enumerate(pieces) if _is_plain(piece[0])]
-    if not plain or pieces[0][0].lower() in OPENING_WORDS:
+    if not plain or pieces[0][0].lower() in OPENING_WORDS or _NAMES_A_PERIODICAL(part):
         return 0
     ends_abbreviated = is_abbreviation(pieces[-1][0].rstrip("."))
     if len(plain) == 1 and not ends_abbreviated and not (len(pieces) > 3 and plain[0] > 1):
@@ -127,7 +138,11 @@ def _end_of_prose(part: str) -> int:
     names = [n for n in capitals if not re.search(r"\d|\)\Z|\A\(", pieces[n][0])]
     if not names:
         return 0
-    openers = [n for n in names[1:-1] if pieces[n][0] in ("Am", "Br", "Eur", "Int", "Proc", "Ann")]
+    if not (ends_abbreviated or has_journal_word(part[pieces[names[0]].start() :])):
+        is_governed = pieces[names[0] - 1][0] in LINKING_WORDS
+        if is_governed or names[0] < _FEWEST_WORDS_IN_A_TITLE:
+            return 0
+    openers = [n for n in names[:-1] if pieces[n][0] in ("Am", "Br", "Eur", "Int", "Proc", "Ann")]
     names = openers or names
     # In `resistance in Canada N Engl J Med`, the first capital is still the title's.
     is_governed = pieces[names[0] - 1][0] in LINKING_WORDS and len(names) > 1
@@ -162,13 +177,16 @@ def _continues(part: str, journal: str, before: str) -> bool:
         return True
     if len(named) == 1 and named[0].lower() in ABBREVIATIONS and not part.islower():
         return len(plain) <= 4 and not any(map(_is_plain, part.split()))  # No name is just `Chem.`
+    if _IS_SECTION(journal) and (part.endswith(",") or len(named) <= 3):
+        return True
     if part.endswith(","):
-        if _IS_SECTION(journal):
+        if named[0].islower() and len(plain) <= 3 and named[0] not in ("in", "to"):
             return True
         if named[0].lower() == "and":
             return not any(map(_is_plain, part.split()[1:])) or first in OPENING_WORDS
         if part.endswith(".,"):
-            return is_abbreviation(last) and (last != "J" or not opens_a_name)
+            is_cut_short = is_abbreviation(last) or (len(words) == 1 and not is_whole_word(last))
+            return is_cut_short and (len(last) > 1 or (last == "J" and not opens_a_name))
         if opens_a_name:
             return False
         if len(words) == 1 and last.lower() in ABBREVIATIONS:  # A comma for a dot.
@@ -194,14 +212,23 @@ def _continues(part: str, journal: str, before: str) -> bool:
         return False
     if "." not in journal.rstrip(". ") and any(map(is_abbreviation, named[:-1])):
         return False  # A name that is abbreviated without dots has none.
+    if _is_written_out(journal) and last.lower() not in JOURNAL_WORDS:
+        return False
     if last.islower():  # As in `Acta path. microbiol. scand.`
         is_among_abbreviations = first in JOURNAL_WORDS or (len(words) == 1 and follows_a_name)
-        return is_among_abbreviations and not is_whole_word(last)
+        return is_among_abbreviations and not is_whole_word(last) and len(plain) <= 4
     if last.isupper() and not journal.isupper():
         return len(words) == 1 and len(last) < 4
     if is_whole_word(last):
         return len(plain) <= 2 and (last.lower() in JOURNAL_WORDS or first in JOURNAL_WORDS)
     return len(plain) <= 2 or (len(plain) <= 4 and first in JOURNAL_WORDS) or first in OPENING_WORDS
+
+
+def _is_written_out(journal: str) -> bool:
+    """Tells whether a name has the small words that an abbreviated one drops."""
+    words = words_in(journal)
+    is_linked = any(word in ("of", "and", "und", "der", "for") for word in words[1:])
+    return is_linked and "." not in journal.rstrip(". ,") and not any(map(is_abbreviation, words))
 
 
 def _as_journal(text: str) -> str | None:

@@ -35,7 +35,13 @@ OPENING_WORDS = frozenset(
 
 # These tell a dot that abbreviates from one that ends a title. Many are also surnames.
 _MORE_ABBREVIATIONS = ABBREVIATIONS | frozenset(
-    """acoust agr akad anim ann atmos aust behav ber braz can cell chin class colloid compos ges
+    """acoust aerosp anat anorg antibiot astrol autom biomater biomech calcif carbohydr catal
+    cer ceram circ condens corros dent detect diagn differ electrochem energ equip esthet exper
+    fert funct gastroenterol geol geosci grav hortic hyg hypertens integr kristallogr lebensm
+    mamm mar membr metall miner mutat naturforsch numer obstet occup ophthalmol
+    orthop pediatr pestic photochem prev probab psychiatr rad reprod respir rheum roy semicond
+    spectrom steril sust thromb transp vac vasc vib zool
+    agr akad anim ann atmos aust behav ber braz can cell chin class colloid compos ges
     contemp cult deutsch dis discov dokl dyn econ educ electron embryol ent entomol epidemiol evol
     express fac geom gesch graph hist inf izv lab learn manag mar meas mem mon nano not oper part
     perspect philos plant process prod prof publ quant radiat rom russ scand sens sin stud supercond

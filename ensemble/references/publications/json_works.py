@@ -31,7 +31,7 @@ _OPENALEX = "https://openalex.org/"
 _OTHER_ENTITY = re.compile(rf"{_OPENALEX}(?!W\d)")
 _BIBLIO = ("volume", "issue", "first_page", "last_page")
 _SOURCE = "STRUCT(display_name VARCHAR)"
-_OPENALEX_COLUMNS = {
+OPENALEX_COLUMNS = {
     **dict.fromkeys(("id", "doi", "title", "display_name", "publication_year"), "VARCHAR"),
     "ids": "STRUCT(pmid VARCHAR)",
     "biblio": f"STRUCT({', '.join(f'{key} VARCHAR' for key in _BIBLIO)})",
@@ -45,7 +45,7 @@ _OPENALEX_QUERY = f"""
         [coalesce(nullif(a.author.display_name, ''), a.raw_author_name)
             for a in authorships[:{AUTHORS_KEPT}]], biblio.*
     FROM read_json(
-        ?, columns = {_OPENALEX_COLUMNS}, format = 'newline_delimited', hive_partitioning = false,
+        ?, columns = {OPENALEX_COLUMNS}, format = 'newline_delimited', hive_partitioning = false,
         maximum_object_size = {2**25}
     )"""
 _FEWEST_BYTES_FOR_DUCKDB = 2**16

@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 from typing import Any
 
@@ -6,7 +5,7 @@ import click
 
 from ensemble import references
 from ensemble.commands import options
-from ensemble.commands.console import emit, show
+from ensemble.commands.console import STDOUT, emit, show_result
 from ensemble.core.errors import EnsembleError
 
 _to_stdout = options.output("Write here, and not to stdout.")
@@ -141,12 +140,8 @@ def summary(files: tuple[Path, ...], output: Path | None, by: str, as_json: bool
     show_result(result, as_json)
 
 
-def show_result(result: Any, as_json: bool) -> None:
-    show(json.dumps(result.to_json(), indent=2) if as_json else str(result))
-
-
 def _deliver(rows: "references.References", output: Path | None) -> None:
-    if output is None or output == Path("-"):
+    if output is None or output == STDOUT:
         emit(rows.json_lines(), None)
     else:
         rows.save(output)
