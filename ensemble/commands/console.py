@@ -4,7 +4,7 @@ import io
 import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -114,11 +114,3 @@ class _Stdout:
 def _clear_progress() -> None:
     if isinstance(display := progress.listener(), ProgressDisplay):
         display.clear()
-
-
-def show_json(value: object) -> None:
-    show(json.dumps(value, indent=2))
-
-
-def show_table(header: Sequence[str], rows: Iterable[Any], left: Sequence[int] = (0,)) -> None:
-    show(str(Table(header, list(rows), left)))

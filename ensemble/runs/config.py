@@ -39,6 +39,10 @@ class DataTable(ReadTable):
     label_bare_citations: bool = False
     split_references: bool = False
 
+    def settings(self) -> dict[str, Any]:
+        """Returns all but where the data lies, which may change with no harm to a run."""
+        return self.model_dump(exclude=set(SPLITS))
+
 
 class _ConfigFile(Table):
     run: str | None = None

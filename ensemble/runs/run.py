@@ -13,7 +13,7 @@ from ensemble.combiners.registry import check_method, learner, make_combiner
 from ensemble.core.errors import EnsembleError, warn
 from ensemble.formats.reading import Reading
 from ensemble.formats.stored_labels import read_labels
-from ensemble.runs.config import Config, read_config
+from ensemble.runs.config import Config, DataTable, read_config
 from ensemble.runs.models import model_hash, read_manifest
 from ensemble.runs.run_folder import (
     FINAL_TEST,
@@ -65,7 +65,8 @@ class TrainedRun:
             same_data = hashes == {split: data.files for split, data in run.record.data.items()}
         except (EnsembleError, OSError):
             same_data = True  # A run does not need its training data to be at hand.
-        if not (same_data and same_taggers):
+        then = DataTable.model_validate(run.record.config.get("data", {}))
+        if not (same_data and same_taggers and then.settings() == config.data.settings()):
             warn(f"{path} or its data has changed since 'ensemble train-all' made {config.run}")
         return cls(run.folder, run.record, path)
 

@@ -50,9 +50,16 @@ def test_empty_sentences_do_not_change_a_score():
     assert ensemble.evaluate([[], *FLAIR], [[], *GOLD]).f1 == 0.8
 
 
-@pytest.mark.parametrize("tags", [["B-loc", "B-PER"], ["B", "O"], ["B-GPE", "B-PERSON"]])
-def test_types_that_the_gold_spells_otherwise_are_warned_of(tags):
-    with pytest.warns(ensemble.EnsembleWarning, match="label_map"):
+@pytest.mark.parametrize(
+    ("tags", "warning"),
+    [
+        (["B-loc", "B-PER"], "label_map"),
+        (["B-GPE", "B-PERSON"], "label_map"),
+        (["B", "O"], "types"),
+    ],
+)
+def test_types_that_the_gold_spells_otherwise_are_warned_of(tags, warning):
+    with pytest.warns(ensemble.EnsembleWarning, match=warning):
         ensemble.evaluate([tags], [["B-LOC", "B-PER"]])
 
 

@@ -132,7 +132,7 @@ def test_nothing_that_a_run_is_made_of_is_overwritten(project, cli, output):
 def test_a_runs_search_compares_methods_and_saves_the_winner(project, cli):
     found = as_json(cli, "search-combos")
     best = found["combinations"][0]
-    assert (found["evaluated"], len(found["methods"])) == (12, 5)
+    assert (found["evaluated"], len(found["methods"])) == (12, 6)
     assert found["methods"][best["method"]]["held_out_f1"] == max(
         method["held_out_f1"] for method in found["methods"].values()
     )
@@ -192,7 +192,8 @@ def test_predict_keeps_the_columns_and_adds_the_tag(project, cli):
     )
     cli("predict", "data/test.conll", "-o", "out.conll")
     f1 = as_json(cli, "project")["splits"]["test"]["f1"]
-    assert ensemble.evaluate("out.conll", "data/test.conll").f1 == f1
+    with pytest.warns(ensemble.EnsembleWarning, match="from column 3"):
+        assert ensemble.evaluate("out.conll", "out.conll").f1 == f1
 
 
 def test_the_wnut_vote(cli, wnut):

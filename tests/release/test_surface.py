@@ -5,6 +5,7 @@ What is added goes into that file, and so becomes a promise too.
 
 import dataclasses
 import inspect
+import itertools
 import json
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -14,6 +15,7 @@ import pytest
 from click.shell_completion import ShellComplete
 
 import ensemble
+from ensemble.api.inputs import ReadKeywords
 from ensemble.commands import main
 from ensemble.runs.config import _ConfigFile
 from ensemble.runs.presets import preset_files
@@ -28,6 +30,7 @@ PRINTING_JSON = (
     "project --json",
     "search-combos --json",
     "fit --method weighted --json",
+    "fit --method unsupervised -o other.json --json",
     "evaluate --json",
     "audit dev.conll --gold slips.conll --json",
     "extract text.txt --front-page",
@@ -69,12 +72,21 @@ def config_keys():
             yield f"config {name} {kind}", table["properties"]
 
 
+def public_functions():
+    run = ensemble.Run.open("run")
+    names = ((run, vars(ensemble.Run)), *((m, m.__all__) for m in (ensemble, ensemble.references)))
+    values = (getattr(owner, name) for owner, all_ in names for name in all_ if name[0] != "_")
+    return filter(inspect.isroutine, values)
+
+
 def python_names():
     yield "python ensemble", ensemble.__all__
+    yield "python ensemble.references", ensemble.references.__all__
     extractor, found = ensemble.load("run"), ensemble.search_combos(["dev.conll"], "dev.conll")
     for function in (
-        *(ensemble.project, ensemble.evaluate, ensemble.search_combos, ensemble.load),
-        *(extractor.extract, extractor.extract_all, extractor.predict),
+        *public_functions(),
+        *(extractor.extract, extractor.extract_all, extractor.extract_files, extractor.predict),
+        *(ensemble.Combiner.load, ensemble.Combiner.save, ensemble.Annotation.from_probabilities),
         *(ensemble.Annotation.from_spans, ensemble.Annotation.tags, ensemble.Corpus.from_sentences),
         *(getattr(ensemble.Tagger, name) for name in ("fit", "predict", "save", "load")),
     ):
@@ -82,11 +94,16 @@ def python_names():
         names = [
             f"{n}:{p.name}" if p.kind != p.KEYWORD_ONLY else p.name
             for n, p in enumerate(parameters)
+            if p.kind != p.VAR_KEYWORD
         ]
         yield f"python {function.__qualname__}", names
+    yield "python read options", ReadKeywords.__annotations__
     documented = {
         "Corpus": (ensemble.Corpus.from_sentences([]), "tokens sentences sentence_ranges"),
-        "Annotation": (ensemble.project(["dev.conll"]), "corpus types spans tags probabilities"),
+        "Annotation": (
+            ensemble.project(["dev.conll"]),
+            "corpus types spans tags probabilities scores span_probabilities",
+        ),
         "Tagger": (ensemble.Tagger, "Settings learns cheap reads_raw_text reads_across_sentences"),
         "EnsembleError": (ensemble.EnsembleError(""), "cause remedy"),
         "scores": (
@@ -94,8 +111,13 @@ def python_names():
             "precision recall f1 by_type by_tag overlap",
         ),
         "search": (found, "best combinations evaluated held_out_f1"),
-        "combination": (found.best, "taggers method k f1 no_agreements disagreements"),
-        "entity": (extractor.extract("Lima")[0], "doc start end type text confidence taggers"),
+        "combination": (found.best, "taggers method k f1 no_agreements disagreements combiner"),
+        "entity": (
+            extractor.extract("Lima")[0],
+            "doc start end type text confidence taggers probability",
+        ),
+        "Combiner": (found.best.combiner, "method taggers label_map explain to_json"),
+        "Run": (ensemble.Run.open("run"), "path taggers text_readers to_json"),
     }
     for name, (value, attributes) in documented.items():
         yield f"python {name}", [a for a in attributes.split() if hasattr(value, a)]
@@ -139,7 +161,9 @@ def test_the_surface_is_what_was_promised(stored, cli):
     lines = (line.split(" = ") for line in PINNED.read_text().splitlines())
     promised = {(owner, name) for owner, names in lines for name in names.split()}
     assert not promised - pairs, "these have gone, which breaks users' programs"
-    assert not pairs - promised, "these are new: add them to surface.txt"
+    added = itertools.groupby(sorted(pairs - promised), key=lambda pair: pair[0])
+    lines = [f"{owner} = {' '.join(name for _, name in names)}" for owner, names in added]
+    assert not lines, "\n".join(["add these lines to surface.txt:", *lines])
 
 
 @pytest.mark.parametrize("name", dict(commands()))
