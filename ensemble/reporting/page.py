@@ -67,10 +67,6 @@ def make_report(data: ReportData) -> Report:
     return Report(data.title, page)
 
 
-def render_report(data: ReportData) -> str:
-    return make_report(data).html
-
-
 def _sections(data: ReportData) -> Iterator[Section]:
     gold, several = data.gold, len(data.predictions) > 1
     if gold:

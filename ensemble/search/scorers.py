@@ -13,7 +13,7 @@ import numpy as np
 from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.predictions import Predictions
 from ensemble.combiners.registry import has_k, make_combiner
-from ensemble.combiners.soft import LEAST_PROBABILITY as LEAST_PROBABILITY
+from ensemble.combiners.soft import LEAST_PROBABILITY
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Ints, ints
 from ensemble.core.errors import require_extra

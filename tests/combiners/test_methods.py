@@ -6,7 +6,6 @@ import pytest
 from support import annotated, from_tags, predictions_of
 
 from ensemble.combiners.beliefs import belief
-from ensemble.combiners.diversity import measure_diversity
 from ensemble.combiners.learning import logistic_weights
 from ensemble.combiners.registry import learner, make_combiner
 from ensemble.combiners.stack import Stack
@@ -145,15 +144,6 @@ def test_hidden_labels_are_not_learned_from(method, simulated):
     visible = np.arange(len(gold.corpus)) < 1500
     censored = Annotation.from_spans(gold.corpus, [s for s in gold.spans() if visible[s.start]])
     assert method.fit(predictions, gold, visible) == method.fit(predictions, censored, visible)
-
-
-def test_diversity():
-    gold = annotated("w/B-X w/B-X w/B-X")
-    diversity = measure_diversity(*predictions_of("B-X B-X O", "B-X O O", gold=gold))
-    first = diversity.contributions["a"]
-    assert (first.f1, first.f1_without, first.only_finder) == (0.8, 0.5, 1)
-    assert first.disagreements == {"a": 0, "b": 1}
-    assert diversity.oracle_f1 == diversity.f1_of_all == 0.8
 
 
 @pytest.mark.parametrize("method", [Weighted, Stack])

@@ -115,11 +115,7 @@ def test_a_run_is_scored_on_test_and_ranked_on_dev(opened, project):
     assert "votes on dev" in page.inner_text("#combinations")
     page.click("#more")
     assert 30 < page.locator("article").count() <= 60
-
-
-@pytest.mark.parametrize("width", [920, 1140, 1600])
-def test_no_column_is_cut_off_on_a_wide_screen(opened, project, width):
-    page = opened()
-    page.set_viewport_size({"width": width, "height": 700})
     hidden = "(boxes) => boxes.map((box) => box.scrollWidth - box.clientWidth)"
-    assert set(page.locator("figure .scrolls").evaluate_all(hidden)) == {0}
+    for width in (920, 1140, 1600):  # No column is cut off on a wide screen.
+        page.set_viewport_size({"width": width, "height": 700})
+        assert set(page.locator("figure .scrolls").evaluate_all(hidden)) == {0}
