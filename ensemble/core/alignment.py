@@ -3,6 +3,7 @@
 import itertools
 import re
 import unicodedata
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -50,10 +51,12 @@ def without_breaks_inside(corpus: Corpus, spans: Sequence[tuple[Ints, Ints]]) ->
         np.add.at(depth, starts + 1, 1)
         np.add.at(depth, ends, -1)
     free = np.cumsum(depth) == 0
+    documents = tuple(document for document in corpus.documents if free[document.start])
     return replace(
         corpus,
         sentence_bounds=corpus.sentence_bounds[free[corpus.sentence_bounds]],
-        documents=tuple(document for document in corpus.documents if free[document.start]),
+        documents=documents,
+        offsets=corpus.offsets if len(documents) == len(corpus.documents) else None,
     )
 
 
@@ -171,17 +174,31 @@ def _split_tokens(spelling: _Spelling, edges: Ints) -> tuple[Corpus, Ints]:
     pieces = 1 + np.bincount(spelling.token_at(cuts), minlength=len(corpus))
     source = np.repeat(np.arange(len(corpus)), pieces)
     position = np.append(0, np.cumsum(pieces))
-    tokens = gather(corpus.tokens, source)
+    tokens, shifts = gather(corpus.tokens, source), np.zeros(len(source), dtype=np.int64)
     for piece in np.flatnonzero(pieces[source] > 1):
-        tokens[piece] = spelling.text[bounds[piece] : bounds[piece + 1]]
-    split = Corpus(
-        tokens,
-        position[corpus.sentence_bounds],
-        tuple(replace(d, start=int(position[d.start])) for d in corpus.documents),
-        tuple(gather(column, source) for column in corpus.columns),
-        None if corpus.lines is None else corpus.lines[source],
+        start, end = bounds[piece : piece + 2].tolist()
+        if corpus.offsets is None:
+            tokens[piece] = spelling.text[start:end]
+        else:  # The piece must be what the text holds, with its own accents.
+            token, before = tokens[piece], int(spelling.bounds[source[piece]])
+            shifts[piece] = _place_of_letter(token, start - before)
+            tokens[piece] = token[shifts[piece] : _place_of_letter(token, end - before)].rstrip()
+    split = replace(
+        corpus,
+        tokens=tokens,
+        sentence_bounds=position[corpus.sentence_bounds],
+        documents=tuple(replace(d, start=int(position[d.start])) for d in corpus.documents),
+        columns=tuple(gather(column, source) for column in corpus.columns),
+        lines=None if corpus.lines is None else corpus.lines[source],
+        offsets=None if corpus.offsets is None else corpus.offsets[source] + shifts,
+        breaks=None if corpus.breaks is None else corpus.breaks[source] * (shifts == 0),
     )
     return split, bounds
+
+
+def _place_of_letter(token: str, letter: int) -> int:
+    """Returns where one of a token's `_letters` stands in the token, or else its length."""
+    return bisect_right(range(len(token)), letter, key=lambda at: len(_letters(token[: at + 1])))
 
 
 def _move(annotation: Annotation, spelling: _Spelling, corpus: Corpus, bounds: Ints) -> Annotation:

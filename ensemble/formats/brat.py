@@ -23,13 +23,14 @@ from ensemble.formats.standoff import MarkedText, as_marked, read_marked
 from ensemble.storage.paths import brat_pair, stem_of
 from ensemble.storage.text import read_text, split_lines
 
-ENTITY = re.compile(r"T\S*\s+(\S+) +(\d{1,12} +\d{1,12}(?:; *\d{1,12} +\d{1,12})*)(?:\s(.*))?")
+_ENTITY = re.compile(r"(T\S*)\s+(\S+) +(\d{1,12} +\d{1,12}(?:; *\d{1,12} +\d{1,12})*)(?:\s(.*))?")
 _OTHER_LINE = re.compile(r"[REAMN]\d|[#*]")
 _UNNAMED = "_"
 
 
 class _Entity(NamedTuple):
     line: int
+    id: str
     type: str
     fragments: list[tuple[int, int]]
     quoted: str
@@ -43,7 +44,7 @@ class _Entity(NamedTuple):
 def read_brat(path: Path, options: ReadOptions) -> Reading:
     text_file, ann_file = brat_pair(path)
     stored = read_text(text_file, options.encoding)
-    entities, faults = _parse(read_text(ann_file, options.encoding).content, str(ann_file))
+    entities, faults = parse_brat(read_text(ann_file, options.encoding).content, str(ann_file))
     text = stored.content
     source = Source(text, [entity.first_fragment() for entity in entities])
     unit, notes = choose_unit([source], TEXT_UNITS)
@@ -67,15 +68,16 @@ def read_brat(path: Path, options: ReadOptions) -> Reading:
     return replace(reading, skipped=skipped, encoding=stored.encoding, unit=unit)
 
 
-def _parse(text: str, name: str) -> tuple[list[_Entity], dict[int, str]]:
+def parse_brat(text: str, name: str) -> tuple[list[_Entity], dict[int, str]]:
+    """Returns the entities, and what is wrong with each line that cannot be read."""
     entities, faults = [], {}
     for number, line in enumerate(split_lines(text, name), start=1):
         line = line.strip(" \t")
-        if match := ENTITY.fullmatch(line):
-            edges = list(map(int, re.findall(r"\d+", match[2])))
+        if match := _ENTITY.fullmatch(line):
+            edges = list(map(int, re.findall(r"\d+", match[3])))
             fragments = list(zip(edges[::2], edges[1::2], strict=True))
-            entity_type = "" if match[1] == _UNNAMED else match[1]
-            entities.append(_Entity(number, entity_type, fragments, match[3] or ""))
+            entity_type = "" if match[2] == _UNNAMED else match[2]
+            entities.append(_Entity(number, match[1], entity_type, fragments, match[4] or ""))
         elif line and not _OTHER_LINE.match(line):
             faults[number] = f"expected a line like 'T1 LOC 0 5 Soria', found {excerpt(line)}"
     return entities, faults

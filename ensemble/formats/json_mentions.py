@@ -26,7 +26,7 @@ EDGE_FIELDS = {
     "start_position": "end_position",  # Presidio's datasets
     "begin": "end",
 }
-TYPE_FIELDS = (
+_TYPE_FIELDS = (
     "label",
     "type",
     "entity_group",
@@ -36,8 +36,8 @@ TYPE_FIELDS = (
     "tag",
     "labels",
 )
-QUOTE_FIELDS = ("text", "span")
-_STRING_FIELDS = (*QUOTE_FIELDS, "word", "mention", "entity_text", "name", "value", "entity")
+_QUOTE_FIELDS = ("text", "span")
+STRING_FIELDS = (*_QUOTE_FIELDS, "word", "mention", "entity_text", "name", "value", "entity")
 """Where a span has no offsets, its string is in the first of these that is not its type."""
 _SCORE_FIELDS = ("score", "confidence", "probability")
 
@@ -86,7 +86,7 @@ def listed_spans(value: Any, text: str) -> list[Any]:
         for item in group if isinstance(group, list) else filter(None, [group]):
             if isinstance(item, dict):  # A group of spaCy's has a name that is not a type.
                 spans.append(
-                    item if first_of(item, *TYPE_FIELDS) is not None else item | {"label": key}
+                    item if first_of(item, *_TYPE_FIELDS) is not None else item | {"label": key}
                 )
             else:
                 spans.append([item, key] if isinstance(item, str) else item)
@@ -153,11 +153,14 @@ def _parts(value: Any) -> tuple[Any, ...]:
         case _:
             return (None,) * len(Mention._fields)
     start, end = edges_of(span)
-    label, quote = first_of(span, *TYPE_FIELDS), first_of(span, *QUOTE_FIELDS)
+    label, quote = first_of(span, *_TYPE_FIELDS), first_of(span, *_QUOTE_FIELDS)
     if start is None and quote is None:
-        own_key = next((key for key in TYPE_FIELDS if span.get(key) is not None), None)
-        quote = first_of(span, *(key for key in _STRING_FIELDS if key != own_key))
+        quote = first_of(span, *(key for key in STRING_FIELDS if key != type_field(span)))
     return start, end, label, quote, first_of(span, *_SCORE_FIELDS), span.get("probability")
+
+
+def type_field(span: Record) -> str | None:
+    return next((key for key in _TYPE_FIELDS if span.get(key) is not None), None)
 
 
 def edges_of(span: Record) -> tuple[Any, Any]:

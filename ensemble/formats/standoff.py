@@ -163,6 +163,8 @@ def _tokenise(
     lines = np.searchsorted(line_starts, starts, "right") + 1
     lines -= np.searchsorted(line_starts, shifts)[owners]
     record_lines = ints(marked.line or 0 for marked in batch)[owners]
+    breaks = breaks_before(text, starts)
+    breaks[firsts] = 0  # The line ends that close one text do not stand before the next.
     corpus = Corpus(
         tokens,
         np.unique(np.concatenate([firsts, given, guessed[is_unsplit[guessed]], [len(tokens)]])),
@@ -172,8 +174,7 @@ def _tokenise(
         ),
         lines=np.where(record_lines, record_lines, lines),
         offsets=starts - shifts[owners],
-        # The line ends that close one text do not stand before the next.
-        breaks=breaks_before(" ".join(m.text.rstrip().ljust(len(m.text)) for m in batch), starts),
+        breaks=breaks,
     )
     return corpus, starts, ends
 

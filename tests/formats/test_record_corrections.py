@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from support import quietly
+from support import annotated, quietly
 
 from ensemble.core.annotation import Annotation
-from ensemble.formats.corrections import corrected_files
+from ensemble.formats.corrections import corrected_files, same_files, same_text
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
 
@@ -30,6 +30,9 @@ RECORDS = {
     "gliner": [{"tokenized_text": WORDS, "ner": [[1, end, "LOC"]]} for end in (1, 2)],
     "label studio": [task(region(5, "La")), task(region(9, "La Paz"))],
     "strings": [{"text": TEXT, "ents": [{"text": s, "type": "LOC"}]} for s in ("La", "La Paz")],
+    "named strings": [
+        {"text": TEXT, "ents": [{"entity": s, "type": "LOC"}]} for s in ("La", "La Paz")
+    ],
     "overlaps": [
         {"text": TEXT, "spans": spans} for spans in ([[2, 12, "X"], [9, 12, "Y"]], [[2, 8, "LOC"]])
     ],
@@ -57,3 +60,36 @@ def test_brat_keeps_its_unit(tmp_path):
         wanted = Annotation.from_spans(reading.corpus, [(2, 4, "LOC")])
         corrected = corrected_files(path, reading, wanted, ReadOptions())
     assert corrected == {path: b"T1\tLOC 6 12\tLa Paz\n"}
+
+
+PUBTATOR = "7|t|Iron in soil.\r\n7|a|Zinc too.\r\n{}7\tCID\tD1\tD2\r\n\r\n8|t|Tin.\r\n8|a|{}"
+IRON, NESTED = "7\t0\t4\tIron\tMetal\tD1\r\n", "T1\tX 0 12\tIron in soil\nT2\tY 8 12\tsoil\n"
+METALS = annotated("Iron/B-Metal in soil . Zinc/B-Metal too .", "Tin/B-Metal .")
+
+
+def test_the_same_pubtator_file(tmp_path):
+    old = PUBTATOR.format(f"{IRON}7\t8\t12\tsoil\tX\tD2\r\n", "")
+    (path := tmp_path / "in.txt").write_bytes(old.encode())
+    zinc, tin = "7\t14\t18\tZinc\tMetal\t-\r\n", "\r\n8\t0\t3\tTin\tMetal\t-\r\n"
+    assert same_text(METALS, path, ReadOptions()).decode() == PUBTATOR.format(IRON + zinc, tin)
+
+
+def test_a_prediction_keeps_no_span_that_an_overlap_hid(tmp_path):
+    predicted = annotated("Iron/B-X in/I-X soil/I-X")
+    (tmp_path / "a.txt").write_text("Iron in soil")
+    (brat := tmp_path / "a.ann").write_text(NESTED)
+    assert same_files(predicted, brat, ReadOptions())[brat] == b"T1\tX 0 12\tIron in soil\n"
+    record = '{"text": "Iron in soil", "label": [[0, 12, "X"]%s]}'
+    (path := tmp_path / "a.json").write_text(record % ', [8, 12, "Y"]')
+    assert same_text(predicted, path, ReadOptions()).decode() == record % ""
+
+
+@pytest.mark.parametrize("format", ["same", "spans"])
+def test_merged_spans_point_into_the_text_that_was_given(cli, here, format):
+    text = "A  Jae\u0301nbased firm, Acme.\nIt won."
+    place, firm = [3, 8, "LOC"], [20, 24, "ORG"]
+    for name, spans in {"a": [firm], "b": [place], "c": [place, firm]}.items():
+        (here / name).write_text(json.dumps({"text": text, "label": spans}))
+    merged = json.loads(cli("project", *"abc", "--output-format", format).stdout)
+    spans = merged.get("label") or [list(span.values()) for span in merged["spans"]]
+    assert (merged["text"], [span[:3] for span in spans]) == (text, [place, firm])

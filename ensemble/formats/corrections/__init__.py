@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,14 @@ import numpy as np
 
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
+from ensemble.core.arrays import bounds_of
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, counted, warn
 from ensemble.core.schemes import IO, TOKENS, Scheme, TagSet
-from ensemble.formats.corrections import records, rows
+from ensemble.formats.corrections import records, rows, standoff
+from ensemble.formats.corrections.editing import Attempt, is_rewritten
 from ensemble.formats.files import read
+from ensemble.formats.json_records import BadRecordError
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import as_marked
 from ensemble.storage.files import refuse_to_overwrite, write_bytes
@@ -37,14 +41,21 @@ _BYTE_ORDERS = {
     codecs.BOM_UTF16_BE: "UTF-16-BE",
 }
 _REMEDY = "Turn it into columns with 'ensemble convert', and use that."
+_MISFITS = (LookupError, ValueError, BadRecordError)
+"""What is raised when a cell is not where it should be, or the file cannot spell a label."""
 _BY_ENDING = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
-_OF_ROWS = {
+_OF_TAGS = {
     **dict.fromkeys(("columns", "csv", "tsv"), rows.correct_table),
     "conllu": rows.correct_conllu,
     "sentences": rows.correct_sentence_rows,
     "webanno": rows.correct_webanno,
+    "jsonl": records.correct_json_tokens,
 }
-_OF_RECORDS = {"jsonl": records.correct_json_tokens, "spans": records.correct_json_spans}
+_OF_SPANS = {
+    "spans": records.correct_json_spans,
+    "brat": standoff.correct_brat,
+    "pubtator": standoff.correct_pubtator,
+}
 
 
 def write_same(
@@ -97,16 +108,18 @@ def same_files(
         readings = [read(file, options) for file in files]
         corpus = Corpus.concatenate([reading.corpus for reading in readings])
         (annotation,) = align(corpus, [annotation])
-    if len(annotation.corpus) != len(corpus):
-        raise EnsembleError(
-            f"{source}: some entities begin or end inside its tokens, so it cannot hold them",
-            "Choose another `output_format`.",
-        )
+    bounds = bounds_of(len(reading.corpus) for reading in readings)
+    if is_cut := len(annotation.corpus) != len(corpus):
+        if annotation.corpus.offsets is None:
+            raise EnsembleError(
+                f"{source}: some entities begin or end inside its tokens, so it cannot hold them",
+                "Choose another `output_format`.",
+            )
+        bounds = annotation.corpus.document_bounds[np.searchsorted(corpus.document_bounds, bounds)]
     contents: dict[Path, bytes] = {}
-    start = 0
-    for file, reading in zip(files, readings, strict=True):
-        positions = np.arange(start, start := start + len(reading.corpus))
-        wanted = replace(annotation.take(positions), corpus=reading.corpus)
+    for file, reading, (start, end) in zip(files, readings, pairwise(bounds), strict=True):
+        wanted = annotation.take(np.arange(start, end))
+        wanted = wanted if is_cut else replace(wanted, corpus=reading.corpus)
         if reading.format == "brat":
             contents |= {text: text.read_bytes() for text in brat_pair(file)[:1]}
         contents |= corrected_files(file, *_for_rewriting(reading, wanted, scheme), options)
@@ -117,16 +130,14 @@ def corrected_files(
     path: Path, reading: Reading, wanted: Annotation, options: ReadOptions
 ) -> dict[Path, bytes]:
     """Returns the new content of the file that holds the labels, having read it back."""
-    if reading.format not in (*_OF_ROWS, *_OF_RECORDS, "brat"):
+    if reading.format not in (*_OF_TAGS, *_OF_SPANS):
         raise EnsembleError(f"{path}: labels cannot be put in a {reading.format} file", _REMEDY)
     holder = brat_pair(path)[1] if reading.format == "brat" else path
     stored = _unpacked(packed := holder.read_bytes())
     marks = (name for mark, name in _BYTE_ORDERS.items() if stored.startswith(mark))
     with warnings.catch_warnings(action="ignore"):
         encoding = next(marks, None) or read_text(holder, options.encoding).encoding
-    with suppress(
-        ValueError, LookupError
-    ):  # A cell that is not where it should be, or a new letter.
+    with suppress(*_MISFITS):
         old = stored.decode(encoding, "surrogateescape")
         for text, reread in _attempts(old, reading, wanted, options):
             content = _packed(text.encode(encoding, "surrogateescape"), compressor_of(packed))
@@ -152,14 +163,14 @@ def _for_rewriting(
 
 def _attempts(
     text: str, reading: Reading, wanted: Annotation, options: ReadOptions
-) -> Iterator[rows.Attempt]:
-    if reading.format in _OF_ROWS:
-        return _OF_ROWS[reading.format](text, reading, wanted, options)
-    if reading.format in _OF_RECORDS:
-        texts = _OF_RECORDS[reading.format](text, reading, wanted, options)
-    else:
-        texts = records.correct_brat(text, reading, wanted)
-    return ((new, options) for new in texts)
+) -> Iterator[Attempt]:
+    if reading.format in _OF_TAGS:
+        yield _OF_TAGS[reading.format](text, reading, wanted, options)
+        return
+    # A correction keeps the spans that overlaps hid, if it can. A prediction owes them nothing.
+    for keeps_unread in (False,) if is_rewritten(reading) else (True, False):
+        with suppress(*_MISFITS):
+            yield _OF_SPANS[reading.format](text, reading, wanted, options, keeps_unread), options
 
 
 def _labels_in(content: bytes, holder: Path, path: Path, options: ReadOptions) -> object:

@@ -1,34 +1,38 @@
-"""Changes the labels in JSON records and in BRAT's list of spans, and no other byte."""
+"""Changes the labels in JSON records, and no other byte."""
 
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.errors import warn
-from ensemble.formats.brat import ENTITY, entity_line
-from ensemble.formats.corrections.rows import LINE, new_tags, speller
+from ensemble.formats.corrections.editing import (
+    Attempt,
+    Edit,
+    SpanChange,
+    edited,
+    new_tags,
+    span_changes,
+    speller,
+)
 from ensemble.formats.json_mentions import (
     EDGE_FIELDS,
     NO_OFFSET,
-    QUOTE_FIELDS,
     SPAN_FIELDS,
-    TYPE_FIELDS,
+    STRING_FIELDS,
     read_mention,
+    type_field,
 )
-from ensemble.formats.json_records import BadRecordError, Record, Records, first_of
+from ensemble.formats.json_records import Record, Records, first_of
 from ensemble.formats.json_spans import is_accepted
 from ensemble.formats.json_tokens import NAME_FIELDS, TAG_FIELDS
 from ensemble.formats.label_studio import WORK_FIELDS, is_region, work_in
 from ensemble.formats.labels import label_names_beside
-from ensemble.formats.offsets import Ruler, Source
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.formats.standoff import MarkedText, as_marked
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING})*+([\[\]{{}}])')
@@ -41,12 +45,12 @@ class _Json:
     """A JSON text that knows where each of its lists and objects stands, and can be edited."""
 
     def __init__(self, text: str, name: str, options: ReadOptions) -> None:
-        self._text, self._edits = text, list[tuple[int, int, str]]()
+        self._text, self._edits = text, list[Edit]()
         self._places: dict[int, tuple[int, int]] = {}
         self._values, end = [], 0
         while found := _OPENING.search(text, end):
             end = found.end()
-            with suppress(ValueError, RecursionError):
+            with suppress(ValueError, RecursionError, StopIteration):
                 value, end = _DECODER.raw_decode(text, found.start())
                 self._values.append(value)
                 self._locate(value, _BRACKET.finditer(text, found.start(), end))
@@ -109,41 +113,36 @@ class _Json:
             self._edits.append((*null.span(1), listed))
 
     def edited(self) -> str:
-        pieces, done = list[str](), 0
-        for start, end, new in sorted(self._edits):
-            pieces += self._text[done:start], new
-            done = end
-        return "".join([*pieces, self._text[done:]])
+        return edited(self._text, self._edits)
 
 
 def correct_json_tokens(
     text: str, reading: Reading, wanted: Annotation, options: ReadOptions
-) -> Iterator[str]:
-    """Yields the text with its tags changed, or added; or nothing, if they cannot be."""
+) -> Attempt:
+    """Returns the text with its tags changed, or added."""
     usual, corpus = TAG_FIELDS[wanted.task], reading.corpus
     field = reading.label_field or str(options.tag_column or usual[0])
     if reading.label_field:
         changes = new_tags(reading, wanted, speller(text, reading, ()))
     else:
         changes = dict(enumerate(tag for tags in wanted.tags() for tag in tags))
-    with suppress(LookupError, StopIteration):
-        file = _Json(text, reading.name, options)
-        labels = options.labels or first_of(file.records.first, *NAME_FIELDS)
-        numbers = {tag: n for n, tag in enumerate(labels or file.records.names_in(field, usual))}
-        for start, end in corpus.sentence_ranges():
-            record = file.next_holding(partial(_spells, corpus.tokens[start:end]))
-            new = {at - start: changes[at] for at in range(start, end) if at in changes}
-            if not reading.label_field:
-                file.set_list(record, field, list(new.values()))
-            elif new:
-                old = record[field]
-                numbered = {
-                    n: type(old[n])(numbers[t])
-                    for n, t in new.items()
-                    if str(old[n]).isdecimal() and t in numbers
-                }
-                file.set_items(old, new | numbered)
-        yield file.edited()
+    file = _Json(text, reading.name, options)
+    labels = options.labels or first_of(file.records.first, *NAME_FIELDS)
+    numbers = {tag: n for n, tag in enumerate(labels or file.records.names_in(field, usual))}
+    for start, end in corpus.sentence_ranges():
+        record = file.next_holding(partial(_spells, corpus.tokens[start:end]))
+        new = {at - start: changes[at] for at in range(start, end) if at in changes}
+        if not reading.label_field:
+            file.set_list(record, field, list(new.values()))
+        elif new:
+            old = record[field]
+            numbered = {
+                n: type(old[n])(numbers[tag])
+                for n, tag in new.items()
+                if str(old[n]).isdecimal() and tag in numbers
+            }
+            file.set_items(old, new | numbered)
+    return file.edited(), options
 
 
 def _spells(tokens: Sequence[str], value: Any) -> bool:
@@ -155,27 +154,22 @@ def _is_text(text: str, value: Any) -> bool:
 
 
 def correct_json_spans(
-    text: str, reading: Reading, wanted: Annotation, options: ReadOptions
-) -> Iterator[str]:
-    """Yields the text with its spans changed; then, in case that fails, without overlapped ones."""
-    none = wanted.select(wanted.starts < 0)
-    olds = as_marked(none if reading.annotation is None else reading.annotation)
-    pairs = list(zip(olds, as_marked(wanted), strict=True))
-    for keeps_unread in (True, False):
-        with suppress(LookupError, StopIteration, ValueError, BadRecordError):
-            file = _Json(text, reading.name, options)
-            records = [file.next_holding(partial(_is_text, old.text)) for old, _ in pairs]
-            holders = [_holder(record, reading, options) for record in records]
-            items = (item for record, field in holders for item in record.get(field) or ())
-            example = next((i for i in items if _is_span(i)), {"start": 0, "end": 0, "label": ""})
-            labels = file.records.names_in(reading.label_field, SPAN_FIELDS)
-            for (record, field), (old, new) in zip(holders, pairs, strict=True):
-                if old.spans != new.spans or reading.annotation is None:
-                    ruler = reading.unit.ruler(Source(old.text, [], old.tokens))
-                    spans = _Spans(old, ruler, labels, example)
-                    listed = spans.changed(record.get(field) or [], new, keeps_unread)
-                    file.set_list(record, field, listed)
-            yield file.edited()
+    text: str, reading: Reading, wanted: Annotation, options: ReadOptions, keeps_unread: bool
+) -> str:
+    """Returns the text with its spans changed. New ones take the shape of the file's first."""
+    file = _Json(text, reading.name, options)
+    changes = list(span_changes(reading, wanted, keeps_unread))
+    records = (file.next_holding(partial(_is_text, change.text)) for change in changes)
+    holders = [_holder(record, reading, options) for record in records]
+    items = (item for record, field in holders for item in record.get(field) or ())
+    example = next(filter(_is_span, items), {"start": 0, "end": 0, "label": ""})
+    labels = file.records.names_in(reading.label_field, SPAN_FIELDS)
+    for (record, field), change in zip(holders, changes, strict=True):
+        if change.old != change.new or not keeps_unread:
+            listed = _changed(record.get(field) or [], change, labels, example)
+            if listed != record.get(field):
+                file.set_list(record, field, listed)
+    return file.edited()
 
 
 def _holder(record: Record, reading: Reading, options: ReadOptions) -> tuple[Record, str]:
@@ -191,93 +185,50 @@ def _is_span(item: Any) -> bool:
     return not is_result or is_region(item.get("value"))
 
 
-@dataclass(frozen=True)
-class _Spans:
-    """The spans that were read from one record, and how its file spells them."""
-
-    old: MarkedText
-    ruler: Ruler
-    labels: Sequence[str]
-    example: Any
-
-    def changed(self, items: Iterable[Any], new: MarkedText, keeps_unread: bool) -> list[Any]:
-        kept: list[tuple[int, Any]] = []
-        wanted, read = {Span(*span[:3]) for span in new.spans}, set(self.old.spans)
-        added = set(wanted)
-        for item in items:
-            if not (_is_span(item) and is_accepted(item)):
-                kept.append((len(self.old.text), item))
-                continue
-            mention = read_mention(item, self.labels)
-            span = _trimmed(self.ruler.place(*mention[:2]), mention.type, self.old.text)
-            if span in wanted or (keeps_unread and span not in read and mention.start != NO_OFFSET):
-                kept.append((span.start, item))
-                added.discard(span)
-        for span in sorted(added):
-            earlier = sum(start < span.start for start, _ in kept)
-            kept.insert(earlier, (span.start, self._shaped_like(self.example, span)))
-        return [item for _, item in kept]
-
-    def _shaped_like(self, example: Any, span: Span) -> Any:
-        start, end = self.ruler.offsets(span.start, span.end)
-        quote = self.old.text[span.start : span.end]
-
-        def label(old: Any) -> Any:
-            match old:
-                case int():
-                    return self.labels.index(span.type)
-                case [dict(), *_]:  # Flair's.
-                    return [{"value": span.type}]
-            return [span.type] if isinstance(old, list) else span.type
-
-        match example:
-            case {"value": dict(value)}:
-                names = {
-                    key: example[key] for key in ("from_name", "to_name", "type") if key in example
-                }
-                return {"value": self._shaped_like(value, span)} | names
-            case [str(), str()]:
-                return [quote, span.type]
-            case [str(first), int(), int(), *_] if not first.isdecimal():
-                return [span.type, start, end]
-            case [_, _, old, *_]:
-                return [start, end, label(old)]
-        values = {key: label(example.get(key)) for key in TYPE_FIELDS}
-        values |= dict.fromkeys(QUOTE_FIELDS, quote)
-        values |= dict.fromkeys(EDGE_FIELDS, start) | dict.fromkeys(EDGE_FIELDS.values(), end)
-        return {key: values[key] for key in example if key in values}
-
-
-def _trimmed(place: tuple[int, int] | None, type: str, text: str) -> Span:
-    """Returns the span that is read from these characters: one with no white space at its edges."""
-    start, end = place or (0, 0)
-    held = text[start:end]
-    return Span(end - len(held.lstrip()), start + len(held.rstrip()), type)
-
-
-def correct_brat(text: str, reading: Reading, wanted: Annotation) -> Iterator[str]:
-    """A span that only moves or changes type keeps its id, and so its relations."""
-    ((old,), (new,)) = as_marked(reading.tagged()), as_marked(wanted)
-    ruler = reading.unit.ruler(Source(old.text, []))
-    gone = {span[:2] for span in old.spans if span not in new.spans}
-    added = [Span(*span[:3]) for span in new.spans if span not in old.spans]
-    newline, lines = "\r\n" if "\r\n" in text else "\n", []
-    for line in LINE.findall(text):
-        entity = ENTITY.fullmatch(line.strip("\ufeff \t\r\n"))
-        edges = list(map(int, re.findall(r"\d+", entity[2]))) if entity else [0, 0]
-        start, end, _ = _trimmed(ruler.place(edges[0], edges[-1]), "", old.text)
-        if (start, end) not in gone:
-            lines.append(line)
+def _changed(
+    items: Iterable[Any], change: SpanChange, labels: Sequence[str], example: Any
+) -> list[Any]:
+    kept: list[tuple[int, Any]] = []
+    added = set(change.new)
+    for item in items:
+        if not (_is_span(item) and is_accepted(item)):
+            kept.append((len(change.text), item))
             continue
-        id = line.split()[0]
-        if heir := next((s for s in added if s.start < end and start < s.end), None):
-            added.remove(heir)
-            lines.append(f"{id}\t{entity_line(heir, old.text, ruler)}{newline}")
-        elif len(re.findall(rf"\b{re.escape(id)}\b", text)) > 1:
-            warn(f"{reading.name}: the span {id} is removed, and other lines still name it")
-    if added and lines and not lines[-1].endswith(("\r", "\n")):
-        lines[-1] += newline
-    last = max(map(int, re.findall(r"\bT(\d+)\s", text)), default=0)
-    for number, span in enumerate(added, last + 1):
-        lines.append(f"T{number}\t{entity_line(span, old.text, ruler)}{newline}")
-    yield "".join(lines)
+        span = change.read(*(mention := read_mention(item, labels))[:3])
+        if mention.start != NO_OFFSET and change.keeps(span):
+            kept.append((span.start, item))
+            added.discard(span)
+    for span in sorted(added):
+        earlier = sum(start < span.start for start, _ in kept)
+        kept.insert(earlier, (span.start, _shaped_like(example, span, change, labels)))
+    return [item for _, item in kept]
+
+
+def _shaped_like(example: Any, span: Span, change: SpanChange, labels: Sequence[str]) -> Any:
+    start, end = change.ruler.offsets(span.start, span.end)
+    quote = change.text[span.start : span.end]
+
+    def label(old: Any) -> Any:
+        match old:
+            case int():
+                return labels.index(span.type)
+            case [dict(), *_]:  # Flair's.
+                return [{"value": span.type}]
+        return [span.type] if isinstance(old, list) else span.type
+
+    match example:
+        case {"value": dict(value)}:
+            names = {
+                key: example[key] for key in ("from_name", "to_name", "type") if key in example
+            }
+            return {"value": _shaped_like(value, span, change, labels)} | names
+        case [str(), str()]:
+            return [quote, span.type]
+        case [str(first), int(), int(), *_] if not first.isdecimal():
+            return [span.type, start, end]
+        case [_, _, old, *_]:
+            return [start, end, label(old)]
+    values = dict.fromkeys(STRING_FIELDS, quote)
+    values |= {key: label(example[key]) for key in [type_field(example)] if key}
+    values |= dict.fromkeys(EDGE_FIELDS, start) | dict.fromkeys(EDGE_FIELDS.values(), end)
+    return {key: values[key] for key in example if key in values}

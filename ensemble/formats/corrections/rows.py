@@ -1,19 +1,18 @@
 """Changes or adds the tags of a file that has a token, or a sentence, in each row."""
 
-import functools
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import bounds_of
-from ensemble.core.schemes import IO, OUTSIDE, TOKENS
-from ensemble.core.tags import split_tag
+from ensemble.core.schemes import OUTSIDE
 from ensemble.formats.columns import column_rows
 from ensemble.formats.conllu import Fields
+from ensemble.formats.corrections.editing import LINE, Attempt, Edit, edited, new_tags, speller
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import DOCSTART, Kind
 from ensemble.formats.sentence_rows import PIPED, SentenceTable
@@ -23,12 +22,7 @@ from ensemble.formats.webanno import ENTITY_LAYER, Layers, escaped
 from ensemble.storage.exports import csv_cell
 from ensemble.storage.text import without_fence
 
-Attempt = tuple[str, ReadOptions]
-"""A new text, and the options that read the changed labels from it."""
-
-LINE = re.compile(r"[^\r\n]*(?:\r\r\n|\r\n?|\n)|[^\r\n]+")
 _REST_OF_THE_LINE = re.compile(r"[^\r\n]*")
-_SPELLINGS = ("{P}-{type}", "{P}_{type}", "{p}-{type}", "{p}_{type}", "{type}-{P}", "{type}_{P}")
 
 
 class _Editor:
@@ -37,7 +31,7 @@ class _Editor:
     def __init__(self, text: str) -> None:
         self.text, self.position = text, 0
         self._line_starts = bounds_of(map(len, LINE.findall(text))).tolist()
-        self._edits: list[tuple[int, int, str]] = []
+        self._edits: list[Edit] = []
 
     def go_to(self, line: int, past: Iterable[str] = ()) -> None:
         """Moves to a line, and past these cells, whose quotes may be doubled there."""
@@ -65,18 +59,11 @@ class _Editor:
         self._edits.append((end, end, new))
 
     def edited(self) -> str:
-        pieces: list[str] = []
-        done = 0
-        for start, end, new in sorted(self._edits):
-            pieces += self.text[done:start], new
-            done = end
-        return "".join([*pieces, self.text[done:]])
+        return edited(self.text, self._edits)
 
 
-def correct_table(
-    text: str, reading: Reading, wanted: Annotation, options: ReadOptions
-) -> Iterator[Attempt]:
-    """Yields columns, CSV or TSV with new tags: in their column, or in a new last one."""
+def correct_table(text: str, reading: Reading, wanted: Annotation, options: ReadOptions) -> Attempt:
+    """Returns columns, CSV or TSV with new tags: in their column, or in a new last one."""
     content, in_csv = _content(text), reading.format != "columns"
     if in_csv:
         rows = spreadsheet_rows(content, reading.name, reading.format, options)
@@ -106,7 +93,7 @@ def correct_table(
                 for line in rows.lines[rows.ids == id].tolist():
                     editor.go_to(line)
                     editor.append(delimiter + (OUTSIDE if cells[0] == DOCSTART else "tag"))
-    yield (
+    return (
         editor.edited(),
         replace(options, tag_column=1 + (layout.width if column is None else column)),
     )
@@ -114,8 +101,8 @@ def correct_table(
 
 def correct_sentence_rows(
     text: str, reading: Reading, wanted: Annotation, options: ReadOptions
-) -> Iterator[Attempt]:
-    """Yields the text with new items in its lists of tags, or with a column of such lists."""
+) -> Attempt:
+    """Returns the text with new items in its lists of tags, or with a column of such lists."""
     table, editor = SentenceTable.of(_content(text), reading.name, options), _Editor(text)
     column = table.layout.slot if table.layout.tag is None else table.layout.tag
     is_numbered = column is not None and table.lists[0][column][0].isdecimal()
@@ -137,16 +124,16 @@ def correct_sentence_rows(
     if column is None and table.header_line:
         editor.go_to(table.header_line)
         editor.append(f"{table.delimiter}tags")
-    yield editor.edited(), options
+    return editor.edited(), options
 
 
 def correct_conllu(
     text: str, reading: Reading, wanted: Annotation, options: ReadOptions
-) -> Iterator[Attempt]:
-    """Yields the text with new tags in their column, or in MISC under the key that it uses."""
+) -> Attempt:
+    """Returns the text with new tags in their column, or in MISC under the key that it uses."""
     fields, lines = Fields.of(_content(text), reading.name, options), LINE.findall(text)
     if (place := fields.place) is None:
-        return
+        raise LookupError
     items = (fields.item_in(line.strip().split("\t")) for line in lines)
     key = str(options.tag_column) if len(fields.keys) == 1 and options.tag_column else "NER"
     example = next(filter(None, items), f"{key}=" * (fields.column is None) + OUTSIDE)
@@ -158,13 +145,13 @@ def correct_conllu(
             new = old.removesuffix(fields.tag_in(old)) + tag if old else prefix + tag
             cells[place] = fields.with_item(cells[place], old, new)
             lines[number] = "\t".join(cells) + end
-    yield "".join(lines), options
+    return "".join(lines), options
 
 
 def correct_webanno(
     text: str, reading: Reading, wanted: Annotation, options: ReadOptions
-) -> Iterator[Attempt]:
-    """Yields the text with its layer written anew on the tokens whose spans change."""
+) -> Attempt:
+    """Returns the text with its layer written anew on the tokens whose spans change."""
     layers, lines = Layers.of(_content(text), reading.name, options), LINE.findall(text)
     rows = {n: _cells_and_end(line) for n, line in enumerate(lines) if re.match(r"\d+-\d", line)}
     columns = layers.filled([cells for cells, _ in rows.values()]) or layers.candidates
@@ -187,43 +174,7 @@ def correct_webanno(
                 cells[column] = value + id if span in new else "_"
     for number, (cells, end) in rows.items():
         lines[number] = "\t".join(cells) + end
-    yield "".join(lines), replace(options, tag_column=columns[0] + 1)
-
-
-def new_tags(reading: Reading, wanted: Annotation, spell: Callable[[str], str]) -> dict[int, str]:
-    """Returns the tags to write, by position: all, if the file has none or all are to be repaired.
-
-    An ill-formed tag beside a change is repaired too, or it would change its meaning.
-    """
-    new = wanted.token_tags(reading.scheme)
-    if reading.annotation is None or len(reading.repairs) == len(new):
-        spelt = {tag: spell(tag) for tag in set(new)}
-        return dict(enumerate(map(spelt.__getitem__, new)))
-    old = reading.annotation.token_tags(reading.scheme)
-    changed = np.flatnonzero(np.fromiter(map(str.__ne__, old, new), dtype=bool))
-    opens = np.append(reading.corpus.opens_sentence, True)
-    neighbours = np.append(changed[~opens[changed]] - 1, changed[~opens[changed + 1]] + 1)
-    beside = np.intersect1d(reading.repairs, neighbours)
-    return {position: spell(new[position]) for position in np.union1d(changed, beside).tolist()}
-
-
-def speller(text: str, reading: Reading, labels: Sequence[str]) -> Callable[[str], str]:
-    """Returns a function that spells our tags as the file spells its own."""
-    if labels:
-        return lambda tag: str(labels.index(tag)) if tag in labels else tag
-    if not reading.annotation or reading.scheme == TOKENS:
-        return str
-
-    def spelt(tag: str, spelling: str) -> str:
-        prefix, type = split_tag(tag) or ("", "")
-        return spelling.format(P=prefix, p=prefix.lower(), type=type) if type else tag
-
-    in_use = [f"{prefix}-{type}" for type in reading.annotation.types[:5] for prefix in "BISU"]
-    uses = {s: sum(text.count(spelt(tag, s)) for tag in in_use) for s in _SPELLINGS}
-    is_bare = reading.scheme == IO and not any(uses.values())
-    return functools.partial(
-        spelt, spelling="{type}" if is_bare else max(uses, key=uses.__getitem__)
-    )
+    return "".join(lines), replace(options, tag_column=columns[0] + 1)
 
 
 def _content(text: str) -> str:
