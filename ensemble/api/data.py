@@ -81,15 +81,16 @@ def write(
     if format not in (None, *OUTPUT_FORMATS):
         raise EnsembleError(f"unknown `format` {format!r}", suggest(str(format), OUTPUT_FORMATS))
     target: Any = output if hasattr(output, "write") else as_path("output", output)
-    sourced = annotation if isinstance(annotation, SourcedAnnotation) else None
+    if not isinstance(annotation, SourcedAnnotation):
+        annotation = SourcedAnnotation.of(annotation)
     if like or format == SAME:
         if format not in (None, SAME):
             raise EnsembleError("`like` keeps that file's format", "Leave `format` out.")
-        if not like and sourced and sourced.source:
-            like, options = sourced.source, sourced.source_options
+        if not like:
+            like, options = annotation.source, annotation.source_options
         _write_like(annotation, target, like, options, scheme_named(scheme) if scheme else None)
         return
-    spelling = scheme_named(scheme) if scheme else sourced.scheme if sourced else BIO
+    spelling = scheme_named(scheme) if scheme else annotation.scheme
     if annotation.task == "tokens" and scheme:
         raise EnsembleError("the task 'tokens' has no `scheme`", "Leave it out.")
     if isinstance(target, Path):

@@ -128,6 +128,7 @@ class Run(Result):
         text: FilePath | Sequence[FilePath] | None = None,
         words: int = 100_000,
         text_field: str | None = None,
+        device: str | None = None,
         **options: Any,
     ) -> Combiner:
         """Learns how to combine its taggers, on dev or on raw text, and saves nothing.
@@ -137,6 +138,7 @@ class Run(Result):
                 folders or globs, as for `Extractor.extract_files`.
             words: How much of that text to use.
             text_field: The field or column that holds a record's text.
+            device: Where networks run, as for `ensemble.load`.
             **options: As for `ensemble.fit`. With `text`, the method is `unsupervised` by default.
 
         >>> Run.open("runs/crf").fit(text="data/new-text.txt").method
@@ -149,22 +151,18 @@ class Run(Result):
             raise EnsembleError(
                 f"{options['method']} cannot learn from raw `text`", "Use unsupervised."
             )
-        run, fields = (
-            self._trained().without_students(),
-            DocumentOptions(options.get("encoding"), text_field),
-        )
+        run = self._trained().without_students()
+        fields = DocumentOptions(options.get("encoding"), text_field)
         sources = Sources.named(as_paths("text", text), fields)
         corpus = Corpus.concatenate(list(sample_text(run.record.tokeniser, sources, words)))
         if not len(corpus):
             raise EnsembleError("there are no words in this `text`", "Check the path.")
         tagged = {}
         for name in choose_members(run, run.text_readers, ()):
-            with progress.within(name):
+            with progress.within(name), machine.using_device(device):
                 tagged[name] = load_tagger(run.model(name)).predict(corpus)
-        combiner = replace(
-            combining.fit(tagged, **options), chosen_from=self._trained().fingerprints
-        )
-        return finished(sources, combiner)
+        combiner = combining.fit(tagged, **options)
+        return finished(sources, replace(combiner, chosen_from=self._trained().fingerprints))
 
     def save_combiner(self, combiner: Combiner) -> Path:
         """Saves the combiner for `project`, `predict` and `ensemble.load`, and returns its file.

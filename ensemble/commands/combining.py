@@ -96,9 +96,10 @@ def search_combos(output: Path | None, as_json: bool, **flags: Any) -> None:
 @options.training_split
 @options.output("Write the combiner here.  [default: the run's, or combiner.json]")
 @options.text_field
+@options.device
 @options.as_json
 @options.predictions
-def fit(output: Path | None, text_field: str | None, as_json: bool, **flags: Any) -> None:
+def fit(output: Path | None, as_json: bool, **flags: Any) -> None:
     """Learn how to combine all the taggers.
 
     weighted and stack learn from dev data whom to trust, and vote and span learn k.
@@ -109,14 +110,15 @@ def fit(output: Path | None, text_field: str | None, as_json: bool, **flags: Any
     ensemble project test/*.conll --combiner combiner.json -o submission.conll
     ensemble fit --method unsupervised --text unlabelled/
     """
-    if text_field and (flags["files"] or not flags["text"]):
-        raise click.UsageError("--text-field goes with raw --text, on a run.")
+    of_raw_text = {name: flags.pop(name) for name in ("text_field", "device")}
+    if any(of_raw_text.values()) and (flags["files"] or not flags["text"]):
+        raise click.UsageError("--text-field and --device go with raw --text, on a run.")
     output = output or (Path("combiner.json") if flags["files"] else None)
     source, output = _source_and_output(flags, output)
     if isinstance(source, list):
         combiner = ensemble.fit(source, **flags)
     else:
-        combiner = source.fit(text_field=text_field, **flags)
+        combiner = source.fit(**of_raw_text, **flags)
     show_result(combiner, as_json)
     _save(combiner, source, output, lambda fewer: source.fit(taggers=fewer, **flags))
 

@@ -25,13 +25,14 @@ def init(folder: Path, preset: str) -> None:
     """Write a config, and sample data, to start from.
 
     \b
-    sample            five taggers of three kinds, on the sample
-    crf               three CRFs on the sample, with no torch
-    off-the-shelf     fine-tuned taggers and a word list, with no data
-    references        a CRF for references in patents, with no torch
-    patents, spanish  for those public corpora, sized for a CPU
-    voskuil-verberne  that paper's taggers for patents
-    agerri-rigau      that paper's taggers for Spanish
+    sample               five taggers of three kinds, on the sample
+    crf                  three CRFs on the sample, with no torch
+    off-the-shelf        fine-tuned taggers and a word list, with no data
+    references           a CRF for references in patents, with no torch
+    references-ensemble  that CRF with Flair and a transformer
+    patents, spanish     for those public corpora, sized for a CPU
+    voskuil-verberne     that paper's taggers for patents
+    agerri-rigau         that paper's taggers for Spanish
 
     \b
     ensemble init my-experiment --preset crf

@@ -70,7 +70,8 @@ def public(function: Callable[Parameters, Value]) -> Callable[Parameters, Value]
     def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Value:
         parameters = inspect.signature(function).parameters
         keywords = _keywords(function)
-        for name, value in (*zip(parameters, args, strict=False), *kwargs.items()):
+        by_position = (name for name, p in parameters.items() if p.kind == p.POSITIONAL_OR_KEYWORD)
+        for name, value in (*zip(by_position, args, strict=False), *kwargs.items()):
             if name not in keywords:
                 raise EnsembleError(
                     f"{function.__name__} has no parameter `{name}`", suggest(name, keywords)

@@ -6,6 +6,7 @@ each, and would need its signal handlers changed to keep Ctrl-C from them.
 """
 
 import contextlib
+import gc
 import itertools
 import os
 import pickle
@@ -204,6 +205,7 @@ def _serve() -> None:
             _write(message, to_parent)
 
     threading.Thread(target=listen, daemon=True).start()
+    gc.set_threshold(200_000)  # The work makes millions of objects, with no cycles to find.
     warnings.simplefilter("ignore")
     warnings.simplefilter("default", EnsembleWarning)
     warnings.showwarning = send

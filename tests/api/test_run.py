@@ -144,3 +144,10 @@ def test_a_run_is_a_spacy_component(project):
         nothing, (paris,) = (doc.ents for doc in docs)
         assert (nothing, paris.text, paris.label_) == ((), "Paris", "LOC")
         assert 0 < paris._.probability < 1
+
+
+def test_a_file_in_which_nothing_is_found_is_still_written_the_same(run):
+    Path("in.conll").write_text("# none\nit  S-LOC\nwas  O\n")
+    with quietly():
+        ensemble.write(run.predict("in.conll"), "out.conll", format="same")
+    assert Path("out.conll").read_text() == "# none\nit  O\nwas  O\n"

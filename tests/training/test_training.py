@@ -51,6 +51,13 @@ def test_only_a_changed_tagger_is_trained_again(project, cli):
     assert statuses(cli) == ["unchanged", "trained", "unchanged"]
 
 
+def test_a_changed_read_option_is_warned_of(project, cli):
+    edit("ensemble.toml", "[data]", "[data]\nskip_bad_rows = true")
+    assert "has changed since" in cli("project").stderr
+    cli("train-all")
+    assert "has changed since" not in cli("project").stderr
+
+
 def test_changed_labels_retrain_but_changed_line_ends_do_not(project, cli):
     train = Path("data/train.conll")
     train.write_bytes(train.read_bytes().replace(b"\n", b"\r\n"))
@@ -123,7 +130,7 @@ def test_a_second_writer_is_refused(project, command):
 
 
 @pytest.mark.parametrize("file", ["weights.safetensors", "crf.json", "tagger.json"])
-def test_a_damaged_model_is_an_error_and_training_mends_it(project, cli, file):
+def test_a_damaged_model_is_an_error_and_training_repairs_it(project, cli, file):
     path = RUN / "taggers/wide" / file
     path.write_bytes(path.read_bytes()[:100])
     assert "damaged" in cli("extract", stdin="Paris", status=1).stderr
