@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.core.errors import EnsembleError, require_extra
+from ensemble.formats.json_mentions import span_fields
 from ensemble.formats.json_records import Record, Records
 from ensemble.formats.json_shapes import read_records
 from ensemble.formats.labels import label_names, label_names_beside
 from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.formats.sentence_rows import is_sentence_rows, read_sentence_rows
 from ensemble.formats.spreadsheets import read_csv
 
 _PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1\x15", b"ARROW1\0", b"\xff\xff\xff\xff"
@@ -65,30 +67,27 @@ def read_dataset(path: Path, options: ReadOptions) -> Reading:
     with suppress(LookupError, TypeError, ValueError, AttributeError):
         names |= label_names(json.loads(table.schema.metadata[b"huggingface"])["info"]["features"])
     rows = (row for batch in table.to_batches(1000) for row in batch.to_pylist())
-    has_lists = any(pa.types.is_nested(field.type) for field in table.schema)
-    reading = read_frame(rows, str(path), options, names, has_lists=has_lists)
-    return replace(reading, format="datasets")
+    return replace(read_frame(rows, str(path), options, names), format="datasets")
 
 
 def read_frame(
-    rows: Iterable[Record],
-    name: str,
-    options: ReadOptions,
-    names: Mapping[str, Sequence[str]],
-    *,
-    has_lists: bool,
+    rows: Iterable[Record], name: str, options: ReadOptions, names: Mapping[str, Sequence[str]]
 ) -> Reading:
-    """Reads a table as records if its cells hold lists, and otherwise as its CSV would be."""
-    if has_lists:
-        return read_records(Records(enumerate(rows, start=1), name, options, names))
-    text = io.StringIO()
-    csv.writer(text).writerows(_cells(rows, names))
-    return read_csv(text.getvalue(), name, options)
+    """Reads a table as records if its cells hold lists or spans, and otherwise as its CSV."""
+    records = Records(enumerate(rows, start=1), name, options, names)
+    cells = (cell for row in records.sample for cell in row.values())
+    if any(isinstance(cell, list | dict) for cell in cells) or span_fields(records.sample):
+        return read_records(records)
+    csv.writer(table := io.StringIO()).writerows(_cells(records.parse(dict), names))
+    reader = read_sentence_rows if is_sentence_rows(text := table.getvalue(), options) else read_csv
+    return reader(text, name, options)
 
 
-def _cells(rows: Iterable[Record], names: Mapping[str, Sequence[str]]) -> Iterator[Iterable[Any]]:
+def _cells(
+    rows: Iterable[tuple[int, Record]], names: Mapping[str, Sequence[str]]
+) -> Iterator[Iterable[Any]]:
     by_number = {column: dict(enumerate(labels)) for column, labels in names.items()}
-    for number, row in enumerate(rows):
-        if number == 0 and all(isinstance(column, str) for column in row):
+    for number, row in rows:
+        if number == 1 and all(isinstance(column, str) for column in row):
             yield row.keys()
         yield [by_number.get(column, {}).get(cell, cell) for column, cell in row.items()]

@@ -84,7 +84,7 @@ def _by_text(test: Callable[[str], bool]) -> Callable[[File], bool]:
 
 def _refused(kind: str, opening: str, remedy: str) -> Format:
     """Returns the row of a format that is known by how its text opens, and is not read."""
-    pattern = re.compile(rf"\s*(?:<[?!][^<>]*>\s*)*+{opening}")
+    pattern = re.compile(rf"\s*+(?:<[?!][^<>]*>\s*){{0,9}}{opening}")
 
     def refuse(file: File) -> Reading:
         raise EnsembleError(f"{file.path}: this is {kind}, which is not read", remedy)
@@ -115,6 +115,7 @@ FORMATS = (  # The first that holds is taken, so those that are not text come fi
     _refused("UIMA's XMI", r"<xmi:XMI\b", "Export it as WebAnno TSV 3 or CoNLL."),
     _refused("BioC's XML", r"<collection>\s*<source\b", "Export it as PubTator or BRAT."),
     _refused("GATE's XML", r"<GateDocument\b", "Export it as JSON Lines with 'text' and 'spans'."),
+    _refused("XML", r"<\?xml\s", "Export it as CoNLL, or as JSON Lines with 'text' and 'spans'."),
     _refused("CoNLL-2012", r"#begin document\b", "Turn its eleventh column into BIO tags first."),
     _refused("WebAnno TSV 2", r"# (?:de\.tudarmstadt|webanno)\.", "Export it as WebAnno TSV 3."),
     Format(("jsonl", "spans"), _is_json, _from_text(read_json)),
@@ -125,6 +126,12 @@ FORMATS = (  # The first that holds is taken, so those that are not text come fi
         ("sentences",),
         lambda file: is_sentence_rows(file.text.content, file.options),
         _from_text(read_sentence_rows),
+    ),
+    _refused(
+        "a table of texts with a list of spans in each row",
+        r"(?!.*(?i:token|word))[^\n]{0,200}?\b(?:text|sentence)\b(?s:.{1,20000}?)"
+        r"""[,;\t]"?\[(?:\{["']|[\[(]\d+,)""",
+        "Export it as JSON; in pandas, with to_json(orient='records').",
     ),
     Format(("tsv",), _is_tsv, _from_text(read_tsv)),
     Format(("csv",), _is_csv, _from_text(read_csv)),

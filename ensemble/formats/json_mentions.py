@@ -14,6 +14,8 @@ from ensemble.formats.json_records import TOKEN_FIELDS, BadRecordError, Record, 
 from ensemble.formats.offsets import Mention
 
 SPAN_FIELDS = ("ents", "spans", "entities", "label", "labels", "annotations", "annotation", "ner")
+_ANSWER_FIELDS = ("output", "response", "completion", "answer", "result")
+_JSON_ANSWER = re.compile(r"\s*(?:```\w*\s*)?(?=[\[{])")
 NO_OFFSET = -1
 
 EDGE_FIELDS = {
@@ -32,12 +34,22 @@ _TYPE_FIELDS = (
     "entity_group",
     "entity_type",
     "category",
+    "extraction_class",  # LangExtract
     "entity",
     "tag",
     "labels",
 )
 _QUOTE_FIELDS = ("text", "span")
-STRING_FIELDS = (*_QUOTE_FIELDS, "word", "mention", "entity_text", "name", "value", "entity")
+STRING_FIELDS = (
+    *_QUOTE_FIELDS,
+    "word",
+    "mention",
+    "entity_text",
+    "extraction_text",
+    "name",
+    "value",
+    "entity",
+)
 """Where a span has no offsets, its string is in the first of these that is not its type."""
 _SCORE_FIELDS = ("score", "confidence", "probability")
 
@@ -53,33 +65,43 @@ def span_fields(records: Iterable[Record]) -> list[str]:
 
 
 def _holds_spans(name: str, value: Any) -> bool:
+    if not isinstance(name, str):  # A frame's columns may be numbered.
+        return False
     is_expected = name in SPAN_FIELDS or has_role(name)
-    if name in (*TOKEN_FIELDS, "sents") or not (is_expected or isinstance(value, list | dict)):
+    if name in (*TOKEN_FIELDS, "text", "sents"):
         return False
     with suppress(BadRecordError):
         for item in listed_spans(value, "")[:1]:
             start, _, label, quote, *_ = _parts(item)
             if start is None:
-                is_likely = is_expected or isinstance(item, dict)
+                is_likely = is_expected or name in _ANSWER_FIELDS or isinstance(item, dict)
                 return is_likely and label is not None and isinstance(quote, str)
             return is_expected or (type(start) is int and isinstance(label, str | list))
     return False
 
 
+def parsed_answer(value: Any) -> Any:
+    """Returns what a string of JSON holds, as a model's answer may be kept; else the value."""
+    if isinstance(value, str) and (opening := _JSON_ANSWER.match(value)):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value[opening.end() :].rstrip().removesuffix("```"))
+    return value
+
+
 def listed_spans(value: Any, text: str) -> list[Any]:
     """Returns a field's spans as one list, however the field groups them."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):  # A model's answer may be kept as a string.
-            value = json.loads(value)
-    if not value or isinstance(value, list):
+    if not (value := parsed_answer(value)) or isinstance(value, list):
         return value or []
     if not isinstance(value, dict):
-        raise BadRecordError("expected a list of spans")
+        raise BadRecordError(f"expected a list of spans, found {excerpt(str(value))}")
     if isinstance(first_of(value, *EDGE_FIELDS), list):  # A dataset keeps a list for each part.
         parts = {key: part for key, part in value.items() if isinstance(part, list)}
         return [dict(zip(parts, span, strict=True)) for span in zip(*parts.values(), strict=False)]
     spans: list[Any] = []
     for key, group in value.items():
+        if key in SPAN_FIELDS and isinstance(group, dict):
+            spans += listed_spans(group, text)
+            continue
         if isinstance(group, str) and key in text and group not in text:
             spans.append([key, group])
             continue

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from ensemble.core.errors import EnsembleError
+from ensemble.core.tags import is_tag
 from ensemble.formats.reading import ReadOptions
 
 Record = dict[str, Any]
@@ -89,6 +90,10 @@ class Records:
 
 def _unwrap(value: Any) -> Iterator[Any]:
     match value:
+        case {"tokens": [list(), *_]}:  # A list for each field, as a dataset's slice has.
+            size = len(value["tokens"])
+            lists = {k: v for k, v in value.items() if isinstance(v, list) and len(v) == size}
+            yield from (value | {k: v[row] for k, v in lists.items()} for row in range(size))
         case {"annotations": list(), "data": dict()} | {"text": _}:
             yield value
         case {"annotations": list(records)} | {"data": list(records)} if "tokens" not in value:
@@ -98,6 +103,8 @@ def _unwrap(value: Any) -> Iterator[Any]:
         case [{"text": str(), "ner": str()}, *_]:  # A sentence of Stanza's.
             words = [word for word in value if isinstance(word, dict) and "ner" in word]
             yield {"tokens": [w.get("text") for w in words], "ner": [w["ner"] for w in words]}
+        case [str(), *_] if all(isinstance(tag, str) and is_tag(tag) for tag in value):
+            yield {"tokens": [""] * len(value), "tags": value}
         case list():
             for item in value:
                 yield from _unwrap(item)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ensemble.core.errors import EnsembleError
 from ensemble.core.tags import is_tag
+from ensemble.formats.json_mentions import span_fields, type_field
 from ensemble.formats.json_records import Records
 from ensemble.formats.json_spans import read_extracted, read_spans
 from ensemble.formats.json_tokens import holds_tokens, read_tokens
@@ -50,6 +51,11 @@ def _is_word(records: Records) -> bool:
     )
 
 
+def _is_span(records: Records) -> bool:
+    first = {} if span_fields(records.sample) else records.first
+    return {"start", "end"} <= first.keys() and isinstance(first.get(type_field(first) or ""), str)
+
+
 SHAPES = (  # The first that matches is taken.
     Shape("the output of extract", _is_extracted, read_extracted),
     Shape("Label Studio's JSON", _is_task, read_label_studio),
@@ -78,6 +84,11 @@ SHAPES = (  # The first that matches is taken.
         "DyGIE's documents",
         _has("doc_key", "sentences", "ner"),
         "Write a record for each sentence, with its 'tokens' and 'ner' counted from its own start.",
+    ),
+    Shape(
+        "a list of spans without their text",
+        _is_span,
+        'Give each text a record, as in {"text": text, "entities": spans}.',
     ),
     Shape("a text with spans", lambda _: True, read_spans),
 )

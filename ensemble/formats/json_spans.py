@@ -14,6 +14,7 @@ from ensemble.formats.json_mentions import (
     SPAN_FIELDS,
     edges_of,
     listed_spans,
+    parsed_answer,
     read_mention,
     read_mentions,
     score_fields,
@@ -68,6 +69,7 @@ def read_spans(records: Records) -> Reading:
     rows = [record for _, record in numbered]
     filled = span_fields(rows)
     fields = _fields_to_read(rows, filled, records.options)
+    failures = _empty_failed_answers(numbered, [field for field in fields if field in filled])
     entries = list(records.each(numbered, lambda record: _entry(record, fields, records)))
     units = _units(records.first, fields, records.options)
     unit, notes = choose_unit([entry.source for _, entry in entries], units)
@@ -87,7 +89,7 @@ def read_spans(records: Records) -> Reading:
     ]
     read = list(dict.fromkeys(entry.field for _, entry in entries if entry.field))
     unread = (f for f in filled if any(r.get(f) and f != _field_of(r, fields) for r in rows))
-    notes += unread_note(read, unread, SPAN_FIELDS, records.options)
+    notes += unread_note(read, unread, SPAN_FIELDS, records.options) + failures
     rejected = {"record": len(given) - len(rows), "span": sum(e.rejected for _, e in entries)}
     notes += (
         f"left out {counted(count, what)} whose answer is not 'accept'"
@@ -101,6 +103,19 @@ def read_spans(records: Records) -> Reading:
     if not any(field in record for record in rows for field in fields):
         return replace(reading, annotation=None, unit=unit)
     return replace(reading, label_field=next(iter(read), ""), unit=unit)
+
+
+def _empty_failed_answers(numbered: Sequence[tuple[int, Record]], fields: list[str]) -> list[str]:
+    """A model's refusal or cut-off answer gives no spans, and its text stays to align by."""
+    lines = []
+    for (line, record), field in itertools.product(numbered, fields[:1]):
+        if isinstance(record.get(field), str):
+            record[field] = parsed_answer(record[field])
+            if isinstance(record[field], str):
+                lines.append(line)
+                record[field] = []
+    answers = counted(len(lines), "answer")
+    return [f"read no spans from {answers} not in JSON, the first on line {n}" for n in lines[:1]]
 
 
 def is_accepted(value: Any) -> bool:

@@ -14,7 +14,6 @@ from ensemble.core.arrays import Floats, bounds_of, factorise
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, counted
 from ensemble.core.schemes import Scheme
-from ensemble.core.tags import decode_distinct_tags
 from ensemble.formats.json_mentions import SPAN_FIELDS, score_fields, span_fields
 from ensemble.formats.json_records import (
     PREDICTED,
@@ -27,7 +26,7 @@ from ensemble.formats.json_records import (
     rank_fields,
     unread_note,
 )
-from ensemble.formats.labels import name_labels
+from ensemble.formats.labels import with_tags
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import DOCSTART
 from ensemble.formats.tables import name_documents
@@ -37,7 +36,7 @@ TAG_FIELDS = {
     "tokens": ("tags", "labels", "label", "upos", "pos_tags", "pos", "xpos", "ner_tags", "ner"),
 }
 NAME_FIELDS = ("label_names", "tag_names")
-_MATRIX_FIELDS = ("probabilities", "logits")
+_MATRIX_FIELDS = ("probabilities", "probs", "logits")
 _SOUNDS_LIKE_TAGS = re.compile(r"(?!.*(pos|chunk|lang))(.*(^|_)(ner|iob|bio)|.*(tag|label|entit))")
 
 
@@ -133,11 +132,10 @@ def read_tokens(records: Records) -> Reading:
 
     reading = Reading(name, "jsonl", corpus)
     if tags:
-        distinct, ids = factorise(tags)
-        distinct = name_labels(distinct, ids, corpus, labels or records.names_in(field, usual))
-        decoded = decode_distinct_tags(corpus, distinct, ids, options.task)
-        reading = replace(Reading.of_tags(name, "jsonl", decoded), label_field=field)
-        reading = replace(reading, annotation=_with_scores(decoded.annotation, spans))
+        names = labels or records.names_in(field, usual)
+        reading = with_tags(reading, *factorise(tags), names, options.task)
+        scored = _with_scores(reading.tagged(), spans)
+        reading = replace(reading, annotation=scored, label_field=field)
     if matrix_field and tokens:
         if not columns:
             raise EnsembleError(

@@ -1,4 +1,4 @@
-"""Gives integer tags their names."""
+"""Reads a column of tags, giving integers their names."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -11,11 +11,22 @@ import numpy as np
 from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
+from ensemble.core.schemes import Task
+from ensemble.core.tags import decode_distinct_tags
+from ensemble.formats.reading import Reading
 from ensemble.storage.paths import LABEL_FILES
 
 
-def name_labels(tags: list[str], ids: Ints, corpus: Corpus, labels: Sequence[str]) -> list[str]:
-    """Returns the distinct tags, named if they are all integers. `tags[ids]` are the corpus's."""
+def with_tags(
+    reading: Reading, tags: list[str], ids: Ints, labels: Sequence[str], task: Task
+) -> Reading:
+    """Returns an untagged reading with the tags `tags[ids]`. Integers stand for `labels`."""
+    corpus = reading.corpus
+    decoded = decode_distinct_tags(corpus, _named(tags, ids, corpus, labels), ids, task)
+    return Reading.of_tags(reading.name, reading.format, decoded)
+
+
+def _named(tags: list[str], ids: Ints, corpus: Corpus, labels: Sequence[str]) -> list[str]:
     if not tags or not all(tag.removeprefix("-").isdecimal() for tag in tags):
         return tags
     names = {str(number): label for number, label in enumerate(labels)}

@@ -120,10 +120,14 @@ def infer_layout(
         return replace(layout, slot=width - 1 if width - 1 in free and is_blank(-1) else None)
     if is_blank(tag):
         return replace(layout, tag=None, slot=tag)
-    if options.tag_column is not None or not (rivals := _rivals(columns, tag, free, options)):
+    if options.tag_column is not None:
         return layout
+    is_predicted = options.as_gold and not is_guess and names[tag] in _PREDICTED_NAMES
+    if not (rivals := _rivals(columns, tag, free, options)):
+        notes = (choice_note(header, tag, (), options),) if is_predicted else ()
+        return replace(layout, notes=notes)
     rivals = sorted([*rivals, tag]) if is_guess else [*rivals, tag]
-    if is_guess or (options.as_gold and names[tag] in _PREDICTED_NAMES):
+    if is_guess or is_predicted:
         compared = [
             cells for cells in rows[:: 1 + len(rows) // _ROWS_COMPARED] if len(cells) == width
         ]
@@ -156,10 +160,8 @@ def choice_note(header: Cells, tag: int, columns: Sequence[int], options: ReadOp
     unread = [called(column) for column in columns if column != tag]
     listed = ", ".join(unread[:_COLUMNS_NAMED]) + ", ..." * (len(unread) > _COLUMNS_NAMED)
     what, option = ("gold", "gold_column") if options.as_gold else ("tags", "tag_column")
-    return (
-        f"read the {what} from column {called(tag)}, and not from {listed}; "
-        f"`{option}` chooses the column"
-    )
+    others = f", and not from {listed}" * bool(unread)
+    return f"read the {what} from column {called(tag)}{others}; `{option}` chooses the column"
 
 
 def commonest_width(rows: Sequence[Cells]) -> int:

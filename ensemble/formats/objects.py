@@ -10,13 +10,12 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import factorise
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
-from ensemble.core.tags import decode_distinct_tags
 from ensemble.formats.datasets import read_frame
 from ensemble.formats.docbin import read_docs
 from ensemble.formats.files import read
 from ensemble.formats.json_records import Records
 from ensemble.formats.json_shapes import read_records
-from ensemble.formats.labels import label_names, name_labels
+from ensemble.formats.labels import label_names, with_tags
 from ensemble.formats.reading import Reading, ReadOptions
 
 PADDING = -100
@@ -45,13 +44,14 @@ def _read_collection(value: Any, name: str, options: ReadOptions) -> Reading:
         )
     if _is(value, "datasets", "Dataset", "IterableDataset"):
         names = label_names(value.features.to_dict()) if value.features else {}
-        return _read_frame(value.with_format(None), name, options, names)
+        return read_frame(map(_plain, value.with_format(None)), name, options, names)
     if _is(value, "datasets", "Column"):
         classes = getattr(value.features, "feature", None)
         options = replace(options, labels=options.labels or tuple(getattr(classes, "names", ())))
     if _is(value, "pandas", "DataFrame"):
         frame = value.reset_index(drop=not any(value.index.names)).convert_dtypes().astype(object)
-        return _read_frame(frame.where(frame.notna(), None).to_dict("records"), name, options, {})
+        rows = frame.where(frame.notna(), None).to_dict("records")
+        return read_frame(map(_plain, rows), name, options, {})
     if _is(value, "spacy", "DocBin"):
         from spacy.vocab import Vocab
 
@@ -96,14 +96,6 @@ def _plain(value: Any) -> Any:
     return value
 
 
-def _read_frame(
-    rows: Iterable[Any], name: str, options: ReadOptions, names: Mapping[str, Sequence[str]]
-) -> Reading:
-    plain = list(map(_plain, rows))
-    has_lists = any(isinstance(cell, list | dict) for row in plain for cell in row.values())
-    return read_frame(plain, name, options, names, has_lists=has_lists)
-
-
 def _read_tags(items: Sequence[Any], name: str, options: ReadOptions) -> Reading:
     sentences = []
     for item in items:
@@ -117,10 +109,8 @@ def _read_tags(items: Sequence[Any], name: str, options: ReadOptions) -> Reading
         words, flat = ([word for word, _ in pairs] for pairs in sentences), [tag for _, tag in flat]
     if strays := [tag for tag in flat if type(tag) not in (str, int)]:
         raise _not_tags(name, strays[0])
-    corpus = Corpus.from_sentences(words, name)
-    distinct, ids = factorise(map(str, flat))
-    named = name_labels(distinct, ids, corpus, options.labels)
-    reading = Reading.of_tags(name, "", decode_distinct_tags(corpus, named, ids, options.task))
+    reading = Reading(name, "", Corpus.from_sentences(words, name))
+    reading = with_tags(reading, *factorise(map(str, flat)), options.labels, options.task)
     empty = tuple(number for number, sentence in enumerate(sentences, start=1) if not sentence)
     return replace(reading, empty_sentences=empty)
 

@@ -71,12 +71,9 @@ class Reading:
     """What the file's offsets count, if it has any."""
 
     @classmethod
-    def of_tags(
-        cls, name: str, format: str, tags: DecodedTags, skipped: tuple[int, ...] = ()
-    ) -> Self:
-        annotation = tags.annotation
-        corpus, scheme, repairs = annotation.corpus, tags.scheme, tags.repairs
-        return cls(name, format, corpus, annotation, scheme, repairs, skipped, notes=tags.notes)
+    def of_tags(cls, name: str, format: str, tags: DecodedTags) -> Self:
+        labels = tags.annotation
+        return cls(name, format, labels.corpus, labels, tags.scheme, tags.repairs, notes=tags.notes)
 
     def noting(self, notes: Iterable[str]) -> Self:
         """Returns the reading with these notes before its own."""

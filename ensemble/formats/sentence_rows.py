@@ -14,8 +14,8 @@ import numpy as np
 from ensemble.core.arrays import factorise, ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError, counted
-from ensemble.core.tags import decode_distinct_tags, is_tag
-from ensemble.formats.labels import name_labels
+from ensemble.core.tags import is_tag
+from ensemble.formats.labels import with_tags
 from ensemble.formats.layout import TOKEN_NAMES, Cells, Layout, infer_layout, plain
 from ensemble.formats.reading import Reading, ReadOptions, skipped_lines
 from ensemble.formats.tables import name_documents
@@ -98,12 +98,11 @@ def read_sentence_rows(text: str, name: str, options: ReadOptions) -> Reading:
         columns=tuple(filter(any, map(table.column, layout.others))),
         lines=np.repeat(ints(table.rows), list(map(len, sentences))),
     )
-    if layout.tag is None:
-        return Reading(name, "sentences", corpus, skipped=table.skipped)
-    tags, ids = factorise(table.column(layout.tag))
-    tags = name_labels(tags, ids, corpus, options.labels)
-    decoded = decode_distinct_tags(corpus, tags, ids, options.task)
-    return Reading.of_tags(name, "sentences", decoded, table.skipped).noting(layout.notes)
+    reading = Reading(name, "sentences", corpus)
+    if layout.tag is not None:
+        tags = factorise(table.column(layout.tag))
+        reading = with_tags(reading, *tags, options.labels, options.task)
+    return replace(reading, skipped=table.skipped).noting(layout.notes)
 
 
 def _shape(text: str, options: ReadOptions) -> tuple[str, int, list[int]] | None:

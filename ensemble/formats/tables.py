@@ -12,8 +12,7 @@ import numpy as np
 
 from ensemble.core.arrays import Bools, Ints, factorise, gather, ints
 from ensemble.core.corpus import Corpus, Document
-from ensemble.core.tags import decode_distinct_tags
-from ensemble.formats.labels import name_labels
+from ensemble.formats.labels import with_tags
 from ensemble.formats.layout import (
     OPENING_ROWS,
     Cells,
@@ -119,13 +118,11 @@ def _assemble(table: TokenTable, options: ReadOptions) -> Reading:
         columns=tuple(map(column, layout.others)),
         lines=rows.lines[is_token],
     )
+    reading = Reading(rows.name, rows.format, corpus)
     if layout.tag is None:
-        return Reading(rows.name, rows.format, corpus)
+        return reading
     tags, tag_ids = factorise(cells[layout.tag] for cells in distinct)
-    tag_ids = tag_ids[ids]
-    tags = name_labels(tags, tag_ids, corpus, options.labels)
-    decoded = decode_distinct_tags(corpus, tags, tag_ids, options.task)
-    return Reading.of_tags(rows.name, rows.format, decoded)
+    return with_tags(reading, tags, tag_ids[ids], options.labels, options.task)
 
 
 def _flagged_ends(distinct: Sequence[Cells], ids: Ints, misc: int, tag: int | None) -> Ints:

@@ -230,6 +230,10 @@ def test_a_label_for_each_token(load):
         ('[{"text": "Vila", "ner": "S-LOC"}]', "Stanza"),
         ('<?xml version="1.0"?>\n<xmi:XMI xmi:version="2.0"/>', "UIMA"),
         ("<collection><source>PubTator</source></collection>", "BioC"),
+        ("<?xml version='1.0'?>\n<s><name>Vila</name></s>", "XML"),
+        (json.dumps([[SPAN | {"text": "Vila Real", "score": 0.5}]]), "a list of spans without"),
+        ('id,text,label\n1,Vila won,"[{""start"": 0, ""end"": 4}]"\n', "a table of texts"),
+        ("text\tentities\nVila won\t[(0, 4, 'LOC')]\n", "a table of texts"),
     ],
 )
 def test_known_formats_that_are_not_read_are_named(load, content, name):
@@ -241,3 +245,36 @@ def test_known_formats_that_are_not_read_are_named(load, content, name):
 def test_a_span_with_no_offsets_and_no_string_is_shown(load, span):
     with pytest.raises(EnsembleError, match="expected a span's start, end and label"):
         load(json.dumps({"text": TEXT, "spans": [span]}))
+
+
+@pytest.mark.parametrize("field", ["entities", "output"])
+@pytest.mark.parametrize(
+    "kept", [lambda answer: answer, lambda a: f"```json\n{json.dumps(a)}\n```"]
+)
+@pytest.mark.parametrize(
+    "answer",
+    [
+        {"LOC": ["Vila Real"], "PER": []},
+        {"entities": {"LOC": ["Vila Real"]}},
+        {"entities": [{"name": "Vila Real", "type": "LOC"}]},
+        [{"extraction_class": "LOC", "extraction_text": "Vila Real"}],
+    ],
+)
+def test_a_language_model_s_answer(load, shown, answer, kept, field):
+    with pytest.warns(EnsembleWarning, match="looked in the text for 1 string|labels in 'output'"):
+        assert shown(load(json.dumps({"text": TEXT, field: kept(answer)}))) == EXPECTED
+
+
+def test_an_answer_that_is_not_json_keeps_its_text(load, shown):
+    answers = ('[[0, 9, "LOC"]]', "Sorry.", "[[0, 9,")
+    content = LAYOUTS["lines"]([{"text": TEXT, "entities": answer} for answer in answers])
+    with pytest.warns(EnsembleWarning, match="2 answers not in JSON, the first on line 2"):
+        assert shown(load(content)) == f"{EXPECTED} | {TEXT} | {TEXT}"
+    with pytest.raises(EnsembleError, match="expected a list of spans, found 'sport'"):
+        load(json.dumps({"text": TEXT, "label": "sport"}))
+
+
+def test_a_list_for_each_field_or_only_tags(load):
+    columns = {"tokens": [WORDS, WORDS], "tags": [[1, 2, 0]] * 2, "label_names": NAMES}
+    for content in (columns, [TAGS, TAGS]):
+        assert load(json.dumps(content)).tagged().tags() == [TAGS, TAGS]

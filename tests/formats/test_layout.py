@@ -105,3 +105,8 @@ def test_conllu_s_labels_go_back_to_their_column(load, column):
     assert labels.tags() == [[{"XPOS": "NN", 8: "root"}.get(column, "NOUN")]]
     write(labels, Path("out.conllu"), BIO)
     assert Path("out.conllu").read_text() == content
+
+
+def test_gold_from_a_column_of_predictions_is_read_aloud(load):
+    with pytest.warns(EnsembleWarning, match="read the gold from column 'pred';"):
+        load("token,pred\nFaro,B-LOC\n", as_gold=True)

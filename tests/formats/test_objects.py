@@ -121,3 +121,9 @@ def test_spacy_s_docs_and_docbin(docs, here):
     Path("cut.spacy").write_bytes(Path("dev.spacy").read_bytes()[:-9])
     with pytest.raises(EnsembleError, match="not a whole spaCy DocBin"):
         tags_of("cut.spacy")
+
+
+def test_a_frame_whose_lists_are_strings():
+    pandas = pytest.importorskip("pandas")
+    for labels in ({"tags": ["B-LOC O"]}, {"entities": ['[[0, 4, "LOC"]]']}):
+        assert tags_of(pandas.DataFrame({"text": ["Faro won"]} | labels)) == [["B-LOC", "O"]]

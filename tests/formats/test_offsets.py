@@ -177,3 +177,7 @@ def test_a_bad_line_of_pubtator(load, line):
         load(PUBTATOR + line)
     with pytest.warns(EnsembleWarning, match="skipped 1 bad row"):
         assert len(load(PUBTATOR + line, skip_bad_rows=True).tagged()) == 2
+
+
+def test_pubtator_s_quotes_may_have_spaces_for_quotation_marks(load):
+    assert held(load('7|t|A "big" lump\n7\t2\t12\t big  lump\tX\n')) == ['" big " lump/X']
