@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 
 from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.predictions import Predictions, majority, support
 from ensemble.combiners.vote import Vote
 from ensemble.core.annotation import Annotation
@@ -72,9 +73,10 @@ def _by_size(found: Search, where: str) -> Plot:
     best, held_out = zip(*found.by_size.values(), strict=True)
     lines = {"best": best} | ({} if found.held_out_f1 is None else {"held out": held_out})
     dev = found.best.dev
+    tried, at_best_k = " tried" * (not found.exhaustive), ", at its best k" * (not dev.is_tokens)
     return Plot(
         f"{dev.title.capitalize()} against the number of taggers",
-        f"The best subset of each size{' tried' * (not found.exhaustive)} {where}{', at its best k' * (not dev.is_tokens)}.",
+        f"The best subset of each size{tried} {where}{at_best_k}.",
         plots.curves(list(found.by_size), lines, "taggers", dev.title),
     )
 
@@ -115,4 +117,11 @@ def agreement_section(data: ReportData) -> Section:
     columns["no-agreements"] = [int((most < k).sum()) for k in ks]
     table = Table(list(columns), list(zip(*columns.values(), strict=True)))
     blocks: list[Block] = [pairs, Listing("The vote of all", caption, table)]
-    return Section("Agreement", blocks)
+    return Section("Agreement", blocks + _trust(data.combiner))
+
+
+def _trust(combiner: Combiner) -> list[Block]:
+    """Returns the table that `fit` prints, for a method that has learned one."""
+    caption = combiner.explanation.removesuffix(":") or f"As {combiner.method} learned it"
+    tables = (block for block in combiner.blocks() if isinstance(block, Table))
+    return [Listing("Whom the ensemble trusts", f"{caption}.", table) for table in tables]

@@ -48,11 +48,7 @@ class ReportData:
 
     @cached_property
     def combined(self) -> Annotation:
-        """The ensemble's output, calibrated on dev if the combiner is not and dev is at hand."""
-        combiner = self.combiner
-        if combiner.calibration is None and self.dev and self.dev.gold:
-            combiner = combiner.calibrated(self.dev.predictions, self.dev.gold)
-        return combiner.combine(self.predictions)
+        return self.combiner.combine(self.predictions)
 
     @cached_property
     def systems(self) -> dict[str, Annotation]:

@@ -102,9 +102,10 @@ class Comparison(Result):
 
     def verdict(self, lead: Difference) -> str:
         """Returns the paired test in words."""
+        p_value = "< 0.0001" if lead.p_value < 0.0001 else f"= {lead.p_value:.4f}"
         tested = (
             f"{self.systems[0].name} against {self.rival}: {lead.difference * 100:+.2f} "
-            f"{self.measure} ({_range(lead.interval)}), paired p = {lead.p_value:.4f}"
+            f"{self.measure} ({_range(lead.interval)}), paired p {p_value}"
         )
         if lead.differing_parts >= _FEWEST_FOR_A_VERDICT:
             return tested

@@ -118,8 +118,8 @@ def _permutation_test(first: Ints, second: Ints) -> float:
     else:
         # Parts with equal changes are interchangeable, so only how many of them swap is drawn.
         changes, repeats = np.unique(changes, axis=1, return_counts=True)
-        drawn = np.random.default_rng(0).binomial(repeats, 0.5, (_PERMUTATIONS, len(repeats)))
-        swaps = np.vstack([0 * repeats, drawn])
+        draw = np.random.default_rng(0).binomial
+        swaps = np.transpose([np.append(0, draw(n, 0.5, _PERMUTATIONS)) for n in repeats])
     moved = swaps @ changes.T.astype(float)
     leads = np.abs(f1_of(*(first.sum(axis=1) + moved).T) - f1_of(*(second.sum(axis=1) - moved).T))
     return float(np.mean(leads >= leads[0] - _ROUNDING))

@@ -1,9 +1,11 @@
 import csv
+import re
 from pathlib import Path
 
 import pytest
 from support import SAMPLE, from_tags
 
+import ensemble
 from ensemble.scoring.errors import gaps, mistakes
 from ensemble.storage.exports import export
 
@@ -49,3 +51,42 @@ def test_the_smallest_inputs_still_make_a_report(cli, here, taggers, gold):
         Path(f"{name}.conll").write_text(f"Ayr\t{tag}\nvotes\tO\n")
     cli("report", *(f"{n}.conll" for n in range(taggers)), *(["--gold", "gold.conll"] * bool(gold)))
     assert ("Entity scores" in Path("report.html").read_text("utf-8")) == (gold == "B-X")
+
+
+def titles(report):
+    return re.findall("<h3>(.*)</h3>", report.html)
+
+
+def test_a_fitted_combiner_shows_its_calibration_on_new_text(simulated):
+    (dev, dev_gold), (test, gold) = (simulated([(0.8, 0.6)] * 3, 300, seed) for seed in (0, 1))
+    combiner = ensemble.fit(dev.members, dev_gold, method="span")
+    report = ensemble.report(test.members, gold, combiner=combiner)
+    assert {"Precision against recall", "Calibration"} <= set(titles(report))
+    sure = ensemble.project(test.members, combiner=combiner, min_probability=0.9)
+    precision = 100 * ensemble.evaluate(sure, gold).precision
+    assert f">0.9</th><td>{len(sure)}</td><td>{precision:.2f}</td>" in report.html
+
+
+def test_without_gold_unsupervised_shows_whom_it_trusts(simulated):
+    predictions, _ = simulated([(0.9, 0.9), (0.8, 0.8), (0.3, 0.3)], 100)
+    report = ensemble.report(predictions.members, method="unsupervised")
+    worst = ensemble.fit(predictions.members, method="unsupervised").explain()["c"]
+    assert "Whom the ensemble trusts" in titles(report)
+    assert f">c</th><td>{worst['precision']:.2f}</td>" in report.html
+
+
+def test_token_labels_are_reported_by_accuracy():
+    taggers = {"a": [["NOUN", "VERB", "DET"]], "b": [["NOUN", "NOUN", "DET"]]}
+    report = ensemble.report(taggers, [["NOUN", "VERB", "ADP"]], task="tokens")
+    assert ">a</th><td>66.67</td>" in report.html
+    assert ">ADP</th><td>DET</td><td>1</td>" in report.html
+    assert [title for title in titles(report) if "F1" in title] == ["F1 by label"]
+
+
+def test_seventy_taggers_make_a_report(simulated):
+    predictions, gold = simulated([(0.8, 0.6)] * 2, 30)
+    taggers = {f"seed{n}": predictions.members["ab"[n % 2]] for n in range(70)}
+    report = ensemble.report(taggers, gold)
+    assert "in a beam search" in report.html
+    assert "Taggers that give the same spans share a row" in report.html
+    assert ">seed69</th>" in report.html

@@ -73,6 +73,11 @@ def test_one_entity_proves_nothing_and_the_result_says_so():
     assert "too few to show any lead" in str(compared)
 
 
+def test_a_tiny_p_value_is_never_shown_as_zero():
+    gold = finding([True] * 16)
+    assert "p < 0.0001" in str(compare_systems([("a", gold), ("b", finding([False] * 16))], gold))
+
+
 @pytest.mark.parametrize(("documents", "caveat"), [(4, "cannot say"), (5, "rare kind"), (30, "")])
 def test_a_perfect_score_still_has_an_interval_and_few_documents_a_caveat(documents, caveat):
     gold = Annotation.concatenate([from_tags("B-X", "B-X")] * documents)
