@@ -15,12 +15,8 @@ import numpy as np
 from common import RUNS, ensemble_json, public_data, train
 from sklearn.metrics import average_precision_score
 
-from ensemble.auditing.suspects import suspicions
-from ensemble.combiners.soft import Soft
-from ensemble.core.annotation import Annotation, Span
-from ensemble.formats.files import read
-from ensemble.formats.reading import ReadOptions
-from ensemble.runs.run import TrainedRun
+import ensemble
+from ensemble import Annotation, Span
 
 CORRUPTED_SHARE = 0.05
 OLD_LABEL_TAGGERS = {
@@ -35,12 +31,12 @@ def letters_before(tokens):
 
 
 class AnswerKey:
-    """One patent's old and mended labels, as spans over the letters and digits that they share."""
+    """One patent's old and new labels, as spans over the letters and digits that they share."""
 
     def __init__(self, old_file):
-        old = read(old_file, ReadOptions(skip_bad_rows=True)).tagged()
+        old = ensemble.read(old_file, skip_bad_rows=True)
         corrected = next((public_data() / "patents/labelled").glob(f"{old_file.stem[:9]}*"))
-        new = read(corrected, ReadOptions()).tagged()
+        new = ensemble.read(corrected)
         (old_text, self.before), (new_text, new_before) = (
             letters_before(a.corpus.tokens) for a in (old, new)
         )
@@ -122,11 +118,11 @@ def average_precisions(predictions, gold, seed):
 
     noisy = corrupted(gold, seed)
     cuts = gold.corpus.sentence_bounds
-    probabilities = Soft(predictions.names).combine(predictions).probabilities
+    probabilities = ensemble.project(predictions, method="soft").probabilities
     labels = [part.tolist() for part in np.split(noisy.codes(), cuts[1:-1])]
     ours = np.zeros(len(gold.corpus))
-    for change, score in suspicions(predictions, noisy):
-        ours[change.start : change.end] = score
+    for suspect in ensemble.audit(predictions, noisy, min_score=0).suspects:
+        ours[cuts[suspect.sentence] :][suspect.start : suspect.end] = suspect.score
     by_sentence = {"audit": np.maximum.reduceat(ours, cuts[:-1])}
     by_token = {"audit": ours}
     for method in ("self_confidence", "normalized_margin"):
@@ -155,8 +151,11 @@ def average_precisions(predictions, gold, seed):
 
 
 def planted_in_spanish(seeds):
-    dev = TrainedRun.open(RUNS / "spanish/runs/spanish").predictions("dev")
-    results = [average_precisions(dev.predictions, dev.gold, seed) for seed in seeds]
+    run = ensemble.Run.open(RUNS / "spanish/runs/spanish")
+    files = {name: run.path / f"predictions/dev/{name}.conll" for name in run.taggers}
+    predictions = {name: ensemble.read(file) for name, file in files.items()}
+    gold = ensemble.read(run.path / "gold/dev.conll")
+    results = [average_precisions(predictions, gold, seed) for seed in seeds]
     for name in results[0]:
         for unit, values in zip(
             ("sentences", "entities"), zip(*(r[name] for r in results), strict=True), strict=True

@@ -1,15 +1,15 @@
-"""The exact search beside a loop of vote and seqeval, on CRFs of the Spanish dev set."""
+"""The search beside a loop of vote and seqeval, and the search and the report on many taggers."""
 
 import itertools
 import random
+import sys
+import warnings
 
-import crf_panels
-from common import timed
+import seed_sweep
+from common import ENSEMBLE, measure_process, timed
 from seqeval.metrics import f1_score
 
-from ensemble.runs.run import Run
-from ensemble.search.options import SearchOptions
-from ensemble.search.selection import search
+import ensemble
 
 PAIRS_SAMPLED = 40
 
@@ -23,37 +23,70 @@ def plain_vote(members: list[list[list[str]]], k: int) -> list[list[str]]:
     return [list(map(elect, zip(*sentence, strict=True))) for sentence in sentences]
 
 
-def main() -> None:
-    dev = Run.open(crf_panels.spanish()).predictions("dev")
-    gold, names = dev.require_gold(), dev.predictions.names
-
-    tags, gold_tags = {name: p.tags() for name, p in dev.predictions.members.items()}, gold.tags()
-    subsets = (s for size in range(1, 13) for s in itertools.combinations(names[:12], size))
-    pairs = [(subset, k) for subset in subsets for k in range(1, len(subset) + 1)]
+def loop_rate(taggers: list[ensemble.Annotation], gold: ensemble.Annotation) -> float:
+    """Returns the pairs of a subset and a k that a plain loop scores in a second."""
+    tags, gold_tags = [tagger.tags() for tagger in taggers], gold.tags()
+    subsets = (s for size in range(len(tags)) for s in itertools.combinations(tags, size + 1))
+    pairs = [(subset, k + 1) for subset in subsets for k in range(len(subset))]
     sample = random.Random(0).sample(pairs, PAIRS_SAMPLED)
-    _, seconds = timed(
-        lambda: [f1_score(gold_tags, plain_vote([tags[n] for n in s], k)) for s, k in sample]
+    _, seconds = timed(lambda: [f1_score(gold_tags, plain_vote(*pair)) for pair in sample])
+    return PAIRS_SAMPLED / seconds
+
+
+def search(
+    taggers: list[ensemble.Annotation], gold: ensemble.Annotation, method: str
+) -> tuple[ensemble.Search, float]:
+    return timed(lambda: ensemble.search_combos(taggers, gold, method=method))
+
+
+def exact_search(taggers: list[ensemble.Annotation], gold: ensemble.Annotation) -> None:
+    rate = loop_rate(taggers[:12], gold)
+    print(f"The loop scores {rate:.1f} pairs a second.\n")
+    print(
+        "| Taggers | (subset, k) pairs | Seconds | Times the loop's rate | Dev F1 | Held-out F1 |"
     )
-    loop_rate = PAIRS_SAMPLED / seconds
-    print(f"vote and seqeval, 12 taggers: {loop_rate:.1f} pairs a second")
-
-    # The first search of a process also imports numba and loads the compiled code.
-    for taggers, note in ((12, "first in its process"), (12, ""), (16, ""), (20, "")):
-        predictions = dev.predictions.select(names[:taggers])
-        found, seconds = timed(
-            lambda predictions=predictions: search(predictions, gold, SearchOptions())
-        )
-        rate = found.evaluated / seconds
+    print("|--:|--:|--:|--:|--:|--:|")
+    for count, note in ((12, ", first search in its process"), (12, ""), (16, ""), (20, "")):
+        found, seconds = search(taggers[:count], gold, "vote")
         print(
-            f"{taggers} taggers: {found.evaluated:,} pairs in {seconds:.2f} s, "
-            f"{rate / loop_rate:,.0f} times the loop; dev F1 {found.best.f1:.2%}, "
-            f"held out {found.held_out_f1:.2%} {note}"
+            f"| {count}{note} | {found.evaluated:,} | {seconds:.2f} "
+            f"| {found.evaluated / seconds / rate:,.0f} "
+            f"| {100 * found.best.f1:.2f} | {100 * found.held_out_f1:.2f} |"
         )
 
-    found = search(dev.predictions.select(names[::3]), gold, SearchOptions("all"))
-    member = search(dev.predictions.select(names[::3]), gold, SearchOptions(size=1))
-    print(f"held-out F1, every third CRF: best member {member.held_out_f1:.2%}")
-    print(*(f"{method} {result.held_out_f1:.2%}" for method, result in found.methods.items()))
+
+def many_taggers(taggers: list[ensemble.Annotation], gold: ensemble.Annotation) -> None:
+    search(taggers[:2], gold, "all")  # So that no row pays for imports.
+    print("\n| `--method` | Seconds, 10 taggers | 30 taggers | Ratio |\n|---|--:|--:|--:|")
+    for method in ("vote", "span", "all"):
+        few, many = (search(taggers[:count], gold, method)[1] for count in (10, 30))
+        print(f"| `{method}` | {few:.2f} | {many:.2f} | {many / few:.1f} |", flush=True)
+
+
+def whole_processes() -> None:
+    inputs = *seed_sweep.prediction_files(), "--gold", seed_sweep.gold_file()
+    print(f"\n| On {seed_sweep.SEEDS} files | Seconds | Peak MB |\n|---|--:|--:|")
+    for command, output in (
+        ("search-combos", "combiner.json"),
+        ("search-combos --method all", "combiner.json"),
+        ("report", "report.html"),
+    ):
+        arguments = *command.split(), *inputs, "-o", seed_sweep.FOLDER / output
+        seconds, megabytes = measure_process([*ENSEMBLE, *arguments])
+        print(f"| `{command}` | {seconds:.1f} | {megabytes:,.0f} |", flush=True)
+
+
+def main() -> None:
+    warnings.simplefilter("ignore", ensemble.EnsembleWarning)
+    parts = sys.argv[1:] or ("exact", "many", "processes")
+    gold = ensemble.read(seed_sweep.gold_file())
+    taggers = list(map(ensemble.read, seed_sweep.prediction_files()[:30]))
+    if "exact" in parts:
+        exact_search(taggers, gold)
+    if "many" in parts:
+        many_taggers(taggers, gold)
+    if "processes" in parts:
+        whole_processes()
 
 
 if __name__ == "__main__":
