@@ -130,8 +130,8 @@ def test_a_label_for_each_token_is_trained_combined_and_scored_by_accuracy(here,
     assert "accuracy" in cli("train-all", "--jobs", 2).stdout
     cli("search-combos", "--method", "vote")
     assert json.loads(cli("evaluate", "--json").stdout)["accuracy"] == 1
-    Path("new.txt").write_text("A\ncat\nran\n#\n")
-    assert cli("predict", "new.txt").stdout == "A\tDET\ncat\tNOUN\nran\tVERB\n#\t#\n\n"
+    Path("new.txt").write_text("A\ncat\nsat\n#\n")
+    assert cli("predict", "new.txt").stdout == "A\tDET\ncat\tNOUN\nsat\tVERB\n#\t#\n\n"
 
 
 def test_a_run_is_a_spacy_component(project):
