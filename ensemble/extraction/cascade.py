@@ -43,6 +43,8 @@ class Cascade:
     early_exit: int | None = None
     """Where this many voters have read and all agree, the rest take their word."""
     min_probability: float = 0.0
+    split_references: bool = False
+    """Whether a span of raw text that holds several references becomes an entity for each."""
     _taggers: dict[str, Tagger] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def __str__(self) -> str:

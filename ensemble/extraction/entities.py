@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -56,8 +56,22 @@ def find_entities(
             place = (passage.doc, passage.offset + start, passage.offset + end)
             taggers = tuple(itertools.compress(cascade.combiner.taggers, voted))
             entity = Entity(*place, kind, passage.text[start:end], confidence, taggers, probability)
-            found[owners[first]].append(entity)
+            found[owners[first]] += _references_in(entity) if cascade.split_references else [entity]
     return found, int(is_own.sum())
+
+
+def _references_in(entity: Entity) -> list[Entity]:
+    """Splits an entity into its references. No member gave such a piece, so none is named."""
+    from ensemble.references.parsing.lists import split_references
+
+    ranges = split_references(entity.text)
+    if len(ranges) == 1:
+        return [entity]
+    piece = replace(entity, taggers=(), probability=None)
+    return [
+        replace(piece, start=entity.start + a, end=entity.start + b, text=entity.text[a:b])
+        for a, b in ranges
+    ]
 
 
 def _rounded(shares: Floats | None, count: int) -> list[Any]:

@@ -44,7 +44,11 @@ def build_cascade(run: TrainedRun, options: ExtractionOptions, *, raw_text: bool
         dev = _dev(run, combiner, list(dict.fromkeys([*combiner.taggers, *gates])))
         cascade = _with_savings(cascade, run, dev, gates, options)
     cascade = replace(cascade, combiner=_calibrated(cascade, dev) if dev else combiner)
-    return replace(cascade, min_probability=options.min_probability or 0.0)
+    return replace(
+        cascade,
+        min_probability=options.min_probability or 0.0,
+        split_references=run.record.config.get("data", {}).get("split_references", False),
+    )
 
 
 def choose_members(

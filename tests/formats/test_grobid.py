@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleError
+from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.formats.files import read, read_all
 from ensemble.formats.grobid import with_bare_citations
@@ -35,7 +35,8 @@ def test_publications_are_spans_and_patents_are_not(here):
 def test_it_joins_a_file_of_bare_tags_under_one_type_and_keeps_its_columns(here):
     Path("WO1.xml").write_text(PATENT, "utf-8")
     Path("US1.bio").write_text("See\tVB\tO\nIto\tNNP\tB\n1999\tCD\tI\n")
-    both = read_all([Path("US1.bio"), Path("WO1.xml")], "train", ReadOptions())
+    with pytest.warns(EnsembleWarning, match="differ in width|cited patents"):
+        both = read_all([Path("US1.bio"), Path("WO1.xml")], "train", ReadOptions())
     assert (both.annotation.types, len(both.annotation)) == (("",), 3)
     assert both.corpus.columns[0][:4] == ["VB", "NNP", "CD", "_"]
     assert (both.corpus.padded_columns, both.corpus.breaks[3 + 5]) == (1, 1)
