@@ -1,19 +1,19 @@
 """Finding references in patents from two sources: F1 on each, and speed.
 
 Give a preset's name, `references` by default, or a config's path. It is trained unless that is
-done. GROBID's 34 held-out patents are scored as raw text, through `extract_all`.
+done. Patents are scored as raw text, through `extract_all`, and Voskuil and Verberne's also on
+their labels' own tokens.
 """
 
 import re
 import sys
 import tarfile
-import time
 import warnings
-from pathlib import Path
 
 from common import RUNS, public_data, run
 
 import ensemble
+from ensemble.core.tokenisers import rejoin
 
 HELD_OUT = """
 EP-1117214-B1 EP-1120864-B1 EP-1125979-B1 EP-1127500-B1 EP-1127550-B1 EP-1130050-B1 EP-1130889-B1
@@ -23,6 +23,7 @@ WO-1995010192-A1 WO-1995010324-A1 WO-1995010353-A1 WO-1995010646-A1 WO-199501072
 WO-2008070112-A1 WO-2008070484-A2 WO0158956A2 WO0232953A2 WO03025214A1 WO2005049027A2
 WO2006099747A1 WO2009058030A2 WO2011069676A2 WO2011069953A1 WO2011070324A1
 """
+DEV = ("US8106171B2", "US8114637B2", "US8133710B2", "US8273354B2")
 TEST = ("US8058419B2", "US8124829B2", "US8148089B2", "US8158424B2", "US8293506B2")
 NAME = r"(?:[a-z]{2,3}\s)?[A-Z][\w'’-]+"
 BARE = re.compile(rf"{NAME}(?:,?\s+et\.?\s+al\W*|\s+(?:and|&)\s+{NAME})?[\s,(]*(?:19|20)\d\d[a-z]?")
@@ -40,9 +41,9 @@ def grobid_folder():
 
 
 def trained(name):
-    """Returns the config of a trained preset, with its combination chosen on dev."""
+    """Returns the run of a trained preset, with its combination chosen on dev."""
     if name.endswith(".toml"):
-        return Path(name)
+        return ensemble.Run.of_config(name)
     folder = RUNS / name
     run("init", folder, "--preset", name)
     data = {"patents": public_data() / "patents/labelled", "grobid-patents": grobid_folder()}
@@ -53,17 +54,29 @@ def trained(name):
     print(run("train-all", "-c", config))
     if len(ensemble.Run.of_config(config).taggers) > 1:
         print(run("search-combos", "-c", config))
-    return config
+    return ensemble.Run.of_config(config)
 
 
-def held_out():
-    """Returns each held-out patent's text, and the character ranges of its references."""
+def labelled(patents):
+    return ensemble.read([public_data() / f"patents/labelled/{name}.bio" for name in patents])
+
+
+def as_text(labels):
+    """Returns the text behind some labels, and the character range of each span."""
+    corpus = labels.corpus
+    text, starts = corpus.documents[0].text, corpus.offsets
+    if starts is None:
+        text, starts = rejoin(corpus.tokens)
+    ends = starts + list(map(len, corpus.tokens))
+    return text, [(int(starts[a]), int(ends[b - 1])) for a, b, _ in labels.spans()]
+
+
+def as_texts(files):
+    """Returns each patent's text, and where its references stand."""
     texts, gold = {}, []
-    for name in HELD_OUT.split():
-        labels = ensemble.read(grobid_folder() / f"{name}.xml")
-        offsets, tokens = labels.corpus.offsets.tolist(), labels.corpus.tokens
-        texts[name] = labels.corpus.documents[0].text
-        gold += [(name, offsets[a], offsets[b - 1] + len(tokens[b - 1])) for a, b, _ in labels.spans()]
+    for path in files:
+        texts[path.stem], ranges = as_text(ensemble.read(path))
+        gold += [(path.stem, *each) for each in ranges]
     return texts, gold
 
 
@@ -74,7 +87,9 @@ def grobid_scores(texts, gold, found):
     """
 
     def trimmed(spans):
-        inked = ((doc, re.compile(r"(?s)\w(?:.*\w)?").search(texts[doc], a, b)) for doc, a, b in spans)
+        inked = (
+            (doc, re.compile(r"(?s)\w(?:.*\w)?").search(texts[doc], a, b)) for doc, a, b in spans
+        )
         return sorted((doc, *match.span()) for doc, match in inked if match)
 
     gold = trimmed(gold)
@@ -82,33 +97,51 @@ def grobid_scores(texts, gold, found):
         (doc, a, b): [g for g in gold if g[0] == doc and g[1] < b and a < g[2]]
         for doc, a, b in trimmed(found)
     }
-    touched = {s: own for s, own in touched.items() if own or not BARE.fullmatch(texts[s[0]], *s[1:])}
+    touched = {
+        s: own for s, own in touched.items() if own or not BARE.fullmatch(texts[s[0]], *s[1:])
+    }
     paired = set()
     for own in touched.values():
         paired.update([reference for reference in own if reference not in paired][:1])
     together = {reference for own in touched.values() if len(own) > 1 for reference in own}
     mean_count = (len(touched) + len(gold)) / 2
-    return len(touched.keys() & gold) / mean_count, len(paired) / mean_count, len(together) / len(gold)
-
-
-def measure(config, name, **options):
-    """Prints a set-up's scores on both sources. Its rate is in CPU time, with the models loaded."""
-    extractor, (texts, gold) = ensemble.load(ensemble.Run.of_config(config), **options), held_out()
-    found = [(e.doc, e.start, e.end) for e in extractor.extract_all(texts.items())]
-    exact, overlap, together = grobid_scores(texts, gold, found)
-    test = ensemble.read([public_data() / f"patents/labelled/{patent}.bio" for patent in TEST])
-    started = time.process_time()
-    predicted = extractor.predict(test.corpus)
-    rate = len(test.corpus) / (time.process_time() - started)
-    print(
-        f"{name:24} GROBID ({len(gold)}): exact {exact:.2%}, overlap {overlap:.2%}, run together "
-        f"{together:.1%};  Voskuil and Verberne: {ensemble.evaluate(predicted, test).f1:.2%}, "
-        f"{rate:,.0f} words a second\n  {extractor}",
-        flush=True,
+    return (
+        len(touched.keys() & gold) / mean_count,
+        len(paired) / mean_count,
+        len(together) / len(gold),
     )
-    return rate
+
+
+def found_in(texts, extractor):
+    return [
+        (entity.doc, entity.start, entity.end) for entity in extractor.extract_all(texts.items())
+    ]
+
+
+def main(name="references"):
+    trained_run = trained(name)
+    texts, gold = as_texts(grobid_folder() / f"{name}.xml" for name in HELD_OUT.split())
+    test = labelled(TEST)
+    test_texts, test_gold = as_texts(public_data() / f"patents/labelled/{n}.bio" for n in TEST)
+    set_ups = {"As `extract` runs it": ()}
+    if len(trained_run.taggers) > 1:
+        set_ups |= {member: [member] for member in trained_run.taggers}
+    print(f"{len(gold)} references in GROBID's patents, {len(test)} in Voskuil and Verberne's\n")
+    print("| | GROBID: exact F1 | Overlap F1 | Run together | Voskuil and Verberne: F1 | As text |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for set_up, members in set_ups.items():
+        extractor = ensemble.load(trained_run, taggers=members)
+        exact, overlap, together = grobid_scores(texts, gold, found_in(texts, extractor))
+        on_tokens = ensemble.evaluate(extractor.predict(test.corpus), test).f1
+        found = found_in(test_texts, extractor)
+        on_text = 2 * len({*found} & {*test_gold}) / (len(found) + len(test_gold))
+        print(
+            f"| {set_up} | {exact * 100:.2f} | {overlap * 100:.2f} | {together:.1%} "
+            f"| {on_tokens * 100:.2f} | {on_text * 100:.2f} |",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ensemble.EnsembleWarning)
-    measure(trained(sys.argv[1] if sys.argv[1:] else "references"), "as extract runs it")
+    main(*sys.argv[1:])
