@@ -64,6 +64,12 @@ def threads() -> int:
     return (int(outermost) if outermost.isdecimal() else 0) or cores()
 
 
+def thread_limits(count: int) -> dict[str, str]:
+    """Returns the variables that keep a process to `count` threads."""
+    # MKL and OpenBLAS heed their own variables before OpenMP's.
+    return dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(count))
+
+
 def gpus() -> list[dict[str, str]]:
     """Returns, for each GPU that may be used, the variables that keep a process to it."""
     device = chosen_device()
@@ -95,8 +101,5 @@ def shares(processes: int) -> list[dict[str, str]]:
     processes = workers(processes)
     if processes == 1:
         return [{}]
-    each = str(max(1, threads() // processes))
-    # These two libraries heed their own variables before OpenMP's.
-    limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), each)
-    devices = gpus() or [{}]
+    limits, devices = thread_limits(max(1, threads() // processes)), gpus() or [{}]
     return [limits | devices[n % len(devices)] for n in range(processes)]

@@ -52,8 +52,12 @@ def run_on_ray(task: Task, batches: Iterator[Batch], address: str) -> BatchResul
         workers = max(1, int(ray.cluster_resources().get("GPU" if on_gpus else "CPU", 1)))
         # Ray shows each worker its own GPU alone, so a GPU's number means nothing there.
         device = machine.chosen_device().partition(":")[0]
-        # Left to itself, Ray would end a GPU's worker after every batch.
-        work = ray.remote(num_gpus=int(on_gpus), max_retries=_RETRIES, max_calls=0)(_work)
+        work = ray.remote(
+            num_gpus=int(on_gpus),
+            max_retries=_RETRIES,
+            max_calls=0,  # Left to itself, Ray would end a GPU's worker after every batch.
+            runtime_env={"env_vars": machine.thread_limits(1)},  # A node's own may be a job's.
+        )(_work)
         # Within a list the parcel is fetched only by a worker that asks for it.
         job, parcel = secrets.token_hex(8), [ray.put(_pack(task))]
         yield from in_order(

@@ -10,7 +10,13 @@ import time
 from pathlib import Path
 
 import pytest
-from support import ROOT, SAMPLE
+from small_models import untrained
+from support import ROOT, SAMPLE, TOY
+
+from ensemble.extraction.task import BatchResult
+from ensemble.runs.models import model_hash, save_tagger
+from ensemble.runs.run import TrainedRun
+from taggers.crf import CrfTagger
 
 pytestmark = pytest.mark.xdist_group("scale")
 
@@ -58,26 +64,61 @@ def test_other_options_start_again_and_keep_what_was_written(job, cli, here):
     assert b'"source"' in next(here.glob("out.jsonl.partial.*")).read_bytes()
 
 
-@pytest.fixture
-def cluster(monkeypatch):
-    """Two nodes on loopback, with one core each."""
-    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Keeps Ray to 127.0.0.1.
-    from ray.cluster_utils import Cluster
+NODE = {"num_cpus": 1, "object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
 
-    node = {"num_cpus": 1, "object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
-    nodes = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
-    yield nodes, nodes.add_node(**node)
-    nodes.shutdown()
+
+@pytest.fixture(scope="module")
+def cluster():
+    """A head node on loopback, started as under SLURM with a whole job's threads."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Keeps Ray to 127.0.0.1.
+        patch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+        from ray._private.node import Node
+        from ray.cluster_utils import Cluster
+
+        # Even with usage stats off, this server asks the cloud's metadata service and reports home.
+        patch.setattr(Node, "start_api_server", lambda *_, **__: None)
+        head = NODE | {"num_gpus": 0, "env_vars": {"OMP_NUM_THREADS": "32"}}
+        nodes = Cluster(initialize_head=True, head_node_args=head)
+        yield nodes
+        nodes.shutdown()
 
 
 def test_ray_gives_the_local_output_though_a_node_is_killed(job, cluster, here):
-    (arguments, expected), (nodes, second) = job, cluster
-    process = begun(arguments, "out.jsonl", "--ray", nodes.address)
+    (arguments, expected), second = job, cluster.add_node(**NODE, num_gpus=0)
+    process = begun(arguments, "out.jsonl", "--ray", cluster.address)
     process.send_signal(signal.SIGSTOP)
     assert not Path("out.jsonl").exists()
-    nodes.remove_node(second, allow_graceful=False)
+    cluster.remove_node(second, allow_graceful=False)
     process.send_signal(signal.SIGCONT)
     said = process.communicate(timeout=180)[1]
     assert process.returncode == 0, said
     assert Path("out.jsonl").read_bytes() == expected
+
+
+def test_a_ray_worker_runs_one_thread_whatever_its_node_was_given(job, cli, cluster, monkeypatch):
+    def tell_threads(*_):
+        return BatchResult(f"{os.environ['OMP_NUM_THREADS']}\n".encode(), 0, [])
+
+    monkeypatch.setattr("ensemble.extraction.cluster._work", tell_threads)
+    assert set(cli(*job[0], "--ray", cluster.address).stdout.split()) == {"1"}
+
+
+def test_the_workers_gpus_and_not_the_drivers_decide_on_int8(project, cli, cluster, monkeypatch):
+    """A word list stands in for the quantised copy, so that the output tells which model read."""
+    monkeypatch.setattr(CrfTagger, "cheap", False)
+    run, copy = TrainedRun.open(Path("runs/crf")), untrained("gazetteer", words={"LOC": "moved"})
+    copy.fit(TOY, None, project)
+    save_tagger(copy, "gazetteer", model_hash(run.model("wide")), run.folder.quantised("wide"))
+
+    def found(drivers_gpus):
+        with monkeypatch.context() as patch:
+            patch.setenv("CUDA_VISIBLE_DEVICES", drivers_gpus)
+            arguments = ("--tagger", "wide", "--ray", cluster.address)
+            return json.loads(cli("extract", *arguments, stdin="She moved to Paris.").stdout)
+
+    assert found(drivers_gpus="0")["text"] == "moved"
+    with_gpu = cluster.add_node(**NODE, num_gpus=1)
+    assert found(drivers_gpus="")["text"] == "Paris"
+    cluster.remove_node(with_gpu)
