@@ -1,4 +1,4 @@
-"""Decoding in BIOES, beside a compiled twin that tries every pair of tags. Needs no data."""
+"""Decoding in BIOES, beside release 0.1's loops, which try every pair of tags. Needs no data."""
 
 import time
 from dataclasses import replace

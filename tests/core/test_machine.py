@@ -1,8 +1,11 @@
 import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from support import ROOT
 
 from ensemble.core import machine
 from ensemble.core.errors import EnsembleError
@@ -73,16 +76,30 @@ def test_an_unknown_device_is_refused_by_the_name_it_came_under(monkeypatch):
         machine.gpus()
 
 
-def test_code_compiles_where_no_cache_can_be_written(tmp_path):
+def test_commands_work_where_neither_the_install_nor_the_home_can_be_written(project, cli):
     """Root ignores permissions, so a file lies where each of the cache's folders would be made."""
-    blocked = tmp_path / "__pycache__"
+    site, blocked = project / "site", project / "blocked"
     blocked.touch()
-    (tmp_path / "kernel.py").write_text(
-        "import numba, pytest\n"
-        "from ensemble.core.compiling import compiled\n"
-        "def double(x): return 2 * x\n"
-        "pytest.raises(RuntimeError, numba.njit, double, cache=True)\n"
-        "assert compiled(double)(21) == 42\n"
-    )
+    for package in ("ensemble", "taggers"):
+        shutil.copytree(ROOT / package, site / package, ignore=lambda *_: ["__pycache__"])
+    for folder in list(site.glob("**/")):
+        (folder / "__pycache__").touch()
+    commands = [["extract", "data/new-text.txt"], ["search-combos", "--method", "vote"]]
+    script = f"""if True:
+        import numba, pytest
+        from ensemble.commands import main
+        from ensemble.core import lattice
+        pytest.raises(RuntimeError, numba.njit, lattice._contiguous, cache=True)
+        for command in {commands}:
+            main(command, standalone_mode=False)
+    """
     places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
-    subprocess.run([sys.executable, tmp_path / "kernel.py"], env=os.environ | places, check=True)
+    extracted = cli(*commands[0]).stdout_bytes
+    ran = subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | places | {"PYTHONPATH": str(site)},
+        stdout=subprocess.PIPE,
+        check=True,
+    )
+    assert ran.stdout.startswith(extracted)
+    assert Path("runs/crf/combiner.json").exists()

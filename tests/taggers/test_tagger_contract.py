@@ -1,7 +1,10 @@
 """What holds for every registered kind of tagger, on the real libraries with small models."""
 
 import functools
+import os
 import shutil
+import stat
+import sys
 from dataclasses import replace
 from importlib.metadata import entry_points
 
@@ -141,6 +144,16 @@ def test_gives_the_same_after_save_and_load_with_no_pickle(trained, name, scheme
     assert after.tags() == before.tags() == gold_in(scheme).tags()
     assert np.array_equal(after.probabilities, before.probabilities)
     assert_has_distributions_or_none(after)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")
+def test_saved_files_follow_the_umask(trained, name, tmp_path):
+    tagger, before = trained(name), os.umask(0o027)
+    try:
+        save_tagger(tagger, name.split()[0], "", tmp_path / "tagger")
+    finally:
+        os.umask(before)
+    assert {stat.S_IMODE(file.stat().st_mode) for file in files_in(tmp_path)} == {0o640}
 
 
 def test_gives_the_same_batched_and_alone(trained, name):
