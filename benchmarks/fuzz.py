@@ -17,6 +17,7 @@ import atheris
 
 with atheris.instrument_imports(include=["ensemble"]):
     from ensemble.core.errors import EnsembleError
+    from ensemble.formats.corrections import same_files
     from ensemble.formats.files import read
     from ensemble.formats.reading import ReadOptions
     from ensemble.formats.writing import render
@@ -33,6 +34,7 @@ TARGETS = {
         "in.conllu",
         "# newdoc id = a\n1-2\tdel\t_\t_\t_\t_\t_\t_\t_\t_\n1\tde\t_\t_\t_\t_\t_\t_\t_\tNER=O\n"
         "2\tel\tel\tDET\t_\t_\t0\troot\t_\tSpaceAfter=No|NE=B-LOC\n\n",
+        "# global.columns = ID FORM MISC A:NE\n1\tLa\t_\tB-LOC\n2\tx\t_\t*\n",
     ),
     "csv": (
         "in.csv",
@@ -48,6 +50,30 @@ TARGETS = {
         '[\n["La Rioja",{"entities":[[0,8,"LOC"],[3,5,"X"]]}]\n]',
         '{"doc":"text","start":0,"end":2,"type":"LOC","text":"La"}\n',
     ),
+    "records": (
+        "in.json",
+        '[{"data":{"text":"La Paz"},"annotations":[{"result":[{"value":'
+        '{"start":0,"end":2,"text":"La","labels":["X"]}}]}],"predictions":[]}]',
+        '[{"id":1,"body":"La Paz","ner":[{"start":0,"end":2,"text":"La","labels":["X"]}]}]',
+        '{"tokenized_text":["La","Paz"],"ner":[[0,1,"X",0.5]]}\n',
+        '{"text":"La Paz","output":"{\\"X\\":[\\"la paz\\"]}"}\n',
+        '{"text":"La Paz","entities":[{"start_pos":0,"end_pos":2,'
+        '"labels":[{"value":"X","confidence":0.5}]}]}\n',
+        '{"tokens":["La"],"label_names":["O","B-X"],"probabilities":[[0.1,0.9]]}\n',
+        '{"tokens":[["La"],["x"]],"tags":[["B-X"],["O"]]}',
+    ),
+    "sentences": (
+        "in.csv",
+        "id,tokens,tags\n1,\"['La', 'Paz']\",\"['B-X', 'I-X']\"\n2,['a' 'b'],['O' 'O']\n",
+        "La Paz\tB-X I-X\na b\tO O\n",
+        "La|DT|B-X Paz|NN|I-X\n",
+    ),
+    "webanno": (
+        "in.tsv",
+        "#FORMAT=WebAnno TSV 3.3\n#T_SP=webanno.custom.Span|label|id\n\n#Text=La Paz\n"
+        "1-1\t0-2\tLa\tX[1]|Y\t*\n1-2\t3-6\tPaz\tX[1]\t_\n1-2.1\t3-4\tP\tZ\t_\n",
+    ),
+    "pubtator": ("in.pubtator", "7|t|La Paz.\n7|a|Tin.\n7\t0\t2\tLa\tX\tD1\n7\tCID\tD1\tD2\n"),
     "brat": (
         "text.ann",
         "T1\tLOC 0 8\tLa Rioja\nT2\tX 3 5;17 22\tRi Soria\nR1\tIn Arg1:T1 Arg2:T2\nT3\t_ 9 12\n",
@@ -59,9 +85,11 @@ def try_reading(path: Path, content: bytes) -> None:
     path.write_bytes(content)
     for skip in (False, True):
         with contextlib.suppress(EnsembleError):
-            reading = read(path, ReadOptions(skip_bad_rows=skip))
+            reading = read(path, options := ReadOptions(skip_bad_rows=skip))
             for format in ("columns", "csv", "spans"):
                 "".join(render(reading.tagged(), reading.scheme, format)).encode()
+            labels = reading.tagged()
+            same_files(labels.renamed(dict.fromkeys(labels.types[:1], "NEW")), path, options)
             return
 
 

@@ -291,6 +291,7 @@ def _label_codes(labels: Sequence[str] | Mapping[int, str], task: Task) -> tuple
         labels = [labels[number] for number in sorted(labels, key=lambda key: str(key).zfill(9))]
     if isinstance(labels, str) or not len(labels) or not all(isinstance(n, str) for n in labels):
         raise EnsembleError("`labels` must list the tags, as in ['O', 'B-LOC', 'I-LOC']")
+    labels = [" ".join(label.split()) for label in labels]
     if task == "tokens":
         tagset = TagSet(TOKENS, sorted(set(labels)))
         return tagset, ints(map(tagset.types.index, labels)) + 1

@@ -146,7 +146,7 @@ def read(source: str | Path, options: ReadOptions) -> Reading:
 
 def read_all(paths: Sequence[Path], name: str, options: ReadOptions) -> Reading:
     """Reads files as one corpus, and warns of what was guessed or left unread."""
-    parts = [_read_file(path, options) for path in data_files(paths)]
+    parts = [read_file(path, options) for path in data_files(paths)]
     filled = [part for part in parts if len(part.corpus)]
     if not filled:
         raise EnsembleError(
@@ -161,7 +161,8 @@ def read_all(paths: Sequence[Path], name: str, options: ReadOptions) -> Reading:
     return (filled[0] if len(filled) == 1 else _join(filled, name)).announced()
 
 
-def _read_file(path: Path, options: ReadOptions) -> Reading:
+def read_file(path: Path, options: ReadOptions) -> Reading:
+    """Reads one file, which may have no tokens, and leaves its notes unannounced."""
     file, wanted = File(path, options), options.input_format
     formats = (f for f in FORMATS if (wanted in f.names if wanted else f.holds(file)))
     if not (format := next(formats, None)):

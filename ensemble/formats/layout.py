@@ -261,7 +261,7 @@ def _share(truths: Iterable[bool]) -> float:
 
 def _is_numbering(column: Cells) -> bool:
     """Returns whether a column numbers the rows, like `1 2 3`, or sentences, like `s1 s1 s2`."""
-    if all(map(_ROW_NUMBER.fullmatch, column)):
+    if _share(bool(_ROW_NUMBER.fullmatch(cell)) for cell in column) > 0.9:
         return len(column) >= 10 or column[0] in ("0", "1")
     repeats = sum(map(str.__eq__, column[:OPENING_ROWS], column[1:]))
     is_ids = all(cell[-1:].isdigit() for cell in column) and len(set(column)) > 1

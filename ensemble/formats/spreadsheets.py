@@ -26,6 +26,8 @@ from ensemble.storage.text import head_lines, split_lines
 
 _OUR_HEADER = ("document", "sentence", "token")
 _OUR_HEADER_LINE = re.compile('"?' + '"?[,;\t]"?'.join(_OUR_HEADER))
+# One that ends its line, or that has another such before it, as no token in CoNLL's files does.
+_QUOTED_CELL = re.compile(r'(?:(?<![^\t])(?=[^\t]*$)|(?<=[^\t]"\t))"([^\t]+)"(?![^\t])')
 _EXCEL_HINT = re.compile(r"\Asep=.(?=[\r\n])")
 
 
@@ -48,8 +50,8 @@ def is_quoted_tsv(text: str, suffix: str) -> bool:
     """Returns whether quotes enclose cells. In CoNLL's tabbed files they are tokens."""
     if _is_ours(text):
         return True
-    last_cells = (line.rsplit("\t")[-1] for line in head_lines(text))
-    if any(cell[:1] == cell[-1:] == '"' and is_tag(cell[1:-1]) for cell in last_cells):
+    quoted = (match[1] for line in head_lines(text) for match in _QUOTED_CELL.finditer(line))
+    if any(map(is_tag, quoted)):
         return True
     if suffix == ".conll":
         return False

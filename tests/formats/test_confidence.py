@@ -146,3 +146,8 @@ def test_probabilities_of_parts_of_speech():
 def test_the_examples_hold():
     failed, tried = doctest.testmod(annotation)
     assert tried > failed == 0
+
+
+def test_labels_typed_with_spaces(load, shown):
+    record = {"tokens": ["Faro"], "label_names": ["O", " B-LOC"], "probs": [[0.1, 0.9]]}
+    assert shown(load(json.dumps(record))) == "Faro/B-LOC"

@@ -110,3 +110,8 @@ def test_conllu_s_labels_go_back_to_their_column(load, column):
 def test_gold_from_a_column_of_predictions_is_read_aloud(load):
     with pytest.warns(EnsembleWarning, match="read the gold from column 'pred';"):
         load("token,pred\nFaro,B-LOC\n", as_gold=True)
+
+
+def test_one_odd_number_does_not_make_a_numbering_the_tokens(load):
+    rows = "".join(f"{number}\tword\tO\n" for number in [*range(1, 20), "20a"])
+    assert set(load(rows).corpus.tokens) == {"word"}

@@ -93,3 +93,21 @@ def test_merged_spans_point_into_the_text_that_was_given(cli, here, format):
     merged = json.loads(cli("project", *"abc", "--output-format", format).stdout)
     spans = merged.get("label") or [list(span.values()) for span in merged["spans"]]
     assert (merged["text"], [span[:3] for span in spans]) == (text, [place, firm])
+
+
+def test_a_record_with_no_spans_gets_them_as_its_tool_spells_them(tmp_path):
+    def filled(record):
+        (path := tmp_path / "a.json").write_text(json.dumps([record]))
+        return json.loads(same_text(annotated("Faro/B-LOC won"), path, ReadOptions()))[0]
+
+    assert filled({"tokenized_text": ["Faro", "won"], "ner": []})["ner"] == [[0, 0, "LOC"]]
+    assert filled({"text": "Faro won", "label": []})["label"] == [[0, 4, "LOC"]]
+    [result] = filled({"data": {"text": "Faro won"}})["predictions"][0]["result"]
+    assert result["value"] == {"start": 0, "end": 4, "text": "Faro", "labels": ["LOC"]}
+
+
+def test_the_same_folder_keeps_its_empty_files(tmp_path):
+    (tmp_path / "a").write_text("\n")
+    (tmp_path / "b").write_text("Faro O\nwon O\n")
+    contents = same_files(annotated("Faro/B-LOC won"), tmp_path, ReadOptions())
+    assert list(contents.values()) == [b"\n", b"Faro B-LOC\nwon O\n"]

@@ -65,3 +65,8 @@ def test_cells_stay_text_and_read_back(load, name, delimiter):
 
 def test_an_apostrophe_that_guards_nothing_stays(load, shown):
     assert shown(load("document,sentence,token,tag\nd,1,'s,O\nd,1,',O\n", "in.csv")) == "'s '"
+
+
+def test_quoted_tags_need_not_be_the_last_cells(load, shown):
+    assert shown(load('"Faro"\t"B-LOC"\t"x"\n"won"\t"O"\t"y"\n', "in.tsv")) == "Faro/B-LOC won"
+    assert shown(load('1\t"I"\tO\n2\t"\tO\n', "in.tsv")) == '"I" "'

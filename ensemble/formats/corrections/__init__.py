@@ -25,12 +25,12 @@ from ensemble.core.errors import EnsembleError, counted, warn
 from ensemble.core.schemes import IO, TOKENS, Scheme, TagSet
 from ensemble.formats.corrections import records, rows, standoff
 from ensemble.formats.corrections.editing import Attempt, is_rewritten
-from ensemble.formats.files import read
+from ensemble.formats.files import read_file
 from ensemble.formats.json_records import BadRecordError
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import as_marked
 from ensemble.storage.files import refuse_to_overwrite, write_bytes
-from ensemble.storage.paths import PROBABILITIES_SUFFIX, brat_pair, expand, files_behind
+from ensemble.storage.paths import PROBABILITIES_SUFFIX, brat_pair, expand, files_behind, is_brat
 from ensemble.storage.streams import compressor_of
 from ensemble.storage.text import read_text
 
@@ -105,7 +105,7 @@ def same_files(
     if streams := [file for file in files if not file.is_file()]:
         raise EnsembleError(f"{streams[0]}: this cannot be read again", "Save it as a file first.")
     with warnings.catch_warnings(action="ignore"):  # Whoever read it first has been warned.
-        readings = [read(file, options) for file in files]
+        readings = [read_file(file, options) for file in files]
         corpus = Corpus.concatenate([reading.corpus for reading in readings])
         (annotation,) = align(corpus, [annotation])
     bounds = bounds_of(len(reading.corpus) for reading in readings)
@@ -120,9 +120,9 @@ def same_files(
     for file, reading, (start, end) in zip(files, readings, pairwise(bounds), strict=True):
         wanted = annotation.take(np.arange(start, end))
         wanted = wanted if is_cut else replace(wanted, corpus=reading.corpus)
-        if reading.format == "brat":
-            contents |= {text: text.read_bytes() for text in brat_pair(file)[:1]}
-        contents |= corrected_files(file, *_for_rewriting(reading, wanted, scheme), options)
+        contents |= {f: f.read_bytes() for f in (brat_pair(file) if is_brat(file) else [file])}
+        if start < end:
+            contents |= corrected_files(file, *_for_rewriting(reading, wanted, scheme), options)
     return contents
 
 
@@ -180,7 +180,7 @@ def _labels_in(content: bytes, holder: Path, path: Path, options: ReadOptions) -
                 shutil.copyfile(file, Path(scratch, file.name))
         Path(scratch, holder.name).write_bytes(content)
         try:
-            reading = read(Path(scratch, path.name), options)
+            reading = read_file(Path(scratch, path.name), options)
         except EnsembleError:
             return None
     return _labels(reading.annotation or Annotation.from_spans(reading.corpus, []))

@@ -39,6 +39,13 @@ _BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING})*+([\[\]{{}}])')
 _SCALAR = re.compile(rf"{_STRING}|-?\d+")
 _OPENING = re.compile(r"[\[{]|(?:#|//).*")
 _DECODER = json.JSONDecoder(strict=False)
+_REGION = {
+    "value": {"start": 0, "end": 0, "text": "", "labels": [""]},
+    "from_name": "label",
+    "to_name": "text",
+    "type": "labels",
+}
+"""A span under the names in Label Studio's own template for entities."""
 
 
 class _Json:
@@ -159,10 +166,16 @@ def correct_json_spans(
     """Returns the text with its spans changed. New ones take the shape of the file's first."""
     file = _Json(text, reading.name, options)
     changes = list(span_changes(reading, wanted, keeps_unread))
-    records = (file.next_holding(partial(_is_text, change.text)) for change in changes)
+    records = [file.next_holding(partial(_is_text, change.text)) for change in changes]
+    is_task = isinstance(records[0].get("data"), dict) and "text" not in records[0]
+    if is_task and reading.annotation is None:  # Label Studio imports these as suggestions.
+        for record, change in zip(records, changes, strict=True):
+            file.set_list(record, "predictions", [{"result": _changed([], change, (), _REGION)}])
+        return file.edited()
     holders = [_holder(record, reading, options) for record in records]
     items = (item for record, field in holders for item in record.get(field) or ())
-    example = next(filter(_is_span, items), {"start": 0, "end": 0, "label": ""})
+    usual = [0, 0, ""] if holders[0][1] in ("ner", "label") else {"start": 0, "end": 0, "label": ""}
+    example = next(filter(_is_span, items), _REGION if is_task else usual)
     labels = file.records.names_in(reading.label_field, SPAN_FIELDS)
     for (record, field), change in zip(holders, changes, strict=True):
         if change.old != change.new or not keeps_unread:
