@@ -143,7 +143,7 @@ class GazetteerTagger(Tagger):
         self._entry_types = list(map(type_of.__getitem__, self._entries))
 
     def _read(self, path: Path) -> list[str]:
-        entries = []
+        entries: list[str] = []
         for stream in text_streams(path, self.settings.encoding):
             entries += _entries_in(stream, self.settings.column)
         if not entries:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from ensemble.core.annotation import Annotation, in_bio
 from ensemble.core.arrays import Bools, Floats, Ints
@@ -15,6 +16,7 @@ from ensemble.core.schemes import TagSet
 
 # Keeps every legal path above zero, so that normalising never divides by it.
 _LOWEST_SCORE = -200.0
+_Indices = NDArray[np.uint32]  # Unsigned, which spares numba its test for negative ones.
 
 
 class _Steps(NamedTuple):
@@ -24,11 +26,11 @@ class _Steps(NamedTuple):
     all pairs, and where the model has no transition scores it is a single number.
     """
 
-    rows: Ints
-    columns: Ints
+    rows: _Indices
+    columns: _Indices
     block: Floats
-    sources: Ints
-    targets: Ints
+    sources: _Indices
+    targets: _Indices
     values: Floats
 
 
@@ -37,7 +39,6 @@ def _split(matrix: Floats, legal: Bools, rows: Bools, columns: Bools) -> _Steps:
     if (block == block[:1, :1]).all():
         block = block[:1, :1]
     listed = legal & ~np.outer(rows, columns)
-    # Unsigned indices spare numba its test for negative ones.
     places = (np.flatnonzero(rows), np.flatnonzero(columns), *np.nonzero(listed))
     row_ids, column_ids, sources, targets = (ids.astype(np.uint32) for ids in places)
     return _Steps(row_ids, column_ids, block.copy(), sources, targets, matrix[listed])
