@@ -57,8 +57,12 @@ def trained(name):
     return ensemble.Run.of_config(config)
 
 
+def labelled_files(patents):
+    return [public_data() / f"patents/labelled/{name}.bio" for name in patents]
+
+
 def labelled(patents):
-    return ensemble.read([public_data() / f"patents/labelled/{name}.bio" for name in patents])
+    return ensemble.Annotation.concatenate(list(map(ensemble.read, labelled_files(patents))))
 
 
 def as_text(labels):
@@ -122,7 +126,7 @@ def main(name="references"):
     trained_run = trained(name)
     texts, gold = as_texts(grobid_folder() / f"{name}.xml" for name in HELD_OUT.split())
     test = labelled(TEST)
-    test_texts, test_gold = as_texts(public_data() / f"patents/labelled/{n}.bio" for n in TEST)
+    test_texts, test_gold = as_texts(labelled_files(TEST))
     set_ups = {"As `extract` runs it": ()}
     if len(trained_run.taggers) > 1:
         set_ups |= {member: [member] for member in trained_run.taggers}
