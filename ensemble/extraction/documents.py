@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ensemble.core.errors import EnsembleError, suggest, warn
+from ensemble.core.errors import EnsembleError, counted, suggest, warn
 from ensemble.references.patents import read_patents
 from ensemble.storage.csv_stream import csv_rows, guess_delimiter
 from ensemble.storage.records import (
@@ -104,15 +104,20 @@ def _check_plain(stream: TextStream, options: DocumentOptions) -> None:
 
 
 def _from_records(records: Records, file: str, name: str, options: DocumentOptions) -> Documents:
+    empty = first_empty = 0
     for line, record in records:
         try:
             if isinstance(record, EnsembleError):
                 raise record
             place = f"{file}:{line}"
             text, own_id = _text(record, place, options), _id(record, place, options)
+            if not text or text.isspace():
+                empty, first_empty = empty + 1, first_empty or line
             yield RawDocument(own_id or f"{name}:{line}", [text], is_record=True)
         except EnsembleError as error:
             yield error
+    if empty:
+        warn(f"{file}:{first_empty}: {options.text_key!r} is empty, in {counted(empty, 'record')}")
 
 
 def _text(record: Record, place: str, options: DocumentOptions) -> str:

@@ -124,6 +124,11 @@ def test_a_table_is_a_document_a_row(here, name):
     assert "has no 'number'" in read(name, text_field="body", id_field="number")[1]
 
 
+def test_rows_with_no_text_are_counted(here):
+    Path("t.csv").write_text("id,text\n1,A lid.\n2,\n3, \n")
+    assert read("t.csv")[1] == "t.csv:3: 'text' is empty, in 2 records"
+
+
 def test_dotted_paths_reach_into_objects_and_lists(here):
     row = {"meta": {"no": 5}, "a.b": "Flat.", "claims": [{"text": ["A", "B"]}, {"text": ["C"]}]}
     Path("p.jsonl").write_text(json.dumps(row))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
-from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.core.errors import EnsembleWarning
 from ensemble.references.patents import Patent, read_patents
 from ensemble.storage import streams
 
@@ -65,8 +65,24 @@ def test_a_google_page(read):
 
 
 def test_a_page_cut_short_is_an_error(read):
-    with pytest.raises(EnsembleError, match="in:8: the page is cut short"):
-        read(PAGE[: PAGE.index("<table>")])
+    (error,) = read(PAGE[: PAGE.index("<table>")])
+    assert "in:8: the page is cut short" in str(error)
+
+
+@pytest.mark.parametrize("between", ["", "\r\n"])
+def test_pages_that_follow_one_another_are_all_read(read, between):
+    pages = [PAGE, PAGE[: PAGE.index("<table>")], PAGE.replace("7000001", "7000002")]
+    first, damaged, last = read(between.join(pages))
+    assert (first.number, last.number, last.text) == ("US7000001B2", "US7000002B2", first.text)
+    assert f"in:{20 if between else 19}: the page is cut short" in str(damaged)
+
+
+def test_a_patent_of_an_unknown_kind_among_wrapped_ones_is_an_error(read):
+    known = '<ep-patent-document doc-number="1"><claims>A lid.</claims></ep-patent-document>'
+    unknown = "<cn-patent><description>A pot.</description><claims>A pot.</claims></cn-patent>"
+    patent, error = read(f"<batch><count>2</count>{unknown}{known}</batch>")
+    assert patent == Patent("EP1", "A lid.", ())
+    assert "<cn-patent> is not a known kind" in str(error)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])

@@ -118,10 +118,18 @@ def _patents_in(root: Element, place: str) -> Iterator[Patent | EnsembleError]:
             element.tag = element.tag.rpartition("}")[2]
     documents = [root] if root.tag in _LAYOUTS else list(root.iter(*_LAYOUTS))
     if not documents:
-        remedy = f"These are: {', '.join(_LAYOUTS)}."
-        yield EnsembleError(f"{place}: <{root.tag}> is not a known kind of patent", remedy)
+        yield _unknown(root, place)
     for document in documents:
         yield _patent(document, _LAYOUTS[document.tag], place)
+    if documents and root.tag not in _LAYOUTS:
+        parts = root.iter("description", "claims")
+        others = (part.getparent() for part in parts if not list(part.iterancestors(*_LAYOUTS)))
+        yield from (_unknown(other, place) for other in dict.fromkeys(others))
+
+
+def _unknown(document: Element, place: str) -> EnsembleError:
+    remedy = f"These are: {', '.join(_LAYOUTS)}."
+    return EnsembleError(f"{place}: <{document.tag}> is not a known kind of patent", remedy)
 
 
 def _patent(document: Element, layout: _Layout, place: str) -> Patent | EnsembleError:
