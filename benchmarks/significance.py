@@ -15,7 +15,7 @@ import ensemble
 from ensemble.core.corpus import Document
 
 DOCUMENTS, TRIALS = (5, 10, 20, 50, 100), 1000
-DEV_DOCUMENTS, FRESH_DOCUMENTS, SEARCHES = (5, 20, 100), 500, 40
+DEV_DOCUMENTS, FRESH_DOCUMENTS, SEARCHES = (5, 20, 50), 300, 30
 
 
 class Scenario(NamedTuple):

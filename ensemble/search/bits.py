@@ -21,7 +21,7 @@ def pack(truths: Bools) -> Bits:
     return words.reshape(*truths.shape[:-1], truths.shape[-1] // WORD)
 
 
-def distinct(*columns: Ints) -> tuple[Ints, Ints]:
+def distinct(*columns: NDArray[np.integer[Any]]) -> tuple[Ints, Ints]:
     """Returns where each distinct row of these columns first occurs, and each row's number."""
     table = np.ascontiguousarray(np.column_stack(columns))
     rows = table.view(f"V{table.itemsize * table.shape[1]}").ravel()

@@ -50,11 +50,11 @@ class Diversity(Result):
             rows.append([*own, *list(t.disagreements.values())[:others]])
         versus = [f"vs {number + 1}" for number in range(others)]
         yield Table(["tagger", self.measure, "vote without it", "only finder", *versus], rows)
+        at_best_k = ", at its best k" if self.measure == "F1" else ""
+        legend = " 'vs' counts the tokens on which two differ." if others else ""
         yield (
-            f"Vote of all{', at its best k' * (self.measure == 'F1')}: {percent(self.f1_of_all)}. "
-            f"Oracle: {percent(self.oracle_f1)}."
-            + " 'vs' counts the tokens on which two differ."
-            * bool(others)
+            f"Vote of all{at_best_k}: {percent(self.f1_of_all)}. "
+            f"Oracle: {percent(self.oracle_f1)}.{legend}"
         )
 
 
@@ -63,8 +63,8 @@ def measure_diversity(predictions: Predictions, gold: Annotation) -> Diversity:
     taggers, is_entities = len(predictions), predictions.task != "tokens"
     subsets = ~np.eye(taggers + 1, taggers, dtype=bool)  # Without each, and then with all.
     scorer = FastVote(predictions, Cells(gold, METRICS["f1"]), "vote")
-    counts = scorer.count(subsets, np.arange(1, taggers + 1)).sum(axis=(1, 4))
-    *without, of_all = f1_of(*counts, len(gold)).max(axis=1).tolist()
+    correct, predicted = scorer.count(subsets, np.arange(1, taggers + 1)).sum(axis=(1, 4))
+    *without, of_all = f1_of(correct, predicted, len(gold)).max(axis=1).tolist()
 
     candidates = CandidateSpans.of(predictions)
     finders = candidates.votes[candidates.found_in(gold)]

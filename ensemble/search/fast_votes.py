@@ -196,8 +196,8 @@ class FastVote(_BitScorer):
 
         # A claim has three sets of tags: all its type's, those that go on, and those that continue.
         claims, claim_of = np.unique(patterns * types + tagset.type_ids[tags], return_inverse=True)
-        kinds = np.stack([tags > 0, tagset.joins.any(axis=1)[tags], tagset.joins.any(axis=0)[tags]])
-        kind, ballot = np.nonzero(kinds)
+        joins = np.stack([tagset.joins.any(axis=1), tagset.joins.any(axis=0)])
+        kind, ballot = np.nonzero(np.vstack([tags > 0, joins[:, tags]]))
         owners = kind * len(claims) + claim_of[ballot]
         self._tags = Sets(owners, self._elect.rows[ballot], 3 * len(claims))
         rows = np.where(np.isin(np.arange(3 * len(claims)), owners), self._tags.ids, -1)

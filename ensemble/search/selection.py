@@ -178,7 +178,8 @@ class _Selection:
             chosen = _own_folds(own.counts[own.scores[:, 1:].argmax(axis=0)])
             by_size[size] = float(own.scores[:, 0].max()), self.held_out_scores(chosen)[1]
         ranked = combinations, ranker.evaluated, ranker.is_exhaustive
-        return Search(*ranked, *self.held_out_scores(held_out), {}, by_size), held_out
+        f1, score = self.held_out_scores(held_out)
+        return Search(*ranked, f1, score, by_size=by_size), held_out
 
     def _ranker(self, method: str) -> Ranker:
         options, kind = self.options, _FAST_SCORERS.get(combiner_class(method), Scorer)
