@@ -10,7 +10,6 @@ from ensemble.core import machine
 from ensemble.core.errors import EnsembleError, require_extra
 from ensemble.references.inputs import InputOptions, files_among, names_a_file, read_rows
 from ensemble.references.results import IndexContents, ParsedReference, References
-from ensemble.references.rows import parse_rows
 from ensemble.references.summary import Citations, Summary
 from ensemble.storage.files import refuse_to_overwrite
 from ensemble.storage.paths import expand
@@ -56,6 +55,8 @@ def parse(
     >>> [row["volume"] for row in parse(["Ito, Gene 12:34 (1999)", "Roe, Cell 5:6 (2000)"])]
     ['12', '5']
     """
+    from ensemble.references.parsing.rows import parse_rows  # Its patterns are slow to compile.
+
     options = InputOptions(text_field, id_field, encoding)
     rows = parse_rows(read_rows(references, options), again=True)
     if isinstance(references, str) and not names_a_file(references):

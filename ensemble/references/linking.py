@@ -15,10 +15,11 @@ from ensemble.references.database import Connection, connected, single, stage
 from ensemble.references.journals import Journals
 from ensemble.references.keys import Keys
 from ensemble.references.matching import MOST_CANDIDATES_SHOWN, Link, decide
-from ensemble.references.parsing.words import has_journal_word
+from ensemble.references.parsing.rows import parse_rows
 from ensemble.references.publications.publication import Citation, Publication
-from ensemble.references.rows import Row, cited_in, parse_rows
+from ensemble.references.rows import Row, cited_in
 from ensemble.references.short_forms import resolve_short_forms
+from ensemble.references.words import has_journal_word
 
 _FEWEST_ROWS, _MOST_ROWS = 4_000, 50_000
 _RECORDS_A_ROW = 500  # Each batch scans the index, so a large index is worth large batches.

@@ -12,8 +12,8 @@ from ensemble.references.parsing.titles import (
     split_title_and_journal,
     title_after_numbers,
 )
-from ensemble.references.parsing.words import has_journal_word
 from ensemble.references.publications.publication import Citation, split_pages, surname_of
+from ensemble.references.words import has_journal_word
 
 Kind = Literal["publication", "patent", "other"]
 MOST_CHARACTERS = 5000
