@@ -75,10 +75,11 @@ def compare(source, scratch):
         "`--jobs 2`": [*build, scratch / f"{name}-2", "--jobs", 2],
     }
     results = {title: measured(command) for title, command in commands.items()}
+    bare_seconds, bare_cpu, _ = results["bare"]
     for title, (seconds, cpu, megabytes) in results.items():
         print(
             f"| {name}, {title} | {FILES * size / seconds:,.0f} | "
-            f"{seconds / results['bare'][0]:.2f} | {cpu / results['bare'][1]:.2f} | {megabytes:.0f} |"
+            f"{seconds / bare_seconds:.2f} | {cpu / bare_cpu:.2f} | {megabytes:.0f} |"
         )
     return f"{name}: {index.stat().st_size / (FILES * size):.0f} bytes of index for each record"
 

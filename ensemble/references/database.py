@@ -89,13 +89,15 @@ def literal(value: object) -> str:
 def stage(
     connection: Connection, columns: Mapping[str, str], rows: Sequence[Sequence[object]]
 ) -> None:
-    """Fills the temporary table `staged`. As one JSON text, rows go in a hundred times faster."""
-    shape = json.dumps([dict(columns)])
-    given = json.dumps([dict(zip(columns, row, strict=True)) for row in rows])
+    """Fills the temporary table `staged`. As JSON texts, columns go in a hundred times faster."""
+    values = list(zip(*rows, strict=True)) or [()] * len(columns)
+    lists = (
+        f"unnest(from_json(?, '{json.dumps([kind])}')) AS \"{name}\""
+        for name, kind in columns.items()
+    )
     connection.execute(
-        "CREATE OR REPLACE TEMP TABLE staged AS "
-        f"SELECT unnest(from_json(?, '{shape}'), max_depth := 2)",
-        [given],
+        f"CREATE OR REPLACE TEMP TABLE staged AS SELECT {', '.join(lists)}",
+        list(map(json.dumps, values)),
     )
 
 

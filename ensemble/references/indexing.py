@@ -199,8 +199,8 @@ def _finish(connection: Connection) -> int:
     connection.begin()
     deleted = single(
         connection,
-        """DELETE FROM records USING deletions AS d WHERE records.id = d.id AND n <= d.up_to
-        AND (d.by_pmid IS NULL OR d.by_pmid = records.by_pmid)""",
+        """DELETE FROM records USING deletions AS d WHERE records.id = d.id
+        AND (d.by_pmid IS NULL OR (d.by_pmid = records.by_pmid AND n <= d.up_to))""",
     )
     repeats = schema.SAME_WORKS.format(key="content", condition="true")
     connection.execute(f"DELETE FROM records WHERE n IN (SELECT n FROM ({repeats}))")

@@ -1,6 +1,7 @@
 """Rows of references from a file or Python objects, each with a `text` and perhaps a `doc`."""
 
 import dataclasses
+import functools
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -143,7 +144,7 @@ def _records(stream: TextStream, options: InputOptions) -> records.Records:
 
 
 def _with_text_and_doc(row: Row, place: str, options: InputOptions, guessed: set[str]) -> Row:
-    if id_field := options.id_field or ("doc" not in row and _named(row, _ID_FIELDS)):
+    if id_field := options.id_field or ("doc" not in row and _named(tuple(row), _ID_FIELDS)):
         row["doc"] = text_of(_value(row, id_field, place, "id_field"))
     field = options.text_field
     if not field:
@@ -151,7 +152,7 @@ def _with_text_and_doc(row: Row, place: str, options: InputOptions, guessed: set
             return row
         if len(row.keys() & Citation._fields) >= FIELDS_OF_A_PARSE:
             return row
-        field = _named(row, _TEXT_FIELDS)
+        field = _named(tuple(row), _TEXT_FIELDS)
         if not field and has_fields(row):
             return row
         if field and field not in (*guessed, "text", _FRONT_PAGE_FIELD):
@@ -170,8 +171,9 @@ def _with_text_and_doc(row: Row, place: str, options: InputOptions, guessed: set
     return row
 
 
-def _named(row: Row, names: Iterable[str]) -> str | None:
-    keys = {str(key).lower(): key for key in row}
+@functools.lru_cache(64)
+def _named(columns: tuple[str, ...], names: tuple[str, ...]) -> str | None:
+    keys = {str(key).lower(): key for key in columns}
     return next((keys[name] for name in names if name in keys), None)
 
 

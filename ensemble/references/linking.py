@@ -22,7 +22,7 @@ from ensemble.references.short_forms import resolve_short_forms
 from ensemble.references.words import has_journal_word
 
 _FEWEST_ROWS, _MOST_ROWS = 4_000, 50_000
-_RECORDS_A_ROW = 500  # Each batch scans the index, so a large index is worth large batches.
+_RECORDS_A_ROW = 100  # Each batch scans the index, so a large index is worth large batches.
 _MEMORY_A_JOB = "512MB"
 _MOST_CANDIDATES_A_KEY = 200
 # These broad keys bring records that the reference's page or volume contradicts, if it has one.
@@ -120,7 +120,8 @@ def _link(
     for number, (likely, spare, crowd) in found:
         cited = asked[number]
         link = decide(cited, map(record, likely), journals)
-        if link.status == "not_found" and spare:
+        is_in_doubt = link.fit and "last_page" in link.fit.differing
+        if (link.status == "not_found" or is_in_doubt) and spare:
             link = decide(cited, map(record, sorted({*likely, *spare})), journals)
         if link.status == "not_found" and crowd:
             link = Link("ambiguous", None, tuple(dict.fromkeys(record(n).id for n in crowd)))

@@ -28,6 +28,7 @@ _STRONG = {"doi", "first_author", "year", "volume", "first_page"}
 _NUMBERS = {"year", "volume", "first_page"}
 _WHO_AND_WHERE = {"first_author", "journal"}
 _CORROBORATING = {"doi", "title", "second_author", "last_page"}
+_DOUBTS = {"title", "last_page"}
 _SAME_NAME, _VERY_TITLE, _SAME_TITLE, _OTHER_TITLE = 80, 97, 90, 50
 _SHORTEST_TITLE = 15
 _PART_NUMBERS = re.compile(r"\d+|\b[IVX]+\b|\b[Pp]art \w+").findall
@@ -84,6 +85,8 @@ def decide(cited: Citation, records: Iterable[Publication], journals: Journals) 
             return Link("not_found", None, _works(near))
         return Link("ambiguous", None, _works(forgiven + possible))
     best = possible[0]
+    if rivals := [fit for fit in fits if _explains_a_doubt(fit, best)]:
+        return Link("ambiguous", None, _works([best, *rivals]))
     if all(fit.record.id == best.record.id or _is_beaten(fit, best) for fit in possible):
         return Link("definite", best)
     return Link("ambiguous", None, _works(possible))
@@ -107,13 +110,23 @@ def _is_overwhelming(cited: Citation, fit: Fit) -> bool:
     if "issue" in fit.differing:
         return False
     if "first_page" in fit.differing:  # A letter on one page may follow the paper that ends there.
-        return "last_page" in fit.agreeing and _is_slip(cited.first_page, known.first_page)
+        is_letter = known.first_page == known.last_page
+        is_slip = _is_slip(cited.first_page, known.first_page)
+        return "last_page" in fit.agreeing and is_slip and not is_letter
     return "last_page" in fit.agreeing or "second_author" in fit.agreeing
 
 
 def _is_slip(cited: str | None, known: str | None) -> bool:
     """Tells whether one digit is wrong, missing or out of order, in a number that has several."""
     return len(known or "") > 2 and OSA.distance(cited or "", known or "") == 1
+
+
+def _explains_a_doubt(fit: Fit, best: Fit) -> bool:
+    """Tells whether a slip in a number may have led to `best`, whose title or end is another's."""
+    doubts = _DOUBTS.intersection(best.differing) if "doi" not in best.agreeing else None
+    if not doubts or fit.record.id == best.record.id:
+        return False
+    return fit.has_one_wrong_number and doubts.issubset(fit.agreeing)
 
 
 def _is_beaten(fit: Fit, best: Fit) -> bool:

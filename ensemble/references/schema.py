@@ -63,8 +63,8 @@ TO_FORMAT_2 = """
     CREATE TABLE deletions (id VARCHAR, by_pmid UBIGINT, up_to BIGINT);
     UPDATE format SET format_version = 2;
 """
-"""`files` are those that have been added. `deletions` wait there for the end of a build, and each
-applies to the records whose numbers go `up_to` its own."""
+"""`files` are those that have been added. `deletions` wait there for the end of a build. PubMed may
+bring a record back, so its deletions apply only to records whose numbers go `up_to` their own."""
 
 SAME_WORKS = """
     SELECT n, first FROM records JOIN (

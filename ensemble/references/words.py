@@ -1,5 +1,6 @@
 """The few words that tell a journal's name from a person's or a title."""
 
+import functools
 import re
 
 LINKING_WORDS = frozenset(
@@ -50,9 +51,13 @@ _MORE_ABBREVIATIONS = ABBREVIATIONS | frozenset(
 _CUT_ENDING = re.compile(r"(?:[^aeiou]ol|chem|phys|chim|sci|ogr|metr)\Z").search
 _WHOLE_ENDING = re.compile(r"...(?:[aey]|[^aou]s|ing|ion|ment|ism|ed|um|ship|work)\Z").search
 
+_LONGER_JOURNAL_WORDS = JOURNAL_WORDS - {"j", "z"}
+
+has_word = re.compile(r"[^\W\d_]").search
 words_in = re.compile(r"[^\W\d_]+").findall
 
 
+@functools.lru_cache(2**16)
 def is_abbreviation(word: str) -> bool:
     lower = word.lower()
     return lower in _MORE_ABBREVIATIONS or (word != lower and bool(_CUT_ENDING(lower)))
@@ -63,6 +68,7 @@ def is_whole_word(word: str) -> bool:
     return bool(_WHOLE_ENDING(word.lower())) and not is_abbreviation(word)
 
 
+@functools.lru_cache(2**16)
 def has_journal_word(text: str) -> bool:
     """Single letters do not count, since they may be initials."""
-    return any(len(word) > 1 and word in JOURNAL_WORDS for word in words_in(text.lower()))
+    return not _LONGER_JOURNAL_WORDS.isdisjoint(words_in(text.lower()))

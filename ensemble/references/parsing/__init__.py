@@ -1,5 +1,6 @@
 """A reference's fields, by rules: the numbers first, then the authors, then what lies between."""
 
+import functools
 import re
 from typing import Literal, NamedTuple
 
@@ -24,7 +25,7 @@ _PATENT = re.compile(
                 | office\ action | (?:search|examination)\ report | notice\ of\ allowance
                 | written\ opinion | report\ on\ patentability )
             | PCT\ ?/ | WO[-\ ]?\d{2,4}\ ?/?\ ?\d{4}
-            | (?:U\.?\ ?S\.?|EP|JP|DE|GB|FR|CN|KR|CA|AU)(?:[-\ ]+[AB]\d?\b)?[-\ ]*
+            | (?:U\.?\ ?S\.?|EP|JP|DE|GB|FR|CN|KR|CA|AU)(?:[-\ ]+[AB]\d?\b)?[-:\ ]*
               (?:\d{6}|\d{1,2},\ ?\d{3},\ ?\d{3}|\d?\ ?\d{3}\ \d{3}|\d{4}\ ?[-/]\ ?\d{6}) )""",
     re.VERBOSE,
 )
@@ -52,6 +53,7 @@ class Reference(NamedTuple):
     kind: Kind
 
 
+@functools.lru_cache(2**15)  # A family of patents cites the same works in the same words.
 def parse_reference(text: str) -> Reference:
     if len(text) > MOST_CHARACTERS:
         return Reference(Citation(), "other")
@@ -118,11 +120,10 @@ def _fields(text: str, doi: str | None) -> Citation:
 
 def _as_book(between: str, text: str, numbers: Numbers) -> tuple[str | None, str | None] | None:
     """Returns the title and the series of a work that has an imprint, or None if it has none."""
+    if numbers.volume and numbers.pages and not has_editors(between):
+        return None  # An article's title may hold a place, or a `Press`.
     before = before_imprint(between)
-    if numbers.volume and numbers.pages:  # An article's title may hold a place, or a `Press`.
-        if before is None or not has_editors(between):
-            return None
-    elif before is None and before_imprint(text[numbers.end :]) is None:
+    if before is None and before_imprint(text[numbers.end :]) is None:
         return None
     title, series = split_title_and_journal(before := between if before is None else before)
     if series and numbers.volume and has_journal_word(series):

@@ -7,8 +7,8 @@ from ensemble.references.publications.publication import PARTICLE, surname_of
 from ensemble.references.words import (
     JOURNAL_WORDS,
     has_journal_word,
+    has_word,
     is_abbreviation,
-    words_in,
 )
 
 _LOWER = "a-zß-öø-ÿ" + "".join(c for c in map(chr, range(0x100, 0x530)) if c.islower())
@@ -45,9 +45,16 @@ _NAME_AND_GIVEN = rf"{_SURNAME}, {_GIVEN_NAMES}(?: {_WORD})?"
 _ALL_INVERTED = re.compile(
     rf"(?:{_NAME_AND_GIVEN}, )+and {_NAME_AND_GIVEN}(?=[,.]? \(?{YEAR}\W+[^\W\d])"
 )
-_MIDDLE_INITIAL = re.compile(rf"{_WORD} {_DOTTED} ({_WORD})(?:, ?[A-Z]| {_AND}| ?(?:{_ET_AL}))")
+_MIDDLE_INITIAL = re.compile(
+    rf"{_WORD} {_DOTTED} ({_WORD})(?:, ?[A-Z]| {_AND} ?{_CAPITAL}| ?(?:{_ET_AL}))"
+)
 _SEPARATOR = re.compile(rf" ?[,;]? ?(?P<last>{_AND} ?)| ?[,;] ?")
 _CLOSE = re.compile(rf"[,;. ]*(?:(?P<others>{_ET_AL})[,. ]*)?(?:\(?[Ee]d(?:itor)?s?[.)]+)?")
+_HAS_ET_AL = re.compile(r"t\.? ?al|and (?:others|co)|et coll").search
+_ONE_ET_AL = re.compile(r"([A-Z][a-z]+) et al\.,? (?=[A-Z]|\(\d)(?!Ed|.*ollab)").match
+_AS_IN_MEDLINE = re.compile(
+    r"(?:[A-Z][a-z]+ [A-Z]{1,3}, )*[A-Z][a-z]+ (?!J\.)[A-Z]{1,3}\. (?!Ed)(?=[A-Z][a-z]{2,} )"
+).match
 _BEFORE_ET_AL = re.compile(rf"([^\d\"]{{2,60}}?)[,; ]*\b(?:{_ET_AL})")
 _NEVER_AFTER_J = r"Proc|Acta|Ann|Nat\b|Adv|Arch|Bull|Curr|Angew|Int\. J|Eur\. J|Am\. J"
 _OFTEN_AFTER_J = (
@@ -84,6 +91,7 @@ _TEAM = re.compile(r"\([^\d()]+\)|[: ]*[\w-]+ [Cc]ollab(?:oration)?\b")
 _GROUP = re.compile(
     r"[\w -]{2,40}?(?:[Cc]ollab(?:oration\b|\.)|(?:Consortium|Group|Committee|Organization)\b)"
 )
+_MAY_BE_GROUP = re.compile("ollab|Consortium|Group|Committee|Organization").search
 _J_OF_JOURNAL = re.compile(rf"(?<=\. )J\. ?(?:{_OFTEN_AFTER_J}|(?!{_NEVER_AFTER_J})\w+\.)")
 _INITIAL_OF_JOURNAL = re.compile(
     r"(?<=\. )(?:C\. ?R\. ?(?:Acad|Chim|Phys|Math|Biol|Hebd)"
@@ -92,8 +100,29 @@ _INITIAL_OF_JOURNAL = re.compile(
 
 
 def take_authors(text: str, needs_journal: bool) -> tuple[tuple[str, ...], str]:
-    """The surnames, and the text after them."""
-    if (group := _GROUP.match(text)) and not has_journal_word(group[0]):
+    """Returns the surnames, and the text after them."""
+    return usual_authors(text) or any_authors(text, needs_journal)
+
+
+def usual_authors(text: str) -> tuple[tuple[str, ...], str] | None:
+    """Gives what `any_authors` would, but sooner, for `Ito et al.` and `Ito K, Roe JA. A title`."""
+    if _MAY_BE_GROUP(text, 0, 60):
+        return None
+    if found := _ONE_ET_AL(text):
+        return (found[1],), text[found.end() :]
+    if (found := _AS_IN_MEDLINE(text)) and not _HAS_ET_AL(text, found.end()):
+        surnames = tuple(found[0].split()[::2])
+        if not (any(map(has_journal_word, surnames)) or _MIDDLE_INITIAL.match(text)):
+            return surnames, text[found.end() :]
+    return None
+
+
+def any_authors(text: str, needs_journal: bool) -> tuple[tuple[str, ...], str]:
+    if (
+        _MAY_BE_GROUP(text, 0, 60)
+        and (group := _GROUP.match(text))
+        and not has_journal_word(group[0])
+    ):
         rest = text[group.end() :].lstrip(",:( ")
         people, after = take_authors(rest, needs_journal)
         return (people, after) if people and "et al" in rest else ((group[0],), rest)
@@ -108,7 +137,8 @@ def take_authors(text: str, needs_journal: bool) -> tuple[tuple[str, ...], str]:
         if surnames:
             break
     close = _CLOSE.match(text, end)
-    if not (close and close["others"]) and (odd := _BEFORE_ET_AL.match(text, end)):
+    may_go_on = not (close and close["others"]) and _HAS_ET_AL(text, end)
+    if may_go_on and (odd := _BEFORE_ET_AL.match(text, end)):
         return tuple(surnames or [surname_of(odd[1])]), text[odd.end() :]
     rest = text[close.end() if close and surnames else 0 :]
     team = _TEAM.match(rest) if close and close["others"] else None
@@ -161,7 +191,9 @@ def _name_at(
             continue
         end = found.end()
         if form is _SURNAME_FIRST:
-            if (longer := _MIDDLE_INITIAL.match(text, start)) and not has_journal_word(longer[1]):
+            follows_its_like = start and forms[0] is form
+            longer = not follows_its_like and _MIDDLE_INITIAL.match(text, start)
+            if longer and not has_journal_word(longer[1]):
                 continue
             last_initial = text.rfind("J.", found.start("initials") + 1, end)
             if last_initial >= end - 3 and _J_OF_JOURNAL.match(text, last_initial):
@@ -179,10 +211,10 @@ def _name_at(
 
 
 def _is_name(name: str, after: str, needs_journal: bool) -> bool:
-    close = _CLOSE.match(after)
-    if close and close["others"]:
+    if not has_journal_word(name) and (has_word(after) or not needs_journal):
         return True
-    return not has_journal_word(name) and bool(words_in(after) or not needs_journal)
+    close = _CLOSE.match(after)
+    return bool(close and close["others"])
 
 
 def _surname_in(name: str) -> str:

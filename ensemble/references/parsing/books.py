@@ -29,8 +29,13 @@ _CLOSING_IMPRINT = re.compile(
     (?:\.?,\ ?(?:{_PLACE}|USA))*[.,;:\ ]*\Z""",
     re.VERBOSE,
 )
-has_editors = re.compile(rf"{_EDITION}|{_EDITORS}", re.VERBOSE).search
+_EDITED = re.compile(rf"{_EDITION}|{_EDITORS}", re.VERBOSE)
+_MAY_BE_EDITED = re.compile(r"[EeÉé][Dd](?<![^\W\d]..)|[Aa]ufl|Hrsg")
 _TITLE_ENDS = re.compile(r"[,.;(]")
+
+
+def has_editors(text: str) -> bool:
+    return bool(_MAY_BE_EDITED.search(text) and _EDITED.search(text))
 
 
 def before_imprint(text: str) -> str | None:
@@ -43,6 +48,6 @@ def before_imprint(text: str) -> str | None:
 
 def without_imprint(text: str) -> str:
     """Removes a place, a publisher or an edition from the end of what may name a journal."""
-    found = _CLOSING_IMPRINT.search(text)
+    found = _CLOSING_IMPRINT.search(text) if "," in text else _CLOSING_IMPRINT.match(text)
     is_periodical = found and not found.start() and re.search(r"Journal|\bJ\b|Rev|Lect", text)
     return text[: found.start()] if found and not is_periodical else text

@@ -12,24 +12,28 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("´¨˜ˆˇ¸\xad\u200b\ufeff", "")
 )
 _EMPHASIS = re.compile(r"(?<![^\s(\[])(_{1,2}|\*{1,2})(\w[^_*]*?)\1(?!\w)")  # Markdown's.
-_LOOSE_SPACE = re.compile(r" (?:(?=[.,;:)\]])|(?<=[(\[] )|(?='s\b))")
+_LOOSE_SPACE = re.compile(r" (?:(?=[.,;:)\]]|'s\b)|(?<=[(\[] ))")
 _LOOSE_APOSTROPHE = re.compile(r"(?<=\b[ODLdl]) ' ?(?=\w)|(?<=t) ' ?(?=l\b)")
-_LOOSE_RANGE = re.compile(r"(\d[A-Za-z]?) ?[-±][- ]*(?=[A-Za-z]{0,2}\d)")
+_LOOSE_RANGE = re.compile(
+    r"[-± ](?:(?<=\d.)|(?<=\d[A-Za-z].))(?:(?<= )[-±]|(?<! ))[- ]*(?=[A-Za-z]{0,2}\d)"
+)
 # Elsevier's dash comes out of a PDF as an e.
-_MISREAD_RANGE = re.compile(r"\b(\d{2,})e(?=\d{2,}\b)")
+_MISREAD_RANGE = re.compile(r"e(?<=\d\de)(?<![^\W\d]\d\de)(?<![^\W\d]\d\d\de)(?=\d{2,}\b)")
 _EAST_ASIAN_CUES = {
     "vol.": re.compile(r"(?:통권|總)? ?[제第]? ?(\d+) ?[권卷巻집輯]"),
     "no.": re.compile(r"(?:통권|總)? ?[제第]? ?(\d+) ?[월月]?[호号號期]"),
     "pp.": re.compile(r"第? ?(\d+(?:-\d+)?) ?[쪽頁页]"),
 }
-_LOOSE_SERIES = re.compile(r"(?<=\d) (?=[a-c], ?\d)")
+_HAS_EAST_ASIAN_CUE = re.compile("[권卷巻집輯호号號期쪽頁页]").search
+_LOOSE_SERIES = re.compile(r" (?<=\d )(?=[a-c], ?\d)")
 # Errata, preprints, dates of access and journals' lifetimes: their numbers would mislead.
 _AFTERTHOUGHT = re.compile(
     r"(?<=\d{4}\))[,;. ]*\[[A-Za-z].*|\[?ar[Xx]iv:? ?\d+\. ?\d+.*|\bdoi:.*\[pii\].*|\(\d+ ?pp\)"
     r"| ?\[(?:cited [^\]]*|Internet)\]|(?<=[a-z] )\((?:\d+ ?- ?|1\d{3}-\d{4})\)"
 )
 _LEAD_IN = re.compile(
-    r"""(?:\[\w{1,8}\]|\(\S{1,2}\)|\d{1,3}[.)](?=\ ?[A-Z])|[-(\[\ ,;:.*•]
+    r"""(?:\[\w{1,8}\]|\d{1,3}\ (?=[A-Z][a-z][^\d.]{0,30}\bet\ al)
+    |\(\S{1,2}\)|\d{1,3}[.)](?=\ ?[A-Z])|[-(\[\ ,;:.*•]
     |(?i:see|also|citation:|cf\.|e\.\ ?g\.|for\ example|reviewed\ in|and)(?=[ ,]))+""",
     re.VERBOSE,
 )
@@ -52,6 +56,10 @@ _IDENTIFIER = re.compile(
     | \bEpub\b[^.]*""",
     re.VERBOSE,
 )
+# Each match of `_AFTERTHOUGHT` or `_IDENTIFIER` has one of these, which are far quicker to seek.
+_MAY_HAVE_MORE = re.compile(
+    r"\[|/|http|ww\.|Xiv|xiv|\.\d{4}|\(\d+ ?(?:pp|- ?\)|-\d{4}\))|IS[BS]N|PM|PubMed|XP|MR|Epub"
+).search
 
 
 def clean(text: str) -> str:
@@ -59,12 +67,12 @@ def clean(text: str) -> str:
     if "_" in text or "*" in text:
         text = _EMPHASIS.sub(r"\2", text)
     if not text.isascii() or "`" in text:
-        text = unicodedata.normalize("NFKC", text.translate(_PLAIN))
-    text = _LOOSE_SPACE.sub("", " ".join(text.split())).replace("''", '"')
+        text = " ".join(unicodedata.normalize("NFKC", text.translate(_PLAIN)).split())
+    text = _LOOSE_SPACE.sub("", text).replace("''", '"')
     if "'" in text:
         text = _LOOSE_APOSTROPHE.sub("'", text)
-    text = _LOOSE_SERIES.sub("", _LOOSE_RANGE.sub(r"\1-", _MISREAD_RANGE.sub(r"\1-", text)))
-    if not text.isascii():
+    text = _LOOSE_SERIES.sub("", _LOOSE_RANGE.sub("-", _MISREAD_RANGE.sub("-", text)))
+    if not text.isascii() and _HAS_EAST_ASIAN_CUE(text):
         for cue, suffixed in _EAST_ASIAN_CUES.items():
             text = suffixed.sub(rf" {cue} \1", text)
     if "MoI" in text:  # As OCR reads `Mol`.
@@ -81,4 +89,6 @@ def take_doi(text: str) -> tuple[str | None, str]:
         if doi.endswith(")") and doi.count(")") > doi.count("("):
             doi = doi[:-1].rstrip(".")
         text = text[: found.start()] + text[found.end() :]
-    return bare_doi(doi), _IDENTIFIER.sub("", _AFTERTHOUGHT.sub("", text))
+    if _MAY_HAVE_MORE(text):
+        text = _IDENTIFIER.sub("", _AFTERTHOUGHT.sub("", text))
+    return doi and bare_doi(doi), text

@@ -8,8 +8,12 @@ from ensemble.references.parsing.numbers import YEAR
 from ensemble.references.publications.publication import PARTICLE
 
 _POINTER = r"\b(?:supra|infra|[Ii]bid|Id(?=\s?\.))\b"
-_DATED = re.compile(rf"(?<!\d){YEAR}(?!\d)|{_POINTER}").findall
-_PLACED = re.compile(r"\d\)? ?: ?[A-Za-z]?\d|\d\s?,\s\d+ ?[-–] ?\d|\b10\.\d{4,9}/").findall
+_YEARS = re.compile(rf"{YEAR}(?<!\d{{5}})(?!\d)").findall
+_POINTERS = re.compile(_POINTER).findall
+_PLACES = re.compile(
+    r"[:,.](?:(?:(?<=\d:)|(?<=\d[) ]:)|(?<=\d\) :)) ?[A-Za-z]?\d"
+    r"|(?:(?<=\d,)|(?<=\d\s,))\s\d+ ?[-–] ?\d|(?<=\b10\.)\d{4,9}/)"
+).findall
 _LIST_MARK = r"""\[\ ?\d{1,3}\ ?\] | \(\ ?(?:\d{1,3}|[a-z])\ ?\) | [a-z]\) | [•*] | (?<=\n)-
     | (?:(?<=[.;)]\s)|(?<=\n))\d{1,3}\ ?[.)]"""
 _GAP = re.compile(
@@ -35,7 +39,7 @@ def split_references(text: str) -> list[tuple[int, int]]:
     >>> split_references("Ito, Gene 1:2 (1999); and Roe et al., Cell 3:4 (2000)")
     [(0, 20), (26, 53)]
     """
-    if len(_DATED(text)) < 2 and len(_PLACED(text)) < 2:
+    if _dates(text) < 2 and len(_PLACES(text)) < 2:
         return [(0, len(text))]
     ranges, start = [], 0
     for gap in _GAP.finditer(text):
@@ -78,4 +82,10 @@ def _are_apart(before: str, after: str, is_marked: bool) -> bool:
 
 
 def _is_located(text: str) -> bool:
-    return bool(_DATED(text) or _PLACED(text))
+    return bool(_dates(text) or _PLACES(text))
+
+
+def _dates(text: str) -> int:
+    """Counts the years, and the words such as `supra` that stand in for one."""
+    may_point = "upra" in text or "nfra" in text or "bid" in text or "Id" in text
+    return len(_YEARS(text)) + (len(_POINTERS(text)) if may_point else 0)

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from ensemble.references.words import words_in
+
 MONTH = (
     r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
     r"|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?|Spring|Summer|Fall|Autumn|Winter"
@@ -26,9 +28,11 @@ _CUE_AT_END = re.compile(rf"\b(?:{_CUE})(?:[.: ]*|(?<=vol),|(?<=no),|(?<=band),)
 # A capital alone is an initial or a series, as in `Phys. Rev. P`, but not in `Nature, V. 25`.
 _INITIAL_AT_END = re.compile(r"(?:\b[NPS]|(?<!, )\bV)[.: ]*\Z")
 _MONTHS_AT_END = re.compile(rf"(?:\b{MONTH}[-./, (]*)+\Z", re.IGNORECASE)
+_IS_CUE_OR_MONTH = re.compile(rf"{_CUE}|{MONTH}|id|art", re.IGNORECASE).fullmatch
 _FILLER = re.compile(rf"(?:[^\w&]|\b(?:{MONTH}|{_CUE}|[a-z])\b)*", re.IGNORECASE)
 _NUMBER = re.compile(
-    r"""(?: \b(?:[A-Z]{1,2}|[a-oq-z]|(?<=\()RR-)(?=\d) | \b | (?<=[a-z][a-z]) | (?<=\bp)
+    r"""(?=[A-Za-z]{0,2}+-?\d)
+    (?: \b(?:[A-Z]{1,2}|[a-oq-z]|(?<=\()RR-)(?=\d) | \b | (?<=[a-z][a-z]) | (?<=\bp)
     | (?<=[a-z][A-Z]) | (?<=[A-Z]{4}) | (?<=USA) | (?<=\bN[o°]) | (?<=\bPt)
     | (?<=[\u3040-\ud7af]) )
     \d+(?:[A-Z]{1,2}\d+|[A-Za-z])?  (?:-[A-Za-z]{0,2}\d+[A-Za-z]?)*  (?:/\d\d?)?
@@ -44,10 +48,20 @@ _DAY = re.compile(
 _SERIES = re.compile(
     r"(?i)\b(?:s[ée]r(?:ies?)?|section)\.? ?(\d\d?)(?=\)?,? \d+(?: ?\(\d\d?\))? ?[,:] ?\d)"
 )
+_DIGIT = re.compile(r"\d").search
+_LONGEST_LEAD = len("septiembre. ")  # No search need begin further before the first digit.
+_USUAL = re.compile(
+    rf"""(?:(?P<early>{YEAR})(?:\)|,)\ (?=[A-Z])(?P<words>\D+\ ))?
+    (?P<run>(?(early)|(?:(?P<first>{YEAR})[;,]\ ?)?)
+    (?P<volume>\d{{1,3}})(?:\ ?\((?P<issue>\d\d?)\))?(?::\ ?|,\ )
+    (?!{YEAR}(?![-\d]))(?P<pages>\d+(?:-\d+)?)
+    (?(early)|(?(first)|\ \((?P<last>{YEAR})))) (?(last)\)) \.?""",
+    re.VERBOSE,
+)
 _IS_YEAR = re.compile(rf"{YEAR}[a-z]?").fullmatch
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Number:
     text: str
     start: int
@@ -70,13 +84,33 @@ class Numbers(NamedTuple):
 
 
 def find_numbers(text: str) -> Numbers:
-    runs = _runs(_SERIES.sub(_blanked, _DAY.sub(_blanked, text)))
-    if not runs:
+    return usual_numbers(text) or any_numbers(text)
+
+
+def usual_numbers(text: str) -> Numbers | None:
+    """Gives what `any_numbers` would, but sooner, for forms such as `Gene 12:34-56 (1999)`."""
+    if not ((digit := _DIGIT(text)) and (found := _USUAL.fullmatch(text, digit.start()))):
+        return None
+    early, words, _, first, volume, issue, pages, last = found.groups()
+    start, end = found.span("run")
+    before = words or text[:start]
+    if not before.endswith(" ") or before.endswith(("( ", "[ ")) or _ends_with_cue(before):
+        return None
+    if early and (_ends_with_cue(text[: digit.start()]) or _FILLER.fullmatch(before[-30:])):
+        return None
+    return Numbers(start, end, int(early or first or last), volume, issue, pages)
+
+
+def any_numbers(text: str) -> Numbers:
+    digit = _DIGIT(text)
+    near = max(0, digit.start() - _LONGEST_LEAD) if digit else len(text)
+    tail = _SERIES.sub(_blanked, _DAY.sub(_blanked, text[near:]))
+    if not (runs := _runs(text[:near] + tail, near)):
         return Numbers(len(text), len(text))
-    run = max(runs, key=_weight)
+    run = runs[0] if len(runs) == 1 else max(runs, key=_weight)
     year = _year(runs, run)
     value = int(year.text[:4]) if year else None
-    if _weight(run) <= 1 and not _ends_reference(run, text):
+    if len(run) < 3 and _weight(run) <= 1 and not _ends_reference(run, text):
         return Numbers(len(text), len(text), value)
     rest = [number for number in run if number is not year]
     if year and year.is_bracketed and year in run[2:] and not _is_aside(run[run.index(year) - 1]):
@@ -100,34 +134,39 @@ def _blanked(found: re.Match[str]) -> str:
     return found[0][:start] + " " * (end - start) + found[0][end:]
 
 
-def _runs(text: str) -> list[list[_Number]]:
+def _runs(text: str, first: int) -> list[list[_Number]]:
     """The numbers, in groups with no word between them."""
     runs: list[list[_Number]] = []
     end = 0
-    for found in _NUMBER.finditer(text):
-        gap = text[end : found.start()][-30:]
+    for found in _NUMBER.finditer(text, first):
+        number, start = found[0], found.start()
+        gap = text[max(end, start - 30) : start]
         joins, cue, lead, opens = _read_gap(gap)
-        end = found.end()
+        end = start + len(number)
         if not (joins and runs):
             runs.append([])
-        is_bracketed = opens or (text.startswith((")", "]"), end) and cue == "month")
-        is_year = cue in (None, "month", "part") and bool(_IS_YEAR(found[0]))
-        start = found.start() - lead
-        runs[-1].append(_Number(found[0], start, end, cue, is_bracketed, ":" in gap, is_year))
+        is_bracketed = opens or (cue == "month" and text.startswith((")", "]"), end))
+        is_year = len(number) > 3 and cue in (None, "month", "part") and bool(_IS_YEAR(number))
+        runs[-1].append(_Number(number, start - lead, end, cue, is_bracketed, ":" in gap, is_year))
     return runs
 
 
-@functools.lru_cache(4096)
+@functools.lru_cache(2**16)
 def _read_gap(gap: str) -> tuple[bool, str | None, int, bool]:
     """Whether it joins two numbers, its cue, that cue's length, and whether a bracket opens."""
     joins = bool(_FILLER.fullmatch(gap)) and '"' not in gap
     cue, lead = None, 0
-    tail = gap[-20:]
+    tail = gap[-20:] if _ends_with_cue(gap) else ""
     if (found := _CUE_AT_END.search(tail)) and (joins or not _INITIAL_AT_END.search(tail)):
         cue, lead = found.lastgroup, len(found[0])
     elif found := _MONTHS_AT_END.search(tail):
         cue, lead = "month", len(found[0])
     return joins, cue, lead, gap[: len(gap) - lead].rstrip().endswith(("(", "["))
+
+
+def _ends_with_cue(gap: str) -> bool:
+    words = words_in(gap[-20:])
+    return bool(words and _IS_CUE_OR_MONTH(words[-1]))
 
 
 def _weight(run: list[_Number]) -> float:
@@ -160,7 +199,7 @@ def _year(runs: list[list[_Number]], run: list[_Number]) -> _Number | None:
         return 2 if number is run[-1] else 1.5
 
     years = [number for numbers in runs for number in numbers if number.is_year]
-    year = max(years, key=likelihood, default=None)
+    year = years[0] if len(years) == 1 else max(years, key=likelihood, default=None)
     return year if year and likelihood(year) else None
 
 

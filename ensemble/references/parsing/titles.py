@@ -11,6 +11,7 @@ from ensemble.references.words import (
     LINKING_WORDS,
     OPENING_WORDS,
     has_journal_word,
+    has_word,
     is_abbreviation,
     is_whole_word,
     words_in,
@@ -31,22 +32,27 @@ _SURE_BREAK = re.compile(
     re.VERBOSE,
 )
 _BEFORE_IN = re.compile(r".*\. ?(?=In ?:)")
-_PART = re.compile(r"(?:\([^()]*\)\W*\Z|[^.,;?!。])+[.,;?!。]*(?: [.,;?!])*")
+_PART = re.compile(r"(?:[^.,;?!。(]+|\((?:[^()]*\)\W*\Z)?)+[.,;?!。]*(?: [.,;?!])*")
 _CLOSING_ASIDE = re.compile(r"\([^()]*\)\W*\Z")
 _PIECE = re.compile(r"\S+")
 _FORTHCOMING = re.compile(
     r"(?:\A|[ ,(]+)(?i:submitted|accepted|in press|to appear|to be published|à paraître)\b"
     r"(?! (?:in|to|for) ).*"
 )
-_NO_PART_OF_A_NAME = re.compile(
-    r"\A(?:[Ii]n\b(?! [Vv]i(?:vo|tro)| Silico):?|[Tt]ranslated ?from|(?:ELSEVIER|Elsevier) ) ?"
-    r"|\A\d+[):]? (?=[A-Z])|\A.*(?:\band ?(?:[A-Z]\.[- ]?)+[A-Z][\w-]+,|\bet al\b\W*)(?=.*\w\w)"
-    rf"|{_FORTHCOMING.pattern}"
-    r"|\A(?i:submitted|to appear|to be published) (?:in|to) "
+_BEFORE_A_NAME = re.compile(
+    r"(?:[Ii]n\b(?! [Vv]i(?:vo|tro)| Silico| (?i:press)):?|[Tt]ranslated ?from|E(?i:lsevier) ) ?"
+    r"|(?i:submitted|to appear|to be published) (?:in|to) "
+)
+_NUMBER_OR_AUTHORS = re.compile(
+    r"\d+[):]? (?=[A-Z])|.*(?:\band ?(?:[A-Z]\.[- ]?)+[A-Z][\w-]+,|\bet al\b\W*)(?=.*\w\w)"
+)
+_AFTER_A_NAME = re.compile(
+    rf"{_FORTHCOMING.pattern}"
     rf"|(?:, ?| ?\()(?:\d\d? )?{MONTH}\b(?:[-./ \d]|{MONTH})*\)?\Z"
     r"|[ ,]+(?:pp|[Vv]ol|[Tt]ome|Band|suppl|doi|xxx\b.*)\Z"
     r"|, ?(?:Bd|Anno|Fasc|[Vv]ol|[Tt]ome?)\.? ?[IVXLC]+\b.*"
 )
+_LONGEST_ASIDE = 50
 _IS_SECTION = re.compile(
     r"(?i) ?(?:(?:(?:new|hors|nouvelle) )?(?:part|s[eé]r(?:ies?|iya)?|sect(?:ion)?|reihe)\b"
     r"|ab[th](?:h?eilung)?\b|suppl\w*\W*\Z|special issue|int\w*\.? ed|[a-z](?::|\W*\Z))"
@@ -72,7 +78,7 @@ def _undated(text: str) -> str:
 
 @functools.lru_cache(2**14)  # Without a title, the text is one of few journals' names.
 def _split(text: str) -> tuple[str | None, str | None]:
-    if quoted := _QUOTED.search(text):
+    if ('"' in text or "'" in text) and (quoted := _QUOTED.search(text)):
         title, rest = quoted[1] or quoted[2], _without_asides(text[quoted.end() :])
         rest = rest[found.end() :] if (found := _BEFORE_IN.match(rest)) else rest
         # The authors may follow the title, or its last words the closing quote.
@@ -103,7 +109,14 @@ def title_after_numbers(text: str) -> str | None:
 
 
 def _without_asides(text: str) -> str:
-    return without_imprint(_NO_PART_OF_A_NAME.sub("", text.strip(_EDGES_BUT_DOTS)))
+    return without_imprint(_bare(text.strip(_EDGES_BUT_DOTS)))
+
+
+def _bare(text: str) -> str:
+    """Removes what stands around a name and is no part of it, such as `In:` or `in press`."""
+    before = _BEFORE_A_NAME.match(text)
+    after = _AFTER_A_NAME.search(text, max(0, len(text) - _LONGEST_ASIDE))
+    return text[before.end() if before else 0 : after.start() if after else None]
 
 
 def _start_of_journal(text: str) -> int:
@@ -112,7 +125,9 @@ def _start_of_journal(text: str) -> int:
     parts = list(_PART.finditer(text))
     for number, found in reversed(list(enumerate(parts))):
         part, journal = found[0], text[start:]
-        is_last = not words_in(journal)
+        is_last = not has_word(journal)
+        if not is_last and _is_sentence(part):
+            return start
         if prose := _end_of_prose(_CLOSING_ASIDE.sub("", part)):
             ends_abbreviated = part.endswith(".") and is_abbreviation(words_in(part)[-1])
             if is_last or (ends_abbreviated and _continues(part[prose:], journal, "")):
@@ -124,6 +139,15 @@ def _start_of_journal(text: str) -> int:
     return start
 
 
+def _is_sentence(part: str) -> bool:
+    """Tells whether a part is too long to open a journal's name, and closes as a title does."""
+    words = part.split()
+    if len(words) < _FEWEST_WORDS_IN_A_TITLE or not part.endswith("."):
+        return False
+    return is_whole_word(words[-1][:-1]) and words[0].lower() not in OPENING_WORDS
+
+
+@functools.lru_cache(2**14)
 def _end_of_prose(part: str) -> int:
     """Finds where a title in lower case runs, with no stop, into a name. It is 0 if none does."""
     pieces = list(_PIECE.finditer(part))
@@ -231,8 +255,12 @@ def _is_written_out(journal: str) -> bool:
     return is_linked and "." not in journal.rstrip(". ,") and not any(map(is_abbreviation, words))
 
 
+@functools.lru_cache(2**14)
 def _as_journal(text: str) -> str | None:
-    journal = _NO_PART_OF_A_NAME.sub("", text.lstrip(_EDGES + ")]")).rstrip(_EDGES_BUT_DOTS)
+    text = text.lstrip(_EDGES + ")]")
+    if found := _NUMBER_OR_AUTHORS.match(text):
+        text = text[found.end() :].lstrip()
+    journal = _bare(text).rstrip(_EDGES_BUT_DOTS)
     if not (words := words_in(journal)):
         return None
     is_abbreviated = "." in journal.rstrip(".,") or words[-1].lower() in ABBREVIATIONS

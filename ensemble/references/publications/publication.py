@@ -61,7 +61,7 @@ class Publication(NamedTuple):
 
 
 class Deletion(NamedTuple):
-    """A publisher's notice that the records with this id, given so far, are withdrawn."""
+    """A publisher's notice that the records with this id are withdrawn."""
 
     id: str
     pmid: str | None = None
