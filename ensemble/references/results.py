@@ -1,5 +1,6 @@
 """What parsing, indexing and linking return."""
 
+import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -96,7 +97,7 @@ class References(Result):
         return json_lines(self)
 
     def to_json(self) -> dict[str, Any]:
-        return {"rows": self._held()}
+        return {"rows": list(map(json.loads, json_lines(self._held())))}
 
     def blocks(self) -> Iterator[Table | str]:
         rows = self._held()

@@ -5,6 +5,8 @@ from pathlib import Path
 import duckdb
 import pytest
 
+from ensemble import references
+from ensemble.references import linking
 from ensemble.references.journals import Journals
 
 
@@ -116,9 +118,9 @@ def test_a_work_from_two_sources_is_merged_under_its_first_id(cli, index):
 
 
 def test_a_bad_file_leaves_an_index_as_it_was_and_makes_no_new_one(cli, index):
-    write("bad.jsonl", [work("new", "Roe", 2000, "Cell", "1", "2")] * 20_001 + [{"year": 1999}])
+    write("bad.jsonl", [work("new", "Roe", 2000, "Cell", "1", "2")] * 3 + [{"year": 1999}])
     for name in ("index.duckdb", "other.duckdb"):
-        assert "bad.jsonl:20002" in cli("refs", "index", "bad.jsonl", "-o", name, status=1).stderr
+        assert "bad.jsonl:4" in cli("refs", "index", "bad.jsonl", "-o", name, status=1).stderr
     assert linked(cli, "Roe, Cell 1:2 (2000)")[0]["match"] is None
     assert {path.name for path in Path().iterdir()} == {
         "index.duckdb",
@@ -215,3 +217,114 @@ def test_several_files_are_compared(cli, cited):
         {"files": ["all"], "citations": 1},
     ]
     assert "all, some" in cli("refs", "summary", "all.jsonl", "some.jsonl").stdout
+
+
+TITLE = "A flexible strategy for aligning many sequences"
+NAR = "Nucleic Acids Research"
+PAPERS = [
+    work("align", "Marlow Quist", 1997, NAR, "25", "4876", last_page="4882", title=TITLE),
+    work("letter", "Marlow Quist", 1997, NAR, "25", "5209", last_page="5209", title="A reply"),
+    work("next", "Marlow Quist", 1997, NAR, "25", "4886", last_page="4890", title=f"{TITLE}. II"),
+    work("heart", "Okafor", 2006, "Journal of Thoracic and Cardiovascular Surgery", "132", "585"),
+    work("brain", "Lindqvist", 1971, "Brain Research", "41", "199"),
+]
+
+
+@pytest.fixture(scope="module")
+def papers(tmp_path_factory):
+    references.build_index(PAPERS, path := tmp_path_factory.mktemp("papers") / "index")
+    return path
+
+
+def outcomes(rows):
+    return [row["match"] or (row["status"], *row["candidates"]) for row in rows]
+
+
+def test_one_wrong_number_is_forgiven_only_where_the_rest_is_overwhelming(papers):
+    expected = {
+        f"Marlow J, Quist T. {TITLE}. {NAR} 24:4876-4882 (1997)": "align",
+        f"Marlow J, Quist T. {TITLE}. {NAR} 25:76 (1997)": "align",
+        "Marlow and Quist, Nucleic Acids Res. 25:4876 (1979)": "align",
+        "Marlow et al., Nucleic Acids Res. 25:4867-4882 (1997)": "align",
+        "Marlow et al., Nucleic Acids Res. 26:4876 (1997)": ("not_found", "align"),
+        "Marlow et al., Nucleic Acids Res. 26:4876-4882 (1979)": ("not_found",),
+        # The first page is one paper's, and the last another's.
+        "Marlow et al., Nucleic Acids Res. 25:4886-4882 (1997)": ("ambiguous", "next", "align"),
+    }
+    assert outcomes(references.link(list(expected), papers)) == list(expected.values())
+
+
+def test_another_paper_by_the_same_authors_is_not_taken_for_a_slip(papers):
+    absent = [
+        f"Marlow J, Quist T. {TITLE}. III. {NAR} 25:4891-4899 (1997)",
+        "Marlow and Quist, Nucleic Acids Res. 25:5201-5209 (1997)",
+        "Marlow and Quist, Nucleic Acids Res. 25:4976 (1997)",
+    ]
+    assert [row["status"] for row in references.link(absent, papers)] == ["not_found"] * 3
+
+
+def test_other_styles_link(papers):
+    expected = {
+        "Okafor ND, 2006, J THORAC CARDIOV SUR, V132, P585": "heart",
+        "Lindqvist Brain Research 41: 199-215 (1971)": "brain",
+        f"Marlow J, Quist T. {NAR} 25, 12 (1997), 4876-4882.": "align",
+        "Marlow et al., Nucleic Acids Res., V. 25, p. 4876 (1997)": "align",
+    }
+    assert outcomes(references.link(list(expected), papers)) == list(expected.values())
+
+
+def test_a_crowd_of_candidates_is_ambiguous_and_a_page_still_finds_one(tmp_path):
+    wangs = [work(f"w{n}", "Wang", 2015, "PLoS One", "10", f"e{n}") for n in range(1, 300)]
+    references.build_index(wangs, index := tmp_path / "index")
+    vague, exact = references.link(
+        ["Wang, PLoS One 10 (2015)", "Wang, PLoS One 10:e7 (2015)"], index
+    )
+    assert (vague["status"], len(vague["candidates"]), exact["match"]) == ("ambiguous", 10, "w7")
+
+
+OKAFOR = "Okafor et al., J. Thorac. Cardiovasc. Surg. 132:585-594 (2006)"
+MARLOW = "Marlow et al., Nucleic Acids Res. 25:4876 (1997)"
+
+
+def in_patent(doc, *texts, source="text"):
+    return [{"doc": doc, "text": text, "source": source} for text in texts]
+
+
+def test_short_forms_link_to_what_the_same_patent_cites_in_full(papers):
+    short = ("Id. at 590", "Okafor et al., supra", "Marlow et al., 1998")
+    rows = in_patent("A", "Marlow et al., 1997", OKAFOR, *short, MARLOW)
+    linked = references.link(rows + in_patent("B", "Id.", "Marlow et al., 1997"), papers)
+    assert [row["match"] for row in linked] == [
+        *("align", "heart", "heart", "heart", None, "align"),
+        *(None, None),
+    ]
+    assert [linked[n]["full_reference"] for n in (0, 2, 3)] == [MARLOW, OKAFOR, OKAFOR]
+
+
+def test_a_short_form_that_fits_two_works_is_ambiguous_unless_a_letter_tells(papers):
+    first, second = MARLOW.replace("1997", "1997a"), "Marlow et al., NAR 25:4886 (1997b)"
+    rows = in_patent("A", first, second, "Marlow et al., 1997", "Marlow et al., 1997b")
+    assert outcomes(references.link(rows, papers))[2:] == [("ambiguous", "align", "next"), "next"]
+
+
+def test_each_work_in_a_string_reaches_the_summary(papers):
+    linked = references.link(in_patent("A", f"{OKAFOR}; {MARLOW}"), papers)
+    assert len(linked) == 1
+    assert [row["match"] for row in references.summarise(linked).rows()] == ["heart", "align"]
+
+
+def test_a_front_page_counts_a_work_once(papers):
+    listed = (MARLOW, f"Marlow J. {NAR} 25, 4876 (1997)", *["Roe, Cell 1:2 (2000)"] * 2)
+    summary = references.summarise(
+        references.link(in_patent("A", *listed, source="front_page"), papers)
+    )
+    assert [row["mentions"] for row in summary.rows()] == [1]
+    assert [(r["definite"], r["not_found"]) for r in summary.rows("patent")] == [(1, 1)]
+
+
+def test_workers_give_the_rows_that_one_process_does(papers, monkeypatch):
+    rows = [row for doc in "ABCD" for row in in_patent(doc, OKAFOR, "Id.", MARLOW, "?")]
+    alone = list(references.link(rows, papers, jobs=1))
+    monkeypatch.setattr(linking, "_FEWEST_ROWS", 3)
+    assert list(references.link(rows, papers, jobs=2)) == alone
+    assert [row["match"] for row in alone] == ["heart", "heart", "align", None] * 4

@@ -3,10 +3,14 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ensemble.references import parse
 from ensemble.references.parsing import parse_reference
+from ensemble.references.parsing.authors import any_authors, usual_authors
+from ensemble.references.parsing.lists import split_references
+from ensemble.references.parsing.numbers import any_numbers, usual_numbers
 
 # First author, year, journal, volume, issue, first page, last page.
 CASES = {
@@ -123,3 +127,106 @@ def test_every_row_comes_back_with_every_field(cli, here):
         "rows.jsonl:2: this row has no 'text'"
         in cli("refs", "parse", "rows.jsonl", status=1).stderr
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "authors", "title", "journal"),
+    [
+        ("Roe A. Cell growth. J Cell Biochem. 1999;72:1-9.", "Roe", "Cell growth", "J Cell Biochem."),
+        ("Roe A. Nurses and Bias. Nursing Today. 2010;24:2-4.", "Roe", "Nurses and Bias", "Nursing Today"),
+        ("Roe A. On 3,4,5-trienes of 1935. Gene. 2010;4:2.", "Roe", "On 3,4,5-trienes of 1935", "Gene"),
+        ("Ito N, Abe P. On HIV. _Curr Opin HIV AIDS_. 2019;14(3):153-60.", "Ito Abe", "On HIV", "Curr Opin HIV AIDS"),
+        ("Ito N. Knees in sport. Knee Surg Arthrosc. mars 2012;20(3):423‑35.", "Ito", "Knees in sport", "Knee Surg Arthrosc"),
+        ("Abt, K. (2005): Über Städte. In: Zeitschrift für Soziologie, Jg. 34, Heft 2, S. 112-130.", "Abt", "Über Städte", "Zeitschrift für Soziologie"),
+        ("Roe, Ann, Ito, Sami El, and Abe, Wal, 2012, Cash Held, Working Paper, A University", "Roe Ito Abe", "Cash Held", None),
+        ("Chothia and Lesk J. MoI. Biol. 196:901-917 (1987)", "Chothia Lesk", None, "J. Mol. Biol."),
+        ("J. Holland and D. S. Roe Complex Systems, 2(4) 463-484, 1988", "Holland Roe", None, "Complex Systems"),
+        ("Roe, A. & Ito, S. J. High Energy Phys. 5, 105 (2016)", "Roe Ito", None, "J. High Energy Phys."),
+        ("E. Roe, M. Ito, New J. Phys. 18 (2016) 043008", "Roe Ito", None, "New J. Phys."),
+        ("Roe et al., C. R. Acad. Sci., Serie 3, 316: 1194-1199, 1993", "Roe", None, "C. R. Acad. Sci., Serie 3"),
+        ("J Esthet Dent 12 (1999) 34-56", "", None, "J Esthet Dent"),
+        ("Okafor ND, 2006, J THORAC CARDIOV SUR, V132, P585", "Okafor", None, "J THORAC CARDIOV SUR"),
+        ("Roe et al., Molecular Cloning, 2nd ed., Cold Spring Harbor, N.Y. (1989)", "Roe", "Molecular Cloning", None),
+        ("Roe and Ito, Antibody Design, Wiley, New York, 1995, pp. 12-19", "Roe Ito", "Antibody Design", None),
+        ("Roe, J., The Enzymes, 3rd Edition, London (1970)", "Roe", "The Enzymes", None),
+    ],
+)  # fmt: skip
+def test_authors_title_and_journal_are_told_apart(text, authors, title, journal):
+    found = parse(text)
+    assert (" ".join(found.authors or ()), found.title, found.journal) == (authors, title, journal)
+
+
+@pytest.mark.parametrize(
+    ("written", "doi"),
+    [
+        ("doi: 10.1371/journal. pone.0229001", "10.1371/journal.pone.0229001"),
+        ("doi:10.1016/ j.cell.2009.01.002.", "10.1016/j.cell.2009.01.002"),
+        ("doi:10.1093/nar/gkg595. Epub 2003 Jul 1", "10.1093/nar/gkg595"),
+        ("doi:10.1093/nar/gkg595. 2003", "10.1093/nar/gkg595"),
+    ],
+)
+def test_a_doi_is_read_across_a_space_but_no_further(written, doi):
+    assert parse(f"Ito K. Gene. 2003;15(3):e02. {written}").doi == doi
+
+
+def pieces(*choices):
+    return st.sampled_from(choices)
+
+
+@settings(max_examples=600)
+@given(
+    st.tuples(
+        pieces("Ito et al., ", "Ito et al. ", "Ito K. ", "Ito KA, Roe J. ", "Cell J, Roe A. ", "Group A. "),
+        pieces("", "(1999) ", "1999, ", "May 1999, ", "Eds. ", "Smith, Jo Roe ", "Cats and dogs. "),
+        pieces("Gene ", "J. Biol. Chem. ", "Gene, vol. ", "Gene Suppl. ", "Gene (", "Gene May ", "Phys. Rev. D"),
+        pieces("", "2001;", "2001, "),
+        pieces("1", "123", "12(3)", "12 (3)", "1999"),
+        pieces(":", ": ", ", "),
+        pieces("4", "45-67", "1987", "1987-1990", "014911"),
+        pieces("", ".", " (2003)", " (2003)."),
+    ).map("".join)
+)  # fmt: skip
+def test_the_fast_paths_agree_with_the_general_rules(text):
+    numbers = any_numbers(text)
+    assert usual_numbers(text) in (None, numbers)
+    opening = text[: numbers.start]
+    assert usual_authors(opening) in (None, any_authors(opening, needs_journal=True))
+
+
+def test_the_usual_forms_take_the_fast_paths():
+    for text in (
+        "Ito et al., Gene 12:34-56 (1999)",
+        "Ito K, Roe JA. Cats purr. Gene. 1999;12(3):4.",
+    ):
+        assert usual_numbers(text)
+        assert usual_authors(text)
+
+
+ITO, ROE = "Ito et al., Gene 1:2 (1999)", "Roe, J. Biol. Chem. 3:4-9 (2000)"
+
+
+@pytest.mark.parametrize(
+    "gap", ["; ", "; and ", ", and ", " ", "\n", "\n\n2. ", "; see also ", " [2] "]
+)
+def test_references_in_one_string_are_split(gap):
+    text = gap.join([ITO, ROE, ITO])
+    assert [text[start:end] for start, end in split_references(text)] == [ITO, ROE, ITO]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ito, K.; Roe, J. Gene 1999, 12, 34-56; Erratum, Gene 2000, 13, 1-2",
+        "Ito K. The floods of 1953 and 1962. Gene. 1999;12:34-56. Epub 1998 Dec 1.",
+        "Ito (1999) in Cloning, Roe et al., eds., Wiley, New York, 1999",
+    ],
+)
+def test_one_reference_with_several_years_stays_whole(text):
+    assert split_references(text) == [(0, len(text))]
+
+
+def test_a_row_with_several_references_stays_one_row(cli, here):
+    (row,) = parsed(cli, {"text": f"{ITO}; Roe, ibid. 5:6 (2001)"})
+    (other,) = row["also_cites"]
+    assert (row["authors"], row["volume"]) == (["Ito"], "1")
+    assert (other["text"], other["journal"]) == ("Roe, ibid. 5:6 (2001)", "Gene")

@@ -45,8 +45,9 @@ _NAME_AND_GIVEN = rf"{_SURNAME}, {_GIVEN_NAMES}(?: {_WORD})?"
 _ALL_INVERTED = re.compile(
     rf"(?:{_NAME_AND_GIVEN}, )+and {_NAME_AND_GIVEN}(?=[,.]? \(?{YEAR}\W+[^\W\d])"
 )
+_FULL_NAME = rf"(?:{_DOTTED}|{_WORD} (?:{_DOTTED}|(?:{PARTICLE} )*{_WORD}\b(?! [^\W\d])))"
 _MIDDLE_INITIAL = re.compile(
-    rf"{_WORD} {_DOTTED} ({_WORD})(?:, ?[A-Z]| {_AND} ?{_CAPITAL}| ?(?:{_ET_AL}))"
+    rf"{_WORD} {_DOTTED} ({_WORD})(?:, ?[A-Z]| {_AND} ?{_FULL_NAME}| ?(?:{_ET_AL}))"
 )
 _SEPARATOR = re.compile(rf" ?[,;]? ?(?P<last>{_AND} ?)| ?[,;] ?")
 _CLOSE = re.compile(rf"[,;. ]*(?:(?P<others>{_ET_AL})[,. ]*)?(?:\(?[Ee]d(?:itor)?s?[.)]+)?")

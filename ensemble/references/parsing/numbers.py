@@ -58,6 +58,8 @@ _USUAL = re.compile(
     (?(early)|(?(first)|\ \((?P<last>{YEAR})))) (?(last)\)) \.?""",
     re.VERBOSE,
 )
+_AS_IN_MEDLINE = re.compile(r"; ?\d+(?: ?\([\w -]+\))? ?:").match
+_NAME_GOES_ON = re.compile(r"-[^\W\d][a-z]{2}").match
 _IS_YEAR = re.compile(rf"{YEAR}[a-z]?").fullmatch
 
 
@@ -105,10 +107,13 @@ def any_numbers(text: str) -> Numbers:
     digit = _DIGIT(text)
     near = max(0, digit.start() - _LONGEST_LEAD) if digit else len(text)
     tail = _SERIES.sub(_blanked, _DAY.sub(_blanked, text[near:]))
-    if not (runs := _runs(text[:near] + tail, near)):
+    runs = [run for run in _runs(text[:near] + tail, near) if not _is_locant(run, text)]
+    if not runs:
         return Numbers(len(text), len(text))
-    run = runs[0] if len(runs) == 1 else max(runs, key=_weight)
-    year = _year(runs, run)
+    # No title holds `1999;12:`, whatever other numbers it has.
+    sure = [run for run in runs if run[0].is_year and _AS_IN_MEDLINE(text, run[0].end)]
+    run = sure[0] if sure else max(runs, key=_weight)
+    year = run[0] if sure else _year(runs, run)
     value = int(year.text[:4]) if year else None
     if len(run) < 3 and _weight(run) <= 1 and not _ends_reference(run, text):
         return Numbers(len(text), len(text), value)
@@ -122,6 +127,11 @@ def any_numbers(text: str) -> Numbers:
     # In `Nucl. Phys. Proc. Suppl. 17`, the cue is the end of the journal's name.
     start = text.index(run[0].text, run[0].start) if run[0].cue == "part" else run[0].start
     return Numbers(start, run[-1].end, value, *_roles(rest, year))
+
+
+def _is_locant(run: list[_Number], text: str) -> bool:
+    """Tells whether the numbers open a chemical name, as in `3,4-Dicyano`."""
+    return not any(number.is_year for number in run) and bool(_NAME_GOES_ON(text, run[-1].end))
 
 
 def _is_aside(number: _Number) -> bool:

@@ -236,7 +236,9 @@ def _continues(part: str, journal: str, before: str) -> bool:
         return False
     if "." not in journal.rstrip(". ") and any(map(is_abbreviation, named[:-1])):
         return False  # A name that is abbreviated without dots has none.
-    if _is_written_out(journal) and last.lower() not in JOURNAL_WORDS:
+    if (
+        _is_written_out(journal) or _is_written_out(part[:-1] + " " + journal)
+    ) and last.lower() not in JOURNAL_WORDS:
         return False
     if last.islower():  # As in `Acta path. microbiol. scand.`
         is_among_abbreviations = first in JOURNAL_WORDS or (len(words) == 1 and follows_a_name)

@@ -1,0 +1,133 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from ensemble import references
+from ensemble.core.errors import EnsembleError, EnsembleWarning
+
+ITO, ROE = "Ito et al., Gene 12:34 (1999)", "Roe, Cell 5:6 (2000)"
+WORKS = pd.DataFrame(
+    [("ito", "Ito; Sato", 1999, "Gene", 12, 34), ("roe", "Roe", 2000, "Cell", 5, 6)],
+    columns=["id", "authors", "year", "journal", "volume", "first_page"],
+)
+pytestmark = pytest.mark.usefixtures("here")
+
+
+@pytest.fixture(scope="module")
+def index(tmp_path_factory):
+    references.build_index(WORKS, path := tmp_path_factory.mktemp("api") / "index")
+    return path
+
+
+def cited(rows):
+    return [(row.get("doc"), row["match"]) for row in rows]
+
+
+def test_one_string_gives_its_fields_and_those_of_any_others_in_it():
+    found = references.parse(f"{ITO}; {ROE}")
+    assert (found.authors, found.year, found.also_cites[0].journal) == (("Ito",), 1999, "Cell")
+    assert json.loads(json.dumps(found.to_json())) == found.to_json()
+
+
+def test_a_dataframe_goes_from_references_to_a_table_and_is_not_changed(index):
+    frame = pd.DataFrame({"patent": [7, 8, 8], "npl": [ITO, ROE, None]})
+    linked = references.link(frame, index, text_field="npl", id_field="patent")
+    assert cited(linked) == [("7", "ito"), ("8", "roe"), ("8", None)]
+    assert list(pd.DataFrame(linked)["status"]) == ["definite", "definite", "unparsed"]
+    assert list(pd.DataFrame(references.summarise(linked).rows())["year"]) == [1999, 2000]
+    assert list(frame) == ["patent", "npl"]
+
+
+def test_to_json_is_what_the_commands_print(index, cli):
+    Path("cited.txt").write_text(f"{ITO}\n{ROE}\n")
+    linked = references.link("cited.txt", index)
+    printed = cli("refs", "link", "cited.txt", "--index", index).stdout
+    assert linked.to_json() == {"rows": list(map(json.loads, printed.splitlines()))}
+    linked.save("linked.jsonl")
+    summary = json.loads(cli("refs", "summary", "linked.jsonl", "--json").stdout)
+    assert references.summarise(linked).to_json() == summary
+
+
+def test_results_show_as_tables_with_their_text_escaped(index):
+    linked = references.link([f"<script>{ITO}"], index)
+    for result in (linked, references.parse(ITO), references.summarise(linked)):
+        assert "<table>" in result._repr_html_()
+    assert "&lt;script&gt;" in linked._repr_html_()
+
+
+def test_lazy_rows_are_made_once(index):
+    linked = references.link([ITO], index, lazy=True)
+    assert cited(linked) == [(None, "ito")]
+    with pytest.raises(EnsembleError, match="used up"):
+        linked.save("linked.jsonl")
+    assert not Path("linked.jsonl").exists()
+
+
+TABLES = {
+    "g_other_reference.tsv": (
+        f'"patent_id"\t"other_reference_text"\n"07"\t"{ITO}"\n"8"\t"{ROE}"\n',
+        (),
+    ),
+    "a.csv": (f'doc;text\n07;"{ITO}"\n8;{ROE}\n', ()),
+    "b.csv": (f'pn,npl\n07,"{ITO}"\n8,"{ROE}"\n', ("--text-field", "npl", "--id-field", "pn")),
+    "c.jsonl": (
+        f'{{"id": {{"n": "07"}}, "cites": [{{"npl": "{ITO}"}}]}}\n'
+        f'{{"id": {{"n": 8}}, "cites": [{{"npl": "{ROE}"}}]}}\n',
+        ("--text-field", "cites.npl", "--id-field", "id.n"),
+    ),
+    "d.parquet": ("", ()),
+}
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_table_has_a_reference_and_its_patent_in_each_row(name, index, cli):
+    content, flags = TABLES[name]
+    if content:
+        Path(name).write_text(content)
+    else:
+        pd.DataFrame({"patent_id": ["07", "8"], "text": [ITO, ROE]}).to_parquet(name)
+    printed = cli("refs", "link", name, "--index", index, *flags).stdout
+    assert cited(map(json.loads, printed.splitlines())) == [("07", "ito"), ("8", "roe")]
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "message"),
+    [
+        (f"pn\tnpl\n7\t{ITO}\n", (), "this table has no column 'text'"),
+        (f"doc\ttext\n7\t{ITO}\n", ("--id-field", "pn"), "cited:2: this row has no 'pn'"),
+        (f"{ITO}\n", ("--text-field", "npl"), "has no field 'npl'"),
+        (f"<?xml version='1.0'?><a>{ITO}</a>", (), "this is XML or HTML"),
+    ],
+)
+def test_what_is_not_plain_text_is_never_read_as_it(content, flags, message, cli):
+    Path("cited").write_text(content)
+    assert message in cli("refs", "parse", "cited", *flags, status=1).stderr
+
+
+def test_a_guessed_column_is_named():
+    with pytest.warns(EnsembleWarning, match="reading the references in 'Citation'"):
+        assert references.parse([{"Citation": ITO}])[0]["year"] == 1999
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda index: references.parse(3), "`references`: cannot read int"),
+        (lambda index: references.parse([ITO, 3]), r"`references`\[1\]"),
+        (lambda index: references.parse("absent.jsonl"), "no such file"),
+        (lambda index: references.link([ITO], None), "`index`: expected a path"),
+        (lambda index: references.link([ITO], "absent"), "no such index"),
+        (lambda index: references.link([ITO], index, years="2010-1980"), "`years`"),
+        (lambda index: references.link([ITO], index, jobs=0), "`jobs`"),
+        (lambda index: references.build_index([], "new"), "nothing to index"),
+        (lambda index: references.build_index(WORKS, "new", memory_limit="'"), "`memory_limit`"),
+        (lambda index: references.summarise(references.parse([ITO])), "has no 'status'"),
+        (lambda index: references.summarise([]).rows("work"), "`by`"),
+        (lambda index: references.link([ITO], index).save(index), "would overwrite"),
+    ],
+)
+def test_a_wrong_argument_is_named(call, message, index):
+    with pytest.raises(EnsembleError, match=message):
+        call(index)
