@@ -1,7 +1,9 @@
 import json
+import re
 from pathlib import Path
 
 import pytest
+from support import ROOT, quietly
 
 from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.core.schemes import TOKENS as BARE
@@ -278,3 +280,12 @@ def test_a_list_for_each_field_or_only_tags(load):
     columns = {"tokens": [WORDS, WORDS], "tags": [[1, 2, 0]] * 2, "label_names": NAMES}
     for content in (columns, [TAGS, TAGS]):
         assert load(json.dumps(content)).tagged().tags() == [TAGS, TAGS]
+
+
+def test_every_example_in_the_manual_says_the_same(load, shown):
+    page = (ROOT / "docs/records.md").read_text("utf-8")
+    records = "".join(re.findall(r"(?s)```json\n(.*?)```", page)).splitlines()
+    pubtator = re.findall(r"(?s)7\|t.*?(?=`)", page)
+    with quietly():
+        said = {shown(load(content)) for content in (*records, *pubtator)}
+    assert said == {"La/B-LOC Rioja/I-LOC votes"}
