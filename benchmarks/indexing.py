@@ -13,13 +13,17 @@ import re
 import sys
 import tempfile
 from pathlib import Path
+from statistics import mean
 
 from common import ENSEMBLE, json_rows, measure_process, public_data
 
+from ensemble.references import schema
+from ensemble.references.publications import read_publications
 from ensemble.references.publications.json_works import OPENALEX_COLUMNS
 
 FILES = 4
-RECORDS_A_FILE = {"pubmed": 4_000, "openalex": 12_000}
+RECORDS_A_FILE = {"pubmed": 4_000, "openalex": 10_000}
+WHOLE = {"pubmed": 40_000_000, "openalex": 250_000_000}
 BARE = {
     "pubmed": """
 import gzip, pathlib, sys
@@ -71,7 +75,7 @@ def compare(source, scratch):
     build = [*ENSEMBLE, "refs", "index", folder, "-o"]
     commands = {
         "bare": [sys.executable, "-c", BARE[name], folder],
-        "`--jobs 1`": [*build, index := scratch / f"{name}-1", "--jobs", 1],
+        "`--jobs 1`": [*build, scratch / f"{name}-1", "--jobs", 1],
         "`--jobs 2`": [*build, scratch / f"{name}-2", "--jobs", 2],
     }
     results = {title: measured(command) for title, command in commands.items()}
@@ -81,7 +85,16 @@ def compare(source, scratch):
             f"| {name}, {title} | {FILES * size / seconds:,.0f} | "
             f"{seconds / bare_seconds:.2f} | {cpu / bare_cpu:.2f} | {megabytes:.0f} |"
         )
-    return f"{name}: {index.stat().st_size / (FILES * size):.0f} bytes of index for each record"
+    hours = WHOLE[name] / (FILES * size) * results["`--jobs 1`"][0] / 3600
+    gigabytes = WHOLE[name] * bytes_a_record(name) / 1e9
+    return f"{WHOLE[name]:,} from {name}: {hours:.0f} hours of one core, up to {gigabytes:.0f} GB"
+
+
+def bytes_a_record(name):
+    """Counts what the index stores, before compression, which would flatter repeated records."""
+    (sample,) = (public_data() / "publications").glob(f"{name}.*")
+    rows = map(schema.row_of, read_publications(sample))
+    return mean(len(row[0]) + len(row[-1]) for row in rows) + 8 * (len(schema.STORED_KEYS) + 1)
 
 
 if __name__ == "__main__":

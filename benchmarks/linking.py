@@ -1,6 +1,6 @@
 """Precision and recall of `refs link`, and its speed beside release 0.1.0.
 
-    python benchmarks/linking.py [accuracy | speed [RECORDS]]
+    python benchmarks/linking.py [accuracy | speed [RECORDS] | crowd]
 
 Seed 0 chose the records to remove while the rules were written. The figures are for seed 1.
 """
@@ -98,7 +98,8 @@ def with_titles(records):
         yield {"text": text.format(who=who, pages=pages, **record), "gold": record["id"]}
 
 
-def score(name, linked, kept):
+def score(linked, kept):
+    """Returns precision and recall, as two cells of a table."""
     works = BY_ID | {record["id"]: record for record in kept}
     ids = {record["id"] for record in kept}
     matched = [row for row in linked if row["match"]]
@@ -109,11 +110,7 @@ def score(name, linked, kept):
     ]
     findable = sum(row["gold"] in ids for row in linked)
     found = sum(row["gold"] in ids for row in right)
-    print(
-        f"{name}: {len(linked):,} references, precision {len(right) / len(matched):.2%} "
-        f"({len(matched) - len(right)} wrong), recall {found / findable:.2%}"
-    )
-    return [row for row in matched if row not in right] if os.environ.get("SHOW") else []
+    return f"{100 * len(right) / len(matched):.2f} | {100 * found / findable:.2f}"
 
 
 def accuracy(scratch):
@@ -128,18 +125,20 @@ def accuracy(scratch):
     siblings = [sibling(record, rng) for record in paged]
     slips = [with_a_slip(record, rng) for record in paged]
     sets = {
-        "Crossref's": QUERIES,
-        "as patents write": list(as_patents_write(RECORDS)),
-        "with titles": list(with_titles(paged)),
-        "one wrong number, as patents write": list(as_patents_write(slips)),
-        "one wrong number, with titles": list(with_titles(slips)),
+        "Crossref's, with no title": QUERIES,
+        "As patents write them": list(as_patents_write(RECORDS)),
+        "With titles": list(with_titles(paged)),
+        "One wrong number, as patents write them": list(as_patents_write(slips)),
+        "One wrong number, with titles": list(with_titles(slips)),
     }
-    for title, records in (("Real records", kept), ("With siblings", kept + siblings)):
-        print(title)
-        references.build_index(records, index := scratch / title)
-        for name, rows in sets.items():
-            for row in score(f"  {name}", references.link(rows, index), records):
-                print("    ", row["text"], row["record"], BY_ID[row["gold"]]["first_page"])
+    indexes = {scratch / "real": kept, scratch / "siblings": kept + siblings}
+    for index, records in indexes.items():
+        references.build_index(records, index)
+    print("| References | Number | Precision | Recall | With siblings: precision | Recall |")
+    print("|---|--:|--:|--:|--:|--:|")
+    for name, rows in sets.items():
+        cells = (score(references.link(rows, index), works) for index, works in indexes.items())
+        print(f"| {name} | {len(rows):,} | {' | '.join(cells)} |")
 
 
 def padded(size):
@@ -177,8 +176,8 @@ def release(scratch):
     return [sys.executable, scratch / "release" / "cli.py"]
 
 
-def speed(scratch, size):
-    index = padded(size)
+def speed(scratch, size=1_000_000):
+    index = padded(int(size))
     with connected(index, read_only=True) as connection:
         sample = "SELECT details FROM records USING SAMPLE 60000 ROWS (reservoir, 1)"
         others = [schema.publication_in(*row, None) for row in connection.sql(sample).fetchall()]
@@ -189,27 +188,25 @@ def speed(scratch, size):
     random.Random(SEED).shuffle(rows := rows[:TIMED_REFERENCES])
     many, linked = write_rows(scratch / "many.jsonl", rows), scratch / "linked.jsonl"
     link = ["refs", "link", many, "--index", index, "-o", linked]
-    commands = {
-        "release 0.1.0": [*release(scratch), *link],
-        "one process": [*ENSEMBLE, *link, "--jobs", 1],
-        "all cores": [*ENSEMBLE, *link],
-    }
-    print(f"{len(rows):,} references, {size:,} records")
+    commands = {"0.1.0": [*release(scratch), *link], "Now": [*ENSEMBLE, *link, "--jobs", 2]}
+    print("| Version | References a second | Ratio | CPU seconds | Peak MB | Precision | Recall |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     rates = []
     for name, command in commands.items():
-        before = os.times().children_user
+        before = sum(os.times()[2:4])
         seconds, megabytes = measure_process(command)
+        cpu = sum(os.times()[2:4]) - before
         rates.append(len(rows) / seconds)
+        scores = score([row for row in json_rows(linked) if row["gold"] in BY_ID], RECORDS)
         print(
-            f"  {name}: {rates[-1]:,.0f} a second, {rates[-1] / rates[0]:.2f} times; "
-            f"{os.times().children_user - before:.1f} s of CPU, {megabytes:.0f} MB"
+            f"| {name} | {rates[-1]:,.0f} | {rates[-1] / rates[0]:.2f} | {cpu:.0f} "
+            f"| {megabytes:.0f} | {scores} |"
         )
-    score("  the real ones", [row for row in json_rows(linked) if row["gold"] in BY_ID], RECORDS)
-    crowd(scratch, commands["release 0.1.0"][:2])
 
 
-def crowd(scratch, released):
+def crowd(scratch):
     """Links 20,000 references to a common name in a huge journal."""
+    released = release(scratch)
     wang = {"authors": ["Wang"], "year": 2015, "journal": "PLoS One", "volume": "10"}
     records = (wang | {"id": str(n), "first_page": f"e{n}"} for n in range(3000))
     rows = ({"text": f"Wang et al., PLoS One 10({n}) (2015)"} for n in range(20_000))
@@ -225,7 +222,6 @@ def crowd(scratch, released):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        if sys.argv[1:2] != ["speed"]:
-            accuracy(Path(folder))
-        if sys.argv[1:2] != ["accuracy"]:
-            speed(Path(folder), int(sys.argv[2]) if sys.argv[2:] else 1_000_000)
+        for part in (accuracy, speed, crowd):
+            if sys.argv[1:2] in ([], [part.__name__]):
+                part(Path(folder), *sys.argv[2:])

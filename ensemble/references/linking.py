@@ -23,6 +23,7 @@ from ensemble.references.words import has_journal_word
 
 _FEWEST_ROWS, _MOST_ROWS = 4_000, 50_000
 _RECORDS_A_ROW = 100  # Each batch scans the index, so a large index is worth large batches.
+_ROWS_A_WINDOW = 10_000  # Short forms are resolved within a window, whatever the batches are.
 _MEMORY_A_JOB = "512MB"
 _MOST_CANDIDATES_A_KEY = 200
 # These broad keys bring records that the reference's page or volume contradicts, if it has one.
@@ -38,7 +39,7 @@ def link_rows(
             warn(f"{index}: its build was stopped, so links may be missed; run that build again")
     size = min(max(records // _RECORDS_A_ROW, _FEWEST_ROWS), _MOST_ROWS)
     batches = map_in_order(_Linker(index, years, again), _whole_patents(rows, size), jobs)
-    for window in _whole_patents(itertools.chain.from_iterable(batches), _MOST_ROWS):
+    for window in _whole_patents(itertools.chain.from_iterable(batches), _ROWS_A_WINDOW):
         resolve_short_forms(window)
         yield from window
 

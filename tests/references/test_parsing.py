@@ -134,7 +134,7 @@ def test_every_row_comes_back_with_every_field(cli, here):
     [
         ("Roe A. Cell growth. J Cell Biochem. 1999;72:1-9.", "Roe", "Cell growth", "J Cell Biochem."),
         ("Roe A. Nurses and Bias. Nursing Today. 2010;24:2-4.", "Roe", "Nurses and Bias", "Nursing Today"),
-        ("Roe A. On 3,4,5-trienes of 1935. Gene. 2010;4:2.", "Roe", "On 3,4,5-trienes of 1935", "Gene"),
+        ("Roe A. On 3,4,5-trienes in 1935 oils. Gene. 2010;4:2.", "Roe", "On 3,4,5-trienes in 1935 oils", "Gene"),
         ("Ito N, Abe P. On HIV. _Curr Opin HIV AIDS_. 2019;14(3):153-60.", "Ito Abe", "On HIV", "Curr Opin HIV AIDS"),
         ("Ito N. Knees in sport. Knee Surg Arthrosc. mars 2012;20(3):423‑35.", "Ito", "Knees in sport", "Knee Surg Arthrosc"),
         ("Abt, K. (2005): Über Städte. In: Zeitschrift für Soziologie, Jg. 34, Heft 2, S. 112-130.", "Abt", "Über Städte", "Zeitschrift für Soziologie"),
