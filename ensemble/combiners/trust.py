@@ -2,14 +2,20 @@
 
 A span's share is the weight of the taggers that give it, over the weight of all that have a say:
 those, the taggers that give a rival span, and the silent ones. A vote weighs by its tagger's
-precision and a silence by its recall. Those are estimated in rounds, from the shares that each
-tagger's spans get among the others.
+precision. A silence weighs by its tagger's recall, and only as far as that tagger looks where the
+span's own taggers do: two word lists with no entry in common say nothing of each other. Precision
+and recall are estimated in rounds, from the shares that spans get among the other taggers.
+
+A span that nobody else touches is the hard case: it may be a slip, or what only a specialist knows.
+It counts as far as the others' misses would account for it, or its tagger marks those same words
+wherever they recur, as a word list does and a slip does not.
 
 Dawid and Skene's model multiplies likelihoods instead. It fails here, because taggers err on the
 same hard spans: taken for independent witnesses, any two of them prove each other right.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -20,26 +26,44 @@ from ensemble.combiners.predictions import Predictions
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats, Ints, factorise, ranges
 
-# benchmarks/panels.py chooses these three, and the threshold, with each panel left out in turn.
-SILENCE = 0.8
+# benchmarks/panels.py chooses these three again, with each panel left out in turn.
+SILENCE = 1.0
 """What a silence weighs beside a typical vote, for each nat by which it is surprising."""
 FRAGMENT = 0.3
 """How far a part of a span, of the same type, counts against the whole."""
-SPECIALIST = 2.0
-"""The vote of a tagger that nobody overlaps, which must outweigh others who look elsewhere."""
+TEMPERING = 0.7
+"""The power of its estimated odds that a vote weighs. Other taggers are fallible judges."""
 
 _ROUNDS = 4
 _PRIOR_SPANS = 50
 """An estimate is drawn towards the broader one above it, as if that had this many spans."""
+_FEW_SPANS = 5
 _PRIOR_RECALL = 0.8
-_MOST_RECALL = 0.9
+_MOST_RECALL = 0.85
 """Agreement flatters recall, since what all taggers miss is never seen."""
+_DOUBT = 0.05
+"""A weight against every span while learning, so that one faint voice proves nothing."""
+
+
+class Trust(NamedTuple):
+    """The taggers' weights, with a column for each tagger."""
+
+    votes: Floats
+    """The weight of its spans, a row for each type. A typical one is 1."""
+    silences: Floats
+    """The weight of its silence, likewise."""
+    relevance: Floats
+    """How far its silence bears on the spans of the row's tagger, from 0 to 1."""
+    alone: Floats
+    """The chance that its span is real where no other tagger marks any, a row for each type."""
 
 
 @dataclass(frozen=True, eq=False)
 class Ballots:
     """What each tagger (a column) says of each candidate span (a row)."""
 
+    starts: Ints
+    ends: Ints
     type_ids: Ints
     gave: Bools
     marked: Bools
@@ -67,66 +91,102 @@ class Ballots:
             rivalry[:, column] = belief(member, *rival) * np.where(is_fragment, FRAGMENT, 1)
         doubts = ~gave * (1 - beliefs)
         rivalry = marked * doubts * rivalry / usual_beliefs
-        return cls(type_ids, gave, marked, beliefs / usual_beliefs, rivalry, ~marked * doubts)
+        return cls(*spans, gave, marked, beliefs / usual_beliefs, rivalry, ~marked * doubts)
 
-    def shares(self, votes: Floats, silences: Floats, juries: Floats, doubt: float = 0) -> Floats:
-        """Returns each span's share of the weight, before each jury.
+    def weigh(self, trust: Trust) -> tuple[Floats, Floats]:
+        """Returns each tagger's weight for each span, and its weight against."""
+        votes = trust.votes[self.type_ids]
+        givers = self.gave * votes
+        relevance = givers @ trust.relevance / givers.sum(axis=1, keepdims=True)
+        silences = self.silence * trust.silences[self.type_ids] * relevance
+        support = self.support * votes
+        unheard = (self.silence + self.gave).prod(axis=1, keepdims=True)  # Near misses are heard.
+        unfounded = support * self.is_lone * unheard * (1 - trust.alone[self.type_ids])
+        return support - unfounded, unfounded + self.rivalry * votes + silences
 
-        Args:
-            votes: The weight of each tagger's spans, a row for each type.
-            silences: The weight of its silence, likewise.
-            juries: How far each tagger (a row) is heard in each jury.
-            doubt: A weight against every span, so that one faint voice proves nothing.
-        """
-        weights = votes[self.type_ids]
-        support = (self.support * weights) @ juries
-        against = (self.rivalry * weights + self.silence * silences[self.type_ids]) @ juries
-        return support / np.maximum(support + against + doubt, 1e-12)
+    @cached_property
+    def is_lone(self) -> Bools:
+        """Whether it gave this span where no other tagger marked anything."""
+        return np.asarray(self.gave & (self.marked.sum(axis=1, keepdims=True) == 1))
+
+    def shares(self, trust: Trust) -> Floats:
+        """Returns each span's share of the weight."""
+        support, against = (weights.sum(axis=1) for weights in self.weigh(trust))
+        return np.asarray(support / np.maximum(support + against, 1e-12))
 
 
-class Trust(NamedTuple):
-    votes: Floats
-    """The weight of each tagger's spans, a row for each type. A typical one is 1."""
-    silences: Floats
-    likeness: Floats
-    """For each pair of taggers, from 0 to 1, how nearly one is a copy of the other."""
+def estimate_likeness(gave: Bools) -> Floats:
+    """Returns how nearly each tagger is a copy of each other, from 0 to 1.
+
+    Disputed spans decide, since good taggers agree on the rest without copying.
+    """
+    speakers = gave.any(axis=0).sum()
+    dispute = 1 - (gave.sum(axis=1) - 1) / max(speakers - 1, 1)
+    both = gave.T @ (gave * dispute[:, None] ** 2)
+    either = both.diagonal()[:, None] + both.diagonal() - both
+    likeness = (both / (either + 1)) ** 3  # Of Jaccard's index, only values near 1 show copying.
+    np.fill_diagonal(likeness, 1)
+    return likeness
 
 
-def estimate_trust(predictions: Predictions, ballots: Ballots) -> Trust:
-    likeness = _likeness(ballots.gave)
-    voices = _credibility(predictions) / likeness.sum(axis=1)
-    juries = 1 - likeness  # Nobody is judged by itself, or by its copies.
+def estimate_trust(predictions: Predictions, ballots: Ballots, likeness: Floats) -> Trust:
+    """Returns the taggers' weights, of which copies get a share each."""
+    judges = 1 - likeness  # Nobody is judged by itself, or by its copies.
 
     def by_type(values: Floats | Bools) -> Floats:
         sums = [np.bincount(ballots.type_ids, own, len(predictions.types)) for own in values.T]
         return np.stack(sums, axis=1).astype(float)
 
-    given = by_type(ballots.gave)
-    is_seen = np.minimum((ballots.marked * voices) @ juries, 1)
-    seen = _shrunk((ballots.gave * is_seen).sum(axis=0), given.sum(axis=0), 1.0, 5)
+    given, recurrence = by_type(ballots.gave), _Recurrence.of(predictions, ballots)
+    credibility = _credibility(*recurrence.totals(ballots.gave))
+    voices = np.minimum(2 * credibility, 1) ** 2 / likeness.sum(axis=1)
+    knows_type = given[ballots.type_ids] > 0
+    # Only a credible tagger is excused for marking what the others do not.
+    relevance = 1 - (1 - _overlaps(ballots, knows_type)) * credibility[:, None]
 
-    votes, silences = np.ones_like(given) * voices, np.zeros_like(given)
+    # The others can confirm a type only if they give about as much of it.
+    reach = np.minimum(given @ judges / np.maximum(given, 1), 1)
+    exposed = ballots.is_lone * reach[ballots.type_ids]
+    unexplained = _unconfirmed(ballots, knows_type, judges) / (exposed.sum(axis=0) + _FEW_SPANS)
+    consistent = _shrunk(*recurrence.totals(exposed), 0.5, 2)
+    alone = 1 - reach * unexplained.clip(0, 1) * (1 - consistent.clip(0, 1))
+
+    trust = Trust(np.ones_like(given) * voices, np.zeros_like(given), relevance, alone)
     for _ in range(_ROUNDS):
-        shares = ballots.shares(votes, silences, juries, doubt=0.05)
-        odds = _relative_odds(by_type(shares * ballots.gave), given, voices)
-        recall = _recall(by_type(shares * ballots.marked), by_type(shares), given)
-        # The others can judge a tagger only as far as they look where it does.
-        votes = voices * odds**seen * SPECIALIST ** (1 - seen)
-        silences = voices * SILENCE * -np.log1p(-_MOST_RECALL * recall)
-    return Trust(votes, silences, likeness)
+        support, against = (weights @ judges for weights in ballots.weigh(trust))
+        shares = support / (support + against + _DOUBT)
+        judged = ballots.gave * np.minimum(support + against, 1)
+        odds = _relative_odds(by_type(shares * judged), by_type(judged), voices)
+        sure = shares**2  # To miss a doubtful span is little fault.
+        recall = _recall(by_type(sure * ballots.marked), by_type(sure), given)
+        trust = trust._replace(
+            votes=voices * odds**TEMPERING,
+            silences=voices * SILENCE * -np.log1p(-_MOST_RECALL * recall),
+        )
+    return trust
 
 
 def usual_belief(member: Annotation) -> float:
     """Returns a tagger's mean belief in its own spans, since each scores on a scale of its own."""
     own = belief(member, member.starts, member.ends, member.type_ids)
-    return float(_shrunk(own.sum(), len(own), 1.0, 5))
+    return float(_shrunk(own.sum(), len(own), 1.0, _FEW_SPANS))
 
 
-def _relative_odds(right: Floats, given: Floats, voices: Floats) -> Floats:
+def _overlaps(ballots: Ballots, knows_type: Bools) -> Floats:
+    """Returns the mean share of two taggers' spans that the other marks, in types that both give.
+
+    Taken one way alone, it would let a tagger that marks far too much escape the others' silence.
+    """
+    gave = ballots.gave.T.astype(float)
+    marked = _shrunk(gave @ (ballots.marked & knows_type), gave @ knows_type, 1.0, _FEW_SPANS)
+    return (marked + marked.T) / 2
+
+
+def _relative_odds(right: Floats, judged: Floats, voices: Floats) -> Floats:
     """Returns the odds that a tagger's span of each type is right, over those of any span."""
-    of_all = _shrunk(right.sum(axis=0) @ voices, given.sum(axis=0) @ voices, 0.5, 2)
-    of_tagger = _shrunk(right.sum(axis=0), given.sum(axis=0), of_all)
-    precision = _shrunk(right, given, of_tagger, 2 * _PRIOR_SPANS)
+    of_all = _shrunk(right.sum(axis=0) @ voices, judged.sum(axis=0) @ voices, 0.5, 2)
+    of_tagger = _shrunk(right.sum(axis=0), judged.sum(axis=0), of_all)
+    precision = _shrunk(right, judged, of_tagger, 2 * _PRIOR_SPANS)
     return precision / (1 - precision) * (1 - of_all) / of_all
 
 
@@ -137,43 +197,57 @@ def _recall(found: Floats, wanted: Floats, given: Floats) -> Floats:
     return _shrunk(found, wanted, np.minimum(of_tagger, given / (wanted + 1e-9)))
 
 
-def _likeness(gave: Bools) -> Floats:
-    """Compares the taggers on disputed spans, since good ones agree on the rest without copying."""
-    speakers = gave.any(axis=0).sum()
-    dispute = 1 - (gave.sum(axis=1) - 1) / max(speakers - 1, 1)
-    both = gave.T @ (gave * dispute[:, None])
-    either = both.diagonal()[:, None] + both.diagonal() - both
-    likeness = (both / (either + 1)) ** 3  # Of Jaccard's index, only values near 1 show copying.
-    np.fill_diagonal(likeness, 1)
-    return likeness
+def _unconfirmed(ballots: Ballots, knows_type: Bools, judges: Floats) -> Floats:
+    """Returns how many of each tagger's spans are false, by capture and recapture.
 
-
-def _credibility(predictions: Predictions) -> Floats:
-    """Returns 1 for each tagger, or nearly 0 for one whose spans are unrelated to the words.
-
-    Agreement cannot tell such noise from a specialist. But any real tagger tends to label a word
-    alike where it recurs, far more often than chance would.
+    A span that a third tagger marks is taken for real. If the others mark a tagger's real spans
+    twice as often as they mark all its spans, then half of those are false.
     """
-    words = factorise(predictions.corpus.tokens)[1].astype(np.int64)
-    recurrences = np.bincount(words) - 1
+    counts = []
+    for own, others in zip(ballots.gave.T, judges, strict=True):
+        could_mark = knows_type[own]
+        marks = ballots.marked[own] * could_mark * others
+        is_real = could_mark * np.minimum(marks @ judges, 1)
+        recalls = (marks * is_real).sum(axis=0) / np.maximum(is_real.sum(axis=0), 1e-9)
+        precision = _shrunk(marks.sum(), (could_mark @ recalls).sum(), 1.0, _FEW_SPANS)
+        counts.append((1 - precision) * (could_mark @ others > 0).sum())
+    return np.array(counts)
 
-    def consistency(member: Annotation) -> Floats:
-        its_words = words[ranges(member.starts, member.ends)]
-        types = np.repeat(member.type_ids, member.ends - member.starts)
-        _, pairs, alike = np.unique(
-            its_words * len(member.types) + types, return_inverse=True, return_counts=True
-        )
-        by_chance = (np.bincount(types)[types] - 1) / max(len(words) - 1, 1)
-        repeated = (alike[pairs] - 1) / np.maximum(recurrences[its_words], 1)
-        return (repeated - by_chance)[recurrences[its_words] > 0]
 
-    measured = map(consistency, predictions.members.values())
-    sums, counts = np.transpose([(own.sum(), len(own)) for own in measured])
-    # Thin evidence neither raises the bar nor fails it. Text that shows nothing sets none.
-    bar = (_shrunk(sums, counts, 0.0, 20).max() - 0.1) / 5
-    if bar <= 0:
-        return np.ones(len(predictions))
-    return np.clip(_shrunk(sums, counts, 1.0, 5) / bar, 0.01, 1) ** 2
+class _Recurrence(NamedTuple):
+    """How each tagger (a column) treats each span's rarest word, elsewhere in the text."""
+
+    recurs: Bools
+    marked_again: Floats
+    """The share of the word's other uses that it marks, less what chance would give."""
+
+    @classmethod
+    def of(cls, predictions: Predictions, ballots: Ballots) -> Self:
+        words = factorise(predictions.corpus.tokens)[1].astype(np.int64)
+        uses, lengths = np.bincount(words), ballots.ends - ballots.starts
+        inside = words[ranges(ballots.starts, ballots.ends)]
+        by_rarity = uses[inside] * len(uses) + inside
+        rarest = np.minimum.reduceat(by_rarity, np.cumsum(lengths) - lengths) % max(len(uses), 1)
+        columns = []
+        for member in predictions.members.values():
+            marks = np.bincount(words[ranges(member.starts, member.ends)], minlength=len(uses))
+            again = (marks[rarest] - 1) / np.maximum(uses[rarest] - 1, 1)
+            columns.append(again - marks.sum() / max(len(words), 1))
+        return cls(uses[rarest] > 1, np.stack(columns, axis=1))
+
+    def totals(self, spans: Floats | Bools) -> tuple[Floats, Floats]:
+        """Returns each tagger's sum over these spans of its own, and how many of them recur."""
+        return self.recurs @ (self.marked_again * spans), self.recurs @ spans.astype(float)
+
+
+def _credibility(marked_again: Floats, recurring: Floats) -> Floats:
+    """Returns about 1 for each tagger, and less for one whose spans are unrelated to the words.
+
+    Agreement cannot tell such noise from a specialist. Each tagger is measured against the most
+    consistent, so that text whose words show nothing counts against nobody.
+    """
+    bar = _shrunk(marked_again, recurring, 0.0, 20).max()  # Thin evidence does not raise it.
+    return np.clip(1 - bar + _shrunk(marked_again, recurring, bar, _FEW_SPANS), 0.01, 1)
 
 
 def _shrunk(

@@ -10,7 +10,7 @@ import numpy as np
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.combiner import Learned
 from ensemble.combiners.predictions import Predictions, majority
-from ensemble.combiners.trust import Ballots, estimate_trust, usual_belief
+from ensemble.combiners.trust import Ballots, Trust, estimate_likeness, estimate_trust, usual_belief
 from ensemble.combiners.vote import Vote
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats
@@ -18,8 +18,8 @@ from ensemble.core.results import Table
 from ensemble.scoring.metrics import metric_named
 from ensemble.scoring.scores import f1_of, spans_in
 
-THRESHOLD = 0.4
-"""A span raises F1 when its chance is above half that F1, so less than a majority will do."""
+_LEAST_THRESHOLD = 0.4
+"""Where taggers agree little, a share overstates a span's chance."""
 _MOST_CANDIDATES = 50_000
 """How many are read at a time, and how many are enough to learn from."""
 _LIKENESS_OF_COPIES = 0.5
@@ -34,6 +34,10 @@ class Member:
     """The weight of its spans of each type. A typical one is 1."""
     silences: dict[str, float]
     """The weight, against a span of each type, of its giving nothing there."""
+    relevance: dict[str, float]
+    """How far its silence bears on each tagger's spans: little, if they mark different places."""
+    alone: dict[str, float]
+    """The chance that its span of each type is real, where no other tagger marks any."""
     usual_belief: float = 1.0
     """Its mean score, or probability, for its own spans."""
     quality: dict[str, float] = field(default_factory=dict)
@@ -64,7 +68,8 @@ class Unsupervised(Learned):
     threshold: float
 
     def __post_init__(self) -> None:
-        if set(self.members) != set(self.taggers):
+        named = [self.members, *(member.relevance for member in self.members.values())]
+        if any(set(names) != set(self.taggers) for names in named):
             raise ValueError("each tagger needs its weights")
 
     @classmethod
@@ -74,22 +79,29 @@ class Unsupervised(Learned):
         candidates = CandidateSpans.of(predictions)
         usual = np.array(list(map(usual_belief, predictions.members.values()))).round(4)
         sample = slice(None, None, len(candidates) // _MOST_CANDIDATES + 1)
-        trust = estimate_trust(predictions, Ballots.of(candidates, sample, usual))
+        ballots = Ballots.of(candidates, sample, usual)
+        likeness = estimate_likeness(ballots.gave)
+        trust = estimate_trust(predictions, ballots, likeness)
 
-        def by_type(weights: Floats) -> dict[str, float]:
-            return dict(zip(predictions.types, weights.round(6).tolist(), strict=True))
+        def named(names: tuple[str, ...], weights: Floats) -> dict[str, float]:
+            return dict(zip(names, weights.round(8).tolist(), strict=True))
 
         members = {}
         for column, name in enumerate(predictions.names):
-            copied = np.flatnonzero(trust.likeness[column, :column] >= _LIKENESS_OF_COPIES)
+            copied = np.flatnonzero(likeness[column, :column] >= _LIKENESS_OF_COPIES)
             members[name] = Member(
-                by_type(trust.votes[:, column]),
-                by_type(trust.silences[:, column]),
+                named(predictions.types, trust.votes[:, column]),
+                named(predictions.types, trust.silences[:, column]),
+                named(predictions.names, trust.relevance[:, column]),
+                named(predictions.types, trust.alone[:, column]),
                 float(usual[column]),
                 copy_of=predictions.names[copied[0]] if len(copied) else None,
             )
-        threshold = round(2 * THRESHOLD / (1 + metric_named(metric).beta ** 2), 4)
-        combined = cls(predictions.names, members, threshold)._choose(candidates)
+        combined = cls(predictions.names, members, 0)._choose(candidates)
+        assert combined.scores is not None
+        threshold = _threshold(combined.scores, metric_named(metric).beta)
+        if predictions.task == "entities":
+            combined = combined.select(combined.scores >= threshold)
         for name, own in predictions.members.items():
             members[name] = replace(members[name], quality=_quality(own, combined))
         return cls(predictions.names, members, threshold)
@@ -116,14 +128,17 @@ class Unsupervised(Learned):
 
     def _choose(self, candidates: CandidateSpans) -> Annotation:
         members, types = [self.members[name] for name in self.taggers], candidates.predictions.types
-        votes = _table([member.votes for member in members], types)
-        silences = _table([member.silences for member in members], types)
+        trust = Trust(
+            _table([member.votes for member in members], types),
+            _table([member.silences for member in members], types),
+            _table([member.relevance for member in members], self.taggers),
+            _table([member.alone for member in members], types),
+        )
         usual = np.array([member.usual_belief for member in members])
         shares = np.empty(len(candidates))
         for first in range(0, len(candidates), _MOST_CANDIDATES):
             rows = slice(first, first + _MOST_CANDIDATES)
-            ballots = Ballots.of(candidates, rows, usual)
-            shares[rows] = ballots.shares(votes, silences, np.ones(len(members)))
+            shares[rows] = Ballots.of(candidates, rows, usual).shares(trust)
         return candidates.resolve_overlaps(
             shares, (shares >= self.threshold) | candidates.unanimous
         )
@@ -147,11 +162,18 @@ def advise(predictions: Predictions) -> str | None:
     return "These taggers are unequal or specialised: `method` unsupervised should beat a majority."
 
 
-def _table(weights: list[dict[str, float]], types: tuple[str, ...]) -> Floats:
-    """Returns a row for each type. One that was never seen gets each tagger's mean weight."""
+def _threshold(shares: Floats, beta: float) -> float:
+    """Returns the share from which a span raises the score: for F1, half the expected F1."""
+    kept = shares[shares >= _LEAST_THRESHOLD]
+    expected = f1_of(kept.sum(), len(kept), shares.sum())
+    return round(max(float(expected), 2 * _LEAST_THRESHOLD) / (1 + beta**2), 4)
+
+
+def _table(weights: list[dict[str, float]], keys: tuple[str, ...]) -> Floats:
+    """Returns a row for each key. One that was never seen gets each tagger's mean weight."""
     means = [fmean(own.values()) if own else 1.0 for own in weights]
-    rows = [own.get(kind, mean) for kind in types for own, mean in zip(weights, means, strict=True)]
-    return np.reshape(rows, (len(types), len(weights)))
+    rows = [own.get(key, mean) for key in keys for own, mean in zip(weights, means, strict=True)]
+    return np.reshape(rows, (len(keys), len(weights)))
 
 
 def _quality(spans: Annotation, reference: Annotation) -> dict[str, float]:

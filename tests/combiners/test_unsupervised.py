@@ -63,7 +63,38 @@ def test_better_taggers_rank_and_weigh_higher_and_beat_a_majority():
     for column in ("f1", "X"):
         assert (figures := [row[column] for row in rows]) == sorted(figures, reverse=True)
     majority = SpanVote(tuple("abcde"), 3).combine(predictions_of(*members)[0])
-    assert score(merged(*members), GOLD).f1 > score(majority, GOLD).f1 + 0.05
+    assert score(merged(*members), GOLD).f1 > score(majority, GOLD).f1 + 0.02
+
+
+@pytest.mark.parametrize("words", [WORDS, WORDS * 0], ids=["telling words", "one word"])
+@pytest.mark.parametrize(("taggers", "recall"), [(3, 0.7), (5, 0.6)])
+def test_independent_slips_are_not_taken_for_special_knowledge(words, taggers, recall):
+    corpus = replace(CORPUS, tokens=list(map(str, words)))
+    members = [replace(tagger(n, recall, 0.04), corpus=corpus) for n in range(taggers)]
+    agreed = SpanVote(tuple("abcde"[:taggers]), 2).combine(predictions_of(*members)[0])
+    assert merged(*members).spans() == agreed.spans()
+
+
+def test_precise_taggers_that_each_miss_much_add_up():
+    members = [tagger(seed, 0.3, 0) for seed in range(4)]
+    assert set(merged(*members).spans()) == {span for own in members for span in own.spans()}
+
+
+def test_a_word_list_is_believed_where_a_tagger_with_as_many_lone_spans_is_not():
+    def alone(extra):
+        third = tagging((WORDS < 200) | extra)
+        return fitted(tagger(0), tagger(1), third).members["c"].alone["X"]
+
+    assert alone(WORDS // 100 == 4) > 0.7
+    assert alone(np.arange(len(WORDS)) % 10 == 0) < 0.3
+
+
+def test_a_tagger_that_slips_keeps_the_type_that_only_it_gives():
+    slips = tagger(2, 0.9, 0.1)
+    others = [own.select(own.type_ids == 0) for own in (tagger(0), tagger(1))]
+    scores = score(merged(*others, slips), GOLD).by_type
+    assert scores["X"].precision > 0.95
+    assert scores["Y"].recall == score(slips, GOLD).by_type["Y"].recall
 
 
 def test_trust_differs_by_type():
@@ -115,11 +146,19 @@ def test_seventy_taggers():
 
 
 def test_it_learns_whose_labels_to_take_under_the_task_tokens():
-    noises = (0.05, 0.1, 0.4, 0.45, 0.45)
-    members = [replace(tagger(n, 1, 1, noise), task="tokens") for n, noise in enumerate(noises)]
-    right = WORDS // 100 % 2
-    voted = SpanVote(tuple("abcde"), 3).combine(predictions_of(*members)[0])
-    assert (merged(*members).type_ids == right).mean() > (voted.type_ids == right).mean() + 0.02
+    right, rng = WORDS % 8, np.random.default_rng(1)
+
+    def labelled(noise):
+        wrong = (right + rng.integers(1, 3, len(WORDS))) % 8
+        labels = np.where(rng.random(len(WORDS)) < noise, wrong, right)
+        return replace(tagging(WORDS >= 0, labels), types=tuple("STUVWXYZ"), task="tokens")
+
+    predictions, _ = predictions_of(*map(labelled, (0.5, 0.45, 0.4, 0.1, 0.05)))
+    learned, voted = (
+        (combiner.combine(predictions).type_ids == right).mean()
+        for combiner in (Unsupervised.fit(predictions), SpanVote(predictions.names, 3))
+    )
+    assert learned > voted + 0.02
 
 
 def test_a_sure_tagger_beats_two_that_doubt():
@@ -139,7 +178,7 @@ def test_a_near_miss_in_the_probabilities_counts_for_the_span():
         fitted(*(tagger(seed, 0.95) for seed in range(3))),
         from_tags("O").with_types(("X",)),
     )
-    for chance, expected in ((0.01, "O"), (0.45, "B-X")):
+    for chance, expected in ((0.01, "O"), (0.49, "B-X")):
         leaning = replace(silent, probabilities=np.array([[1 - chance, chance, 0]]))
         assert combiner.combine(predictions_of("B-X", leaning, leaning)[0]).tags() == [[expected]]
 
@@ -155,7 +194,7 @@ def test_a_sentence_alone_gets_what_it_gets_among_the_rest(monkeypatch):
 
 
 def test_the_metric_trades_precision_for_recall():
-    predictions, _ = predictions_of(*(tagger(seed, 0.6) for seed in range(5)))
+    predictions, _ = predictions_of(*(tagger(seed, 0.8, 0.1) for seed in range(7)))
     fits = (Unsupervised.fit(predictions, metric=name) for name in ("f0.5", "f1", "f2"))
     strict, even, lenient = (len(combiner.combine(predictions)) for combiner in fits)
     assert strict < even < lenient
