@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Ints, factorise
+from ensemble.core.arrays import Floats, Ints, factorise
 from ensemble.core.schemes import OUTSIDE
 
 # The share of a type's spans that others must give under the new name. Merging two types that a
@@ -56,7 +56,7 @@ class _Option(NamedTuple):
     """The evidence that one name means another, in an order that sorts the best last."""
 
     are_alike: bool
-    count: int
+    count: float
     """How many times the taggers that lack the old name give one of its spans under the new."""
     preference: int
     best_share: float
@@ -70,7 +70,7 @@ class _Matcher:
     """Merges names. A kind is one type of one annotation, and a name is a group of kinds.
 
     Names are numbered from the best: the fixed ones, then real words, then the commonest, then the
-    earliest. One only ever gives way to a better one.
+    best known, then the earliest. One only ever gives way to a better one.
     """
 
     def __init__(self, annotations: list[Annotation], fixed: list[str | None]) -> None:
@@ -86,7 +86,9 @@ class _Matcher:
 
         names, ids = factorise(new or old for old, new in zip(own_names, fixed, strict=True))
         is_fixed = np.bincount(ids, self.is_fixed) > 0
-        order = np.lexsort((-np.bincount(ids), list(map(_is_meaningless, names)), ~is_fixed))
+        is_unfamiliar = [_family(name) is None for name in names]
+        is_meaningless = list(map(_is_meaningless, names))
+        order = np.lexsort((is_unfamiliar, -np.bincount(ids), is_meaningless, ~is_fixed))
         self.names = [names[number] for number in order]
         self.name_ids = np.argsort(order)[ids]
         self.shared_names = len(names)
@@ -109,7 +111,7 @@ class _Matcher:
             if called.max() > called[name] and (self.name_ids == name).sum() > 1:
                 doubtful.append(kind)
                 most = self.together[kind, self.name_ids == called.argmax()].max()
-                is_plain = most >= max(_MANY, _TO_MERGE * self.sizes[kind])
+                is_plain = most >= max(_MANY, _TO_BE_SURE * self.sizes[kind])
                 is_mixed_up |= is_plain and called.max() > 2 * called[name]
         for kind in doubtful:
             name = self.names[self.name_ids[kind]]
@@ -142,11 +144,11 @@ class _Matcher:
             counts = together[:, witnesses]
             best, mean = counts.max(axis=1).sum(), counts.sum() / len(set(self.owners[witnesses]))
             are_alike = old < self.shared_names and self._are_alike(old, new)
-            yield _Option(are_alike, int(counts.sum()), -new, best / size, mean / size, old, new)
+            yield _Option(are_alike, counts.sum(), -new, best / size, mean / size, old, new)
 
     def _is_same(self, option: _Option) -> bool:
         old, new = self.names[option.old], self.names[option.new]
-        families = {_FAMILIES.get(name[:3].casefold()) for name in (old, new)}
+        families = {_family(old), _family(new)}
         is_misnamed = option.old >= self.shared_names
         if new == OUTSIDE or (len(families - {None}) == 2 and not is_misnamed):
             return False
@@ -187,12 +189,21 @@ class _Matcher:
         return short == long or (is_abbreviation and self.may_abbreviate)
 
 
-def _coincidences(annotations: list[Annotation]) -> Ints:
-    """Counts, for each two kinds of different annotations, the spans that have the same place."""
-    firsts = np.cumsum([0, *(len(own.types) for own in annotations)])
+def _coincidences(annotations: list[Annotation]) -> Floats:
+    """Counts, for each two kinds of different annotations, the spans that have the same place.
+
+    Two that only end together count half: taggers differ on whether "the" or "Mr" starts a name.
+    """
+    ends = [own.ends for own in annotations]
     edges = [own.starts * (len(own.corpus) + 1) + own.ends for own in annotations]
-    places = np.unique(np.concatenate(edges))
-    rows = [np.searchsorted(places, own) for own in edges]
+    return (_sharing(annotations, edges) + _sharing(annotations, ends)) / 2
+
+
+def _sharing(annotations: list[Annotation], keys: list[Ints]) -> Ints:
+    """Counts, for each two kinds, the spans that have the same key."""
+    firsts = np.cumsum([0, *(len(own.types) for own in annotations)])
+    places = np.unique(np.concatenate(keys))
+    rows = [np.searchsorted(places, own) for own in keys]
     kinds = np.full((len(places), len(annotations)), firsts[-1], dtype=np.int32)
     for column, own in enumerate(annotations):
         kinds[rows[column], column] = firsts[column] + own.type_ids
@@ -206,6 +217,10 @@ def _coincidences(annotations: list[Annotation]) -> Ints:
     together = np.concatenate(counts).reshape(-1, width)[:, :-1]
     np.fill_diagonal(together, 0)
     return together
+
+
+def _family(name: str) -> str | None:
+    return _FAMILIES.get(name[:3].casefold())
 
 
 def _is_meaningless(name: str) -> bool:
