@@ -1,6 +1,7 @@
 """Real panels of systems' predictions with their gold, from `panels/` in the public data."""
 
 import gzip
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -20,6 +21,9 @@ PANELS = (
 class Split(NamedTuple):
     members: dict[str, Annotation]
     gold: Annotation
+
+    def only(self, names: Sequence[str]) -> "Split":
+        return Split({name: self.members[name] for name in names}, self.gold)
 
     def part(self, start: int, end: int) -> "Split":
         """Returns these tokens as an input of their own."""
@@ -53,6 +57,7 @@ def load(panel: str, split: str = "test") -> Split:
     return Split(dict(zip(header.split("\t")[2:], members, strict=True)), gold)
 
 
+@cache
 def fitted_and_scored(panel: str) -> list[tuple[Split, Split]]:
     """Returns dev and test or, where there is no dev, the halves of test both ways round."""
     test = load(panel)

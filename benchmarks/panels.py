@@ -1,17 +1,27 @@
 """Each method's F1 on nine real panels, beside crowd-kit and skweak where they are installed."""
 
 import argparse
+import itertools
+import random
 import statistics
+import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from unittest import mock
 
+import numpy as np
 import peers
+from common import ENSEMBLE, measure_process, public_data
+from large_files import SYSTEMS, enlarge
 from panel_data import PANELS, Split, fitted_and_scored, load
 
 import ensemble
+from ensemble.combiners import trust
 
 RULES = ("vote", "span", "soft")
 LEARNED = ("unsupervised", "weighted", "stack")
+CONSTANTS = {"SILENCE": (0.8, 1.0, 1.2), "FRAGMENT": (0.3, 0.6), "TEMPERING": (0.5, 0.7, 1.0)}
 
 
 def merge(method: str, fitted: Split, scored: Split) -> ensemble.Annotation:
@@ -33,10 +43,13 @@ def pooled_f1(panel: str, combine: Callable[[Split, Split], ensemble.Annotation]
     return 200 * sum(s.correct for s in scores) / sum(s.predicted + s.gold for s in scores)
 
 
+def best_f1(split: Split) -> float:
+    return max(100 * ensemble.evaluate(own, split.gold).f1 for own in split.members.values())
+
+
 def f1(panel: str, method: str) -> float:
     if method == "best-member":
-        members, gold = load(panel)
-        return max(100 * ensemble.evaluate(own, gold).f1 for own in members.values())
+        return best_f1(load(panel))
     return pooled_f1(panel, lambda fitted, scored: merge(method, fitted, scored))
 
 
@@ -52,14 +65,99 @@ def print_table(
     print(f"| **Mean** | {' | '.join(means)} |")
 
 
+def compare_methods(panels: Sequence[str], methods: Sequence[str]) -> None:
+    print_table(panels, methods, lambda panel: (f1(panel, method) for method in methods))
+
+
+def compare_on_trios(panels: Sequence[str], draws: int = 6) -> None:
+    """Few taggers leave little to judge by. Each row is the mean of some random sets of three."""
+
+    def f1s(panel: str, names: Sequence[str]) -> list[float]:
+        def among(method: str) -> float:
+            return pooled_f1(panel, lambda a, b: merge(method, a.only(names), b.only(names)))
+
+        return [best_f1(load(panel).only(names)), among("span"), among("unsupervised")]
+
+    def row_of(panel: str) -> Iterable[float]:
+        trios = list(itertools.combinations(load(panel).members, 3))
+        return np.mean([f1s(panel, trio) for trio in random.Random(0).sample(trios, draws)], axis=0)
+
+    print_table(panels, ["best-member", "span", "unsupervised"], row_of)
+
+
+def rename_and_infer(panels: Sequence[str], draws: int = 3) -> None:
+    """Gives a third of the members meaningless names for their types, which `auto` must undo."""
+
+    def after_renaming(panel: str, seed: int) -> float:
+        rng, members = random.Random(seed), load(panel).members
+        types = sorted({kind for member in members.values() for kind in member.types})
+        maps = {
+            name: dict(
+                zip(types, (f"T{n}" for n in rng.sample(range(999), len(types))), strict=True)
+            )
+            for name in rng.sample(list(members), round(len(members) / 3))
+        }
+
+        def renamed(split: Split) -> dict[str, ensemble.Annotation]:
+            return {name: own.renamed(maps.get(name, {})) for name, own in split.members.items()}
+
+        def combine(fitted: Split, scored: Split) -> ensemble.Annotation:
+            combiner = ensemble.fit(renamed(fitted), method="unsupervised", label_map="auto")
+            return ensemble.project(renamed(scored), combiner=combiner)
+
+        return pooled_f1(panel, combine)
+
+    print_table(
+        panels,
+        ["before", *(f"draw {seed + 1}" for seed in range(draws))],
+        lambda panel: [
+            f1(panel, "unsupervised"),
+            *(after_renaming(panel, n) for n in range(draws)),
+        ],
+    )
+
+
+def leave_each_out(panels: Sequence[str]) -> None:
+    """Chooses the tuned constants of `unsupervised` on the other panels, and scores on this one."""
+    f1s = []
+    for values in itertools.product(*CONSTANTS.values()):
+        with mock.patch.multiple(trust, **dict(zip(CONSTANTS, values, strict=True))):
+            f1s.append({panel: f1(panel, "unsupervised") for panel in panels})
+
+    def row_of(panel: str) -> list[float]:
+        chosen = max(f1s, key=lambda row: sum(row.values()) - row[panel])
+        return [f1(panel, "unsupervised"), chosen[panel], min(row[panel] for row in f1s)]
+
+    print_table(panels, ["as shipped", "chosen without it", f"worst of {len(f1s)}"], row_of)
+
+
+def time_against_vote(_: Sequence[str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        submissions, output = public_data() / "wnut17/submissions", Path(folder, "merged.conll")
+        files = [enlarge(submissions / name, Path(folder, name), 100) for name in SYSTEMS]
+        print("| Five files of 2.3M tokens | Seconds | MB |\n|---|--:|--:|")
+        for method in ("vote", "unsupervised"):
+            command = [*ENSEMBLE, "project", *files, "--method", method, "-o", output]
+            seconds, megabytes = measure_process(command)
+            print(f"| `project --method {method}` | {seconds:.1f} | {megabytes:,.0f} |")
+
+
 def main() -> None:
     methods = ["best-member", *RULES, *peers.installed(), *LEARNED]
+    tables = {
+        "methods": lambda panels: compare_methods(panels, chosen.methods),
+        "trios": compare_on_trios,
+        "renamed": rename_and_infer,
+        "constants": leave_each_out,
+        "speed": time_against_vote,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", nargs="?", choices=tables, default="methods")
     parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
     parser.add_argument("--panels", nargs="+", choices=PANELS, default=PANELS)
     chosen = parser.parse_args()
     warnings.simplefilter("ignore")
-    print_table(chosen.panels, chosen.methods, lambda p: (f1(p, m) for m in chosen.methods))
+    tables[chosen.table](chosen.panels)
 
 
 if __name__ == "__main__":
