@@ -148,7 +148,7 @@ def test_too_few_documents_give_even_folds_of_sentences():
     corpus = Corpus.from_sentences([["w"] * 3] * 10)
     assert cut_folds(corpus, 5) == (0, 6, 12, 18, 24, 30)
     for count in (None, 11):
-        with pytest.raises(EnsembleError, match="--folds"):
+        with pytest.raises(EnsembleError, match="`folds`"):
             cut_folds(corpus, count)
 
 
