@@ -99,7 +99,12 @@ class ExtractionJob:
         models = {name: model_hash(model) for name, model in cascade.models.items()}
         combiner = asdict(cascade.combiner)
         savings = (cascade.gate, cascade.lazy, cascade.early_exit, cascade.min_probability)
-        choices = (combiner | {"path": None}, savings, self.task.tokeniser)
+        choices = (
+            combiner | {"path": None},
+            savings,
+            cascade.split_references,
+            self.task.tokeniser,
+        )
         return fingerprint(
             self.sources.metadata_hash(), models, repr(choices), self.task.front_page, CHARACTERS
         )
