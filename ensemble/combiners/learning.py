@@ -84,7 +84,10 @@ class Examples:
 
 
 def logistic_weights(
-    features: Floats, right: Bools, spreads: Floats | float = 1.0, means: Floats | float = 0.0
+    features: Floats,
+    right: Bools | Floats,
+    spreads: Floats | float = 1.0,
+    means: Floats | float = 0.0,
 ) -> Floats:
     """Fits a logistic regression to a few dense features.
 
@@ -105,7 +108,7 @@ class Regression:
 
     features: Any
     """A dense or sparse matrix, with a row for each example."""
-    right: Bools
+    right: Bools | Floats
     penalties: Floats
     means: Floats | float = 0.0
     seen: Bools | bool = True
@@ -139,7 +142,7 @@ class Regression:
         return float((self.seen * log_loss(logits, self.right)).sum() + penalty)
 
 
-def log_loss(logits: Floats, right: Bools) -> Floats:
+def log_loss(logits: Floats, right: Bools | Floats) -> Floats:
     return np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0) - logits * right
 
 

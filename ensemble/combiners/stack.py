@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from ensemble.combiners.calibration import Calibration
+from ensemble.combiners.calibration import Calibration, with_scores
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.combiner import Learned
 from ensemble.combiners.learning import Examples, sigmoid
@@ -86,7 +86,7 @@ class Stack(Learned):
             round(threshold, 4),
             weights,
             predictions.with_probabilities,
-            _with_scores(predictions),
+            with_scores(predictions),
             dict(zip(types, by_type.round(4).tolist(), strict=True)) if aim.is_macro else {},
             gazetteer,
             _hash(examples.gold),
@@ -131,7 +131,7 @@ class Stack(Learned):
         logits = np.zeros(len(candidates))
         for block in features:
             weights = np.fromiter(map(self.weights.get, block.names, itertools.repeat(0)), float)
-            logits[block.rows] += weights[block.columns] * block.values
+            logits += np.bincount(block.rows, weights[block.columns] * block.values, len(logits))
         chances = sigmoid(logits)
         needed = np.array([self.type_thresholds.get(t, self.threshold) for t in predictions.types])
         wanted = (chances >= needed[candidates.type_ids]) | candidates.unanimous
@@ -140,7 +140,7 @@ class Stack(Learned):
     def _warn_of_missing_evidence(self, predictions: Predictions) -> None:
         for evidence, then, now in (
             ("probabilities", self.with_probabilities, predictions.with_probabilities),
-            ("scores", self.with_scores, _with_scores(predictions)),
+            ("scores", self.with_scores, with_scores(predictions)),
         ):
             if bare := [
                 name for name in then if name not in now and len(predictions.members[name])
@@ -171,11 +171,6 @@ def _fold_of(gold: Annotation, visible: Bools) -> Ints:
     fold_of = np.full(len(visible), -1)
     fold_of[positions] = folds(gold.take(positions)).of(np.arange(len(positions)))
     return fold_of
-
-
-def _with_scores(predictions: Predictions) -> tuple[str, ...]:
-    members = predictions.members.items()
-    return tuple(name for name, m in members if m.scores is not None and m.probabilities is None)
 
 
 def _hash(gold: Annotation) -> int:

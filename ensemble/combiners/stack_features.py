@@ -17,6 +17,8 @@ from ensemble.combiners.stack_hints import Hints, Words, place_numbers
 from ensemble.core.annotation import Annotation
 from ensemble.core.arrays import Bools, Floats, Ints, factorise, ranges
 
+_LETTERS_READ = 40
+
 
 class Group(IntEnum):
     """Features that share a penalty. The finer they are, the more data it takes to learn them."""
@@ -100,8 +102,11 @@ def word_features(
 ) -> Iterator[Features]:
     """Yields each span's words, its neighbours, their shapes, and what the hints say of it."""
     starts, ends = candidates.starts, candidates.ends
+    phrases = _Category(*factorise(words.phrases(starts, ends)))
     for source, found in hints.items():
         yield from _numbers(Group.COUNTS, _hinted(candidates, source, found))
+    yield from _numbers(Group.COUNTS, _capitals(candidates, words))
+    yield from _numbers(Group.COUNTS, _repeats(candidates, words, phrases))
 
     # One more token, an empty one, stands beyond either edge of every sentence.
     tokens = _Category([*words.spellings, ""], np.append(words.spelling_ids, len(words.spellings)))
@@ -115,7 +120,6 @@ def word_features(
     spelt = {place: tokens.at(positions) for place, positions in places.items()}
     lowered = {f"{place} word": each.map(str.lower) for place, each in spelt.items()}
     shape = {place: each.map(_shape) for place, each in spelt.items()}
-    phrases = _Category(*factorise(words.phrases(starts, ends)))
     lengths = _Category(["1", "2", "3+"], np.minimum(ends - starts, 3) - 1)
     outline = shape["first"].join(" ", shape["last"]).join(" in ", lengths)
 
@@ -140,6 +144,7 @@ def word_features(
         yield _one_hot(Group.WORDS, f"{name}=", category)
     for name, category in by_type.items():
         yield _one_hot(Group.WORDS, "as ", types.join(f", {name}=", category))
+    yield _trigrams(phrases, types)
 
 
 def _numbers(group: Group, named: Mapping[str, Floats | Bools]) -> Iterator[Features]:
@@ -162,6 +167,54 @@ def _shape(word: str) -> str:
         "X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c for c in word
     )
     return "".join(kind for kind, _ in itertools.groupby(kinds))
+
+
+def _trigrams(phrases: _Category, types: _Category) -> Features:
+    """Returns each span's runs of three letters, by type, scaled so that length does not count."""
+    padded = [f" {phrase[:_LETTERS_READ]} " for phrase in phrases.names]
+    trigrams = _Category(*factorise(p[n : n + 3] for p in padded for n in range(len(p) - 2)))
+    bounds = np.cumsum([0, *(len(p) - 2 for p in padded)])
+    firsts, lasts = bounds[phrases.ids], bounds[phrases.ids + 1]
+    rows = np.repeat(np.arange(len(firsts)), lasts - firsts)
+    typed = types.at(rows).join(", trigram=", trigrams.at(ranges(firsts, lasts)))
+    block = _one_hot(Group.WORDS, "as ", typed, rows)
+    return block._replace(values=1.5 / np.sqrt(lasts - firsts)[rows])
+
+
+def _capitals(candidates: CandidateSpans, words: Words) -> dict[str, Floats | Bools]:
+    """Returns how much of each span is capitalised, and is in lower case elsewhere."""
+    capital, lower = (
+        np.array([test(word[:1]) for word in words.spellings], dtype=bool)[words.spelling_ids]
+        for test in (str.isupper, str.islower)
+    )
+    keys = words.documents * len(words.lowered) + words.ids
+
+    def share(tokens: Bools) -> Floats:
+        before, starts, ends = np.append(0, np.cumsum(tokens)), candidates.starts, candidates.ends
+        return np.asarray((before[ends] - before[starts]) / (ends - starts))
+
+    return {
+        "share capitalised": share(capital),
+        "all capitalised": share(capital) == 1,
+        "share in lower case elsewhere": share(capital & np.isin(keys, keys[lower])),
+    }
+
+
+def _repeats(candidates: CandidateSpans, words: Words, phrases: _Category) -> dict[str, Floats]:
+    """Returns how many more votes each span's phrase has, as that type, across its document."""
+    keys = words.documents[candidates.starts] * len(phrases.names) + phrases.ids
+    _, groups, sizes = np.unique(
+        keys * len(candidates.predictions.types) + candidates.type_ids,
+        return_inverse=True,
+        return_counts=True,
+    )
+    votes = candidates.votes.mean(axis=1)
+    most, ever = np.zeros(len(sizes)), np.zeros((len(sizes), candidates.votes.shape[1]))
+    np.maximum.at(most, groups, votes)
+    rows, taggers = np.nonzero(candidates.votes)
+    ever[groups[rows], taggers] = 1
+    across = {"mean": np.bincount(groups, votes) / sizes, "most": most, "pooled": ever.mean(axis=1)}
+    return {f"{name} votes of its repeats": each[groups] - votes for name, each in across.items()}
 
 
 def _view(

@@ -14,7 +14,7 @@ from ensemble.combiners.stack_features import Features, Group
 from ensemble.core.arrays import Bools, Floats, Ints
 
 # Each group's penalty is a normal prior. These are the standard deviations to start from.
-_SPREADS = np.array([1.5, 0.5, 0.25, 0.5])
+_SPREADS = np.array([1.0, 0.5, 0.25, 0.5])
 _TUNED_TOGETHER = ([Group.WORDS], [Group.TAGGER_OR_TYPE, Group.TAGGER_AND_TYPE])
 _MOST_DOUBLINGS = 3
 _WORTH_A_STEP = 1.0

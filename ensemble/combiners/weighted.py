@@ -34,10 +34,8 @@ class Weighted(Learned):
         cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
     ) -> Self:
         assert gold is not None
-        aim, examples = (
-            metric_named(metric),
-            Examples.of(CandidateSpans.of(predictions), gold, visible),
-        )
+        aim = metric_named(metric)
+        examples = Examples.of(CandidateSpans.of(predictions), gold, visible)
         weights = np.ones(len(predictions))
         needed = majority(len(predictions)) - 0.5
         if examples.suffice(cls.method):

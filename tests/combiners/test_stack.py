@@ -15,7 +15,7 @@ from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.learning import logistic_weights
 from ensemble.combiners.stack import Stack
-from ensemble.combiners.stack_features import Features, Group, vote_features
+from ensemble.combiners.stack_features import Features, Group, vote_features, word_features
 from ensemble.combiners.stack_hints import Words, acronyms, learn_gazetteer
 from ensemble.combiners.stack_training import train
 from ensemble.core.annotation import Annotation
@@ -142,6 +142,45 @@ def test_it_looks_for_a_word_elsewhere_in_its_own_document_only():
     assert values["elsewhere as O"] == [0.25, 0.25, 0.25, 0]
 
 
+def word_values(*members):
+    """Returns each word feature's value for every candidate."""
+    predictions, _ = predictions_of(*members)
+    candidates = CandidateSpans.of(predictions)
+    return {
+        name: np.bincount(block.rows, block.values * (block.columns == n), len(candidates)).tolist()
+        for block in word_features(candidates, Words.of(predictions.corpus), {})
+        for n, name in enumerate(block.names)
+    }
+
+
+def test_it_sees_which_capitalised_words_its_document_also_has_in_lower_case():
+    first = annotated("Bank/B-X of/I-X Lima/I-X Japan/I-X", "Bank/B-X or bank")
+    values = word_values(Annotation.concatenate([first, annotated("Bank/B-X")]))
+    assert values["share capitalised"] == [0.75, 1, 1]
+    assert values["share in lower case elsewhere"] == [0.25, 1, 0]
+
+
+def test_it_sees_the_votes_for_a_phrases_repeats_as_that_type():
+    a, b = annotated("Lima/B-X Lima Lima/B-Y"), annotated("Lima Lima/B-X Lima")
+    values = word_values(a, a, b, annotated("Lima Lima Lima"))
+    assert values["mean votes of its repeats"] == [-0.125, 0.125, 0]
+    assert values["most votes of its repeats"] == [0, 0.25, 0]
+    assert values["pooled votes of its repeats"] == [0.25, 0.5, 0]
+
+
+def test_it_learns_from_the_letters_inside_words_that_it_has_not_seen():
+    def drugs(seed):
+        rng = np.random.default_rng(seed)
+        stems = rng.choice(["mycin", "stead"], 300)
+        words = [f"{rng.integers(100, 999)}{stem}{rng.integers(100, 999)}" for stem in stems]
+        everything = annotated(*(f"{word}/B-X" for word in words))
+        nothing = everything.select(np.zeros(300, dtype=bool))
+        return predictions_of(everything, nothing, gold=everything.select(stems == "mycin"))
+
+    predictions, gold = drugs(1)
+    assert score(Stack.fit(*drugs(0)).combine(predictions), gold).f1 == 1
+
+
 def test_an_acronym_takes_its_long_forms_type_throughout_that_document():
     defining = annotated("WHO met", "World/B-X Health/I-X ( WHO ) who Lima/B-X ( Peru ) Peru")
     predictions, _ = predictions_of(Annotation.concatenate([defining, annotated("WHO")]))
@@ -179,8 +218,9 @@ def test_cross_validation_frees_the_words_only_where_they_help(words_matter):
     right = (words if words_matter else rng.integers(2, size=2000)) % 2 == 0
     features = Features(Group.WORDS, list(map(str, range(400))), rows, words, np.ones(2000))
     weights, held_out = train([features], rows >= 0, right, rows // 400)
-    largest = max(map(abs, weights.values()))
-    assert largest > 2 if words_matter else largest < 0.1
+    untuned = logistic_weights(np.eye(400)[words], right, 0.5)
+    growth = max(map(abs, weights.values())) / np.abs(untuned).max()
+    assert growth > 2 if words_matter else growth < 0.5
     assert ((held_out > 0.5) == right).mean() == pytest.approx(0.5 + words_matter / 2, abs=0.04)
 
 
@@ -191,4 +231,4 @@ def test_the_sparse_solver_agrees_with_the_dense_one():
     features = [Features(Group.COUNTS, [str(n)], rows, 0 * rows, v) for n, v in enumerate(dense.T)]
     weights, _ = train(features, rows >= 0, right, rows // 250)
     found = [weights.get(str(n), 0) for n in range(320)]
-    assert found == pytest.approx(logistic_weights(dense, right, 1.5), abs=0.02)
+    assert found == pytest.approx(logistic_weights(dense, right, 1.0), abs=0.02)
