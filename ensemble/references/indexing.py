@@ -81,7 +81,7 @@ def build_index(
 def _opened(path: Path, options: IndexOptions) -> Iterator[tuple[Connection, Path]]:
     """Yields the index in today's format, and an empty folder beside it.
 
-    A new index is removed again if the build fails before anything has been added.
+    A new index is removed again if the very first file is refused.
     """
     is_new = not path.exists() or (path.is_file() and not path.stat().st_size)
     if is_new:
@@ -95,20 +95,15 @@ def _opened(path: Path, options: IndexOptions) -> Iterator[tuple[Connection, Pat
             remove(scratch)  # We hold the index's lock, so this is what a killed build left.
             scratch.mkdir()
             try:
-                is_empty = is_new
                 if schema.version(opened) == 1:
                     opened.execute(f"BEGIN; {schema.TO_FORMAT_2} COMMIT")
                 opened.execute(
                     "SET preserve_insertion_order = false; SET wal_autocheckpoint = '64MB'"
                 )
                 yield opened, scratch
-                is_empty = False
                 opened.execute("CHECKPOINT")  # Closing does this too, but hides a full disk.
             except EnsembleError:
                 is_empty = is_new and not single(opened, "SELECT count(*) FROM files")
-                raise
-            except BaseException:
-                is_empty = False
                 raise
             finally:
                 remove(scratch)

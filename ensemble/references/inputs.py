@@ -17,7 +17,7 @@ from ensemble.storage.streams import TextStream, text_streams
 
 _FRONT_PAGE_FIELD = "other_reference_text"  # In PatentsView's g_other_reference.
 _TEXT_FIELDS = (_FRONT_PAGE_FIELD, "text", "npl_biblio", "reference", "reference_text", "citation")
-_ID_FIELDS = ("patent_id", "patent_number", "publication_number", "lens_id")
+_ID_FIELDS = ("doc", "patent_id", "patent_number", "publication_number", "lens_id")
 _FILE_NAME = re.compile(r"(?i)(?!doi:|https?:|10\.\d).*\.(jsonl?|txt|[ct]sv|parquet|gz|zip)")
 _HEADER = re.compile(r'\s*("?[^\W\d][\w .()-]{0,40}"?(?:\t|[,;|](?! )))+"?[^\W\d][\w .()-]*"?\s*\n')
 
@@ -114,7 +114,7 @@ def _records(stream: TextStream, options: InputOptions) -> records.Records:
     def is_header(cells: list[str]) -> bool:
         if options.text_field:
             return options.text_field in cells
-        names = set(map(str.lower, cells))
+        names = set(map(_plain, cells))
         return bool(names.intersection(_TEXT_FIELDS)) or len(set(cells) & {*Citation._fields}) > 1
 
     if holds_json(stream):
@@ -155,7 +155,7 @@ def _with_text_and_doc(row: Row, place: str, options: InputOptions, guessed: set
         field = _named(tuple(row), _TEXT_FIELDS)
         if not field and has_fields(row):
             return row
-        if field and field not in (*guessed, "text", _FRONT_PAGE_FIELD):
+        if field and field not in guessed and _plain(field) not in ("text", _FRONT_PAGE_FIELD):
             guessed.add(field)
             warn(f"{place}: reading the references in {field!r}; `text_field` names another")
     text = _value(row, field or "text", place, "text_field")
@@ -166,15 +166,19 @@ def _with_text_and_doc(row: Row, place: str, options: InputOptions, guessed: set
             f"Set `text_field`. {suggest(field or 'text', records.field_paths(row))}",
         )
     row["text"] = texts if len(texts) > 1 else "".join(texts)
-    if field == _FRONT_PAGE_FIELD:
+    if _plain(field) == _FRONT_PAGE_FIELD:
         row.setdefault("source", "front_page")
     return row
 
 
 @functools.lru_cache(64)
 def _named(columns: tuple[str, ...], names: tuple[str, ...]) -> str | None:
-    keys = {str(key).lower(): key for key in columns}
+    keys = {_plain(key): key for key in columns}
     return next((keys[name] for name in names if name in keys), None)
+
+
+def _plain(column: object) -> str:
+    return "_".join(str(column).lower().split())
 
 
 def _value(row: Row, field: str, place: str, parameter: str) -> Any:

@@ -70,7 +70,7 @@ TABLES = {
         f'"patent_id"\t"other_reference_text"\n"07"\t"{ITO}"\n"8"\t"{ROE}"\n',
         (),
     ),
-    "a.csv": (f'doc;text\n07;"{ITO}"\n8;{ROE}\n', ()),
+    "a.csv": (f'DOC;Text\n07;"{ITO}"\n8;{ROE}\n', ()),
     "b.csv": (f'pn,npl\n07,"{ITO}"\n8,"{ROE}"\n', ("--text-field", "npl", "--id-field", "pn")),
     "c.jsonl": (
         f'{{"id": {{"n": "07"}}, "cites": [{{"npl": "{ITO}"}}]}}\n'

@@ -82,7 +82,7 @@ def test_a_file_cut_short_is_refused_with_its_line(form, tmp_path):
 
 
 def test_a_spreadsheets_thousands_separators_are_not_part_of_a_page():
-    found = Citation.of({"year": "2,003", "first_page": "3,406", "last_page": "3\xa0415"})
+    found = Citation.of({"year": "2,003", "first_page": "3,406", "last_page": "3\xa04１５"})
     assert (found.year, found.first_page, found.last_page) == (2003, "3406", "3415")
 
 

@@ -24,7 +24,7 @@ _ET_AL = r"\bat al\b\.?|et\.? ?al+(?:ia)?\b\.?|and (?:others|co-?workers|colleag
 _JOURNAL_WORD = "|".join(sorted(word.title() for word in JOURNAL_WORDS if len(word) > 2))
 # Text from a PDF loses spaces, but `Holland Brain Res.` holds no `and`.
 _ENDS = rf"""(?=[,;:.]| ?["(\[&]| {_AND}|{_AND} ?[A-Z]\.| ?(?:{_ET_AL})| {YEAR}| in |\Z"""
-_ENDS += rf"| (?:{_JOURNAL_WORD})\b)"
+_ENDS += rf"| (?:{_JOURNAL_WORD})\b| J\. ?[A-Z][a-z]+\.|(?<=[a-z]) (?:[A-Z]{{4,}}|ApJ\w?|A&A)\W*\Z)"
 
 _INITIALS_FIRST = re.compile(
     rf"(?:{_DOTTED} ?|{_CAPITAL} ){{1,4}}(?P<surname>{_SURNAME}){_JUNIOR}{_ENDS}"

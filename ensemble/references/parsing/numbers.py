@@ -32,8 +32,8 @@ _IS_CUE_OR_MONTH = re.compile(rf"{_CUE}|{MONTH}|id|art", re.IGNORECASE).fullmatc
 _FILLER = re.compile(rf"(?:[^\w&]|\b(?:{MONTH}|{_CUE}|[a-z])\b)*", re.IGNORECASE)
 _NUMBER = re.compile(
     r"""(?=[A-Za-z]{0,2}+-?\d)
-    (?: \b(?:[A-Z]{1,2}|[a-oq-z]|(?<=\()RR-)(?=\d) | \b | (?<=[a-z][a-z]) | (?<=\bp)
-    | (?<=[a-z][A-Z]) | (?<=[A-Z]{4}) | (?<=USA) | (?<=\bN[o°]) | (?<=\bPt)
+    (?: \b(?<!&)(?:[A-Z]{1,2}|[a-oq-z]|(?<=\()RR-)(?=\d) | \b | (?<=[a-z][a-z]) | (?<=\bp)
+    | (?<=[a-z][A-Z]) | (?<=[A-Z&]{3}) | (?<=\bN[o°]) | (?<=\bPt)
     | (?<=[\u3040-\ud7af]) )
     \d+(?:[A-Z]{1,2}\d+|[A-Za-z])?  (?:-[A-Za-z]{0,2}\d+[A-Za-z]?)*  (?:/\d\d?)?
     (?:(?!\w)|(?=no\b|pp\b|Issue))""",

@@ -44,7 +44,8 @@ _BEFORE_A_NAME = re.compile(
     r"|(?i:submitted|to appear|to be published) (?:in|to) "
 )
 _NUMBER_OR_AUTHORS = re.compile(
-    r"\d+[):]? (?=[A-Z])|.*(?:\band ?(?:[A-Z]\.[- ]?)+[A-Z][\w-]+,|\bet al\b\W*)(?=.*\w\w)"
+    r"\d+[):]? (?=[A-Z])|(?:[A-IK-Z]\. ?)+[A-Z][a-z]{3,}, ?(?=[A-Z])"
+    r"|.*(?:\band ?(?:[A-Z]\.[- ]?)+[A-Z][\w-]+,|\bet al\b\W*)(?=.*\w\w)"
 )
 _AFTER_A_NAME = re.compile(
     rf"{_FORTHCOMING.pattern}"

@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -91,9 +92,9 @@ def text_of(value: Any) -> str | None:
 
 def _number(value: Any) -> str | None:
     """Returns a number without the separator that a spreadsheet puts in `3,406`."""
-    if isinstance(value, str) and value.isdecimal():
+    if isinstance(value, str) and value.isascii() and value.isdecimal():
         return value
-    text = text_of(value)
+    text = unicodedata.normalize("NFKC", text_of(value) or "") or None
     return re.sub(r"\D", "", text) if text and re.fullmatch(r"\d\d?[,. ]\d{3}", text) else text
 
 
