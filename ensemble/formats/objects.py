@@ -1,5 +1,6 @@
 """Reads what a notebook holds. Another library's object is known by its class, not by importing."""
 
+import glob
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -12,11 +13,12 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.errors import EnsembleError
 from ensemble.formats.datasets import read_frame
 from ensemble.formats.docbin import read_docs
-from ensemble.formats.files import read
+from ensemble.formats.files import read, read_all
 from ensemble.formats.json_records import Records
 from ensemble.formats.json_shapes import read_records
 from ensemble.formats.labels import label_names, with_tags
 from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.storage.paths import expand
 
 PADDING = -100
 """The integer tag that PyTorch's losses ignore: padding, special tokens and later subwords."""
@@ -24,7 +26,7 @@ _SCALARS = (str, int, float, bool, type(None))
 
 
 def read_object(value: Any, name: str, options: ReadOptions) -> Reading:
-    """Reads a path or a Python object. Messages call it `name`: a parameter's, or a tagger's."""
+    """Reads paths or a Python object. Messages call it `name`: a parameter's, or a tagger's."""
     if isinstance(value, Reading):
         return value
     if isinstance(value, Annotation):
@@ -33,6 +35,8 @@ def read_object(value: Any, name: str, options: ReadOptions) -> Reading:
         return Reading(name, "", value)
     if isinstance(value, str | os.PathLike):
         return read(Path(value), options)
+    if isinstance(value, list | tuple) and value and all(map(_names_files, value)):
+        return read_all([file for path in value for file in expand(path)], name, options)
     return _read_collection(value, name, options).noting_skipped().announced()
 
 
@@ -66,6 +70,11 @@ def _read_collection(value: Any, name: str, options: ReadOptions) -> Reading:
     if items and all(_is_record(item) for item in items):
         return read_records(Records(enumerate(map(_plain, items), start=1), name, options))
     return _read_tags(items, name, options)
+
+
+def _names_files(item: object) -> bool:
+    """A string in a list may be a tag, so it counts only if something has that name."""
+    return isinstance(item, os.PathLike) or (isinstance(item, str) and any(glob.iglob(item)))  # noqa: PTH207
 
 
 def _is(value: object, library: str, *classes: str) -> bool:

@@ -4,6 +4,7 @@ import itertools
 import re
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from operator import itemgetter
 
 import numpy as np
 
@@ -99,7 +100,8 @@ def kinds_of(rows: Rows, layout: Layout, header: Cells, task: Task) -> Ints:
     is_plain = [
         is_whole(c) and not c[0].startswith(("#", DOCSTART)) and c != header for c in rows.distinct
     ]
-    usual_tags = set(map(tag_of, itertools.compress(rows.distinct, is_plain)))
+    plain_rows = itertools.compress(rows.distinct, is_plain)
+    usual_tags = {"O"} if layout.tag is None else set(map(itemgetter(layout.tag), plain_rows))
 
     def odd_kind(cells: Cells) -> Kind:
         if not cells:

@@ -23,7 +23,7 @@ from ensemble.storage.csv_stream import Row, csv_rows
 from ensemble.storage.streams import TextStream
 
 PIPED = " "
-_ROWS_TRIED, _TOKENS_SAMPLED = 50, 2000
+_ROWS_TRIED, _LINES_TRIED, _TOKENS_SAMPLED = 30, 300, 2000
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ITEM = re.compile(rf"{_STRING}|[^\s,]+")
 _LIST = re.compile(rf"\[(?:{_STRING}|-?\d+|[\s,]|\.\.\.)*+\]")
@@ -107,7 +107,7 @@ def read_sentence_rows(text: str, name: str, options: ReadOptions) -> Reading:
 
 def _shape(text: str, options: ReadOptions) -> tuple[str, int, list[int]] | None:
     """Returns the delimiter, the width and the columns of lists that most opening rows have."""
-    head = text[:100_000]
+    head = "\n".join(text[:100_000].split("\n", _LINES_TRIED)[:_LINES_TRIED])
     for delimiter in ("\t", ",", ";", PIPED):
         shapes, lengths = [], set()
         with suppress(EnsembleError):

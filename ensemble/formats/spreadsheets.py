@@ -43,15 +43,16 @@ def find_delimiter(text: str, options: ReadOptions, candidates: str = "\t,;| ") 
         # Spaces also pad the other delimiters, as in `Soria, B-LOC`.
         return (tagged + has_header) * (0.75 if delimiter == " " else 1)
 
-    return guess_delimiter(text, evidence, candidates)
+    head = "\n".join(head_lines(text))
+    return guess_delimiter(head, evidence, "".join(c for c in candidates if c in head))
 
 
 def is_quoted_tsv(text: str, suffix: str) -> bool:
     """Returns whether quotes enclose cells. In CoNLL's tabbed files they are tokens."""
     if _is_ours(text):
         return True
-    quoted = (match[1] for line in head_lines(text) for match in _QUOTED_CELL.finditer(line))
-    if any(map(is_tag, quoted)):
+    lines = (line for line in head_lines(text) if '"' in line)
+    if any(is_tag(cell) for line in lines for cell in _QUOTED_CELL.findall(line)):
         return True
     if suffix == ".conll":
         return False

@@ -6,6 +6,8 @@ is done on arrays.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -86,12 +88,12 @@ def _assemble(table: TokenTable, options: ReadOptions) -> Reading:
     rows, kinds, layout = table.rows, table.kinds, table.layout
     is_token = kinds == Kind.TOKEN
     used = np.bincount(rows.ids[is_token], minlength=len(rows.distinct)) > 0
-    distinct = [cells for cells, wanted in zip(rows.distinct, used, strict=True) if wanted]
+    distinct = list(compress(rows.distinct, used.tolist()))
     ids = (np.cumsum(used, dtype=np.int32) - 1)[rows.ids[is_token]]
     tokens_before = np.cumsum(is_token, dtype=np.int32) - is_token
 
     def column(number: int | None) -> list[str]:
-        return gather(("" if number is None else cells[number] for cells in distinct), ids)
+        return [""] * len(ids) if number is None else gather(map(itemgetter(number), distinct), ids)
 
     def changes(number: int) -> Ints:
         return np.flatnonzero(_changes([cells[number] for cells in distinct], ids))
@@ -121,7 +123,7 @@ def _assemble(table: TokenTable, options: ReadOptions) -> Reading:
     reading = Reading(rows.name, rows.format, corpus)
     if layout.tag is None:
         return reading
-    tags, tag_ids = factorise(cells[layout.tag] for cells in distinct)
+    tags, tag_ids = factorise(map(itemgetter(layout.tag), distinct))
     return with_tags(reading, tags, tag_ids[ids], options.labels, options.task)
 
 

@@ -69,4 +69,4 @@ def without_fence(text: str) -> str:
 
 def head_lines(text: str) -> list[str]:
     """Enough of the first lines to tell the format by."""
-    return re.split(r"\r\n?|\n", text[:50_000])[:1000]
+    return text[:50_000].replace("\r\n", "\n").replace("\r", "\n").split("\n", 1000)[:1000]

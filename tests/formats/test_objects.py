@@ -127,3 +127,9 @@ def test_a_frame_whose_lists_are_strings():
     pandas = pytest.importorskip("pandas")
     for labels in ({"tags": ["B-LOC O"]}, {"entities": ['[[0, 4, "LOC"]]']}):
         assert tags_of(pandas.DataFrame({"text": ["Faro won"]} | labels)) == [["B-LOC", "O"]]
+
+
+def test_a_list_of_paths_is_one_corpus(here):
+    Path("a").write_text("Faro B-LOC\n")
+    Path("b").write_text("won O\n")
+    assert tags_of([Path("b"), "a"]) == [["O"], ["B-LOC"]]
