@@ -241,7 +241,7 @@ def _shaped_like(example: Any, span: Span, change: SpanChange, labels: Sequence[
             return [span.type, start, end]
         case [_, _, old, *_]:
             return [start, end, label(old)]
-    values = dict.fromkeys(STRING_FIELDS, quote)
+    values: Record = dict.fromkeys(STRING_FIELDS, quote)
     values |= {key: label(example[key]) for key in [type_field(example)] if key}
     values |= dict.fromkeys(EDGE_FIELDS, start) | dict.fromkeys(EDGE_FIELDS.values(), end)
     return {key: values[key] for key in example if key in values}
