@@ -5,11 +5,11 @@ part. The copies of `ensemble quantise` and the students of `ensemble distill` a
 if the run has them.
 """
 
+import gc
 import sys
 import tempfile
 import time
 import warnings
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,7 @@ SPLIT = "import re, sys; re.findall(r'\\w+|[^\\w\\s]', open(sys.argv[1], encodin
 
 
 def cpu_timed(work, *arguments):
+    gc.collect()
     started = time.process_time()
     return work(*arguments), time.process_time() - started
 
@@ -103,8 +104,9 @@ def set_ups(run):
         print(f"| {name} | {dev_f1} | {test_f1} | {speed} |", flush=True)
 
     row("The paper's recipe", "", "", paper)
-    load = partial(ensemble.load, run)
-    for extractor in [load(), *(load(taggers=[name]) for name in run.text_readers)]:
+    alone = [[name] for name in run.text_readers if len(run.text_readers) > 1]
+    for members in [[], *alone]:
+        extractor = ensemble.load(run, taggers=members)
         on_dev = ensemble.evaluate(extractor.predict(dev.corpus), dev)
         predicted, seconds = cpu_timed(extractor.predict, test.corpus)
         scores = (f"{each.f1 * 100:.2f}" for each in (on_dev, ensemble.evaluate(predicted, test)))
