@@ -22,7 +22,10 @@ _MOST_SUBWORDS = 10
 _CHARACTERS_READ = 100
 # What makes transformers unpickle a file, or fetch and import a kernel or a plug-in.
 _ACTIVE_FILES = ("*.bin", "*.pt", "*.pkl", "*.index.json", "adapter_config.json")
-_ACTIVE_KEYS = ("attn_implementation", "quantization_config", "transformers_weights")
+_ACTIVE_KEYS = (
+    *("attn_implementation", "experts_implementation"),
+    *("quantization_config", "transformers_weights"),
+)
 
 
 class Encoder:

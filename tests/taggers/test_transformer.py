@@ -66,10 +66,12 @@ def test_a_quantised_copy_is_close_whatever_its_neighbours_and_survives_saving(
     assert np.array_equal(alone, rough.probabilities[: len(alone)])
 
 
-def shrunk(name, folder, **sizes):
-    from transformers import AutoConfig, AutoModel, AutoTokenizer
+def shrunk(name, folder):
+    """A published model's architecture and tokeniser, with two narrow layers of random weights."""
+    from transformers import AutoConfig, AutoModel, AutoTokenizer, PretrainedConfig
 
-    config = AutoConfig.from_pretrained(name, hidden_size=48, intermediate_size=48, **sizes)
+    sizes = {"hidden_size": 48, "intermediate_size": 48, "num_hidden_layers": 2}
+    config = AutoConfig.for_model(**PretrainedConfig.get_config_dict(name)[0] | sizes)
     AutoModel.from_config(config).save_pretrained(folder)
     AutoTokenizer.from_pretrained(name).save_pretrained(folder)
     return str(folder)
@@ -80,7 +82,7 @@ def shrunk(name, folder, **sizes):
     ["distilbert/distilbert-base-cased", "FacebookAI/roberta-base", "answerdotai/ModernBERT-base"],
 )
 def test_other_architectures_quantise_for_windows_of_any_length(name, fitted, tmp_path):
-    model = shrunk(name, tmp_path / "model", num_hidden_layers=2)
+    model = shrunk(name, tmp_path / "model")
     tagger = fitted(model=model, epochs=1, window=256)
     corpus = Corpus.from_sentences([TOY.corpus.tokens, ["Lima"]])
     exact = tagger.predict(corpus).probabilities
@@ -89,7 +91,7 @@ def test_other_architectures_quantise_for_windows_of_any_length(name, fitted, tm
 
 
 def test_a_long_context_encoder_reads_a_long_sentence_in_one_window(fitted, tmp_path):
-    model = shrunk("answerdotai/ModernBERT-base", tmp_path / "model", num_hidden_layers=2)
+    model = shrunk("answerdotai/ModernBERT-base", tmp_path / "model")
     tagger = fitted(model=model, window=4096, epochs=15, learning_rate=0.003)
     assert tagger.predict(TOY.corpus).spans() == TOY.spans()
     long = Corpus.from_sentences([["word"] * 2000])
@@ -142,7 +144,9 @@ def test_a_model_as_transformers_5_saves_it_is_read_in_fp32(bert, tmp_path):
     assert encoder.model.dtype == torch.float32
 
 
-@pytest.mark.parametrize("planted", ["pytorch_model.bin", "_attn_implementation_internal"])
+@pytest.mark.parametrize(
+    "planted", ["pytorch_model.bin", "_attn_implementation_internal", "experts_implementation"]
+)
 def test_a_saved_transformer_that_could_run_code_is_refused(fitted, planted, tmp_path):
     fitted(epochs=1).save(tmp_path)
     config = tmp_path / "config.json"
@@ -155,16 +159,12 @@ def test_a_saved_transformer_that_could_run_code_is_refused(fitted, planted, tmp
 
 
 def test_a_subword_tokeniser_that_marks_spaces_sees_each_word_as_mid_sentence(tmp_path):
-    from transformers import AutoConfig, AutoModel, AutoTokenizer
+    from transformers import AutoModel
 
     from taggers.neural.encoder import Encoder
 
-    small = {"hidden_size": 12, "intermediate_size": 12, "num_hidden_layers": 1}
-    config = AutoConfig.from_pretrained("FacebookAI/roberta-base", **small)
-    AutoModel.from_config(config).save_pretrained(tmp_path)
-    AutoTokenizer.from_pretrained("FacebookAI/roberta-base").save_pretrained(tmp_path)
-    encoder = Encoder(str(tmp_path), AutoModel, "fp32")
+    encoder = Encoder(shrunk("FacebookAI/roberta-base", tmp_path), AutoModel, "fp32")
     (pieces,) = encoder.subwords(["Paris"])
     assert encoder.tokenizer.convert_ids_to_tokens(pieces) == ["ĠParis"]
     full = [[pieces] * encoder.longest_window]
-    assert encoder.first_subword_outputs(full)[0].shape == (510, 12)
+    assert encoder.first_subword_outputs(full)[0].shape == (510, 48)
