@@ -1,5 +1,11 @@
-"""How long the quick commands take as whole processes, beside Python importing numpy."""
+"""How long the quick commands take as whole processes, beside Python importing numpy.
 
+python benchmarks/start_up.py [CHECKOUT]
+
+With the folder of another version of this project, each command runs there too.
+"""
+
+import os
 import statistics
 import sys
 import tempfile
@@ -9,15 +15,21 @@ from common import ENSEMBLE, measure_process
 
 SAMPLE = Path(__file__).parents[1] / "data/dev.conll"
 
+
+def show(name, *commands):
+    """Takes the commands in turns, so that a change in the machine's speed meets them all."""
+    rounds = [[measure_process(command)[0] for command in commands] for _ in range(10)]
+    medians = map(statistics.median, zip(*rounds[1:], strict=True))
+    print(f"| {name} |", *(f"{seconds:.2f} |" for seconds in medians))
+
+
 with tempfile.TemporaryDirectory() as folder:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ["PYTHONPYCACHEPREFIX"] = folder  # The first round fills it, as an install would.
     files = [Path(folder, f"{name}.conll") for name in "abcde"]
     for file in files:
         file.write_bytes(SAMPLE.read_bytes())
-    commands = {
-        "import numpy": [sys.executable, "-c", "import numpy"],
-        "--help": [*ENSEMBLE, "--help"],
-        "project, five small files": [*ENSEMBLE, "project", *files, "--gold", SAMPLE],
-    }
-    for name, command in commands.items():
-        seconds = statistics.median(measure_process(command)[0] for _ in range(9))
-        print(f"{name:28} {seconds:.2f} s")
+    versions = [ENSEMBLE, *([sys.executable, Path(other, "cli.py")] for other in sys.argv[1:])]
+    show("import numpy", [sys.executable, "-c", "import numpy"])
+    for arguments in (["--help"], ["check", SAMPLE], ["project", *files, "--gold", SAMPLE]):
+        show(arguments[0], *([*version, *arguments] for version in versions))

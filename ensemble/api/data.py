@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, BinaryIO, Self, Unpack, get_args
+from typing import Any, BinaryIO, Self, Unpack
 
 from ensemble.api.inputs import Labels, ReadKeywords, as_path, as_paths, is_path, read_options
 from ensemble.core import progress
@@ -13,12 +13,9 @@ from ensemble.core.schemes import BIO, Scheme, scheme_named
 from ensemble.formats import writing
 from ensemble.formats.checks import Check, check_files, find_problems
 from ensemble.formats.objects import read_object
-from ensemble.formats.reading import OutputFormatName, Reading
+from ensemble.formats.reading import OUTPUT_FORMATS, SAME, Reading
 from ensemble.storage.paths import expand, without_companions
 from ensemble.storage.protecting import protect
-
-SAME = "same"
-OUTPUT_FORMATS = (*get_args(OutputFormatName), SAME)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

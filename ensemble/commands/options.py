@@ -7,12 +7,11 @@ from typing import Any, get_args
 
 import click
 
-from ensemble.api.data import OUTPUT_FORMATS
 from ensemble.combiners.registry import combiner_class, methods
 from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import Task, scheme_named
 from ensemble.core.tokenisers import Splitting, TokeniserName
-from ensemble.formats.reading import FormatName
+from ensemble.formats.reading import OUTPUT_FORMATS, FormatName
 from ensemble.scoring.metrics import METRICS
 
 Command = Callable[..., Any]

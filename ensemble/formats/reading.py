@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from ensemble.core.tokenisers import Splitting, TokeniserName
 from ensemble.formats.offsets import CHARACTERS, Unit
 
 OutputFormatName = Literal["columns", "conllu", "csv", "tsv", "jsonl", "spans", "brat"]
+SAME = "same"
+OUTPUT_FORMATS = (*get_args(OutputFormatName), SAME)
 FormatName = Literal[
     OutputFormatName, "sentences", "webanno", "pubtator", "datasets", "docbin", "grobid"
 ]
