@@ -14,8 +14,8 @@ from scipy import special
 import ensemble
 from ensemble.core.corpus import Document
 
-DOCUMENTS, TRIALS = (5, 10, 20, 50, 100), 1000
-DEV_DOCUMENTS, FRESH_DOCUMENTS, SEARCHES = (5, 20, 50), 300, 30
+TRIALS_BY_DOCUMENTS = {5: 1000, 10: 1000, 20: 500, 50: 500, 100: 500}
+DEV_DOCUMENTS, FRESH_DOCUMENTS, SEARCHES = (5, 20), 300, 30
 
 
 class Scenario(NamedTuple):
@@ -30,8 +30,7 @@ class Scenario(NamedTuple):
 SCENARIOS = {
     "Alike": Scenario(15, 12, ((0.8, 0.2), (0.8, 0.2))),
     "Careful against bold": Scenario(15, 12, ((0.7, 0.05), (0.9, 0.35))),
-    "Few entities": Scenario(1, 12, ((0.8, 0.2), (0.8, 0.2))),
-    "Rare bad documents": Scenario(60, 3, ((0.92, 0.08), (0.92, 0.08))),
+    "Rare bad documents": Scenario(30, 3, ((0.92, 0.08), (0.92, 0.08))),
 }
 # Near equals make the winner's curse worst.
 CANDIDATES = Scenario(15, 12, ((0.8, 0.2), (0.7, 0.05), (0.9, 0.35)) * 2)
@@ -100,9 +99,9 @@ def tests_and_intervals() -> None:
     for number, (name, scenario) in enumerate(SCENARIOS.items()):
         recall, spurious = scenario.taggers[0]
         truth = 2 * recall / (1 + recall + spurious)
-        for documents in DOCUMENTS:
+        for documents, trials in TRIALS_BY_DOCUMENTS.items():
             rng, outcomes = np.random.default_rng([number, documents]), []
-            for _ in range(TRIALS):
+            for _ in range(trials):
                 sample = simulate(scenario, documents, rng)
                 outcomes.append(
                     [
