@@ -175,8 +175,9 @@ class _Selection:
         by_size = {}
         for size in np.unique(entries.sizes).tolist():
             own = entries.take(entries.sizes == size)
-            chosen = _own_folds(own.counts[own.scores[:, 1:].argmax(axis=0)])
-            by_size[size] = float(own.scores[:, 0].max()), self.held_out_scores(chosen)[1]
+            if np.isfinite(own.scores.max(axis=0)).all():  # Every view's beam got this far.
+                chosen = _own_folds(own.counts[own.scores[:, 1:].argmax(axis=0)])
+                by_size[size] = float(own.scores[:, 0].max()), self.held_out_scores(chosen)[1]
         ranked = combinations, ranker.evaluated, ranker.is_exhaustive
         f1, score = self.held_out_scores(held_out)
         return Search(*ranked, f1, score, by_size=by_size), held_out

@@ -270,6 +270,17 @@ def test_seventy_taggers_can_be_searched():
     assert max(map(len, str(found).splitlines())) < 200
 
 
+def test_a_size_is_scored_only_if_every_folds_beam_reached_it(monkeypatch):
+    monkeypatch.setattr(FastVote, "budget", Budget(0, 1, 50, 1))
+    predictions, gold = noisy(12)
+    with quietly():
+        found = search(predictions, gold, SearchOptions())
+    scorer = FastVote(predictions, Cells(gold, METRICS["f1"]), "vote")
+    entries = Ranker(scorer, scorer.budget, None, None, 1).contenders()
+    reached = [set(entries.sizes[np.isfinite(view)]) for view in entries.scores.T]
+    assert set(found.by_size) == set.intersection(*reached) != set.union(*reached)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
