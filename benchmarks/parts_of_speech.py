@@ -29,16 +29,16 @@ def main() -> None:
     data |= {"task": "tokens", "tag_column": "upos"}
     run = ensemble.train({"run": str(RUNS / "parts-of-speech"), "data": data, "taggers": TAGGERS})
 
-    def report(name: str, combiner: ensemble.Combiner) -> None:
-        splits = ensemble.project(run, combiner=combiner).to_json()["splits"]
+    def report(name: str, **how: object) -> None:
+        splits = ensemble.project(run, **how).to_json()["splits"]
         accuracies = (f"{100 * splits[split]['accuracy']:.2f}" for split in ("dev", "test"))
         print(f"| {name} | {' | '.join(accuracies)} |", flush=True)
 
     print("| Accuracy | Dev | Test |\n|---|--:|--:|")
     for name in TAGGERS:
-        report(f"`{name}`", run.fit(method="vote", taggers=[name]))
+        report(f"`{name}`", combiner=run.fit(method="vote", taggers=[name]))
     for method in ("vote", "soft", "unsupervised", "weighted", "stack"):
-        report(f"All five, `{method}`", ensemble.project(run, method=method).combiner)
+        report(f"All five, `{method}`", method=method)
     print(ensemble.compare(run, method="stack"))
 
 

@@ -89,6 +89,16 @@ def test_a_word_list_is_believed_where_a_tagger_with_as_many_lone_spans_is_not()
     assert alone(np.arange(len(WORDS)) % 10 == 0) < 0.3
 
 
+def test_a_word_list_outlasts_three_taggers_only_if_they_miss_most_of_it():
+    taggers, unknown = [tagger(seed, 0.9, 0.005) for seed in range(3)], WORDS // 10 == 40
+
+    def kept(word_list):
+        return score(merged(*taggers, tagging(word_list)), tagging(unknown)).recall
+
+    assert kept(unknown) == 1
+    assert kept(unknown | (WORDS < 100)) < 0.1
+
+
 def test_a_tagger_that_slips_keeps_the_type_that_only_it_gives():
     slips = tagger(2, 0.9, 0.1)
     others = [own.select(own.type_ids == 0) for own in (tagger(0), tagger(1))]
