@@ -42,7 +42,7 @@ def skweak(method: str, fitted: Members, scored: Members) -> Annotation:
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             model.fit(_docs(fitted))
     else:
-        model = voting.SequentialMajorityVoter("merged", types)
+        model = getattr(voting, method)("merged", types)
     corpus = next(iter(scored.values())).corpus
     spans = [
         (start + span.start, start + span.end, span.label_)
@@ -72,6 +72,6 @@ def installed() -> dict[str, Merge]:
         peers["crowd-kit-majority"] = partial(crowd_kit, "MajorityVote")
         peers["crowd-kit-dawid-skene"] = partial(crowd_kit, "DawidSkene")
     if find_spec("skweak"):
-        peers["skweak-majority"] = partial(skweak, "MajorityVoter")
+        peers["skweak-majority"] = partial(skweak, "SequentialMajorityVoter")
         peers["skweak-hmm"] = partial(skweak, "HMM")
     return peers
