@@ -85,7 +85,7 @@ def compare(source, scratch):
             f"| {name}, {title} | {FILES * size / seconds:,.0f} | "
             f"{seconds / bare_seconds:.2f} | {cpu / bare_cpu:.2f} | {megabytes:.0f} |"
         )
-    hours = WHOLE[name] / (FILES * size) * results["`--jobs 1`"][0] / 3600
+    hours = WHOLE[name] / (FILES * size) * results["`--jobs 1`"][1] / 3600
     gigabytes = WHOLE[name] * bytes_a_record(name) / 1e9
     return f"{WHOLE[name]:,} from {name}: {hours:.0f} hours of one core, up to {gigabytes:.0f} GB"
 

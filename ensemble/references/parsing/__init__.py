@@ -38,6 +38,7 @@ SAME_AS_BEFORE = re.compile(
     r"(?:\W*(?:at|pp?|pages?)\b[-–\d\s.,]*+)?\W*"
 )
 _POINTER = re.compile(r"\b(?:supra|infra|op\. ?cit|loc\. ?cit|ibid(?=\W*\Z))(?![-\w]| [a-z]{3})")
+_MAY_POINT = re.compile(r"upra|nfra|\. ?cit|ibid").search
 _WEB_OF_SCIENCE = re.compile(
     rf"""(?:(?P<author>[^,\d]+),\ )?(?P<year>{YEAR}),\ (?P<journal>[^,]+)(?=,\ [VP]\w*\d)
     (?:,\ V(?P<volume>[\w-]+))?(?:,\ (?:P|p|ARTN\ )(?P<page>\w+))?
@@ -60,7 +61,7 @@ def parse_reference(text: str) -> Reference:
     doi, text = take_doi(clean(text))
     if SAME_AS_BEFORE.fullmatch(text):
         return Reference(Citation(), "publication")
-    if ("ra" in text or "cit" in text or "ibid" in text) and (pointer := _POINTER.search(text)):
+    if _MAY_POINT(text) and (pointer := _POINTER.search(text)):
         cited = _fields(text[: pointer.start()].rstrip(" ,("), doi)
         if cited.authors and not any(map(str.isalpha, text[pointer.end() + 12 :])):
             return Reference(cited, "publication")
@@ -80,7 +81,7 @@ _NOT_A_WORK = Reference(Citation(), "other")
 
 def _as_in_web_of_science(text: str, doi: str | None) -> Citation | None:
     """Reads a cited reference such as `Okada N, 1999, J BIOL CHEM, V12, P34`."""
-    if not (found := _WEB_OF_SCIENCE.fullmatch(text)):
+    if not ((", V" in text or ", P" in text) and (found := _WEB_OF_SCIENCE.fullmatch(text))):
         return None
     author, year, journal, volume, page = found.groups()
     authors = (surname_of(author),) if author and "Anonymous" not in author else None

@@ -52,9 +52,11 @@ _MIDDLE_INITIAL = re.compile(
 _SEPARATOR = re.compile(rf" ?[,;]? ?(?P<last>{_AND} ?)| ?[,;] ?")
 _CLOSE = re.compile(rf"[,;. ]*(?:(?P<others>{_ET_AL})[,. ]*)?(?:\(?[Ee]d(?:itor)?s?[.)]+)?")
 _HAS_ET_AL = re.compile(r"t\.? ?al|and (?:others|co)|et coll").search
-_ONE_ET_AL = re.compile(r"([A-Z][a-z]+) et al\.,? (?=[A-Z]|\(\d)(?!Ed|.*ollab)").match
+_PLAIN_NAME = r"[A-Z][a-zß-öø-ÿ]++(?:-?[A-Z][a-zß-öø-ÿ]++)?"
+_ONE_ET_AL = re.compile(rf"({_PLAIN_NAME}) et al\.,? (?=[A-Z]|\(?\d)(?!Ed|.*ollab)").match
 _AS_IN_MEDLINE = re.compile(
-    r"(?:[A-Z][a-z]+ [A-Z]{1,3}, )*[A-Z][a-z]+ (?!J\.)[A-Z]{1,3}\. (?!Ed)(?=[A-Z][a-z]{2,} )"
+    rf"(?:{_PLAIN_NAME} [A-Z]{{1,3}}, )*{_PLAIN_NAME} (?!J\.)[A-Z]{{1,3}}\. "
+    r"(?!Ed)(?=(?:[A-Z][a-z]{2,}|An|On|In)[- :])"
 ).match
 _BEFORE_ET_AL = re.compile(rf"([^\d\"]{{2,60}}?)[,; ]*\b(?:{_ET_AL})")
 _NEVER_AFTER_J = r"Proc|Acta|Ann|Nat\b|Adv|Arch|Bull|Curr|Angew|Int\. J|Eur\. J|Am\. J"

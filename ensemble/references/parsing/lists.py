@@ -8,7 +8,7 @@ from ensemble.references.parsing.numbers import YEAR
 from ensemble.references.publications.publication import PARTICLE
 
 _POINTER = r"\b(?:supra|infra|[Ii]bid|Id(?=\s?\.))\b"
-_YEARS = re.compile(rf"{YEAR}(?<!\d{{5}})(?!\d)").findall
+_YEARS = re.compile(rf"[12]\d\d\d(?<={YEAR})(?<!\d{{5}})(?!\d)").findall
 _POINTERS = re.compile(_POINTER).findall
 _PLACES = re.compile(
     r"[:,.](?:(?:(?<=\d:)|(?<=\d[) ]:)|(?<=\d\) :)) ?[A-Za-z]?\d"

@@ -48,10 +48,10 @@ _NUMBER_OR_AUTHORS = re.compile(
     r"|.*(?:\band ?(?:[A-Z]\.[- ]?)+[A-Z][\w-]+,|\bet al\b\W*)(?=.*\w\w)"
 )
 _AFTER_A_NAME = re.compile(
-    rf"{_FORTHCOMING.pattern}"
+    rf"(?=[ ,(]|\A)(?:{_FORTHCOMING.pattern}"
     rf"|(?:, ?| ?\()(?:\d\d? )?{MONTH}\b(?:[-./ \d]|{MONTH})*\)?\Z"
     r"|[ ,]+(?:pp|[Vv]ol|[Tt]ome|Band|suppl|doi|xxx\b.*)\Z"
-    r"|, ?(?:Bd|Anno|Fasc|[Vv]ol|[Tt]ome?)\.? ?[IVXLC]+\b.*"
+    r"|, ?(?:Bd|Anno|Fasc|[Vv]ol|[Tt]ome?)\.? ?[IVXLC]+\b.*)"
 )
 _LONGEST_ASIDE = 50
 _IS_SECTION = re.compile(
