@@ -46,6 +46,17 @@ def quarters(split: Split) -> Iterator[Split]:
     return map(split.part, bounds[:-1], bounds[1:])
 
 
+def with_less(split: Split, *, scores: bool) -> Split:
+    """Returns the members as tools that give only spans, with or without a score for each."""
+    members = {}
+    for name, member in split.members.items():
+        alone = ensemble.project([member], method="soft")
+        members[name] = ensemble.Annotation.from_spans(
+            member.corpus, alone.spans(), scores=alone.scores if scores else None
+        )
+    return Split(members, split.gold)
+
+
 def applied(method: str, fitted: Split, scored: Split) -> ensemble.Annotation:
     """Returns the output on `scored`. The method `lone` is the first member by itself."""
     taggers = list(fitted.members)[: 1 if method == "lone" else None]
@@ -68,11 +79,17 @@ def main() -> None:
     dev, test = spanish_crfs()
     columns = ("lone", *METHODS)
     header = f"A lone CRF | {' | '.join(f'`{method}`' for method in METHODS)} |"
-    outputs = [applied(method, dev, test) for method in columns]
-    f1 = (f"{100 * ensemble.evaluate(output, test.gold).f1:.2f}" for output in outputs)
-    print(f"| Spanish CRFs | {header}\n|---|{'--:|' * 6}\n| Test F1 | {' | '.join(f1)} |\n")
+    print(f"| The CRFs give | {header}\n|---|{'--:|' * 6}")
+    for title, fitted, scored in (
+        ("Tags", with_less(dev, scores=False), with_less(test, scores=False)),
+        ("Span scores", with_less(dev, scores=True), with_less(test, scores=True)),
+        ("Probabilities", dev, test),
+    ):
+        outputs = [applied(method, fitted, scored) for method in columns]
+        f1 = (f"{100 * ensemble.evaluate(output, test.gold).f1:.2f}" for output in outputs)
+        print(f"| {title} | {' | '.join(f1)} |", flush=True)
 
-    print(f"| Fitted on | Entities | {header}\n|---|{'--:|' * 7}")
+    print(f"\n| Fitted on | Entities | {header}\n|---|{'--:|' * 7}")
     print_row("Spanish dev", dev, [error(output, test) for output in outputs])
     for number, part in enumerate(quarters(dev), start=1):
         errors = [error(applied(method, part, test), test) for method in columns]

@@ -110,7 +110,7 @@ class Combiner(Result):
     def warn_if_outdated(self, fingerprints: Mapping[str, str]) -> None:
         """Warns if a tagger, given with its model's hash, was trained after this was chosen."""
         newer = [n for n, now in fingerprints.items() if self.chosen_from.get(n) not in (now, "")]
-        if newer:
+        if newer and self.chosen_from:
             names = ", ".join(newer)
             warn(f"{self._source}: was chosen before {names} was trained; choose it again")
 

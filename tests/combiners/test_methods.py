@@ -211,3 +211,11 @@ def test_logistic_weights_are_those_of_scikit_learn():
     right = features @ rng.normal(size=5) + rng.logistic(size=200) > 0
     peer = LogisticRegression(C=0.25, fit_intercept=False, tol=1e-10).fit(features, right)
     assert logistic_weights(features, right, 0.5) == pytest.approx(peer.coef_[0], abs=1e-5)
+
+
+def test_only_a_combiner_that_was_chosen_on_other_models_is_outdated(recwarn):
+    vote = make_combiner("vote", ("a",))
+    vote.warn_if_outdated({"a": "new"})
+    assert not recwarn
+    with pytest.warns(EnsembleWarning, match="chosen before a was trained"):
+        replace(vote, chosen_from={"a": "old"}).warn_if_outdated({"a": "new"})
