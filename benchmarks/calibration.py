@@ -11,6 +11,7 @@ from common import public_data, train
 from panel_data import PANELS, Split, fitted_and_scored
 
 import ensemble
+from ensemble.combiners.beliefs import belief
 from ensemble.scoring.calibration import reliability
 
 METHODS = ("vote", "span", "soft", "weighted", "stack")
@@ -50,10 +51,8 @@ def with_less(split: Split, *, scores: bool) -> Split:
     """Returns the members as tools that give only spans, with or without a score for each."""
     members = {}
     for name, member in split.members.items():
-        alone = ensemble.project([member], method="soft")
-        members[name] = ensemble.Annotation.from_spans(
-            member.corpus, alone.spans(), scores=alone.scores if scores else None
-        )
+        own = belief(member, member.starts, member.ends, member.type_ids) if scores else None
+        members[name] = ensemble.Annotation.from_spans(member.corpus, member.spans(), scores=own)
     return Split(members, split.gold)
 
 

@@ -1,8 +1,9 @@
-"""How the time and memory of `fit --method stack` grow with the number of types and taggers.
+"""How the time and memory of `fit --method stack` grow with the number of types.
 
-Run it with no arguments. The taggers are simulated, so it needs no data.
+The taggers are simulated, so it needs no data.
 """
 
+import argparse
 import tempfile
 from pathlib import Path
 
@@ -10,14 +11,11 @@ import numpy as np
 from common import ENSEMBLE, measure_process
 
 SENTENCE = 20
-SIZES = [
-    (20_000, 10, 4), (20_000, 10, 66), (50_000, 10, 4), (50_000, 10, 66), (50_000, 10, 1000),
-    (50_000, 70, 4),
-]  # fmt: skip
-"""Tokens, taggers and types."""
+TAGGERS = 10
+TYPES = (4, 66, 1000)
 
 
-def write_files(folder: Path, tokens: int, taggers: int, types: int) -> list[Path]:
+def write_files(folder: Path, tokens: int, types: int) -> list[Path]:
     """Writes the gold and then each tagger's file. Each sentence has two entities."""
     rng = np.random.default_rng(0)
     words = np.array([f"w{n}" for n in rng.zipf(1.3, tokens) % 20_000], dtype=object)
@@ -40,24 +38,27 @@ def write_files(folder: Path, tokens: int, taggers: int, types: int) -> list[Pat
         (folder / f"{name}.conll").write_text("\n".join(sentences), "utf-8")
         return folder / f"{name}.conll"
 
-    errors = np.linspace(0.3, 0.9, taggers)
+    errors = np.linspace(0.3, 0.9, TAGGERS)
     return [write("gold", 0), *(write(f"tagger-{n}", error) for n, error in enumerate(errors))]
 
 
 def main() -> None:
-    print("| Tokens | Taggers | Types | Seconds | Against 10 and 4 | Peak MB | Saved kB |")
-    print("|--:|--:|--:|--:|--:|--:|--:|")
-    base: dict[int, float] = {}
-    for tokens, taggers, types in SIZES:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tokens", type=int, default=20_000)
+    tokens = parser.parse_args().tokens
+    print("| Tokens | Types | Seconds | Against 4 types | Peak MB | Saved kB |")
+    print("|--:|--:|--:|--:|--:|--:|")
+    times = []
+    for types in TYPES:
         with tempfile.TemporaryDirectory() as folder:
-            gold, *files = write_files(Path(folder), tokens, taggers, types)
+            gold, *files = write_files(Path(folder), tokens, types)
             saved = Path(folder) / "combiner.json"
             seconds, megabytes = measure_process(
                 [*ENSEMBLE, "fit", *files, "--gold", gold, "--method", "stack", "-o", saved]
             )
-            ratio = seconds / base.setdefault(tokens, seconds)
+            times.append(seconds)
             print(
-                f"| {tokens:,} | {taggers} | {types:,} | {seconds:.1f} | {ratio:.1f} "
+                f"| {tokens:,} | {types:,} | {seconds:.1f} | {seconds / times[0]:.1f} "
                 f"| {megabytes:.0f} | {saved.stat().st_size / 1000:.0f} |",
                 flush=True,
             )
