@@ -44,7 +44,7 @@ class ParsedReference(Result):
         return cls(*own, also_cites=tuple(map(cls.of, row.get("also_cites", ()))))  # type: ignore[misc]
 
     def to_json(self) -> dict[str, Any]:
-        row = vars(self) | {"authors": self.authors and list(self.authors)}
+        row: dict[str, Any] = vars(self) | {"authors": self.authors and list(self.authors)}
         others = [other.to_json() for other in row.pop("also_cites")]
         return row | {"also_cites": others} if others else row
 

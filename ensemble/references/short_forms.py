@@ -27,7 +27,7 @@ class _Full(NamedTuple):
 
 def resolve_short_forms(rows: Iterable[Row]) -> None:
     """Changes linked rows in place. A row that names no `doc` is a patent to itself."""
-    patents = defaultdict(list)
+    patents: defaultdict[str, list[Row]] = defaultdict(list)
     for row in rows:
         if row.get("doc") is not None:
             patents[str(row["doc"])] += cited_in(row)

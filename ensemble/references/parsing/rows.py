@@ -31,7 +31,7 @@ def parse_rows(rows: Iterable[Row], *, again: bool) -> Iterator[Parsed]:
         parsed = _as_given(row) if is_given else _parsed(row, before)
         before = row.get("doc"), parsed.references[-1].citation.journal
         can_join = not is_given and len(parsed.references) == 1
-        if held and can_join and (whole := _joined(held.row, *held.references, row, *parsed[1])):
+        if held and can_join and (whole := _joined(held, parsed)):
             for half in (held.row, row):
                 half.update(whole.citation._asdict(), kind=whole.kind, joined=True)
                 yield Parsed(half, [whole])
@@ -78,8 +78,9 @@ def _parsed(row: Row, before: tuple[object, str | None]) -> Parsed:
     return Parsed(row, references)
 
 
-def _joined(row: Row, first: Reference, next_row: Row, second: Reference) -> Reference | None:
+def _joined(earlier: Parsed, later: Parsed) -> Reference | None:
     """Returns the whole, if each lacks what the other has and together they place a work."""
+    (row, (first,)), (next_row, (second,)) = earlier, later
     end, start = row.get("end"), next_row.get("start")
     are_placed = isinstance(end, int) and isinstance(start, int) and 0 <= start - end <= _WIDEST_GAP
     if (

@@ -45,7 +45,7 @@ class Source(NamedTuple):
         if not self.member:
             return sha256(self.path)
         with tarfile.open(self.path, "r:") as tar:
-            return hashlib.file_digest(self._opened(tar), "sha256").hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(self._opened(tar), "sha256").hexdigest()  # type: ignore[call-overload]
 
     def read(self, encoding: str | None) -> Iterator[Entry]:
         if not self.path:
