@@ -113,7 +113,13 @@ def project(
     summaries = {}
     for name in (*earlier, last):
         combined = chosen.combine(source.aligned(name).predictions)
-        if min_probability and combined.span_probabilities is not None:
+        if min_probability:
+            if combined.span_probabilities is None:
+                raise EnsembleError(
+                    "`min_probability` needs the confidence that the combiner was calibrated "
+                    "with, and these predictions have only tags",
+                    "Give their scores or probabilities as on dev, or fit again on tags alone.",
+                )
             combined = combined.select(combined.span_probabilities >= min_probability)
         summaries[name] = _summary(chosen, source.aligned(name), combined)
     original, original_options = source.original(last)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import quietly
 
 import ensemble
 from ensemble.runs.models import load_tagger
@@ -42,6 +43,24 @@ def test_a_combiner_combines(method):
     assert combined.tags() == taggers["crf-BIO"]
 
 
+@pytest.mark.parametrize("stored", [2], indirect=True)
+@pytest.mark.parametrize("method", ["vote", "span", "soft", "weighted", "stack", "unsupervised"])
+def test_a_combiner_renames_types_reads_scores_and_calibrates_as_it_did(stored, method):
+    then = json.loads(Path("expected.json").read_text())[method]
+    now = ensemble.project(["a.conll", "b.conll", "c.conll"], combiner=f"combiners/{method}.json")
+    assert now.spans() == [(start, start + 1, "LOC") for start in then["starts"]]
+    assert now.span_probabilities == pytest.approx(then["probabilities"], abs=1e-4)
+
+
+@pytest.mark.parametrize("stored", [2], indirect=True)
+def test_min_probability_is_refused_where_the_calibrations_scores_are_gone(stored):
+    Path("a.probabilities").unlink()
+    with quietly(), pytest.raises(ensemble.EnsembleError, match="only tags"):
+        ensemble.project(
+            Path().glob("?.conll"), combiner="combiners/vote.json", min_probability=0.5
+        )
+
+
 @pytest.mark.xdist_group("torch")
 @pytest.mark.parametrize("kind", ["flair", "transformer"])
 def test_a_neural_tagger_gives_what_it_gave(kind):
@@ -53,7 +72,8 @@ def test_a_neural_tagger_gives_what_it_gave(kind):
     assert now.probabilities == pytest.approx(np.array(then["probabilities"]), abs=1e-4)
 
 
-def test_an_index_links_by_every_key_and_can_be_added_to(cli):
+@pytest.mark.parametrize("stored", [1, 2], indirect=True)
+def test_an_index_links_by_every_key_and_can_be_added_to(stored, cli):
     Path("more.jsonl").write_text('{"id": "later", "doi": "10.1093/nar/gkg595"}')
     assert (
         json.loads(cli("refs", "index", "more.jsonl", "-o", "index.duckdb", "--json").stdout)[
