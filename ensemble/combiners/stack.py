@@ -79,7 +79,10 @@ class Stack(Learned):
         weights, held_out = train(
             features, examples.visible, examples.right, fold_of[candidates.starts[examples.visible]]
         )
-        threshold, by_type = examples.thresholds(held_out, aim)
+        threshold, by_type = 0.0, np.zeros(len(types))
+        if predictions.task != "tokens":  # There the best label wins, however unlikely.
+            threshold, by_type = examples.thresholds(held_out, aim)
+        own_thresholds = dict(zip(types, by_type.round(4).tolist(), strict=True))
         return cls(
             names,
             types,
@@ -87,7 +90,7 @@ class Stack(Learned):
             weights,
             predictions.with_probabilities,
             with_scores(predictions),
-            dict(zip(types, by_type.round(4).tolist(), strict=True)) if aim.is_macro else {},
+            own_thresholds if aim.is_macro and threshold else {},
             gazetteer,
             _hash(examples.gold),
             calibration=Calibration.fit_to_chances(examples.choose(held_out, by_type), gold),
@@ -119,7 +122,7 @@ class Stack(Learned):
 
     def __str__(self) -> str:
         threshold = "for each type" if self.type_thresholds else f"{self.threshold:.3f}"
-        return f"{super().__str__()}, threshold {threshold}"
+        return super().__str__() + (f", threshold {threshold}" if self.threshold else "")
 
     def _combine(self, predictions: Predictions) -> Annotation:
         self._warn_of_missing_evidence(predictions)

@@ -50,13 +50,15 @@ class Weighted(Learned):
                 needed = np.log(chance / (1 - chance)) - bias
         shares = (weights / weights.sum()).round(6).tolist()
         threshold = round(float(np.clip(needed / weights.sum(), 0.001, 0.999)), 6)
+        if predictions.task == "tokens":  # There the best label wins, however light.
+            threshold = 0.0
         return cls(predictions.names, dict(zip(predictions.names, shares, strict=True)), threshold)
 
     def explain(self) -> dict[str, dict[str, float]]:
         return {name: {"weight": self.weights[name]} for name in self.taggers}
 
     def __str__(self) -> str:
-        return f"{super().__str__()}, threshold {self.threshold:.3f}"
+        return super().__str__() + (f", threshold {self.threshold:.3f}" if self.threshold else "")
 
     def undecided(self, so_far: Predictions) -> Bools:
         candidates = CandidateSpans.of(so_far)

@@ -201,6 +201,7 @@ def test_under_the_task_tokens_every_token_gets_a_label(method):
     result = combiner.combine(predictions)
     assert result.starts.tolist() == list(range(300))
     assert score(result, gold).f1 > 0.6
+    assert "threshold" not in str(combiner)
 
 
 def test_logistic_weights_are_those_of_scikit_learn():
