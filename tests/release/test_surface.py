@@ -128,7 +128,7 @@ def fields_in(value, path, keyed_by_users=False):
         for item in value:
             yield from fields_in(item, path)
     elif isinstance(value, dict):
-        yield path, () if keyed_by_users else value
+        yield path, () if keyed_by_users else value.keys() - {"LOC", "PER"}
         for key, inner in value.items():
             yield from fields_in(
                 inner, f"{path}.{'*' if keyed_by_users else key}", key in KEYED_BY_USERS
