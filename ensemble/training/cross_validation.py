@@ -18,8 +18,8 @@ from ensemble.runs.run_folder import FORMAT_VERSION, OUT_OF_FOLD, MemberRecord
 from ensemble.scoring.scores import Scores, score
 from ensemble.storage.files import remove
 from ensemble.storage.versioned import restore, store
-from ensemble.training.retraining import RetrainingStage
 from ensemble.training.job import Job, JobResult, Target
+from ensemble.training.retraining import RetrainingStage
 from ensemble.training.stage import TrainingResult
 
 _TAGS, _DONE = "held-out.conll", "done.json"
