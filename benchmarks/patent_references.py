@@ -129,6 +129,7 @@ def main(name="references"):
     test_texts, test_gold = as_texts(labelled_files(TEST))
     set_ups = {"As `extract` runs it": ()}
     if len(trained_run.taggers) > 1:
+        set_ups["A vote of all"] = trained_run.taggers
         set_ups |= {member: [member] for member in trained_run.taggers}
     print(f"{len(gold)} references in GROBID's patents, {len(test)} in Voskuil and Verberne's\n")
     print("| | GROBID: exact F1 | Overlap F1 | Run together | Voskuil and Verberne: F1 | As text |")
