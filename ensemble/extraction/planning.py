@@ -9,7 +9,7 @@ import numpy as np
 from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.predictions import Predictions
-from ensemble.core import machine
+from ensemble.core import machine, progress
 from ensemble.core.errors import EnsembleError, suggest, warn
 from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.early_exit import fewest_to_trust
@@ -36,6 +36,12 @@ def build_cascade(run: TrainedRun, options: ExtractionOptions, *, raw_text: bool
     members = choose_members(run, able, options.taggers)
     method = options.method or ("vote" if options.taggers else None)
     combiner = run.combiner(members, method, options.k)
+    is_default = not (combiner.path or method or options.k)
+    if is_default and len(members) > 1 and "dev" not in run.tagged_splits:
+        progress.note(
+            f"A tag needs {combiner.quorum} of {len(members)} votes, so what one tagger alone "
+            "finds is lost. 'ensemble fit --method unsupervised --text PATH' learns whom to trust."
+        )
     cascade = Cascade(combiner, {name: run.model(name) for name in combiner.taggers})
     if options.exact or not cascade.is_costly:
         dev = None if combiner.calibration else _dev(run, combiner, combiner.taggers)
