@@ -17,7 +17,7 @@ LabelMapSpec = str | Sequence[str] | Mapping[str, str] | Mapping[str, Mapping[st
 """`"auto"`, `{old: new}`, `{tagger: {old: new}}`, or entries `"OLD=NEW"` and `"NAME:OLD=NEW"`."""
 
 _FORMS = "Write OLD=NEW, or NAME:OLD=NEW for one tagger, or auto. OLD=O drops a type."
-_ENOUGH_SPANS = 200_000
+_ENOUGH_SPANS, _ENOUGH_TYPES, _FEWEST_TYPES_EACH = 200_000, 2000, 30
 
 
 def resolve(
@@ -66,10 +66,9 @@ def warn_of_mismatch(
     everyone = [*taggers.values(), *([] if gold is None else [gold])]
     if len({own.types for own in everyone}) == 1:
         return
-    stride = sum(map(len, everyone)) // _ENOUGH_SPANS + 1
-    sample = [own.select(own.starts % stride == 0) for own in everyone]
+    sample = _sample(everyone)
     matches = match_types(
-        dict(zip(taggers, sample, strict=False)), *sample[len(taggers) :], settled=applied
+        dict(zip(taggers, sample, strict=False)), None if gold is None else sample[-1], applied
     )
     changed = Counter(match.tagger for match in matches)
     if any(m.is_sure or changed[m.tagger] == len(taggers[m.tagger].types) > 1 for m in matches):
@@ -87,6 +86,16 @@ def warn_of_mismatch(
             types = {applied.get(name, {}).get(old, old) for old in member.types} - {OUTSIDE}
             if types.isdisjoint(gold.types) and (len(types) > 1 or "" in types):
                 warn(f"{name} has the types {sorted(types)}, where the gold has {list(gold.types)}")
+
+
+def _sample(annotations: Sequence[Annotation]) -> list[Annotation]:
+    """Returns some spans of the commonest types: matching takes memory in the square of those."""
+    stride = sum(map(len, annotations)) // _ENOUGH_SPANS + 1
+    thinned = [own.select(own.starts % stride == 0) for own in annotations]
+    uses = Counter(own.types[n] for own in thinned for n in own.type_ids.tolist())
+    names = sorted({name for own in thinned for name in own.types}, key=lambda n: (-uses[n], n))
+    rare = names[max(_ENOUGH_TYPES // len(thinned), _FEWEST_TYPES_EACH) :]
+    return [own.renamed(dict.fromkeys(rare, OUTSIDE)) for own in thinned]
 
 
 class _Entry(NamedTuple):

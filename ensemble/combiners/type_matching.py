@@ -56,7 +56,7 @@ class _Option(NamedTuple):
     """The evidence that one name means another, in an order that sorts the best last."""
 
     are_alike: bool
-    count: float
+    coincidences: float
     """How many times the taggers that lack the old name give one of its spans under the new."""
     preference: int
     best_share: float
@@ -88,7 +88,7 @@ class _Matcher:
         is_fixed = np.bincount(ids, self.is_fixed) > 0
         is_unfamiliar = [_family(name) is None for name in names]
         is_meaningless = list(map(_is_meaningless, names))
-        order = np.lexsort((is_unfamiliar, -np.bincount(ids), is_meaningless, ~is_fixed))
+        order = np.lexsort(np.array([is_unfamiliar, -np.bincount(ids), is_meaningless, ~is_fixed]))
         self.names = [names[number] for number in order]
         self.name_ids = np.argsort(order)[ids]
         self.shared_names = len(names)
@@ -128,7 +128,7 @@ class _Matcher:
         ):
             if gone.isdisjoint((option.old, option.new)) and self._is_same(option):
                 kinds = self.name_ids == option.old
-                is_attested = option.count >= _SEVERAL and option.best_share >= _TO_BE_SURE
+                is_attested = option.coincidences >= _SEVERAL and option.best_share >= _TO_BE_SURE
                 self.is_sure[kinds] = option.are_alike or is_attested
                 self.name_ids[kinds] = option.new
                 gone.add(option.old)
@@ -178,7 +178,7 @@ class _Matcher:
         if option.best_share >= (_TO_RENAME if is_foreign else _TO_MERGE):
             return True
         is_last_pair = ours ^ theirs == {option.old, option.new}
-        if option.count and len(ours) > 1:
+        if option.coincidences and len(ours) > 1:
             return len(ours) <= len(theirs) if is_foreign else is_last_pair and len(ours) > 2
         is_arbitrary = _is_meaningless(self.names[option.old]) and len(with_new) > 1
         return is_last_pair and (is_arbitrary or (is_foreign and len(ours) >= _SEVERAL))

@@ -68,8 +68,8 @@ class Unsupervised(Learned):
     threshold: float
 
     def __post_init__(self) -> None:
-        named = [self.members, *(member.relevance for member in self.members.values())]
-        if any(set(names) != set(self.taggers) for names in named):
+        named = [set(self.members), *(set(member.relevance) for member in self.members.values())]
+        if any(names != set(self.taggers) for names in named):
             raise ValueError("each tagger needs its weights")
 
     @classmethod

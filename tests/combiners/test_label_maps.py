@@ -94,6 +94,13 @@ def test_the_warning_gives_a_map_that_ends_it(gold):
     assert aligned(*members, gold=gold, label_map=pasted[1::2]).types == ("LOC", "ORG", "PER")
 
 
+def test_among_thousands_of_types_only_the_common_ones_are_checked():
+    rare = [" ".join(f"{prefix}{n}" for n in range(1500)) for prefix in ("x", "y")]
+    with pytest.warns(EnsembleWarning, match="b:PERSON=PER") as caught:
+        aligned("PER " * 9 + rare[0], "PERSON " * 9 + rare[1])
+    assert "y999" not in str(caught[0].message)
+
+
 def test_a_tagger_with_none_of_the_golds_types_is_warned_of():
     with pytest.warns(EnsembleWarning, match=r"a has the types \['X', 'Y'\], where the gold"):
         aligned("X Y - -", gold="- - LOC PER")
