@@ -4,7 +4,7 @@ Extraction fits this as it starts, so it needs nothing heavier than numpy.
 """
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self, get_args
+from typing import Literal, Self
 
 import numpy as np
 
@@ -109,7 +109,11 @@ def _features(
     """Returns the features of all the taggers together, and the finer ones."""
     spans = combined.starts, combined.ends, combined.type_ids
     members = [
-        replace(member, **{kind: None for kind in get_args(Confidence) if kind != reads.get(name)})
+        replace(
+            member,
+            probabilities=member.probabilities if reads.get(name) == "probabilities" else None,
+            scores=member.scores if reads.get(name) == "scores" else None,
+        )
         for name, member in predictions.members.items()
     ]
     votes = np.array([spans_in(*spans, member) for member in members], dtype=float)

@@ -75,11 +75,12 @@ class Examples:
         overall, by_type = 0.5 / scale, np.full(len(self.gold.types), 0.5 / scale)
         for _ in range(4):
             counts = self.counts(self.choose(chances, by_type))
-            score = float(f_score(*counts.sum(axis=1), beta=metric.beta))
+            correct, predicted, gold = counts.sum(axis=1)
+            score = float(f_score(correct, predicted, gold, metric.beta))
             overall = by_type[:] = score / scale
             if metric.is_macro:
-                prior = _PRIOR_SPANS * np.array([[score], [1], [1]])
-                by_type = f_score(*(counts + prior), beta=metric.beta) / scale
+                correct, predicted, gold = counts + _PRIOR_SPANS * np.array([[score], [1], [1]])
+                by_type = f_score(correct, predicted, gold, metric.beta) / scale
         return overall, by_type
 
 

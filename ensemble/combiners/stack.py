@@ -30,7 +30,7 @@ from ensemble.combiners.stack_hints import (
     with_hints,
 )
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Ints
+from ensemble.core.arrays import Bools, Floats, Ints
 from ensemble.core.errors import warn
 from ensemble.scoring.folds import folds
 from ensemble.scoring.metrics import metric_named
@@ -70,7 +70,8 @@ class Stack(Learned):
             return cls(names, types, 0.5, {"bias": 0.5 - majority(len(names)), "votes": len(names)})
 
         words, fold_of = Words.of(predictions.corpus), _fold_of(gold, visible)
-        gazetteer, known = {}, None
+        gazetteer: Gazetteer = {}
+        known = None
         if words.corpus.has_text:
             given = gold.select(np.isin(gold.type_ids, candidates.type_ids))
             gazetteer, known = learn_gazetteer(given, words, fold_of)
@@ -79,7 +80,8 @@ class Stack(Learned):
         weights, held_out = train(
             features, examples.visible, examples.right, fold_of[candidates.starts[examples.visible]]
         )
-        threshold, by_type = 0.0, np.zeros(len(types))
+        threshold = 0.0
+        by_type: Floats = np.zeros(len(types))
         if predictions.task != "tokens":  # There the best label wins, however unlikely.
             threshold, by_type = examples.thresholds(held_out, aim)
         own_thresholds = dict(zip(types, by_type.round(4).tolist(), strict=True))
