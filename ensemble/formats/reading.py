@@ -97,7 +97,8 @@ class Reading:
         if self.annotation is None:
             raise EnsembleError(
                 f"{self.name}: found tokens but no tags",
-                "Give a tagged file, or say where its tags are with `tag_column`.",
+                "Give a tagged file, or say where its tags are with `tag_column`. For a label on "
+                "each token, as for parts of speech, set `task` to tokens.",
             )
         return self.annotation
 

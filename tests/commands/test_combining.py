@@ -236,3 +236,8 @@ def test_read_options_apply_to_a_given_gold_and_not_to_the_runs_own_files(projec
     Path("gold.conll").write_text(Path("data/test.conll").read_text().replace("\t", "\tO\t"))
     given = as_json(cli, "evaluate", "--gold", "gold.conll", "--tag-column", 3)
     assert given["f1"] == as_json(cli, "evaluate")["f1"]
+
+
+def test_parts_of_speech_without_the_task_are_refused_with_its_flag(here, cli):
+    Path("pos.conll").write_text("The DET\ncity NOUN\n")
+    assert "--task to tokens" in cli("project", "pos.conll", status=1).stderr
