@@ -307,7 +307,7 @@ class Source:
         aligned = LabelledPredictions.of(readings, gold, self.label_map)
         if self.label_map:
             self._applied = aligned.predictions.label_map
-            progress.note(f"label map: {describe(self._applied)}")
+            progress.note(f"label map: {describe(self._applied) or 'nothing to rename'}")
         return aligned
 
 
