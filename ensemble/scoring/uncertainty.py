@@ -19,7 +19,7 @@ from ensemble.scoring.scores import counts_by_part, f1_of
 _FEWEST_DOCUMENTS, _ENOUGH_DOCUMENTS = 5, 30
 _TAIL = 0.025
 _PERMUTATIONS = 9999
-_MOST_EXACT_PARTS = 16
+_MOST_EXACT_PARTS, _PARTS_AT_ONCE = 16, 256
 _ROUNDING = 1e-12
 
 Interval = tuple[float, float]
@@ -109,20 +109,44 @@ def difference(first: Ints, second: Ints) -> Difference:
 
 
 def _permutation_test(first: Ints, second: Ints) -> float:
-    """Returns the share of the ways to swap the systems in some parts that give such a lead."""
-    changes = second - first
-    changes = changes[:, changes.any(axis=0)]
-    parts = changes.shape[1]
-    if parts <= _MOST_EXACT_PARTS:
-        swaps = np.arange(2**parts)[:, None] >> np.arange(parts) & 1
-    else:
-        # Parts with equal changes are interchangeable, so only how many of them swap is drawn.
-        changes, repeats = np.unique(changes, axis=1, return_counts=True)
-        draw = np.random.default_rng(0).binomial
-        swaps = np.transpose([np.append(0, draw(n, 0.5, _PERMUTATIONS)) for n in repeats])
-    moved = swaps @ changes.T.astype(float)
-    leads = np.abs(f1_of(*(first.sum(axis=1) + moved).T) - f1_of(*(second.sum(axis=1) - moved).T))
-    return float(np.mean(leads >= leads[0] - _ROUNDING))
+    """Returns the share of the ways to swap the systems in some parts that give such a lead.
+
+    Leads are measured in their own standard errors. Plain ones make the test too eager where a
+    careful and a bold system have the same F1, since those are not interchangeable.
+    """
+    # A part is a row with the numerator and the denominator of each system's F1.
+    parts = np.column_stack([2 * first[0], first[1:].sum(0), 2 * second[0], second[1:].sum(0)])
+    sums = _with_products(parts).sum(axis=0) + _swapping(parts[(first != second).any(axis=0)])
+    sizes = np.maximum(sums[:, [1, 3]], 1)
+    one, other = (sums[:, [0, 2]] / sizes).T
+    slopes = np.column_stack(np.broadcast_arrays(1, -one, -1, other)) / sizes.repeat(2, axis=1)
+    variances = np.einsum("si,sij,sj->s", slopes, sums[:, 4:].reshape(-1, 4, 4), slopes)
+    leads = np.abs(one - other) / np.sqrt(variances + sizes.sum(axis=1) ** -2)  # Never zero.
+    return float(np.mean(leads >= leads[0] * (1 - 1e-9)))
+
+
+def _swapping(parts: Ints) -> Floats:
+    """Returns what each way of swapping these parts adds to their sums. The first swaps none."""
+
+    def changes(rows: Ints) -> Floats:
+        return _with_products(np.roll(rows, 2, axis=1)) - _with_products(rows)
+
+    if len(parts) <= _MOST_EXACT_PARTS:
+        swaps = np.arange(2 ** len(parts))[:, None] >> np.arange(len(parts)) & 1
+        return swaps @ changes(parts)
+    # Equal parts are interchangeable, so only how many of them swap is drawn.
+    parts, repeats = np.unique(parts, axis=0, return_counts=True)
+    draw, added = np.random.default_rng(0).binomial, np.zeros((_PERMUTATIONS + 1, 20))
+    for start in range(0, len(parts), _PARTS_AT_ONCE):
+        block = slice(start, start + _PARTS_AT_ONCE)
+        drawn = np.array([draw(n, 0.5, _PERMUTATIONS) for n in repeats[block]], dtype=float)
+        added[1:] += drawn.T @ changes(parts[block])
+    return added
+
+
+def _with_products(rows: Ints) -> Floats:
+    """Appends to each row of four counts the products of all their pairs."""
+    return np.hstack([rows, (rows[:, :, None] * rows[:, None]).reshape(-1, 16)]).astype(float)
 
 
 def _jackknife(leaving_each_out: Floats) -> float:

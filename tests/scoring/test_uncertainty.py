@@ -44,8 +44,18 @@ def test_few_documents_get_scipys_exact_permutation_test(documents):
     first, second = equals(documents)
     both = np.hstack([first, second])
 
+    def f1_and_pulls(counts):
+        f1 = f1_of(*counts.sum(axis=1))
+        return f1, (2 * counts[0] - f1 * counts[1:].sum(axis=0)) / counts[1:].sum()
+
     def lead(ones, others):
-        return abs(f1_of(*both[:, ones].sum(axis=1)) - f1_of(*both[:, others].sum(axis=1)))
+        (one, pulls), (other, other_pulls) = (
+            f1_and_pulls(both[:, ones]),
+            f1_and_pulls(both[:, others]),
+        )
+        return abs(one - other) / np.sqrt(
+            ((pulls - other_pulls) ** 2).sum() + both[1:].sum() ** -2.0
+        )
 
     places = np.arange(2 * documents).reshape(2, -1)
     exact = stats.permutation_test(places, lead, permutation_type="samples", alternative="greater")
