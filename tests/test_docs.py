@@ -47,6 +47,7 @@ def test_the_examples_run(page, desk, cli):
     for line in "".join(examples(page, "sh")).splitlines():
         program, *words = shlex.split(line, comments=True)
         assert program == "ensemble"
+        words += ["elsewhere"] * (words[0] == "init")  # The desk's own config trains faster.
         expanded = (path for word in words for path in sorted(glob.glob(word)) or [word])  # noqa: PTH207
         cli(*expanded, stdin="a\nq\n")
     for code in examples(page, "python"):

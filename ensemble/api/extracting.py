@@ -44,7 +44,7 @@ class Extractor:
     def predict(self, corpus: Corpus) -> Annotation:
         """Tags text that is already tokenised.
 
-        >>> load("runs/crf").predict(Corpus.from_sentences([["Back", "in", "Paris"]])).tags()
+        >>> load("runs/crf").predict(Corpus.from_sentences([["moved", "to", "Paris"]])).tags()
         [['O', 'O', 'B-LOC']]
         """
         if not isinstance(corpus, Corpus):

@@ -35,7 +35,7 @@ def require_readable(path: Path, found: int, version: int) -> None:
     if found > version:
         raise NewerFormatError(
             f"{path}: has format version {found}, and this release reads up to {version}",
-            "Upgrade: pip install --upgrade ensemble-taggers",
+            "Upgrade ensemble to open it.",
         )
 
 

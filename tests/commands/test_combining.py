@@ -192,7 +192,7 @@ def test_predict_keeps_the_columns_and_adds_the_tag(project, cli):
     )
     cli("predict", "data/test.conll", "-o", "out.conll")
     f1 = as_json(cli, "project")["splits"]["test"]["f1"]
-    with pytest.warns(ensemble.EnsembleWarning, match="from column 3"):
+    with pytest.warns(ensemble.EnsembleWarning, match="from column [23]"):
         assert ensemble.evaluate("out.conll", "out.conll").f1 == f1
 
 

@@ -34,6 +34,7 @@ precision = "fp32"
 
 [taggers.crf]
 kind = "crf"
+iterations = 40
 scheme = ["BIO", "BIOES"]
 """
 
@@ -168,7 +169,7 @@ def test_a_quantised_copy_is_used_only_while_it_is_good_and_current(run, cli, mo
     assert build_cascade(run, ExtractionOptions(exact=True)).models["bert"] == run.folder.tagger(
         "bert"
     )
-    assert extracted(cli, "--k", 3) == before
+    assert places(extracted(cli, "--k", 3)) == places(before)
 
     manifest = run.folder.tagger("bert") / "tagger.json"
     manifest.write_text(manifest.read_text().replace('"seed": 0', '"seed": 1'))

@@ -116,7 +116,8 @@ def test_the_workers_gpus_and_not_the_drivers_decide_on_int8(project, cli, clust
         with monkeypatch.context() as patch:
             patch.setenv("CUDA_VISIBLE_DEVICES", drivers_gpus)
             arguments = ("--tagger", "wide", "--ray", cluster.address)
-            return json.loads(cli("extract", *arguments, stdin="She moved to Paris.").stdout)
+            print(out := cli("extract", *arguments, stdin="She moved to Paris.").stdout)
+            return json.loads(out)
 
     assert found(drivers_gpus="0")["text"] == "moved"
     with_gpu = cluster.add_node(**NODE, num_gpus=1)
