@@ -97,18 +97,21 @@ def with_flags(message: str) -> str:
 
 
 class _Stdout:
+    def __init__(self) -> None:
+        self._stream = sys.stdout  # A job may redirect what its libraries print.
+
     def write(self, content: bytes) -> None:
         self.writelines([content])
 
     def writelines(self, pieces: Iterable[bytes]) -> None:
-        on_terminal = sys.stdout.isatty()
+        on_terminal = self._stream.isatty()
         for piece in pieces:
             if on_terminal:
                 _clear_progress()
-                click.echo(piece, nl=False)
+                click.echo(piece, self._stream, nl=False)
             else:
-                sys.stdout.buffer.write(piece)
-        sys.stdout.flush()
+                self._stream.buffer.write(piece)
+        self._stream.flush()
 
 
 def _clear_progress() -> None:

@@ -2,9 +2,10 @@
 
 import logging
 import secrets
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,9 @@ def connected(address: str) -> Iterator[bool]:
                 "Start one with 'ray start --head', and give the address that it prints.",
             ) from None
     try:
-        yield machine.chosen_device() != "cpu" and ray.cluster_resources().get("GPU", 0) >= 1
+        # Ray prints news of the cluster, such as a node's death, to stdout, where entities may go.
+        with redirect_stdout(sys.stderr) if is_ours else nullcontext():
+            yield machine.chosen_device() != "cpu" and ray.cluster_resources().get("GPU", 0) >= 1
     finally:
         if is_ours:
             ray.shutdown()

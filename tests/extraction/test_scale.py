@@ -116,10 +116,23 @@ def test_the_workers_gpus_and_not_the_drivers_decide_on_int8(project, cli, clust
         with monkeypatch.context() as patch:
             patch.setenv("CUDA_VISIBLE_DEVICES", drivers_gpus)
             arguments = ("--tagger", "wide", "--ray", cluster.address)
-            print(out := cli("extract", *arguments, stdin="She moved to Paris.").stdout)
-            return json.loads(out)
+            return json.loads(cli("extract", *arguments, stdin="She moved to Paris.").stdout)
 
     assert found(drivers_gpus="0")["text"] == "moved"
     with_gpu = cluster.add_node(**NODE, num_gpus=1)
     assert found(drivers_gpus="")["text"] == "Paris"
     cluster.remove_node(with_gpu)
+
+
+def test_rays_news_of_the_cluster_stays_out_of_the_entities(project, cli, cluster, monkeypatch):
+    from ray._private.worker import print_to_stdstream
+
+    from ensemble.extraction.cluster import _finish
+
+    def finish_as_a_node_dies(pending):
+        print_to_stdstream({"lines": ["a node died"], "pid": "raylet", "is_err": False}, False)
+        return _finish(pending)
+
+    monkeypatch.setattr("ensemble.extraction.cluster._finish", finish_as_a_node_dies)
+    result = cli("extract", "--ray", cluster.address, stdin="She moved to Paris.")
+    assert json.loads(result.stdout)["text"] == "Paris" and "a node died" in result.stderr
