@@ -41,7 +41,9 @@ def vote_with_crowd_kit(output: str, *files: str) -> None:
 
 
 def report(name: str, command: list[object], other: list[object] | None = None) -> None:
-    figures = [measure_process(each) for each in (command, other) if each]
+    """Runs the commands in turns, twice, and prints the quicker run of each."""
+    rounds = [[measure_process(each) for each in (command, other) if each] for _ in range(2)]
+    figures = list(map(min, *rounds))
     cells = [f"{seconds:.1f} | {megabytes:,.0f}" for seconds, megabytes in figures]
     ratio = f"{figures[0][0] / figures[1][0]:.2f}" if other else "| |"
     print("|", " | ".join([name, *cells, ratio]), "|", flush=True)
