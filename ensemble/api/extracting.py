@@ -44,8 +44,9 @@ class Extractor:
     def predict(self, corpus: Corpus) -> Annotation:
         """Tags text that is already tokenised.
 
-        >>> load("runs/crf").predict(Corpus.from_sentences([["moved", "to", "Paris"]])).tags()
-        [['O', 'O', 'B-LOC']]
+        >>> corpus = Corpus.from_sentences([["She", "moved", "to", "Paris", "."]])
+        >>> load("runs/crf").predict(corpus).tags()
+        [['O', 'O', 'O', 'B-LOC', 'O']]
         """
         if not isinstance(corpus, Corpus):
             raise wrong_argument("corpus", "a Corpus, as from Corpus.from_sentences", corpus)
