@@ -8,6 +8,7 @@ from typing import Any, overload
 
 from ensemble.core import machine
 from ensemble.core.errors import EnsembleError, require_extra
+from ensemble.core.public import FilePath
 from ensemble.references.inputs import InputOptions, files_among, names_a_file, read_rows
 from ensemble.references.results import IndexContents, ParsedReference, References
 from ensemble.references.summary import Citations, Summary
@@ -16,7 +17,6 @@ from ensemble.storage.paths import expand
 
 __all__ = ["IndexContents", "ParsedReference", "References", "Summary"]
 
-AnyPath = str | os.PathLike[str]
 Years = str | int | range | tuple[int, int]
 _MOST_LINKING_JOBS = 8  # One process reads and writes the rows, and can feed no more.
 
@@ -25,7 +25,7 @@ _MOST_LINKING_JOBS = 8  # One process reads and writes the rows, and can feed no
 def parse(references: str) -> ParsedReference: ...  # type: ignore[overload-overlap]
 @overload
 def parse(
-    references: AnyPath | Iterable[Any],
+    references: FilePath | Iterable[Any],
     *,
     text_field: str | None = None,
     id_field: str | None = None,
@@ -33,7 +33,7 @@ def parse(
     lazy: bool = False,
 ) -> References: ...
 def parse(
-    references: AnyPath | Iterable[Any],
+    references: FilePath | Iterable[Any],
     *,
     text_field: str | None = None,
     id_field: str | None = None,
@@ -65,10 +65,10 @@ def parse(
 
 
 def build_index(
-    records: AnyPath | Iterable[Any],
-    index: AnyPath,
+    records: FilePath | Iterable[Any],
+    index: FilePath,
     *,
-    journals: AnyPath | Iterable[AnyPath] = (),
+    journals: FilePath | Iterable[FilePath] = (),
     years: Years | None = None,
     jobs: int | None = None,
     memory_limit: str = "2GB",
@@ -110,8 +110,8 @@ def build_index(
 
 
 def link(
-    references: AnyPath | Iterable[Any],
-    index: AnyPath,
+    references: FilePath | Iterable[Any],
+    index: FilePath,
     *,
     years: Years | None = None,
     text_field: str | None = None,
@@ -147,7 +147,7 @@ def link(
     return References(linked, [*files_among(references), path], lazy)
 
 
-def summarise(linked: AnyPath | Iterable[Any] | Mapping[str, Any]) -> Summary:
+def summarise(linked: FilePath | Iterable[Any] | Mapping[str, Any]) -> Summary:
     """Counts which patent cites which publication, in its text and on its front page.
 
     Args:
