@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 from numba import njit
 
+from ensemble.common.arrays import Floats, Ints
 from ensemble.core.annotation import Annotation, in_bio
-from ensemble.core.arrays import Floats, Ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.lattice import Lattice
+from ensemble.core.decoding import Lattice
 from ensemble.core.schemes import BIOES, TagSet
 
 WORDS = {1: 870_000, 4: 87_000, 66: 87_000}

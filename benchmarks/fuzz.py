@@ -16,7 +16,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["ensemble"]):
-    from ensemble.core.errors import EnsembleError
+    from ensemble.common.errors import EnsembleError
     from ensemble.formats.corrections import same_files
     from ensemble.formats.files import read
     from ensemble.formats.reading import ReadOptions

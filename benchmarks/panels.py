@@ -17,7 +17,7 @@ from large_files import SYSTEMS, enlarge
 from panel_data import PANELS, Split, fitted_and_scored, load
 
 import ensemble
-from ensemble.combiners import trust
+from ensemble.combiners.methods.unsupervised import trust
 
 RULES = ("vote", "span", "soft")
 LEARNED = ("unsupervised", "weighted", "stack")

@@ -18,10 +18,10 @@ from typing import Annotated, Self, TypeVar
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from ensemble.common.arrays import bounds_of, factorise, gather, ints
+from ensemble.common.errors import EnsembleError, counted, excerpt, warn
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.arrays import bounds_of, factorise, gather, ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted, excerpt, warn
 from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.schemes import OUTSIDE, TOKENS
 from ensemble.core.tagger import NameOrPath, Tagger

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ensemble.common.errors import EnsembleError, suggest, warn
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, suggest, warn
 from ensemble.core.schemes import BIO, TOKENS, Task
 from ensemble.core.tagger import NameOrPath, Tagger
 from ensemble.formats.files import read

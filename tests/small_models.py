@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from support import TINY, TOY
 
-from ensemble.core import progress
+from ensemble.common import progress
 from ensemble.runs.kinds import tagger_class
 
 TAGS = ["O", "B-LOC", "I-LOC", "B-PER", "I-PER"]

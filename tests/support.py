@@ -6,10 +6,10 @@ from pathlib import Path
 
 from hypothesis import strategies as st
 
-from ensemble.combiners.predictions import align_predictions
+from ensemble.combiners.aligning import align_predictions
+from ensemble.common.errors import EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleWarning
 from ensemble.core.tags import decode_tags
 
 ROOT = Path(__file__).parents[1]

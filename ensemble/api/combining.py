@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Unpack
 
+from ensemble.api.arguments import FilePath, public
 from ensemble.api.data import SourcedAnnotation
 from ensemble.api.inputs import Labels, ReadKeywords, Source, Taggers, as_names, require_calibration
 from ensemble.combiners.aligning import LabelledPredictions
-from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.base import Combiner
 from ensemble.combiners.label_maps import LabelMapSpec
-from ensemble.combiners.predictions import Predictions
-from ensemble.combiners.unsupervised import advise
-from ensemble.combiners.vote import Vote
-from ensemble.core import progress
+from ensemble.combiners.methods.unsupervised import advise
+from ensemble.combiners.methods.vote import Vote
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError, suggest
+from ensemble.common.results import Result, Table, percent
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleError, suggest
-from ensemble.core.public import FilePath, public
-from ensemble.core.results import Result, Table, percent
+from ensemble.core.predictions import Predictions
 from ensemble.core.schemes import scheme_named
 from ensemble.scoring.scores import score
 

@@ -4,14 +4,14 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, BinaryIO, Self, Unpack
 
+from ensemble.api.arguments import FilePath, public, wrong_argument
 from ensemble.api.inputs import Labels, ReadKeywords, as_path, as_paths, is_path, read_options
-from ensemble.core import progress
+from ensemble.auditing.checks import Check, check_files, find_problems
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError, IncompleteError, counted, suggest, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleError, IncompleteError, counted, suggest, warn
-from ensemble.core.public import FilePath, public, wrong_argument
 from ensemble.core.schemes import BIO, Scheme, scheme_named
 from ensemble.formats import writing
-from ensemble.formats.checks import Check, check_files, find_problems
 from ensemble.formats.objects import read_object
 from ensemble.formats.reading import OUTPUT_FORMATS, SAME, Reading
 from ensemble.storage.paths import expand, without_companions

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
+from ensemble.api.arguments import FilePath, public
 from ensemble.api.inputs import (
     Labels,
     ReadKeywords,
@@ -12,9 +13,8 @@ from ensemble.api.inputs import (
     is_path,
     read_options,
 )
-from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.base import Combiner
 from ensemble.combiners.label_maps import LabelMapSpec
-from ensemble.core.public import FilePath, public
 from ensemble.scoring.scores import Scores, score
 from ensemble.storage.paths import expand, stem_of
 

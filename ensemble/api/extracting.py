@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from ensemble.api.arguments import FilePath, public, wrong_argument
 from ensemble.api.inputs import HoldsRun, as_names, as_path, as_paths, require_calibration
-from ensemble.core import machine
+from ensemble.common import machine
+from ensemble.common.errors import EnsembleError, IncompleteError, require_extra, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, IncompleteError, require_extra, warn
-from ensemble.core.public import FilePath, public, wrong_argument
 from ensemble.extraction.documents import DocumentOptions, RawDocument
 from ensemble.extraction.entities import Entity, find_entities
 from ensemble.extraction.gate import RECALL

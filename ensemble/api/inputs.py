@@ -8,15 +8,15 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypedDict, get_args, runtime_checkable
 
+from ensemble.api.arguments import FilePath, wrong_argument
 from ensemble.combiners.aligning import LabelledPredictions, name_files
-from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.label_maps import LabelMap, LabelMapSpec, describe
-from ensemble.combiners.predictions import Predictions
+from ensemble.combiners.base import Combiner
+from ensemble.combiners.label_maps import LabelMapSpec, describe
 from ensemble.combiners.registry import check_method, learner, make_combiner
-from ensemble.core import progress
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError, suggest, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleError, suggest, warn
-from ensemble.core.public import FilePath, wrong_argument
+from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.core.schemes import Task
 from ensemble.core.tokenisers import Splitting, TokeniserName
 from ensemble.formats.objects import read_object

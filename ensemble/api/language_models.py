@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ensemble.api.arguments import FilePath, public
 from ensemble.api.inputs import as_path, as_paths
-from ensemble.core import machine, progress
-from ensemble.core.errors import EnsembleError, require_extra, suggest
-from ensemble.core.public import FilePath, public
+from ensemble.common import machine, progress
+from ensemble.common.errors import EnsembleError, require_extra, suggest
 from ensemble.storage.files import locked
 
 PRESETS = {"laptop": (256, 100, 32), "paper": (2048, 250, 100)}

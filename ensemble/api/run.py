@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from ensemble.api import combining, evaluating
+from ensemble.api.arguments import FilePath, public, wrong_argument
 from ensemble.api.data import SourcedAnnotation, read_and_check, write
 from ensemble.api.extracting import finished
 from ensemble.api.inputs import (
@@ -17,14 +18,14 @@ from ensemble.api.inputs import (
     for_run,
     is_path,
 )
-from ensemble.combiners.combiner import Combiner
+from ensemble.auditing.checks import find_problems
+from ensemble.combiners.base import Combiner
 from ensemble.combiners.registry import learner
-from ensemble.core import machine, progress
+from ensemble.common import machine, progress
+from ensemble.common.errors import EnsembleError, counted, require_extra, warn
+from ensemble.common.results import Result, Table
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted, require_extra, warn
-from ensemble.core.public import FilePath, public, wrong_argument
-from ensemble.core.results import Result, Table
 from ensemble.core.schemes import scheme_named
 from ensemble.extraction.documents import DocumentOptions
 from ensemble.extraction.entities import sample_text
@@ -35,7 +36,7 @@ from ensemble.runs.config import DEFAULT_CONFIG, SPLITS, Config, config_from_key
 from ensemble.runs.models import load_tagger
 from ensemble.runs.run import TrainedRun
 from ensemble.runs.run_folder import Retraining, RunFolder
-from ensemble.runs.splits import read_splits
+from ensemble.runs.splits import Split, read_splits
 from ensemble.scoring.folds import cut_folds
 from ensemble.training.cross_validation import CrossValidation, FoldTraining
 from ensemble.training.distillation import Distillation, StudentTraining, student_spec
@@ -323,7 +324,7 @@ def train(
     if with_test and not final:
         raise EnsembleError("`with_test` goes with `final`", "Only final models learn from test.")
     experiment = _config(config)
-    splits = read_splits(experiment)
+    splits = _checked_splits(experiment)
     labelled = labelled_data(splits, with_test) if final else None
     with machine.using_device(device), first_training(experiment, splits) as first:
         results, finals = first.run(jobs), []
@@ -361,7 +362,7 @@ def cross_validate(
     if folds and leave_one_out:
         raise EnsembleError("`folds` and `leave_one_out` are both given", "Give one or the other.")
     experiment = _config(config)
-    splits = read_splits(experiment)
+    splits = _checked_splits(experiment)
     labelled = labelled_data(splits, with_test)
     plan = Retraining(with_test, cut_folds(labelled.corpus, None if leave_one_out else folds or 5))
     with machine.using_device(device), first_training(experiment, splits) as first:
@@ -372,6 +373,15 @@ def cross_validate(
     validation = CrossValidation(experiment.run, results, by_fold)
     require_success(results, validation)
     return validation
+
+
+def _checked_splits(config: Config) -> dict[str, Split]:
+    """Reads the config's data, and warns of problems such as sentences that two splits share."""
+    splits = read_splits(config)
+    readings = {name: split.reading for name, split in splits.items()}
+    for problem in find_problems(readings, with_notes=False):
+        warn(problem)
+    return splits
 
 
 def _config(config: ConfigSource | Config) -> Config:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.auditing.review import Correction, Review, words_hash
+from ensemble.common.arrays import shared_start
+from ensemble.common.errors import EnsembleError, counted, warn
+from ensemble.common.results import Result
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import shared_start
-from ensemble.core.errors import EnsembleError, counted, warn
-from ensemble.core.results import Result
 from ensemble.core.tags import decode_tags
 from ensemble.formats.corrections import corrected_files
 from ensemble.formats.files import read

@@ -14,10 +14,10 @@ from ensemble.auditing.suspects import Suspicion, suspicions, tags_of
 from ensemble.auditing.usage import Usage
 from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.label_maps import LabelMapSpec
-from ensemble.combiners.predictions import Predictions
+from ensemble.common.errors import EnsembleError, counted, warn
+from ensemble.common.results import Result, Table
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.errors import EnsembleError, counted, warn
-from ensemble.core.results import Result, Table
+from ensemble.core.predictions import Predictions
 from ensemble.formats.reading import Reading
 from ensemble.runs.run import TrainedRun
 from ensemble.runs.run_folder import OUT_OF_FOLD

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from ensemble.core.errors import EnsembleError, excerpt
-from ensemble.core.results import printable
+from ensemble.common.errors import EnsembleError, excerpt
+from ensemble.common.results import printable
 from ensemble.formats.writing import write_text
 from ensemble.storage.csv_stream import csv_records
 from ensemble.storage.exports import csv_lines, unguarded

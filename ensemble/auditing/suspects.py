@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemble.auditing.usage import Usage
-from ensemble.combiners.predictions import Predictions
-from ensemble.combiners.soft import Soft
+from ensemble.combiners.methods.soft import Soft
+from ensemble.common.arrays import Floats, ints
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.arrays import Floats, ints
 from ensemble.core.overlaps import resolve_overlaps
+from ensemble.core.predictions import Predictions
 from ensemble.core.schemes import BIO, TagSet
 from ensemble.scoring.errors import Mistake, mistakes
 

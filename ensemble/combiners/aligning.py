@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from ensemble.combiners.label_maps import LabelMap, LabelMapSpec
-from ensemble.combiners.predictions import Predictions, align_predictions, reference_of
+from ensemble.combiners.label_maps import LabelMapSpec, resolve, warn_of_mismatch
+from ensemble.common.errors import EnsembleError, warn
 from ensemble.core.alignment import align
-from ensemble.core.annotation import Annotation
+from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, warn
+from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.core.schemes import Scheme
 from ensemble.formats.files import read
 from ensemble.formats.reading import Reading, ReadOptions
@@ -91,3 +91,37 @@ def name_files(files: Sequence[Path], gold: Path | None = None) -> dict[str, Pat
 
     uses = Counter(name for file in files for name in set(spellings(file)))
     return {next((n for n in spellings(file) if uses[n] == 1), str(file)): file for file in files}
+
+
+def align_predictions(
+    predictions: Mapping[str, Annotation],
+    gold: Annotation | None = None,
+    label_map: LabelMapSpec = None,
+    saved_map: LabelMap | None = None,
+    *,
+    check_types: bool = False,
+) -> tuple[Predictions, Annotation | None]:
+    """Aligns predictions with each other and with the gold, on the gold's or the first's tokens.
+
+    The taggers' types are renamed by `label_map`, or else by `saved_map`. That was made for other
+    text, so it may name taggers and types that are not here. With `check_types`, names that still
+    seem not to match are warned of.
+    """
+    if not predictions:
+        raise EnsembleError("there are no predictions to combine", "Give at least one.")
+    everything = [*predictions.values()] if gold is None else [gold, *predictions.values()]
+    aligned = align(reference_of(everything), everything)
+    golds = aligned[: -len(predictions)]
+    members = dict(zip(predictions, aligned[len(golds) :], strict=True))
+    applied = resolve(label_map, members, *golds) if label_map else saved_map or {}
+    if check_types and not saved_map:
+        warn_of_mismatch(members, golds[0] if golds else None, applied)
+    members = {name: member.renamed(applied.get(name, {})) for name, member in members.items()}
+    shared = with_shared_types([*members.values(), *golds])
+    return Predictions(dict(zip(members, shared, strict=False)), applied), shared[
+        -1
+    ] if golds else None
+
+
+def reference_of(annotations: Sequence[Annotation]) -> Corpus:
+    return next((a.corpus for a in annotations if a.corpus.has_text), annotations[0].corpus)

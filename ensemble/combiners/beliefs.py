@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ensemble.common.arrays import Floats, Ints, ranges
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Floats, Ints, ranges
 from ensemble.scoring.scores import spans_in
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from ensemble.combiners.beliefs import belief
 from ensemble.combiners.learning import logistic_weights, logit, sigmoid
-from ensemble.combiners.predictions import Predictions
+from ensemble.common.arrays import Floats
+from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation, with_shared_types
-from ensemble.core.arrays import Floats
-from ensemble.core.errors import warn
+from ensemble.core.predictions import Predictions
 from ensemble.scoring.scores import spans_in
 
 _FEWEST_SPANS = 50

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from ensemble.combiners.predictions import Predictions
+from ensemble.common.arrays import Bools, Floats, Ints, ranges
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Floats, Ints, ranges
 from ensemble.core.overlaps import resolve_overlaps
+from ensemble.core.predictions import Predictions
 from ensemble.scoring.scores import spans_in
 
 _ROUNDING = 1e-9

@@ -7,12 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ensemble.combiners.type_matching import match_types
+from ensemble.common.errors import EnsembleError, suggest, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleError, suggest, warn
+from ensemble.core.predictions import LabelMap
 from ensemble.core.schemes import OUTSIDE
 
-LabelMap = dict[str, dict[str, str]]
-"""For each tagger, the new names of its types."""
 LabelMapSpec = str | Sequence[str] | Mapping[str, str] | Mapping[str, Mapping[str, str]] | None
 """`"auto"`, `{old: new}`, `{tagger: {old: new}}`, or entries `"OLD=NEW"` and `"NAME:OLD=NEW"`."""
 

@@ -7,9 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from ensemble.combiners.candidates import CandidateSpans
+from ensemble.common.arrays import Bools, Floats, Ints
+from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Floats, Ints
-from ensemble.core.errors import warn
 from ensemble.scoring.metrics import Metric, f_score
 
 _FEWEST_OF_EACH = 15

@@ -3,17 +3,17 @@
 from functools import cache
 from pkgutil import resolve_name
 
-from ensemble.combiners.combiner import Combiner, Counting, Learned, Rule
-from ensemble.core.errors import EnsembleError, suggest
+from ensemble.combiners.base import Combiner, Counting, Learned, Rule
+from ensemble.common.errors import EnsembleError, suggest
 
 # Entry points have no order and are slow to list, so ours are named here. The earlier wins a tie.
 _BUILT_IN = {
-    "vote": "ensemble.combiners.vote:Vote",
-    "span": "ensemble.combiners.span:SpanVote",
-    "soft": "ensemble.combiners.soft:Soft",
-    "unsupervised": "ensemble.combiners.unsupervised:Unsupervised",
-    "weighted": "ensemble.combiners.weighted:Weighted",
-    "stack": "ensemble.combiners.stack:Stack",
+    "vote": "ensemble.combiners.methods.vote:Vote",
+    "span": "ensemble.combiners.methods.span:SpanVote",
+    "soft": "ensemble.combiners.methods.soft:Soft",
+    "unsupervised": "ensemble.combiners.methods.unsupervised:Unsupervised",
+    "weighted": "ensemble.combiners.methods.weighted:Weighted",
+    "stack": "ensemble.combiners.methods.stack:Stack",
 }
 
 

@@ -4,9 +4,9 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.base import Combiner
 from ensemble.combiners.registry import combiner_class
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.storage.versioned import restore, store, validated
 
 FORMAT_VERSION = 2

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ensemble.common.arrays import Floats, Ints, factorise
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Floats, Ints, factorise
 from ensemble.core.schemes import OUTSIDE
 
 # The share of a type's spans that others must give under the new name. Merging two types that a

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import click
 
-from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 
 COMMANDS = {
     **dict.fromkeys(("init", "fetch", "check", "convert"), "data"),

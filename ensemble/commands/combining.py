@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import ensemble
-from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.base import Combiner
 from ensemble.commands import inputs, options
 from ensemble.commands.console import STDOUT, destination, say, show_result
 from ensemble.search.options import SCORERS, SELECTIONS

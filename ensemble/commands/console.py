@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 import click
 
-from ensemble.core import progress
-from ensemble.core.display import ProgressDisplay, TerminalDisplay, showing
-from ensemble.core.errors import IncompleteError
-from ensemble.core.results import Result, Table
+from ensemble.common import progress
+from ensemble.common.display import ProgressDisplay, TerminalDisplay, showing
+from ensemble.common.errors import IncompleteError
+from ensemble.common.results import Result, Table
 from ensemble.formats.writing import write_text
 
 STDOUT = Path("-")

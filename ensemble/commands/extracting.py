@@ -8,7 +8,7 @@ import click
 import ensemble
 from ensemble.commands import inputs, options
 from ensemble.commands.console import STDOUT, destination, say
-from ensemble.core.errors import IncompleteError
+from ensemble.common.errors import IncompleteError
 from ensemble.extraction.gate import RECALL
 
 _members = options.together(

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import click
 
 from ensemble.combiners.registry import combiner_class, methods
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.core.schemes import Task, scheme_named
 from ensemble.core.tokenisers import Splitting, TokeniserName
 from ensemble.formats.reading import OUTPUT_FORMATS, FormatName

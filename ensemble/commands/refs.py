@@ -6,7 +6,7 @@ import click
 from ensemble import references
 from ensemble.commands import options
 from ensemble.commands.console import STDOUT, emit, show_result
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 
 _to_stdout = options.output("Write here, and not to stdout.")
 _text_field = click.option(
@@ -21,7 +21,7 @@ _jobs = click.option(
 
 
 def _years(text: str) -> range | None:
-    from ensemble.references.api import span_of_years
+    from ensemble.api.references import span_of_years
 
     try:
         return span_of_years(text)

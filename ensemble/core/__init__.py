@@ -1,1 +1,1 @@
-"""The data model, and all that a tagger may import."""
+"""The data model: corpora, annotations, predictions, tag schemes, and what a tagger is."""

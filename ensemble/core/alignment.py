@@ -10,10 +10,10 @@ from typing import Literal
 
 import numpy as np
 
+from ensemble.common.arrays import Floats, Ints, factorise, gather, ints, shared_start
+from ensemble.common.errors import EnsembleError, counted, excerpt, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Floats, Ints, factorise, gather, ints, shared_start
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted, excerpt, warn
 
 _INVISIBLE = re.compile("[\\s\u200b\ufeff\u00ad]")
 _SUBWORD_MARK = re.compile(r"^(##(?=.)|[▁Ġ])|^(\[CLS\]|\[SEP\]|</?s>)$")

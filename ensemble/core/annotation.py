@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ensemble.core.arrays import (
+from ensemble.common.arrays import (
     Bools,
     Floats,
     Ints,
@@ -17,8 +17,8 @@ from ensemble.core.arrays import (
     joined_if_known,
     ranges,
 )
+from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted, warn
 from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.schemes import BIO, BIOES, OUTSIDE, TOKENS, Scheme, TagSet, Task, scheme_named
 

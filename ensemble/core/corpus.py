@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from ensemble.core.arrays import Bools, Ints, bounds_of, ints, joined_if_known
+from ensemble.common.arrays import Bools, Ints, bounds_of, ints, joined_if_known
 
 LINE_BREAK, PARAGRAPH_BREAK = 1, 2
 _NO_CELL = "_"

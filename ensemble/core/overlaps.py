@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ensemble.core.arrays import Bools, Ints
+from ensemble.common.arrays import Bools, Ints
 
 
 def resolve_overlaps(starts: Ints, ends: Ints, ranking: Ints) -> Bools:

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from ensemble.core.arrays import Bools, Ints
-from ensemble.core.errors import EnsembleError, suggest
+from ensemble.common.arrays import Bools, Ints
+from ensemble.common.errors import EnsembleError, suggest
 
 OUTSIDE = "O"
 Task = Literal["entities", "tokens"]

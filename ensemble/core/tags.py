@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ensemble.common.arrays import Ints, factorise, ints
+from ensemble.common.errors import EnsembleError, excerpt
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Ints, factorise, ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, excerpt
 from ensemble.core.schemes import (
     BILOU,
     BIO,

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from ensemble.core.arrays import Bools, Ints, bounds_of, ints
+from ensemble.common.arrays import Bools, Ints, bounds_of, ints
 from ensemble.core.corpus import PARAGRAPH_BREAK, Corpus, Document
 
 TokeniserName = Literal["punctuation", "hyphens", "words", "treebank", "tweets", "whitespace"]

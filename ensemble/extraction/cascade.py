@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.predictions import Predictions
-from ensemble.core import progress
+from ensemble.combiners.base import Combiner
+from ensemble.common import progress
+from ensemble.common.arrays import Bools
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation, with_shared_types
-from ensemble.core.arrays import Bools
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
+from ensemble.core.predictions import Predictions
 from ensemble.core.tagger import Tagger
 from ensemble.extraction.early_exit import deferring, disputed, stretches_with
 from ensemble.extraction.gate import Gate

@@ -12,8 +12,8 @@ from typing import Any
 
 import ray
 
-from ensemble.core import machine
-from ensemble.core.errors import EnsembleError, require_extra
+from ensemble.common import machine
+from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.extraction.task import Batch, BatchResult, BatchResults, Task, in_order
 from ensemble.storage.files import files_in
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ensemble.core.errors import EnsembleError, counted, suggest, warn
+from ensemble.common.errors import EnsembleError, counted, suggest, warn
 from ensemble.references.patents import read_patents
 from ensemble.storage.csv_stream import csv_rows, guess_delimiter
 from ensemble.storage.records import (

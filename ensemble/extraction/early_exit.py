@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ensemble.combiners.predictions import Predictions
+from ensemble.common.arrays import Bools
 from ensemble.core.annotation import Annotation, with_shared_types
-from ensemble.core.arrays import Bools
 from ensemble.core.corpus import Corpus
+from ensemble.core.predictions import Predictions
 
 
 def fewest_to_trust(

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ensemble.core import progress
-from ensemble.core.arrays import Floats
+from ensemble.common import progress
+from ensemble.common.arrays import Floats
 from ensemble.core.corpus import Corpus
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.extraction.cascade import Cascade

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from ensemble.common.arrays import Bools, Floats, bounds_of, ranges
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Floats, bounds_of, ranges
 
 RECALL = 0.995
 _MARGIN = 8

@@ -10,10 +10,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from ensemble.core import machine, progress
-from ensemble.core.errors import counted, warn
-from ensemble.core.results import Result
-from ensemble.core.workers import map_in_order
+from ensemble.common import machine, progress
+from ensemble.common.errors import counted, warn
+from ensemble.common.results import Result
+from ensemble.common.workers import map_in_order
 from ensemble.extraction.output import resuming
 from ensemble.extraction.passages import CHARACTERS, batches
 from ensemble.extraction.sources import Sources

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from ensemble.core.errors import EnsembleError, warn
+from ensemble.common.errors import EnsembleError, warn
 from ensemble.storage.files import locked, remove
 from ensemble.storage.versioned import restore, store
 

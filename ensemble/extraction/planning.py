@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ensemble.combiners.aligning import LabelledPredictions
-from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.predictions import Predictions
-from ensemble.core import machine, progress
-from ensemble.core.errors import EnsembleError, suggest, warn
+from ensemble.combiners.base import Combiner
+from ensemble.common import machine, progress
+from ensemble.common.errors import EnsembleError, suggest, warn
+from ensemble.core.predictions import Predictions
 from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.early_exit import fewest_to_trust
 from ensemble.extraction.gate import RECALL, Gate

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from ensemble.core import progress
-from ensemble.core.errors import EnsembleError, counted, warn
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.extraction.documents import DocumentOptions, Documents, read_documents, read_parquet
 from ensemble.extraction.passages import Passage, cut
 from ensemble.storage.files import content_hash, files_in, fingerprint

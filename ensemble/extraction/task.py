@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from ensemble.core.errors import EnsembleWarning
+from ensemble.common.errors import EnsembleWarning
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.entities import Entity, find_entities

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ensemble.common.errors import EnsembleError, counted, excerpt
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.errors import EnsembleError, counted, excerpt
 from ensemble.formats.offsets import (
     TEXT_UNITS,
     Mention,

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ensemble.common.errors import counted, excerpt, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import counted, excerpt, warn
 from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.core.tags import is_tag
 from ensemble.formats.layout import Cells, trimmed

@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.core.tags import is_tag
 from ensemble.formats.columns import split_at_tabs, writable

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ensemble.core.errors import EnsembleError, require_extra
+from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.formats.json_mentions import span_fields
 from ensemble.formats.json_records import Record, Records
 from ensemble.formats.json_shapes import read_records

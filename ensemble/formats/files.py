@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ensemble.common.arrays import bounds_of
+from ensemble.common.errors import EnsembleError, counted, suggest, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import bounds_of
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted, suggest, warn
 from ensemble.formats.brat import read_brat
 from ensemble.formats.columns import read_columns
 from ensemble.formats.conllu import is_conllu, read_conllu

@@ -6,9 +6,9 @@ from pathlib import PurePath
 
 import numpy as np
 
+from ensemble.common.arrays import bounds_of
+from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.arrays import bounds_of
-from ensemble.core.errors import EnsembleError, counted
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import MarkedText, read_marked
 

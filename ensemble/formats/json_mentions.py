@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from ensemble.common.errors import excerpt
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import excerpt
 from ensemble.core.tags import split_tag
 from ensemble.formats.json_records import TOKEN_FIELDS, BadRecordError, Record, first_of, has_role
 from ensemble.formats.offsets import Mention

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.core.tags import is_tag
 from ensemble.formats.json_mentions import span_fields, type_field
 from ensemble.formats.json_records import Records

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ensemble.common.errors import EnsembleError, counted, excerpt
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleError, counted, excerpt
 from ensemble.formats.json_mentions import (
     NO_OFFSET,
     SPAN_FIELDS,

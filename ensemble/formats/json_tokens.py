@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ensemble.common.arrays import Floats, bounds_of, factorise
+from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.annotation import Annotation, with_shared_types
-from ensemble.core.arrays import Floats, bounds_of, factorise
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted
 from ensemble.core.schemes import Scheme
 from ensemble.formats.json_mentions import SPAN_FIELDS, score_fields, span_fields
 from ensemble.formats.json_records import (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ensemble.core.errors import counted
+from ensemble.common.errors import counted
 from ensemble.formats.json_records import TEXT_FIELDS, Record, Records, has_role, unread_note
 from ensemble.formats.json_spans import read_spans
 from ensemble.formats.reading import Reading

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ensemble.core.arrays import Ints
+from ensemble.common.arrays import Ints
+from ensemble.common.errors import EnsembleError
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import Task
 from ensemble.core.tags import decode_distinct_tags
 from ensemble.formats.reading import Reading

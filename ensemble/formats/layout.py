@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from ensemble.core.errors import EnsembleError, excerpt, suggest
+from ensemble.common.errors import EnsembleError, excerpt, suggest
 from ensemble.core.tags import is_outside, is_tag, split_tag
 from ensemble.formats.reading import ReadOptions
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ensemble.common.arrays import factorise
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import factorise
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 from ensemble.formats.datasets import read_frame
 from ensemble.formats.docbin import read_docs
 from ensemble.formats.files import read, read_all

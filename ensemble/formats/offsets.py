@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from ensemble.core.errors import counted, excerpt
+from ensemble.common.errors import counted, excerpt
 
 Offsets = Sequence[tuple[int, int]]
 

@@ -9,8 +9,8 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import warn
 from ensemble.storage.files import remove, sha256, write_bytes
 from ensemble.storage.paths import PROBABILITIES_SUFFIX
 

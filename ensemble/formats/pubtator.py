@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from ensemble.core.errors import excerpt
+from ensemble.common.errors import excerpt
 from ensemble.formats.offsets import TEXT_UNITS, Mention, Source, choose_unit, placed
 from ensemble.formats.reading import Reading, ReadOptions, skipped_lines
 from ensemble.formats.standoff import MarkedText, read_marked

@@ -7,10 +7,10 @@ from typing import Literal, Self, get_args
 
 import numpy as np
 
+from ensemble.common.arrays import Ints
+from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted, warn
 from ensemble.core.schemes import BIO, Scheme, Task
 from ensemble.core.tags import DecodedTags
 from ensemble.core.tokenisers import Splitting, TokeniserName

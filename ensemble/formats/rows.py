@@ -8,8 +8,8 @@ from operator import itemgetter
 
 import numpy as np
 
-from ensemble.core.arrays import Ints
-from ensemble.core.errors import EnsembleError, counted, excerpt, warn
+from ensemble.common.arrays import Ints
+from ensemble.common.errors import EnsembleError, counted, excerpt, warn
 from ensemble.core.schemes import Task
 from ensemble.core.tags import is_tag, split_tag
 from ensemble.formats.layout import Cells, Layout, is_header

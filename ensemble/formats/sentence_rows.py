@@ -11,9 +11,9 @@ from typing import Self
 
 import numpy as np
 
-from ensemble.core.arrays import factorise, ints
+from ensemble.common.arrays import factorise, ints
+from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted
 from ensemble.core.tags import is_tag
 from ensemble.formats.labels import with_tags
 from ensemble.formats.layout import TOKEN_NAMES, Cells, Layout, infer_layout, plain

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ensemble.common.arrays import factorise
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import factorise
-from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import Scheme
 from ensemble.core.tags import is_tag
 from ensemble.formats.layout import Cells, is_header, trimmed

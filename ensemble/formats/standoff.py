@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ensemble.common.arrays import Floats, Ints, bounds_of, ints
+from ensemble.common.errors import EnsembleError, counted, excerpt
 from ensemble.core.alignment import without_breaks_inside
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.arrays import Floats, Ints, bounds_of, ints
 from ensemble.core.corpus import Corpus, Document
-from ensemble.core.errors import EnsembleError, counted, excerpt
 from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.tokenisers import Tokeniser, breaks_before
 from ensemble.formats.offsets import Mention, Offsets, splits_word

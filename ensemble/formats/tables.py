@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ensemble.core.arrays import Bools, Ints, factorise, gather, ints
+from ensemble.common.arrays import Bools, Ints, factorise, gather, ints
 from ensemble.core.corpus import Corpus, Document
 from ensemble.formats.labels import with_tags
 from ensemble.formats.layout import (

@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
+from ensemble.common.arrays import ints
+from ensemble.common.errors import counted, excerpt
 from ensemble.core.alignment import without_breaks_inside
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import counted, excerpt
 from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.tags import decode_tags
 from ensemble.formats.layout import Cells, choice_note, find_column, plain

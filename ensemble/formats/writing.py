@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterable
 from pathlib import Path
 
+from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleError, counted, warn
 from ensemble.core.schemes import IO, TOKENS, Scheme
 from ensemble.formats.brat import brat_files
 from ensemble.formats.columns import write_columns

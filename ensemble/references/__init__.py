@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ensemble.references.api import (
+    from ensemble.api.references import (
         IndexContents,
         ParsedReference,
         References,
@@ -33,7 +33,7 @@ __all__ = [
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.api"), name)
+    return getattr(import_module("ensemble.api.references"), name)
 
 
 def __dir__() -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import duckdb
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.references import schema
 
 Connection = duckdb.DuckDBPyConnection

@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ensemble.core import progress
-from ensemble.core.arrays import in_chunks
-from ensemble.core.errors import EnsembleError
-from ensemble.core.workers import map_in_order
+from ensemble.common import progress
+from ensemble.common.arrays import in_chunks
+from ensemble.common.errors import EnsembleError
+from ensemble.common.workers import map_in_order
 from ensemble.references import schema
 from ensemble.references.database import Connection, connected, literal, single, stage
 from ensemble.references.publications import read_journal_names

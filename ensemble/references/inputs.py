@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ensemble.core.errors import EnsembleError, excerpt, suggest, warn
+from ensemble.common.errors import EnsembleError, excerpt, suggest, warn
 from ensemble.references.publications.publication import Citation, text_of
 from ensemble.references.rows import FIELDS_OF_A_PARSE, Row, has_fields
 from ensemble.storage import records

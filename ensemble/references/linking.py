@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ensemble.core import machine
-from ensemble.core.errors import warn
-from ensemble.core.workers import map_in_order
+from ensemble.common import machine
+from ensemble.common.errors import warn
+from ensemble.common.workers import map_in_order
 from ensemble.references import schema
 from ensemble.references.database import Connection, connected, single, stage
 from ensemble.references.journals import Journals

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
-from ensemble.core.errors import EnsembleError, counted
-from ensemble.core.results import Result, Table
+from ensemble.common.errors import EnsembleError, counted
+from ensemble.common.results import Result, Table
 from ensemble.formats.writing import write_text
 from ensemble.references.rows import Row, cited_in
 from ensemble.references.writing import json_lines

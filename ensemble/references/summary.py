@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from ensemble.core.errors import EnsembleError, suggest
-from ensemble.core.results import Result, Table
+from ensemble.common.errors import EnsembleError, suggest
+from ensemble.common.results import Result, Table
 from ensemble.references.keys import fold
 from ensemble.references.rows import Row, cited_in
 from ensemble.references.writing import write_rows

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from ensemble.core.arrays import in_chunks
-from ensemble.core.errors import require_extra
+from ensemble.common.arrays import in_chunks
+from ensemble.common.errors import require_extra
 from ensemble.formats.writing import write_text
 from ensemble.references.rows import Row
 from ensemble.storage.exports import csv_lines

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ensemble.core import results
+from ensemble.common import results
 from ensemble.storage.exports import TableFormat, export
 
 _CHARACTERS_IN_HALF_A_PAGE = 66

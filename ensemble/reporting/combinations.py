@@ -4,13 +4,13 @@ import warnings
 
 import numpy as np
 
+from ensemble.combiners.base import Combiner
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.predictions import Predictions, majority, support
-from ensemble.combiners.vote import Vote
+from ensemble.combiners.methods.vote import Vote
+from ensemble.common.errors import EnsembleWarning
+from ensemble.common.results import Table, percent
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleWarning
-from ensemble.core.results import Table, percent
+from ensemble.core.predictions import Predictions, majority, support
 from ensemble.reporting import plots
 from ensemble.reporting.blocks import Block, Listing, Plot, Section
 from ensemble.reporting.data import ReportData

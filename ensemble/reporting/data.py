@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ensemble.combiners.aligning import LabelledPredictions
-from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.predictions import Predictions
+from ensemble.combiners.base import Combiner
 from ensemble.core.annotation import Annotation
+from ensemble.core.predictions import Predictions
 
 ENSEMBLE = "ensemble"
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ensemble.common.arrays import Ints
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.reporting.data import ReportData
 from ensemble.scoring.errors import KINDS, mistakes, overlapping

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import jinja2
 
-from ensemble.core.errors import counted
+from ensemble.common.errors import counted
 from ensemble.formats.writing import write_text
 from ensemble.reporting import plots
 from ensemble.reporting.blocks import Listing, Section

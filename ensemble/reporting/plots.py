@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ensemble.core.arrays import Floats, Ints
+from ensemble.common.arrays import Floats, Ints
 from ensemble.scoring.calibration import Reliability
 from ensemble.scoring.scores import Counts
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from ensemble.common.errors import counted
+from ensemble.common.results import Table, percent
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import counted
-from ensemble.core.results import Table, percent
 from ensemble.core.schemes import TOKENS
 from ensemble.reporting import plots
 from ensemble.reporting.blocks import Block, Listing, Plot, Section

@@ -13,7 +13,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, ValidationError
 
-from ensemble.core.errors import EnsembleError, suggest
+from ensemble.common.errors import EnsembleError, suggest
 from ensemble.core.schemes import TOKENS, Task
 from ensemble.core.tagger import Table, Tagger
 from ensemble.formats.settings import ReadTable

@@ -7,8 +7,8 @@ import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
-from ensemble.core import progress
-from ensemble.core.errors import EnsembleError, suggest
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError, suggest
 from ensemble.storage.files import sha256, write_bytes
 
 GITHUB = "https://raw.githubusercontent.com"

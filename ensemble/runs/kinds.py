@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.metadata import entry_points
 
-from ensemble.core.errors import EnsembleError, suggest
+from ensemble.common.errors import EnsembleError, suggest
 from ensemble.core.tagger import Tagger
 
 

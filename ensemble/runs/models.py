@@ -6,7 +6,7 @@ from typing import Any
 
 from safetensors import SafetensorError
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.core.tagger import Tagger
 from ensemble.runs.kinds import tagger_class
 from ensemble.storage.files import files_in, fingerprint, replacing, sha256

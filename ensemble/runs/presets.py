@@ -3,7 +3,7 @@
 import tomllib
 from pathlib import Path
 
-from ensemble.core.errors import EnsembleError, suggest
+from ensemble.common.errors import EnsembleError, suggest
 from ensemble.storage.files import files_in, write_bytes
 
 _PACKAGE = Path(__file__).parents[1]

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Self
 
 from ensemble.combiners.aligning import LabelledPredictions
-from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.predictions import LabelMap
+from ensemble.combiners.base import Combiner
 from ensemble.combiners.registry import check_method, learner, make_combiner
-from ensemble.core.errors import EnsembleError, warn
+from ensemble.common.errors import EnsembleError, warn
+from ensemble.core.predictions import LabelMap
 from ensemble.formats.reading import Reading
 from ensemble.formats.stored_labels import read_labels
 from ensemble.runs.config import Config, DataTable, read_config

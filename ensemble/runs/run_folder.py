@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import StringConstraints
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.core.schemes import TOKENS, Task
 from ensemble.core.tagger import SchemeName
 from ensemble.core.tokenisers import Tokeniser

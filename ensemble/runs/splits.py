@@ -4,9 +4,8 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ensemble.core.errors import EnsembleError, warn
+from ensemble.common.errors import EnsembleError
 from ensemble.core.schemes import TOKENS, Scheme
-from ensemble.formats.checks import find_problems
 from ensemble.formats.files import read_all
 from ensemble.formats.grobid import with_bare_citations
 from ensemble.formats.reading import Reading
@@ -48,10 +47,6 @@ def read_splits(config: Config) -> dict[str, Split]:
         splits[name] = Split(
             reading, record, TOKENS if config.data.task == "tokens" else reading.scheme
         )
-    for problem in find_problems(
-        {name: split.reading for name, split in splits.items()}, with_notes=False
-    ):
-        warn(problem)
     return splits
 
 

@@ -4,9 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from ensemble.common.arrays import Bools, Floats, Ints
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation, with_shared_types
-from ensemble.core.arrays import Bools, Floats, Ints
-from ensemble.core.errors import EnsembleError
 from ensemble.scoring.scores import Counts, spans_in
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, get_args
 
+from ensemble.common.errors import EnsembleError, counted, suggest
+from ensemble.common.results import Result, Table, percent, printable
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleError, counted, suggest
-from ensemble.core.results import Result, Table, percent, printable
 from ensemble.scoring.scores import COLUMNS, Scores, score
 from ensemble.scoring.uncertainty import Difference, Interval, Uncertainty
 from ensemble.storage.exports import TableFormat, export

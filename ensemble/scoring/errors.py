@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
+from ensemble.common.arrays import Floats, Ints, ranges
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.arrays import Floats, Ints, ranges
 
 Kind = Literal["missed", "spurious", "wrong type", "wrong boundary", "split", "merged"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

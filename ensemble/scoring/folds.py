@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ensemble.common.arrays import Ints
+from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted
 
 FOLDS = 5
 _BLOCKS = 50

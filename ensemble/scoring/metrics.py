@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ensemble.core.arrays import Floats, Ints
-from ensemble.core.errors import EnsembleError, suggest
+from ensemble.common.arrays import Floats, Ints
+from ensemble.common.errors import EnsembleError, suggest
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ensemble.common.arrays import Bools, Floats, Ints
+from ensemble.common.results import Result, Table, percent
 from ensemble.core.annotation import Annotation, with_shared_types
-from ensemble.core.arrays import Bools, Floats, Ints
-from ensemble.core.results import Result, Table, percent
 from ensemble.core.schemes import BIO, TagSet, Task
 from ensemble.scoring.metrics import f_score
 

@@ -4,9 +4,9 @@ from typing import Protocol
 
 import numpy as np
 
+from ensemble.common.arrays import Ints
+from ensemble.common.errors import counted, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Ints
-from ensemble.core.errors import counted, warn
 from ensemble.core.schemes import BIO, IO, IOB1, Scheme
 
 

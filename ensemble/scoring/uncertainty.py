@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ensemble.common.arrays import Floats, Ints
+from ensemble.common.errors import counted
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Floats, Ints
-from ensemble.core.errors import counted
 from ensemble.scoring.folds import independent_parts
 from ensemble.scoring.scores import counts_by_part, f1_of
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ensemble.core.arrays import Bools, Ints, ranges
+from ensemble.common.arrays import Bools, Ints, ranges
 
 Bits = NDArray[np.uint64]
 WORD = 64

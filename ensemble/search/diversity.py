@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.predictions import Predictions
+from ensemble.common.results import Result, Table, percent
 from ensemble.core.annotation import Annotation
-from ensemble.core.results import Result, Table, percent
+from ensemble.core.predictions import Predictions
 from ensemble.scoring.metrics import METRICS
 from ensemble.scoring.scores import f1_of
 from ensemble.search.fast_votes import FastVote

@@ -12,9 +12,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.predictions import Predictions
-from ensemble.core import machine
-from ensemble.core.arrays import Bools, Ints, ranges
+from ensemble.common import machine
+from ensemble.common.arrays import Bools, Ints, ranges
+from ensemble.core.predictions import Predictions
 from ensemble.core.schemes import BIO, Scheme, TagSet, scheme_named
 from ensemble.search.bits import WORD, Bits, Sets, Sums, distinct, pack
 from ensemble.search.scorers import Budget, Scorer

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from numbers import Integral
 
-from ensemble.combiners.predictions import majority
 from ensemble.combiners.registry import check_method, has_k, learner, methods
-from ensemble.core.errors import EnsembleError, counted, suggest
+from ensemble.common.errors import EnsembleError, counted, suggest
+from ensemble.core.predictions import majority
 from ensemble.core.schemes import scheme_named
 
 FEWEST_NO_AGREEMENTS = "fewest-no-agreements"

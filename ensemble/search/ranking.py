@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemble.combiners.predictions import majority
 from ensemble.combiners.registry import has_k
-from ensemble.core import progress
-from ensemble.core.arrays import Bools, Floats, Ints
+from ensemble.common import progress
+from ensemble.common.arrays import Bools, Floats, Ints
+from ensemble.core.predictions import majority
 from ensemble.search.scorers import Budget, Scorer
 
 _WIDEST_BEAM = 64

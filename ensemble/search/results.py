@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.predictions import Predictions
-from ensemble.core.errors import counted
-from ensemble.core.results import Result, Table, percent, printable
+from ensemble.combiners.base import Combiner
+from ensemble.common.errors import counted
+from ensemble.common.results import Result, Table, percent, printable
+from ensemble.core.predictions import Predictions
 from ensemble.search.diversity import Diversity, measure_diversity
 from ensemble.search.scorers import Cells
 

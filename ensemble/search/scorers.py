@@ -10,13 +10,13 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ensemble.combiners.combiner import Combiner
-from ensemble.combiners.predictions import Predictions
+from ensemble.combiners.base import Combiner
+from ensemble.combiners.methods.soft import LEAST_PROBABILITY
 from ensemble.combiners.registry import has_k, make_combiner
-from ensemble.combiners.soft import LEAST_PROBABILITY
+from ensemble.common.arrays import Bools, Ints, ints
+from ensemble.common.errors import require_extra
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Ints, ints
-from ensemble.core.errors import require_extra
+from ensemble.core.predictions import Predictions
 from ensemble.scoring.folds import Parts, folds
 from ensemble.scoring.metrics import Metric
 from ensemble.scoring.scores import spans_in

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ensemble.combiners.combiner import Combiner, Learned
-from ensemble.combiners.predictions import Predictions
+from ensemble.combiners.base import Combiner, Learned
+from ensemble.combiners.methods.soft import Soft
+from ensemble.combiners.methods.span import SpanVote
+from ensemble.combiners.methods.vote import Vote
 from ensemble.combiners.registry import combiner_class, learner
-from ensemble.combiners.soft import Soft
-from ensemble.combiners.span import SpanVote
-from ensemble.combiners.vote import Vote
-from ensemble.core import progress
+from ensemble.common import progress
+from ensemble.common.arrays import Ints
+from ensemble.common.errors import EnsembleError, EnsembleWarning, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Ints
-from ensemble.core.errors import EnsembleError, EnsembleWarning, warn
+from ensemble.core.predictions import Predictions
 from ensemble.scoring.metrics import METRICS, metric_named
 from ensemble.search.fast_votes import FastSpanVote, FastVote
 from ensemble.search.options import FEWEST_NO_AGREEMENTS, SearchOptions

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ensemble.core.errors import EnsembleError, counted
+from ensemble.common.errors import EnsembleError, counted
 from ensemble.storage import limits
 from ensemble.storage.streams import TextStream
 from ensemble.storage.text import head_lines

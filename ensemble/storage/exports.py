@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
-from ensemble.core.results import printable
+from ensemble.common.results import printable
 
 TableFormat = Literal["markdown", "latex", "csv"]
 Rows = Iterable[Sequence[object]]

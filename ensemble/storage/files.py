@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 
 _UNFINISHED = ".unfinished"
 _BLOCK, _BLOCKS_READ = 2**18, 256

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ensemble.core.errors import EnsembleError, excerpt
+from ensemble.common.errors import EnsembleError, excerpt
 from ensemble.storage.streams import TextStream
 
 MOST_CHARACTERS_HELD = 2**25

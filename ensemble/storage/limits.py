@@ -1,6 +1,6 @@
 """Bounds on input, far above real use, so that a wrong file is refused before it fills memory."""
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 
 FILE_BYTES = 2**30
 LINE_CHARACTERS = 2**26

@@ -7,7 +7,7 @@ from typing import Any
 
 from lxml import etree
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 
 Element = Any
 PARSER_OPTIONS: dict[str, Any] = {

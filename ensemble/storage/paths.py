@@ -5,7 +5,7 @@ import re
 from collections.abc import Container, Sequence
 from pathlib import Path
 
-from ensemble.core.errors import EnsembleError, warn
+from ensemble.common.errors import EnsembleError, warn
 from ensemble.storage.files import files_in
 
 PROBABILITIES_SUFFIX = ".probabilities"

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from ensemble.core import progress
-from ensemble.core.errors import EnsembleError, excerpt, require_extra
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError, excerpt, require_extra
 from ensemble.storage.csv_stream import Row, csv_records
 from ensemble.storage.json_stream import json_values
 from ensemble.storage.streams import TextStream

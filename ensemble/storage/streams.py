@@ -17,8 +17,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
-from ensemble.core import progress
-from ensemble.core.errors import EnsembleError, warn
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError, warn
 from ensemble.storage import limits
 
 _BLOCK = 2**16

@@ -6,9 +6,9 @@ from io import BytesIO
 from pathlib import Path
 from typing import NamedTuple
 
-from ensemble.core import progress
-from ensemble.core.arrays import Ints, factorise
-from ensemble.core.errors import EnsembleError
+from ensemble.common import progress
+from ensemble.common.arrays import Ints, factorise
+from ensemble.common.errors import EnsembleError
 from ensemble.storage import limits
 from ensemble.storage.streams import refuse_nulls, text_streams
 

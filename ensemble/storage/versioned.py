@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.storage.files import write_json
 from ensemble.storage.text import read_text
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from ensemble.common.errors import warn
+from ensemble.common.results import Result, Table, duration, percent
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import warn
-from ensemble.core.results import Result, Table, duration, percent
 from ensemble.core.schemes import Scheme
 from ensemble.formats.stored_labels import read_labels, write_labels
 from ensemble.runs.config import TaggerSpec

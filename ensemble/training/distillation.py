@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ensemble.common.errors import EnsembleError, suggest
+from ensemble.common.results import Result, Table, duration
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleError, suggest
-from ensemble.core.results import Result, Table, duration
 from ensemble.core.schemes import BIOES, TOKENS
 from ensemble.runs.config import TAGGER_NAME, Config, TaggerSpec
 from ensemble.runs.kinds import tagger_class

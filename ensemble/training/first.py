@@ -7,10 +7,10 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+from ensemble.common.errors import EnsembleError, warn
+from ensemble.common.results import Result, Table, duration
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, warn
-from ensemble.core.results import Result, Table, duration
 from ensemble.core.schemes import BIO, TOKENS
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.formats.stored_labels import read_labels, write_labels

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from ensemble.core import progress
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError, warn
+from ensemble.common.results import Result, Table, percent
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, warn
-from ensemble.core.results import Result, Table, percent
 from ensemble.core.tagger import Tagger
 from ensemble.runs.models import kind_in, load_tagger, model_hash, read_manifest, save_tagger
 from ensemble.runs.run import TrainedRun

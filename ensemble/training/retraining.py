@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleError
 from ensemble.runs.config import TaggerSpec
 from ensemble.runs.models import holds_tagger, learned_settings
 from ensemble.runs.run_folder import FINAL_TEST, MemberRecord, Retraining, RunRecord

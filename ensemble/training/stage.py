@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
 
-from ensemble.core import progress
-from ensemble.core.errors import EnsembleError, IncompleteError
-from ensemble.core.results import percent
-from ensemble.core.workers import CrashError, run_apart
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError, IncompleteError
+from ensemble.common.results import percent
+from ensemble.common.workers import CrashError, run_apart
 from ensemble.runs.config import TaggerSpec
 from ensemble.runs.run_folder import MemberRecord, RunFolder
 from ensemble.runs.splits import Split

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
-from ensemble.core import progress
+from ensemble.common import progress
+from ensemble.common.arrays import Bools
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import scheme_named
 from ensemble.core.tagger import Tagger
@@ -16,7 +16,7 @@ from taggers.crf.features import DEFAULT_FEATURES, FeatureName, Features
 from taggers.crf.weights import Weights
 
 if TYPE_CHECKING:
-    from ensemble.core.lattice import Lattice
+    from ensemble.core.decoding import Lattice
     from taggers.crf.word_table import WordTable
 
 _ROUGH_ITERATIONS = 25
@@ -76,7 +76,7 @@ class CrfTagger(Tagger):
         self._take(Weights.load(folder, scheme_named(self.settings.scheme)))
 
     def _take(self, weights: Weights) -> None:
-        from ensemble.core.lattice import Lattice
+        from ensemble.core.decoding import Lattice
         from taggers.crf.word_table import WordTable
 
         self._weights = weights

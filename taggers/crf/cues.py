@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ensemble.core.arrays import Bools, Ints
+from ensemble.common.arrays import Bools, Ints
 from ensemble.core.corpus import PARAGRAPH_BREAK, Corpus
 
 Cue = tuple[str, Ints]

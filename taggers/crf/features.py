@@ -12,9 +12,9 @@ from typing import Literal
 
 import numpy as np
 
-from ensemble.core.arrays import Ints, factorise, ints
+from ensemble.common.arrays import Ints, factorise, ints
+from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted
 from taggers.crf.cues import Cue, Surroundings, word_class
 
 FeatureName = Literal["words", "shapes", "affixes", "numbers", "breaks", "citations", "2019"]

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pycrfsuite
 
-from ensemble.core import progress
+from ensemble.common import progress
+from ensemble.common.arrays import Bools, Ints, ints
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Ints, ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import Scheme, TagSet
 from taggers.crf.features import Features
 from taggers.crf.weights import Weights

@@ -7,7 +7,7 @@ from typing import Self
 
 from safetensors.numpy import load_file, save
 
-from ensemble.core.arrays import Floats
+from ensemble.common.arrays import Floats
 from ensemble.core.schemes import Scheme, TagSet
 from ensemble.storage.files import write_bytes, write_json
 

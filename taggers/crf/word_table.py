@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from ensemble.core.arrays import Floats, Ints, bounds_of, ints
-from ensemble.core.compiling import compiled
+from ensemble.common.arrays import Floats, Ints, bounds_of, ints
+from ensemble.common.compiling import compiled
 from ensemble.core.corpus import Corpus
 from taggers.crf.cues import MOST_VALUES
 from taggers.crf.features import Attribute, Features, Word

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from ensemble.common.errors import require_extra
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import require_extra
 from ensemble.core.tagger import NameOrPath, Table
 from taggers.neural import NeuralSettings, NeuralTagger
 

@@ -9,8 +9,8 @@ from typing import ClassVar, Self
 import numpy as np
 import torch
 
-from ensemble.core.arrays import bounds_of
-from ensemble.core.errors import EnsembleError
+from ensemble.common.arrays import bounds_of
+from ensemble.common.errors import EnsembleError
 from ensemble.storage.files import write_json
 from taggers.flair.library import FlairEmbeddings, LanguageModel, dictionary_of, flair_on
 from taggers.neural.hardware import choose_device, load_tensors, save_tensors

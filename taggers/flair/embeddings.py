@@ -11,8 +11,8 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModel
 
-from ensemble.core import progress
-from ensemble.core.arrays import factorise
+from ensemble.common import progress
+from ensemble.common.arrays import factorise
 from ensemble.core.corpus import Corpus
 from ensemble.storage.files import replacing, write_json
 from taggers.flair import (

@@ -13,10 +13,10 @@ from typing import NamedTuple, Self
 import numpy as np
 import torch
 
-from ensemble.core import progress
-from ensemble.core.arrays import Ints, ints
+from ensemble.common import progress
+from ensemble.common.arrays import Ints, ints
+from ensemble.common.errors import EnsembleError
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 from ensemble.storage.files import files_in, remove, remove_drafts, replacing, write_json
 from taggers.flair import CharacterModels
 from taggers.flair.character_model import DIRECTIONS, FORMAT_VERSION, CharacterModel

@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 import torch
 
-from ensemble.core import progress
-from ensemble.core.arrays import Ints
+from ensemble.common import progress
+from ensemble.common.arrays import Ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.lattice import Lattice
+from ensemble.core.decoding import Lattice
 from ensemble.core.schemes import TagSet, scheme_named
 from ensemble.storage.files import write_json
 from taggers.flair import FlairSettings

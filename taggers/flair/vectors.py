@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.storage.files import write_json
 from taggers.flair.library import WordEmbeddings, flair_on
 from taggers.neural.hardware import choose_device

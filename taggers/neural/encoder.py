@@ -10,8 +10,8 @@ import torch
 import transformers
 from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
-from ensemble.core.arrays import Ints, bounds_of, factorise, gather, ints
-from ensemble.core.errors import EnsembleError
+from ensemble.common.arrays import Ints, bounds_of, factorise, gather, ints
+from ensemble.common.errors import EnsembleError
 from taggers.neural import OVERLAP, Precision
 from taggers.neural.hardware import mixed_precision
 from taggers.neural.windows import Window, plan_windows

@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
-from ensemble.core import machine
-from ensemble.core.errors import EnsembleError
+from ensemble.common import machine
+from ensemble.common.errors import EnsembleError
 from taggers.neural import Precision
 
 _FIRST_GPU_WITH_BF16 = 8

@@ -8,11 +8,11 @@ from typing import Generic, TypeVar
 import numpy as np
 import torch
 
-from ensemble.core import progress
+from ensemble.common import progress
+from ensemble.common.arrays import Ints
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.lattice import Lattice
+from ensemble.core.decoding import Lattice
 from ensemble.core.schemes import TagSet
 from taggers.neural.windows import Window, batches_by_length
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from safetensors import safe_open
 
-from ensemble.core import progress
+from ensemble.common import progress
 from ensemble.core.annotation import Annotation
 from ensemble.scoring.scores import score
 from ensemble.storage.files import replacing

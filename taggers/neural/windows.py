@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ensemble.core.arrays import Ints
+from ensemble.common.arrays import Ints
 from taggers.neural import OVERLAP
 
 _BATCHES_SORTED_TOGETHER = 20

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
+from ensemble.common.errors import counted, require_extra, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import counted, require_extra, warn
 from ensemble.core.schemes import OUTSIDE
 from ensemble.core.tagger import NameOrPath, Tagger
 from taggers.neural import Precision

@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from ensemble.common.errors import EnsembleError
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
-from ensemble.core.lattice import Lattice
+from ensemble.core.decoding import Lattice
 from ensemble.storage.files import write_json
 from taggers.flair.library import (
     Dictionary,

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from transformers import AutoModelForTokenClassification
 
-from ensemble.core.arrays import Ints
+from ensemble.common.arrays import Ints
+from ensemble.common.errors import EnsembleError, suggest
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, suggest
-from ensemble.core.lattice import Lattice
+from ensemble.core.decoding import Lattice
 from ensemble.core.schemes import BIOES, OUTSIDE, TOKENS, TagSet
 from ensemble.core.tags import IN_BIOES, is_outside, split_tag
 from taggers.neural.encoder import Encoder, Subwords

@@ -11,7 +11,7 @@ from typing import Any, Self
 import torch
 from transformers import AutoConfig, AutoModelForTokenClassification
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 
 GRAPH = "model.onnx"
 _MOST_IN_ONE_FILE = 2 * 10**9  # A graph is a protobuf, which holds under 2 GiB.

@@ -7,7 +7,7 @@ from typing import Self
 import torch
 from transformers import AutoModelForTokenClassification
 
-from ensemble.core.arrays import Ints
+from ensemble.common.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import TagSet, scheme_named
 from taggers.neural.encoder import Encoder, Subwords

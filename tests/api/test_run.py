@@ -8,7 +8,7 @@ import pytest
 from support import TOY, quietly
 
 import ensemble
-from ensemble.core import progress
+from ensemble.common import progress
 
 TEXT = "Darwin went to Lima . " * 3 + "We met Marie Curie in La Rioja today ."
 SMALL_CRF = {"kind": "crf", "iterations": 30}

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from support import predictions_of
 
-from ensemble.combiners.combiner import Combiner
+from ensemble.combiners.base import Combiner
 from ensemble.combiners.registry import make_combiner
+from ensemble.common.errors import EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleWarning
 from ensemble.scoring.calibration import reliability
 
 
@@ -89,7 +89,7 @@ def test_calibrating_imports_nothing_heavy():
     script = """
 import sys
 from ensemble import Annotation, Corpus
-from ensemble.combiners.predictions import align_predictions
+from ensemble.combiners.aligning import align_predictions
 from ensemble.combiners.registry import make_combiner
 corpus = Corpus.from_sentences([["w"] * 99])
 spans = Annotation.from_spans(corpus, [(n, n + 1, "X") for n in range(99)])

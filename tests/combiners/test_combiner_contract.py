@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from support import annotations, corpora, from_tags, predictions_of
 
 import ensemble
-from ensemble.combiners.combiner import Combiner, Rule
+from ensemble.combiners.base import Combiner, Rule
 from ensemble.combiners.registry import combiner_class, learner, make_combiner, methods
 from ensemble.combiners.storage import FORMAT_VERSION
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from support import from_tags
 
+from ensemble.combiners.aligning import align_predictions
 from ensemble.combiners.label_maps import describe
-from ensemble.combiners.predictions import align_predictions
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, EnsembleWarning
 
 
 def labelled(labels):

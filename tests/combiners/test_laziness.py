@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import annotations, corpora, from_tags, predictions_of
 
-from ensemble.combiners.span import SpanVote
-from ensemble.combiners.vote import Vote
-from ensemble.combiners.weighted import Weighted
+from ensemble.combiners.methods.span import SpanVote
+from ensemble.combiners.methods.vote import Vote
+from ensemble.combiners.methods.weighted import Weighted
 
 NAMES = ("a", "b", "c", "d")
 

@@ -7,12 +7,12 @@ from support import annotated, from_tags, predictions_of
 
 from ensemble.combiners.beliefs import belief
 from ensemble.combiners.learning import logistic_weights
+from ensemble.combiners.methods.stack import Stack
+from ensemble.combiners.methods.weighted import Weighted
 from ensemble.combiners.registry import learner, make_combiner
-from ensemble.combiners.stack import Stack
-from ensemble.combiners.weighted import Weighted
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.core.schemes import TOKENS, TagSet
 from ensemble.scoring.scores import score
 

@@ -11,16 +11,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import annotated, annotations, corpora, predictions_of
 
+from ensemble.combiners.base import Combiner
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.combiner import Combiner
 from ensemble.combiners.learning import logistic_weights
-from ensemble.combiners.stack import Stack
-from ensemble.combiners.stack_features import Features, Group, vote_features, word_features
-from ensemble.combiners.stack_hints import Words, acronyms, learn_gazetteer
-from ensemble.combiners.stack_training import train
+from ensemble.combiners.methods.stack import Stack
+from ensemble.combiners.methods.stack.features import Features, Group, vote_features, word_features
+from ensemble.combiners.methods.stack.hints import Words, acronyms, learn_gazetteer
+from ensemble.combiners.methods.stack.training import train
+from ensemble.common.errors import EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleWarning
 from ensemble.core.tags import decode_tags
 from ensemble.scoring.calibration import reliability
 from ensemble.scoring.scores import score

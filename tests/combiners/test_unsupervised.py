@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import annotations, corpora, from_tags, predictions_of
 
-from ensemble.combiners import unsupervised
+from ensemble.combiners.aligning import align_predictions
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.predictions import align_predictions
-from ensemble.combiners.span import SpanVote
-from ensemble.combiners.trust import FRAGMENT, Ballots
-from ensemble.combiners.unsupervised import Unsupervised, advise
+from ensemble.combiners.methods import unsupervised
+from ensemble.combiners.methods.span import SpanVote
+from ensemble.combiners.methods.unsupervised import Unsupervised, advise
+from ensemble.combiners.methods.unsupervised.trust import FRAGMENT, Ballots
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.scoring.scores import score

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
-from ensemble.core import progress
-from ensemble.core.display import ProgressDisplay, showing
+from ensemble.common import progress
+from ensemble.common.display import ProgressDisplay, showing
 
 ROWS = "Łódź\tB-地名\n\n"
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import annotated, annotations
 
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.alignment import align
 from ensemble.core.corpus import Corpus, Document
-from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.core.tags import decode_tags
 
 GOLD = annotated("Vila/B-LOC Real/I-LOC won't", "##go Leça/B-LOC")

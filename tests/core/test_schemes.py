@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from support import annotated, annotations
 
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import IO, SCHEMES, TagSet, scheme_named
 
 NEIGHBOURS = annotated("a/B-X b/I-X c/I-X d/B-X e/B-Y f", "g/B-Y")

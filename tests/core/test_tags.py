@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from seqeval.metrics.sequence_labeling import get_entities
 
+from ensemble.common.errors import EnsembleError
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 from ensemble.core.tags import MOST_TYPES, decode_tags
 
 

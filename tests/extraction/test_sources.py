@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.extraction.documents import DocumentOptions, RawDocument
 from ensemble.extraction.passages import cut
 from ensemble.extraction.sources import Sources

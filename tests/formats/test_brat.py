@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
 from ensemble.storage.paths import expand, without_companions

@@ -1,6 +1,6 @@
 import pytest
 
-from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 
 FARO = "Faro/B-LOC rests"
 GAP = "\t_" * 7

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core import annotation
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.core.schemes import BIO
 from ensemble.formats.files import read
 from ensemble.formats.probabilities import write_probabilities

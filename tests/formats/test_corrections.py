@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import annotations, corpora, quietly
 
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import BIOES, SCHEMES
 from ensemble.core.tags import decode_tags
 from ensemble.formats.corrections import corrected_files, same_text, write_same

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.formats.files import read, read_all
 from ensemble.formats.grobid import with_bare_citations

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, quietly
 
-from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.schemes import TOKENS as BARE
 from ensemble.formats.json_spans import write_json_spans
 from ensemble.formats.json_tokens import write_json_tokens

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.schemes import BIO
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.formats.objects import read_object
 from ensemble.formats.reading import ReadOptions
 

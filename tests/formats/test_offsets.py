@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Span
-from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.formats.offsets import TEXT_UNITS, Source
 from ensemble.formats.reading import ReadOptions
 from ensemble.formats.standoff import MarkedText, read_marked

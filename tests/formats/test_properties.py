@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import annotated, annotations, corpora, quietly
 
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.alignment import align
-from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.core.schemes import BIO, IO, SCHEMES
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions

@@ -1,7 +1,7 @@
 import pytest
 
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.alignment import align
-from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.formats.files import read
 from ensemble.formats.reading import ReadOptions
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 
 EXPECTED = "Faro/B-LOC , it's | NA won"
 READ = {

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import BIO
 from ensemble.formats.writing import write
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 
 DKPRO = "#T_SP=de.tudarmstadt.ukp.dkpro.core.api"
 HEAD = (

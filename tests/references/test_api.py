@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from ensemble import references
-from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 
 ITO, ROE = "Ito et al., Gene 12:34 (1999)", "Roe, Cell 5:6 (2000)"
 WORKS = pd.DataFrame(

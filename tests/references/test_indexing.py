@@ -11,8 +11,8 @@ import duckdb
 import pytest
 
 from ensemble import references
-from ensemble.core import progress
-from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.references import database, indexing, schema
 from ensemble.references.publications import json_works, read_publications
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
-from ensemble.core.errors import EnsembleWarning
+from ensemble.common.errors import EnsembleWarning
 from ensemble.references.patents import Patent, read_patents
 from ensemble.storage import streams
 

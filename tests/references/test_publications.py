@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.references.publications import Citation, read_publications
 
 WORK = Citation(

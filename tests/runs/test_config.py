@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.formats.reading import ReadOptions
 from ensemble.runs.config import read_config
 

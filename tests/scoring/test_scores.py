@@ -10,9 +10,9 @@ from sklearn.metrics import f1_score, precision_recall_fscore_support
 from support import annotated, annotations, corpora, from_tags, quietly
 
 import ensemble
+from ensemble.common.errors import EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleWarning
 from ensemble.core.schemes import scheme_named
 from ensemble.core.tags import decode_tags
 from ensemble.formats.reading import Reading

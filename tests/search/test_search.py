@@ -11,12 +11,12 @@ from seqeval import metrics
 from sklearn.metrics import accuracy_score
 from support import annotations, corpora, from_tags, predictions_of, quietly
 
-from ensemble.combiners.predictions import align_predictions
+from ensemble.combiners.aligning import align_predictions
+from ensemble.combiners.methods.vote import Vote
 from ensemble.combiners.registry import make_combiner, methods
-from ensemble.combiners.vote import Vote
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.core.schemes import SCHEMES
 from ensemble.core.tags import decode_tags
 from ensemble.scoring.metrics import METRICS

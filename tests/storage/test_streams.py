@@ -10,7 +10,7 @@ import tarfile
 import pytest
 from support import quietly
 
-from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.storage import json_stream
 from ensemble.storage.csv_stream import csv_records, csv_rows, guess_delimiter
 from ensemble.storage.exports import export

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from sklearn_crfsuite import CRF
 from support import SAMPLE, corpora
 
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import IO
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.formats.files import read

@@ -10,8 +10,8 @@ import pytest
 from small_models import fine_tuned_bert, flair_tagger, interrupted_at, untrained
 from support import TOY
 
-from ensemble.core import machine
-from ensemble.core.errors import EnsembleError
+from ensemble.common import machine
+from ensemble.common.errors import EnsembleError
 from ensemble.runs.models import load_tagger, save_tagger
 
 pytestmark = pytest.mark.xdist_group("torch")

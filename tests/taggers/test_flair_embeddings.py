@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from support import ROOT, SAMPLE, TOY
 
-from ensemble.core import progress
-from ensemble.core.errors import EnsembleError
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError
 from ensemble.runs.kinds import tagger_class
 from ensemble.runs.models import load_tagger, save_tagger
 from ensemble.storage.files import files_in

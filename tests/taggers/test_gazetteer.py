@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from support import corpora, quietly
 
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.core.tokenisers import Tokeniser, TokeniserName
 from ensemble.runs.models import load_tagger, save_tagger
 from taggers.gazetteer import GazetteerTagger

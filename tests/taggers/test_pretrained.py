@@ -5,9 +5,9 @@ import pytest
 from small_models import flair_tagger
 from support import TOY, annotated, quietly
 
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, EnsembleWarning
 from ensemble.runs.models import load_tagger, save_tagger
 from ensemble.storage.files import files_in
 from taggers.pretrained import PretrainedTagger

@@ -13,10 +13,10 @@ import pytest
 from small_models import interrupted_at, untrained
 from support import TOY
 
-from ensemble.core import progress
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import BIO, SCHEMES
 from ensemble.core.tags import decode_tags
 from ensemble.formats.writing import write

@@ -6,8 +6,8 @@ import pytest
 from small_models import untrained
 from support import TOY
 
+from ensemble.common.errors import EnsembleError
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 from ensemble.runs.models import load_tagger, save_tagger
 
 pytestmark = pytest.mark.xdist_group("torch")

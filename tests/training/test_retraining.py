@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from support import ROOT, annotations, corpora
 
 import ensemble
+from ensemble.common.errors import EnsembleError
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 from ensemble.scoring.folds import cut_folds
 from ensemble.storage.files import files_in
 

@@ -17,11 +17,11 @@ from typing import Any
 
 import numpy as np
 
+from ensemble.common.arrays import bounds_of
+from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import bounds_of
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, counted, warn
 from ensemble.core.schemes import IO, TOKENS, Scheme, TagSet
 from ensemble.formats.corrections import records, rows, standoff
 from ensemble.formats.corrections.editing import Attempt, is_rewritten

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from ensemble.common.arrays import bounds_of
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import bounds_of
 from ensemble.core.schemes import OUTSIDE
 from ensemble.formats.columns import column_rows
 from ensemble.formats.conllu import Fields

@@ -2,8 +2,8 @@
 
 import re
 
+from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.errors import warn
 from ensemble.formats.brat import entity_line, parse_brat
 from ensemble.formats.corrections.editing import LINE, span_changes
 from ensemble.formats.pubtator import parse_pubtator

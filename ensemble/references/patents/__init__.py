@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.references.patents.aps import is_aps, read_aps
 from ensemble.references.patents.patent import Patent
 from ensemble.storage.streams import TextStream

@@ -6,7 +6,7 @@ A line opens with a key of up to four characters, or with spaces if it continues
 import re
 from collections.abc import Iterator
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.references.patents.patent import Patent, without_padding
 from ensemble.storage.streams import TextStream
 

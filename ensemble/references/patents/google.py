@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lxml import etree
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.references.patents.patent import Patent
 from ensemble.storage.markup import Element, paragraphs, plain_text
 from ensemble.storage.streams import TextStream

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
-from ensemble.core.errors import EnsembleError, counted, warn
+from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.references.patents.patent import Patent, without_padding
 from ensemble.storage.markup import Element, paragraphs, parse_xml, plain_text
 from ensemble.storage.streams import TextStream

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ensemble.core.errors import EnsembleError, excerpt, warn
+from ensemble.common.errors import EnsembleError, excerpt, warn
 from ensemble.references.publications.json_works import (
     is_openalex_part,
     read_openalex_part,

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ensemble.core.errors import EnsembleError, warn
+from ensemble.common.errors import EnsembleError, warn
 from ensemble.references.publications.plain import SpreadsheetErrors, plain_record
 from ensemble.references.publications.publication import (
     AUTHORS_KEPT,

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ensemble.core.errors import EnsembleError, counted, excerpt, warn
+from ensemble.common.errors import EnsembleError, counted, excerpt, warn
 from ensemble.references.publications.publication import Citation, Publication, text_of
 
 _OTHER_NAMES = {

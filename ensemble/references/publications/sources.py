@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.references.inputs import python_items
 from ensemble.references.publications import read_publications, read_stream
 from ensemble.references.publications.json_works import read_works

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 from ensemble.references.publications.plain import SpreadsheetErrors
 from ensemble.references.publications.publication import Citation, Publication, surname_of
 from ensemble.storage.csv_stream import csv_rows

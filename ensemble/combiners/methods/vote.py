@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from ensemble.combiners.combiner import Counting
-from ensemble.combiners.predictions import Agreement, Predictions, support
+from ensemble.combiners.base import Counting
+from ensemble.common.arrays import Bools
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools
+from ensemble.core.predictions import Agreement, Predictions, support
 from ensemble.core.schemes import TOKENS, Scheme, TagSet, scheme_named
 
 

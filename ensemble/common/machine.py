@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ensemble.core.errors import EnsembleError
+from ensemble.common.errors import EnsembleError
 
 DEVICE = "ENSEMBLE_DEVICE"
 _MOST_WORKERS_ON_WINDOWS = 61

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ensemble.core.errors import EnsembleError, EnsembleWarning
+from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.storage import limits
 
 EXPECTED = "A/B-LOC Coruña/I-LOC NA | Jaén/B-LOC null"

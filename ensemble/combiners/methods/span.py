@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from ensemble.combiners.base import Counting
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.combiner import Counting
-from ensemble.combiners.predictions import Predictions
+from ensemble.common.arrays import Bools
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools
+from ensemble.core.predictions import Predictions
 
 
 @dataclass(frozen=True)

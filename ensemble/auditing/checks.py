@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from ensemble.common.errors import EnsembleError, EnsembleWarning, counted, excerpt
+from ensemble.common.results import Result, Table, printable
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError, EnsembleWarning, counted, excerpt
-from ensemble.core.results import Result, Table, printable
 from ensemble.formats.files import read_all
 from ensemble.formats.reading import Reading, ReadOptions
 

@@ -8,9 +8,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from ensemble.common.arrays import Bools, Floats, Ints
+from ensemble.common.compiling import compiled
 from ensemble.core.annotation import Annotation, in_bio
-from ensemble.core.arrays import Bools, Floats, Ints
-from ensemble.core.compiling import compiled
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import TagSet
 

@@ -20,8 +20,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from queue import SimpleQueue
 from typing import IO, Any, NamedTuple, Protocol, TypeVar
 
-from ensemble.core import machine, progress
-from ensemble.core.errors import EnsembleError, EnsembleWarning, warn
+from ensemble.common import machine, progress
+from ensemble.common.errors import EnsembleError, EnsembleWarning, warn
 
 _ITEMS_AHEAD_A_WORKER = 3
 

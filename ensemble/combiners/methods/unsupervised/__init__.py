@@ -7,14 +7,20 @@ from typing import Self
 
 import numpy as np
 
+from ensemble.combiners.base import Learned
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.combiner import Learned
-from ensemble.combiners.predictions import Predictions, majority
-from ensemble.combiners.trust import Ballots, Trust, estimate_likeness, estimate_trust, usual_belief
-from ensemble.combiners.vote import Vote
+from ensemble.combiners.methods.unsupervised.trust import (
+    Ballots,
+    Trust,
+    estimate_likeness,
+    estimate_trust,
+    usual_belief,
+)
+from ensemble.combiners.methods.vote import Vote
+from ensemble.common.arrays import Bools, Floats
+from ensemble.common.results import Table
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Floats
-from ensemble.core.results import Table
+from ensemble.core.predictions import Predictions, majority
 from ensemble.scoring.metrics import metric_named
 from ensemble.scoring.scores import f1_of, spans_in
 
@@ -50,7 +56,7 @@ class Member:
 class Unsupervised(Learned):
     """Keeps a span if the taggers that give it hold a share `threshold` of the weight.
 
-    It needs no gold. `ensemble.combiners.trust` tells how the weights are learned.
+    It needs no gold. The module `trust` tells how the weights are learned.
 
     >>> import ensemble
     >>> chemicals, diseases = [["B-CHEM", "O", "O"]], [["O", "O", "B-DIS"]]

@@ -22,9 +22,9 @@ import numpy as np
 
 from ensemble.combiners.beliefs import belief
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.predictions import Predictions
+from ensemble.common.arrays import Bools, Floats, Ints, factorise, ranges
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Floats, Ints, factorise, ranges
+from ensemble.core.predictions import Predictions
 
 # benchmarks/panels.py chooses these three again, with each panel left out in turn.
 SILENCE = 1.0

@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ensemble.combiners.calibration import Calibration
-from ensemble.combiners.predictions import Agreement, LabelMap, Predictions, majority
+from ensemble.common.arrays import Bools
+from ensemble.common.errors import EnsembleError, counted, warn
+from ensemble.common.results import Result, Table, percent
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools
-from ensemble.core.errors import EnsembleError, counted, warn
-from ensemble.core.results import Result, Table, percent
+from ensemble.core.predictions import Agreement, LabelMap, Predictions, majority
 from ensemble.scoring.metrics import METRICS
 
 _MOST_COLUMNS = 12
@@ -29,7 +29,7 @@ class Combiner(Result):
     listed under that name in the entry-point group `ensemble.combiners`. Its fields are what is
     saved, so they must be plain values that JSON can hold.
 
-    >>> from ensemble.combiners.span import SpanVote
+    >>> from ensemble.combiners.methods.span import SpanVote
     >>> print(SpanVote(("crf", "flair", "bert"), k=2))
     span of crf, flair, bert, k = 2
     """

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, overload
 
-from ensemble.core import machine
-from ensemble.core.errors import EnsembleError, require_extra
-from ensemble.core.public import FilePath
+from ensemble.api.arguments import FilePath
+from ensemble.common import machine
+from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.references.inputs import InputOptions, files_among, names_a_file, read_rows
 from ensemble.references.results import IndexContents, ParsedReference, References
 from ensemble.references.summary import Citations, Summary

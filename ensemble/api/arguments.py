@@ -10,8 +10,8 @@ from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args
 
-from ensemble.core.display import showing_in_notebook
-from ensemble.core.errors import EnsembleError, excerpt, suggest
+from ensemble.common.display import showing_in_notebook
+from ensemble.common.errors import EnsembleError, excerpt, suggest
 from ensemble.core.schemes import Task
 from ensemble.core.tokenisers import Splitting, TokeniserName
 

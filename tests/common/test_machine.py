@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from support import ROOT
 
-from ensemble.core import machine
-from ensemble.core.errors import EnsembleError
+from ensemble.common import machine
+from ensemble.common.errors import EnsembleError
 
 
 @pytest.fixture(autouse=True)
@@ -88,7 +88,7 @@ def test_commands_work_where_neither_the_install_nor_the_home_can_be_written(pro
     script = f"""if True:
         import numba, pytest
         from ensemble.commands import main
-        from ensemble.core import lattice
+        from ensemble.core import decoding as lattice
         pytest.raises(RuntimeError, numba.njit, lattice._contiguous, cache=True)
         for command in {commands}:
             main(command, standalone_mode=False)

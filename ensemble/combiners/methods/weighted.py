@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from ensemble.combiners.base import Learned
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.combiner import Learned
 from ensemble.combiners.learning import Examples, logistic_weights, sigmoid
-from ensemble.combiners.predictions import Predictions, majority
+from ensemble.common.arrays import Bools, Floats
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Floats
+from ensemble.core.predictions import Predictions, majority
 from ensemble.scoring.metrics import Metric, metric_named
 
 # What all taggers share is barely penalised, so that thin data leaves the weights near equal.

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ensemble.core import progress
-from ensemble.core.results import printable
+from ensemble.common import progress
+from ensemble.common.results import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress

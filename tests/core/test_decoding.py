@@ -5,7 +5,7 @@ import pytest
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.lattice import Lattice
+from ensemble.core.decoding import Lattice
 from ensemble.core.schemes import SCHEMES, TOKENS, TagSet
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ensemble.combiners.candidates import CandidateSpans
+from ensemble.common.arrays import Bools, Floats, Ints, factorise, gather
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Floats, Ints, factorise, gather
 from ensemble.core.corpus import Corpus
 
 Gazetteer = dict[str, dict[str, float]]

@@ -13,9 +13,9 @@ import numpy as np
 from ensemble.combiners.beliefs import belief
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.learning import logit
-from ensemble.combiners.stack_hints import Hints, Words, place_numbers
+from ensemble.combiners.methods.stack.hints import Hints, Words, place_numbers
+from ensemble.common.arrays import Bools, Floats, Ints, factorise, ranges
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Floats, Ints, factorise, ranges
 
 _LETTERS_READ = 40
 

@@ -8,19 +8,18 @@ from typing import Self
 
 import numpy as np
 
+from ensemble.combiners.base import Learned
 from ensemble.combiners.calibration import Calibration, with_scores
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.combiner import Learned
 from ensemble.combiners.learning import Examples, sigmoid
-from ensemble.combiners.predictions import Predictions, majority
-from ensemble.combiners.stack_features import (
+from ensemble.combiners.methods.stack.features import (
     Features,
     gave,
     gave_type,
     vote_features,
     word_features,
 )
-from ensemble.combiners.stack_hints import (
+from ensemble.combiners.methods.stack.hints import (
     Gazetteer,
     Hints,
     Words,
@@ -29,9 +28,10 @@ from ensemble.combiners.stack_hints import (
     look_up,
     with_hints,
 )
+from ensemble.common.arrays import Bools, Floats, Ints
+from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Bools, Floats, Ints
-from ensemble.core.errors import warn
+from ensemble.core.predictions import Predictions, majority
 from ensemble.scoring.folds import folds
 from ensemble.scoring.metrics import metric_named
 
@@ -61,7 +61,7 @@ class Stack(Learned):
     def _fit(
         cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
     ) -> Self:
-        from ensemble.combiners.stack_training import train
+        from ensemble.combiners.methods.stack.training import train
 
         assert gold is not None
         aim, names, types = metric_named(metric), predictions.names, predictions.types

@@ -10,8 +10,8 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ensemble.combiners.learning import Regression, log_loss, sigmoid
-from ensemble.combiners.stack_features import Features, Group
-from ensemble.core.arrays import Bools, Floats, Ints
+from ensemble.combiners.methods.stack.features import Features, Group
+from ensemble.common.arrays import Bools, Floats, Ints
 
 # Each group's penalty is a normal prior. These are the standard deviations to start from.
 _SPREADS = np.array([1.0, 0.5, 0.25, 0.5])

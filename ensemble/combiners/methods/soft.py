@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ensemble.combiners.base import Rule
 from ensemble.combiners.beliefs import weakest_link
-from ensemble.combiners.combiner import Rule
-from ensemble.combiners.predictions import Predictions
+from ensemble.common.arrays import Floats, ranges
 from ensemble.core.annotation import Annotation
-from ensemble.core.arrays import Floats, ranges
+from ensemble.core.predictions import Predictions
 from ensemble.core.schemes import BIO, TagSet
 
 _TIE_BREAK = 1e-3
@@ -26,7 +26,7 @@ class Soft(Rule):
     method = "soft"
 
     def _combine(self, predictions: Predictions) -> Annotation:
-        from ensemble.core.lattice import Lattice
+        from ensemble.core.decoding import Lattice
 
         tagset = TagSet(BIO, predictions.types)
         weights = 1 + _TIE_BREAK / 2.0 ** np.arange(len(predictions))

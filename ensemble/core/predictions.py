@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemble.combiners.label_maps import LabelMap as LabelMap
-from ensemble.combiners.label_maps import LabelMapSpec, resolve, warn_of_mismatch
-from ensemble.core.alignment import align
+from ensemble.common.arrays import Ints
 from ensemble.core.annotation import Annotation, with_shared_types
-from ensemble.core.arrays import Ints
 from ensemble.core.corpus import Corpus
-from ensemble.core.errors import EnsembleError
 from ensemble.core.schemes import BIO, OUTSIDE, Scheme, Task
+
+LabelMap = dict[str, dict[str, str]]
+"""For each tagger, the new names of its types."""
 
 
 class Agreement(NamedTuple):
@@ -88,37 +87,3 @@ def support(codes: Ints) -> Ints:
 
 def majority(taggers: int) -> int:
     return taggers // 2 + 1
-
-
-def align_predictions(
-    predictions: Mapping[str, Annotation],
-    gold: Annotation | None = None,
-    label_map: LabelMapSpec = None,
-    saved_map: LabelMap | None = None,
-    *,
-    check_types: bool = False,
-) -> tuple[Predictions, Annotation | None]:
-    """Aligns predictions with each other and with the gold, on the gold's or the first's tokens.
-
-    The taggers' types are renamed by `label_map`, or else by `saved_map`. That was made for other
-    text, so it may name taggers and types that are not here. With `check_types`, names that still
-    seem not to match are warned of.
-    """
-    if not predictions:
-        raise EnsembleError("there are no predictions to combine", "Give at least one.")
-    everything = [*predictions.values()] if gold is None else [gold, *predictions.values()]
-    aligned = align(reference_of(everything), everything)
-    golds = aligned[: -len(predictions)]
-    members = dict(zip(predictions, aligned[len(golds) :], strict=True))
-    applied = resolve(label_map, members, *golds) if label_map else saved_map or {}
-    if check_types and not saved_map:
-        warn_of_mismatch(members, golds[0] if golds else None, applied)
-    members = {name: member.renamed(applied.get(name, {})) for name, member in members.items()}
-    shared = with_shared_types([*members.values(), *golds])
-    return Predictions(dict(zip(members, shared, strict=False)), applied), shared[
-        -1
-    ] if golds else None
-
-
-def reference_of(annotations: Sequence[Annotation]) -> Corpus:
-    return next((a.corpus for a in annotations if a.corpus.has_text), annotations[0].corpus)

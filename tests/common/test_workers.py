@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ensemble.core.errors import EnsembleError
-from ensemble.core.workers import map_in_order, run_apart
+from ensemble.common.errors import EnsembleError
+from ensemble.common.workers import map_in_order, run_apart
 
 UNGUARDED_SCRIPT = """
-from ensemble.core.workers import map_in_order
+from ensemble.common.workers import map_in_order
 print("began", flush=True)
 print(list(map_in_order(abs, [-1, -2, -3], 2)))
 """

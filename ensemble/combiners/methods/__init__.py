@@ -1,0 +1,1 @@
+"""A file or a package for each built-in method of combining."""

@@ -1,0 +1,1 @@
+"""What knows nothing of language: errors, arrays, results, progress and worker processes."""
