@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from ensemble.api.arguments import FilePath, public
 from ensemble.api.data import SourcedAnnotation
-from ensemble.api.inputs import Labels, ReadKeywords, Source, Taggers, as_names, require_calibration
+from ensemble.api.inputs import (
+    Labels,
+    PredictionSource,
+    ReadKeywords,
+    Taggers,
+    as_names,
+    require_calibration,
+)
 from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.base import Combiner
 from ensemble.combiners.label_maps import LabelMapSpec
@@ -94,7 +101,7 @@ def project(
     >>> project([[["B-LOC", "O"]], [["B-LOC", "B-PER"]], [["O", "O"]]], k=2).tags()
     [['B-LOC', 'O']]
     """
-    source = Source.of(predictions, gold, label_map, options, combiner)
+    source = PredictionSource.of(predictions, gold, label_map, options, combiner)
     *earlier, last = source.splits(split)
     chosen = source.combiner(last, k, method, vote_scheme)
     labelled = source.aligned(last)
@@ -174,7 +181,7 @@ def fit(
     """
     from ensemble.search.selection import fit_combiner
 
-    source = Source.of(predictions, gold, label_map, options)
+    source = PredictionSource.of(predictions, gold, label_map, options)
     dev = source.to_learn_from(split)
     combiner = fit_combiner(_only(dev.predictions, taggers), dev.gold, method, metric)
     return replace(combiner, chosen_from=source.on_offer(dev.predictions))
@@ -227,7 +234,7 @@ def search_combos(
     from ensemble.search.options import SearchOptions
     from ensemble.search.selection import search
 
-    source = Source.of(predictions, gold, label_map, options)
+    source = PredictionSource.of(predictions, gold, label_map, options)
     dev = source.to_learn_from(split)
     offered = _only(dev.predictions, taggers)
     on_test = None

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Unpack
 from ensemble.api.arguments import FilePath, public
 from ensemble.api.inputs import (
     Labels,
+    PredictionSource,
     ReadKeywords,
-    Source,
     Taggers,
     as_path,
     is_path,
@@ -48,7 +48,7 @@ def evaluate(
     >>> evaluate([["B-LOC", "B-PER"]], [["B-LOC", "O"]]).precision
     0.5
     """
-    source = Source.of({"prediction": prediction}, gold, label_map, options)
+    source = PredictionSource.of({"prediction": prediction}, gold, label_map, options)
     labelled = source.strictly("", {}) if strict else source.aligned("")
     return score(labelled.predictions.members["prediction"], labelled.require_gold())
 
@@ -85,7 +85,7 @@ def compare(
     """
     from ensemble.scoring.comparison import compare_systems
 
-    source = Source.of(predictions, gold, label_map, options, combiner)
+    source = PredictionSource.of(predictions, gold, label_map, options, combiner)
     split = source.split_to_score(split)
     is_combined = source.run or k or method or combiner
     chosen = source.combiner(split, k, method, vote_scheme) if is_combined else None
@@ -130,7 +130,7 @@ def report(
     from ensemble.reporting.data import ReportData
     from ensemble.reporting.page import make_report
 
-    source = Source.of(predictions, gold, label_map, options, combiner)
+    source = PredictionSource.of(predictions, gold, label_map, options, combiner)
     split = source.split_to_score(split)
     chosen = source.combiner(split, k, method, vote_scheme)
     dev = source.dev() if split in ("test", "final-test") else None
@@ -170,7 +170,7 @@ def audit(
     """
     from ensemble.auditing.findings import audit_labels, labelled_by_run
 
-    source = Source.of(predictions, gold, label_map, options)
+    source = PredictionSource.of(predictions, gold, label_map, options)
     if source.run and gold is None:
         labelled = labelled_by_run(source.run, label_map)
     else:

@@ -20,8 +20,8 @@ from ensemble.extraction.job import Extraction, ExtractionJob
 from ensemble.extraction.output import working_files
 from ensemble.extraction.passages import batches, cut
 from ensemble.extraction.planning import ExtractionOptions, build_cascade
-from ensemble.extraction.sources import STDIN, Sources
-from ensemble.extraction.task import Task
+from ensemble.extraction.sources import STDIN, TextInputs
+from ensemble.extraction.task import BatchTask
 from ensemble.runs.run import TrainedRun
 from ensemble.storage.protecting import protect
 
@@ -116,7 +116,7 @@ class Extractor:
         target: Any = output if hasattr(output, "write") else as_path("output", output)
         is_file = isinstance(target, Path)
         fields = DocumentOptions(encoding, text_field, id_field)
-        sources = Sources.named(
+        sources = TextInputs.named(
             as_paths("inputs", inputs), fields, working_files(target) if is_file else ()
         )
         if is_file:
@@ -131,14 +131,14 @@ class Extractor:
 
                 on_gpus = stack.enter_context(connected(ray))
                 cascade = build_cascade(self._run, replace(self._options, on_gpus=on_gpus))
-            job = ExtractionJob(Task(cascade, self._tokeniser, front_page), sources, jobs, ray)
+            job = ExtractionJob(BatchTask(cascade, self._tokeniser, front_page), sources, jobs, ray)
             counts = job.into_file(target) if is_file else job.into(target.write)
         if front_page and not sources.patents:
             warn("`front_page` added nothing, as no input is a patent's page, XML or APS file")
         return finished(sources, counts)
 
 
-def finished(sources: Sources, result: Any) -> Any:
+def finished(sources: TextInputs, result: Any) -> Any:
     """Returns a job's result, or raises an error that carries it if some input was passed over."""
     try:
         sources.require_all_read()

@@ -76,9 +76,9 @@ def read_options(keywords: ReadKeywords, *, as_gold: bool = False) -> ReadOption
 def _documents(path: Path, encoding: str | None) -> Iterator[tuple[str, str]]:
     """Yields each document's id and text as `extract` read them, to read its output back by."""
     from ensemble.extraction.documents import DocumentOptions
-    from ensemble.extraction.sources import Sources
+    from ensemble.extraction.sources import TextInputs
 
-    passages = Sources.named([path], DocumentOptions(encoding)).passages()
+    passages = TextInputs.named([path], DocumentOptions(encoding)).passages()
     for doc, own in groupby(passages, lambda passage: passage.doc):
         yield doc, "".join(passage.own_text for passage in own)
 
@@ -144,7 +144,7 @@ def named_taggers(name: str, predictions: Any, gold: Labels = None) -> dict[str,
 
 
 @dataclass
-class Source:
+class PredictionSource:
     """Where a job's predictions come from: the taggers that it was given, or else a run."""
 
     taggers: dict[str, Labels]
@@ -229,7 +229,9 @@ class Source:
 
     def test(self, given: Taggers | None) -> Predictions:
         """Returns the test predictions that were given, or else a run's, without their gold."""
-        other = Source.of(given, None, None, self._for_taggers) if given is not None else self
+        other = (
+            PredictionSource.of(given, None, None, self._for_taggers) if given is not None else self
+        )
         readings = other.run.readings("test") if other.run else other.readings("")[0]
         return LabelledPredictions.of(readings, saved_map={}).predictions
 

@@ -49,13 +49,13 @@ def train_lm(
         raise EnsembleError(f"unknown `preset` {preset!r}", suggest(preset, PRESETS))
     require_extra("flair", "train-lm", "torch", "flair")
     from ensemble.extraction.documents import DocumentOptions
-    from ensemble.extraction.sources import Sources
+    from ensemble.extraction.sources import TextInputs
 
     folder, fields = (
         as_path("output", output),
         DocumentOptions(encoding, text_field, id_field),
     )
-    sources = Sources.named(as_paths("texts", texts), fields, apart_from=[folder])
+    sources = TextInputs.named(as_paths("texts", texts), fields, apart_from=[folder])
     given = (hidden_size, sequence_length, batch_size)
     hidden, length, batch = (
         own or usual for own, usual in zip(given, PRESETS[preset], strict=True)

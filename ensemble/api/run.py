@@ -30,7 +30,7 @@ from ensemble.core.schemes import scheme_named
 from ensemble.extraction.documents import DocumentOptions
 from ensemble.extraction.entities import sample_text
 from ensemble.extraction.planning import ExtractionOptions, build_cascade, choose_members
-from ensemble.extraction.sources import Sources
+from ensemble.extraction.sources import TextInputs
 from ensemble.formats.objects import read_object
 from ensemble.runs.config import DEFAULT_CONFIG, SPLITS, Config, config_from_keys, read_config
 from ensemble.runs.models import load_tagger
@@ -154,7 +154,7 @@ class Run(Result):
             )
         run = self._trained().without_students()
         fields = DocumentOptions(options.get("encoding"), text_field)
-        sources = Sources.named(as_paths("text", text), fields)
+        sources = TextInputs.named(as_paths("text", text), fields)
         corpus = Corpus.concatenate(list(sample_text(run.record.tokeniser, sources, words)))
         if not len(corpus):
             raise EnsembleError("there are no words in this `text`", "Check the path.")
@@ -256,7 +256,7 @@ class Run(Result):
         config = self._trained().config
         student, splits = student_spec(config, name, like), read_splits(config)
         fields = DocumentOptions(encoding, text_field, id_field)
-        sources = Sources.named(as_paths("texts", texts), fields)
+        sources = TextInputs.named(as_paths("texts", texts), fields)
         with RunFolder(self.path).locked(), machine.using_device(device):
             run = self._trained()
             run.require_data({split: data.record for split, data in splits.items()})

@@ -22,7 +22,7 @@ _SHORTEST_SENTENCE_COMPARED = 2
 
 
 @dataclass(frozen=True)
-class Summary:
+class FileSummary:
     name: str
     format: str
     encoding: str
@@ -41,7 +41,7 @@ class Summary:
 class Check(Result):
     """What some files hold, what may be wrong with them, and which could not be read."""
 
-    files: list[Summary]
+    files: list[FileSummary]
     problems: list[str]
     errors: list[str]
 
@@ -74,10 +74,10 @@ def check_files(sources: Mapping[str, Sequence[Path]], options: ReadOptions) -> 
     return Check(list(map(summarise, readings.values())), list(find_problems(readings)), errors)
 
 
-def summarise(reading: Reading) -> Summary:
+def summarise(reading: Reading) -> FileSummary:
     corpus, annotation = reading.corpus, reading.annotation
     has_tags = annotation is not None and corpus.offsets is None
-    return Summary(
+    return FileSummary(
         reading.name,
         reading.format,
         reading.encoding,

@@ -8,14 +8,14 @@ from typing import Literal, Self
 
 from ensemble.common.errors import EnsembleError, excerpt
 from ensemble.common.results import printable
-from ensemble.formats.writing import write_text
 from ensemble.storage.csv_stream import csv_records
 from ensemble.storage.exports import csv_lines, unguarded
 from ensemble.storage.files import fingerprint
+from ensemble.storage.output import write_text
 from ensemble.storage.streams import text_streams
 
 Decision = Literal["accept", "reject", ""]
-Row = dict[str, str]
+ReviewRow = dict[str, str]
 
 _COLUMNS = (
     *("decision", "score", "context", "suggested_context", "file", "line"),
@@ -84,7 +84,7 @@ def id_of(suspect: Suspect) -> str:
 @dataclass
 class Review:
     path: Path
-    rows: dict[str, Row]
+    rows: dict[str, ReviewRow]
     """The rows by id. A row keeps any column that the user has added."""
     lines: dict[str, int]
 
@@ -131,7 +131,7 @@ class Review:
             if row["decision"] == "accept"
         ]
 
-    def _add(self, row: Row, line: int) -> None:
+    def _add(self, row: ReviewRow, line: int) -> None:
         if not row.get("id"):
             raise EnsembleError(f"{self.path}:{line}: this row has no id", "Delete the row.")
         if (decision := _DECISIONS.get(row["decision"].lower())) is None:
@@ -141,7 +141,7 @@ class Review:
             )
         self.rows[row["id"]], self.lines[row["id"]] = row | {"decision": decision}, line
 
-    def _correction(self, id: str, row: Row) -> Correction:
+    def _correction(self, id: str, row: ReviewRow) -> Correction:
         place = f"{self.path}:{self.lines[id]}" if id in self.lines else str(self.path)
         gold, suggested = (_BEFORE_A_TAG.split(row[column]) for column in ("gold", "suggested"))
         if len(suggested) != len(gold) or not all(map(_TAG.fullmatch, suggested)):
@@ -163,7 +163,7 @@ class Review:
         write_text(self.path, ["\ufeff", *csv_lines(columns, cells)])  # Excel needs the mark.
 
 
-def _row(suspect: Suspect) -> Row:
+def _row(suspect: Suspect) -> ReviewRow:
     tags = {"gold": " ".join(suspect.gold), "suggested": " ".join(suspect.suggested)}
     fields = (
         vars(suspect)

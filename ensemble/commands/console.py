@@ -15,7 +15,7 @@ from ensemble.common import progress
 from ensemble.common.display import ProgressDisplay, TerminalDisplay, showing
 from ensemble.common.errors import IncompleteError
 from ensemble.common.results import Result, Table
-from ensemble.formats.writing import write_text
+from ensemble.storage.output import write_text
 
 STDOUT = Path("-")
 Found = TypeVar("Found", bound=Result)

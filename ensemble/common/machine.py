@@ -96,7 +96,7 @@ def workers(wanted: int) -> int:
     return min(wanted, _MOST_WORKERS_ON_WINDOWS) if sys.platform == "win32" else wanted
 
 
-def shares(processes: int) -> list[dict[str, str]]:
+def worker_environments(processes: int) -> list[dict[str, str]]:
     """Returns, for each of `workers(processes)`, the variables that keep it to its share."""
     processes = workers(processes)
     if processes == 1:

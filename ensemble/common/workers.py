@@ -45,12 +45,12 @@ class CrashError(EnsembleError):
     traceback = ""
 
 
-def run_apart(jobs: Iterable[Job], at_once: int = 1) -> Iterator[tuple[Job, Any]]:
+def run_in_subprocesses(jobs: Iterable[Job], at_once: int = 1) -> Iterator[tuple[Job, Any]]:
     """Runs each job in a new process, and yields it as it ends, with its result or its error.
 
     Progress and warnings are passed on. A job is taken from `jobs` only when it can start.
     """
-    waiting, free = iter(jobs), machine.shares(at_once)
+    waiting, free = iter(jobs), machine.worker_environments(at_once)
     running: dict[_Worker, tuple[Job, progress.Relay]] = {}
     with _Pool() as pool:
         while True:
@@ -89,7 +89,10 @@ def map_in_order(
     numbered, most_ahead = enumerate(waiting), _ITEMS_AHEAD_A_WORKER * len(first)
     finished: dict[int, _Reply] = {}
     with _Pool() as pool:
-        queued = {pool.start(function, share): deque[int]() for share in machine.shares(len(first))}
+        queued = {
+            pool.start(function, share): deque[int]()
+            for share in machine.worker_environments(len(first))
+        }
         for wanted in itertools.count():
             while wanted not in finished:
                 ahead = len(finished) + sum(map(len, queued.values()))

@@ -12,7 +12,7 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import scheme_named
 
 
-class Table(BaseModel):
+class ConfigTable(BaseModel):
     """A table of the config, in which an unknown key is a mistake."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, protected_namespaces=())
@@ -43,7 +43,7 @@ class Tagger(ABC):
     The constructor only stores the settings; `fit` or `load` then makes the tagger ready.
     """
 
-    class Settings(Table):
+    class Settings(ConfigTable):
         """The keys of a `[taggers.NAME]` table. A subclass adds its own."""
 
         scheme: SchemeName = "BIO"

@@ -141,7 +141,7 @@ class Tokeniser:
     def _cut(self, text: str) -> tuple[list[str], Ints, Ints]:
         """Tokens hold everything but the spaces, so their lengths alone say where they lie."""
         codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
-        inked = np.flatnonzero(_is_ink().take(codes, mode="clip"))
+        inked = np.flatnonzero(_non_whitespace_table().take(codes, mode="clip"))
         tokens = self._pattern.findall(text, 0, inked[-1] + 1 if len(inked) else 0)
         lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
         starts = inked[np.cumsum(lengths) - lengths]
@@ -185,7 +185,7 @@ def _break_weights() -> Ints:
 
 
 @cache
-def _is_ink() -> Bools:
+def _non_whitespace_table() -> Bools:
     """Whether each code point belongs in a token. The last entry stands for all the higher ones."""
     is_ink = np.ones(_LAST_SPACE + 2, dtype=bool)
     characters = np.arange(len(is_ink), dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")

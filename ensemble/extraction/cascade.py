@@ -21,7 +21,7 @@ from ensemble.runs.models import kind_in, load_tagger, unloaded_tagger
 from ensemble.scoring.scores import spans_in
 
 
-class Decision(NamedTuple):
+class CascadeResult(NamedTuple):
     combined: Annotation
     """The ensemble's spans, each with its score."""
     votes: Bools
@@ -58,7 +58,7 @@ class Cascade:
     def is_costly(self) -> bool:
         return not all(kind_in(model).cheap for model in self.models.values())
 
-    def decide(self, corpus: Corpus) -> Decision:
+    def decide(self, corpus: Corpus) -> CascadeResult:
         predictions, read = self._consult(corpus, self._tagger, self._predict_at)
         combined = self.combiner.combine(predictions)
         if combined.span_probabilities is not None:
@@ -70,7 +70,7 @@ class Cascade:
         if self.combiner.quorum or combined.scores is None:
             ran, given = have_read.sum(axis=1), votes.sum(axis=1)
             combined = replace(combined, scores=given / np.maximum(ran, np.maximum(given, 1)))
-        return Decision(combined, votes)
+        return CascadeResult(combined, votes)
 
     def predictions(self, corpus: Corpus) -> Predictions:
         """Returns what the combiner's members give, where they read at all."""

@@ -14,12 +14,12 @@ import ray
 
 from ensemble.common import machine
 from ensemble.common.errors import EnsembleError, require_extra
-from ensemble.extraction.task import Batch, BatchResult, BatchResults, Task, in_order
+from ensemble.extraction.task import Batch, BatchResult, BatchResults, BatchTask, in_order
 from ensemble.storage.files import files_in
 
 _RETRIES = 10
 _AHEAD_A_WORKER = 3
-_unpacked: dict[str, tuple[Task, tempfile.TemporaryDirectory[str]]] = {}
+_unpacked: dict[str, tuple[BatchTask, tempfile.TemporaryDirectory[str]]] = {}
 
 
 @contextmanager
@@ -48,7 +48,7 @@ def connected(address: str) -> Iterator[bool]:
             ray.shutdown()
 
 
-def run_on_ray(task: Task, batches: Iterator[Batch], address: str) -> BatchResults:
+def run_on_ray(task: BatchTask, batches: Iterator[Batch], address: str) -> BatchResults:
     """Runs each batch as a Ray task, which moves to another worker if its own dies."""
     with connected(address) as has_gpus:
         on_gpus = has_gpus and task.cascade.is_costly
@@ -83,7 +83,7 @@ def _finish(pending: Any) -> BatchResult:
         ) from None
 
 
-def _pack(task: Task) -> tuple[Task, dict[tuple[str, str], bytes]]:
+def _pack(task: BatchTask) -> tuple[BatchTask, dict[tuple[str, str], bytes]]:
     return task, {
         (name, file.relative_to(model).as_posix()): file.read_bytes()
         for name, model in task.cascade.models.items()

@@ -13,7 +13,7 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.passages import Passage, batches
-from ensemble.extraction.sources import Sources
+from ensemble.extraction.sources import TextInputs
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _rounded(shares: Floats | None, count: int) -> list[Any]:
     return [None] * count if shares is None else shares.astype(float).round(4).tolist()
 
 
-def sample_text(tokeniser: Tokeniser, sources: Sources, most_words: int) -> Iterator[Corpus]:
+def sample_text(tokeniser: Tokeniser, sources: TextInputs, most_words: int) -> Iterator[Corpus]:
     """Yields the opening of the sources as tokens, a batch at a time."""
     words = 0
     for batch in batches(sources.passages()):

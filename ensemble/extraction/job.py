@@ -16,8 +16,8 @@ from ensemble.common.results import Result
 from ensemble.common.workers import map_in_order
 from ensemble.extraction.output import resuming
 from ensemble.extraction.passages import CHARACTERS, batches
-from ensemble.extraction.sources import Sources
-from ensemble.extraction.task import Batch, BatchResults, Task
+from ensemble.extraction.sources import TextInputs
+from ensemble.extraction.task import Batch, BatchResults, BatchTask
 from ensemble.runs.models import model_hash
 from ensemble.storage.files import fingerprint, is_stream
 
@@ -49,8 +49,8 @@ class Extraction(Result):
 
 @dataclass(frozen=True)
 class ExtractionJob:
-    task: Task
-    sources: Sources
+    task: BatchTask
+    sources: TextInputs
     jobs: int | None = None
     ray: str | None = None
 

@@ -24,7 +24,7 @@ _MOST_NAMED = 10
 
 
 @dataclass
-class Sources:
+class TextInputs:
     """Files of raw text. What cannot be read is warned of, counted and passed over."""
 
     paths: list[Path]

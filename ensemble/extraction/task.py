@@ -26,7 +26,7 @@ BatchResults = Generator[BatchResult, None, None]
 
 
 @dataclass(frozen=True)
-class Task:
+class BatchTask:
     cascade: Cascade
     tokeniser: Tokeniser
     front_page: bool

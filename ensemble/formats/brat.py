@@ -12,9 +12,9 @@ from ensemble.core.annotation import Annotation, Span
 from ensemble.formats.offsets import (
     TEXT_UNITS,
     Mention,
+    MentionedText,
     Offsets,
     Ruler,
-    Source,
     choose_unit,
     quotes,
 )
@@ -46,7 +46,7 @@ def read_brat(path: Path, options: ReadOptions) -> Reading:
     stored = read_text(text_file, options.encoding)
     entities, faults = parse_brat(read_text(ann_file, options.encoding).content, str(ann_file))
     text = stored.content
-    source = Source(text, [entity.first_fragment() for entity in entities])
+    source = MentionedText(text, [entity.first_fragment() for entity in entities])
     unit, notes = choose_unit([source], TEXT_UNITS)
     ruler, pieces = unit.ruler(source), []
     for entity in entities:

@@ -12,7 +12,7 @@ from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.core.tags import is_tag
 from ensemble.formats.layout import Cells, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.formats.rows import DOCSTART, Rows
+from ensemble.formats.rows import DOCSTART, TableRows
 from ensemble.formats.tables import read_table
 from ensemble.storage.text import distinct_lines
 
@@ -25,7 +25,7 @@ def read_columns(text: str, name: str, options: ReadOptions) -> Reading:
     return read_table(column_rows(text, name), options)
 
 
-def column_rows(text: str, name: str) -> Rows:
+def column_rows(text: str, name: str) -> TableRows:
     lines, ids = distinct_lines(text, name)
     filled = [line for line in lines[:: 1 + len(lines) // _LINES_SAMPLED] if line.strip(" \t")]
     filled = [line for line in filled if not line.startswith(("#", DOCSTART))] or filled
@@ -34,7 +34,9 @@ def column_rows(text: str, name: str) -> Rows:
     is_label_studio = all(_LABEL_STUDIO in line for line in filled)
     split = split_at_tabs if tabbed else _split_in_four if is_label_studio else _split_at_spaces
     numbers = np.arange(1, len(ids) + 1, dtype=np.int32)
-    return Rows(name, "columns", list(map(split, lines)), ids, numbers, "\t" if tabbed else " ")
+    return TableRows(
+        name, "columns", list(map(split, lines)), ids, numbers, "\t" if tabbed else " "
+    )
 
 
 def _also_spaced(lines: Sequence[str]) -> bool:

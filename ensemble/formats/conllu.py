@@ -16,7 +16,7 @@ from ensemble.core.tags import is_tag
 from ensemble.formats.columns import split_at_tabs, writable
 from ensemble.formats.layout import Cells, choice_note, find_column, plain
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.formats.rows import NEW_DOCUMENT, Rows
+from ensemble.formats.rows import NEW_DOCUMENT, TableRows
 from ensemble.formats.tables import read_table
 from ensemble.storage.text import distinct_lines, head_lines
 
@@ -127,7 +127,7 @@ def read_conllu(text: str, name: str, options: ReadOptions) -> Reading:
             )
 
     numbers = np.flatnonzero(kept).astype(np.int32) + 1
-    table = Rows(name, "conllu", [row or () for row in rows], ids[kept], numbers)
+    table = TableRows(name, "conllu", [row or () for row in rows], ids[kept], numbers)
     reading = read_table(table, replace(options, token_column=1, tag_column=width), width)
     corpus = reading.corpus
     if all(set(column) == {"_"} for column in corpus.columns):

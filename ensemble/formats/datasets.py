@@ -11,12 +11,13 @@ from typing import Any
 
 from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.formats.json_mentions import span_fields
-from ensemble.formats.json_records import Record, Records
+from ensemble.formats.json_records import LabelledRecords
 from ensemble.formats.json_shapes import read_records
 from ensemble.formats.labels import label_names, label_names_beside
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.sentence_rows import is_sentence_rows, read_sentence_rows
 from ensemble.formats.spreadsheets import read_csv
+from ensemble.storage.records import Record
 
 _PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1\x15", b"ARROW1\0", b"\xff\xff\xff\xff"
 DATASET_MAGIC = (_PARQUET, _ARROW_FILE, _ARROW_STREAM)
@@ -74,7 +75,7 @@ def read_frame(
     rows: Iterable[Record], name: str, options: ReadOptions, names: Mapping[str, Sequence[str]]
 ) -> Reading:
     """Reads a table as records if its cells hold lists or spans, and otherwise as its CSV."""
-    records = Records(enumerate(rows, start=1), name, options, names)
+    records = LabelledRecords(enumerate(rows, start=1), name, options, names)
     cells = (cell for row in records.sample for cell in row.values())
     if any(isinstance(cell, list | dict) for cell in cells) or span_fields(records.sample):
         return read_records(records)

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.common.errors import EnsembleError, require_extra
-from ensemble.formats.json_records import Record, Records
+from ensemble.formats.json_records import LabelledRecords
 from ensemble.formats.json_shapes import read_records
 from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.storage.records import Record
 
 DOCBIN_MAGIC = b"\x78\x9c"
 """A DocBin is a zlib stream."""
@@ -36,7 +37,7 @@ def read_docs(docs: Iterable[Any], name: str, options: ReadOptions) -> Reading:
         records = ((number, record) for number, doc in numbered for record in _sentences(doc))
     else:
         records = ((number, _with_spans(doc, options)) for number, doc in numbered)
-    return read_records(Records(records, name, replace(options, input_format=None)))
+    return read_records(LabelledRecords(records, name, replace(options, input_format=None)))
 
 
 def _with_spans(doc: Any, options: ReadOptions) -> Record:

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from ensemble.common.errors import EnsembleError
 from ensemble.core.tags import is_tag
 from ensemble.formats.reading import ReadOptions
+from ensemble.storage.records import Record
 
-Record = dict[str, Any]
 Given = TypeVar("Given")
 Parsed = TypeVar("Parsed")
 
@@ -24,7 +24,7 @@ _REMEDY = "Fix the record, or set `skip_bad_rows`."
 
 
 class BadRecordError(Exception):
-    """What is wrong with one record. `Records` adds the file and the line."""
+    """What is wrong with one record. `LabelledRecords` adds the file and the line."""
 
     def __init__(self, cause: str, remedy: str = _REMEDY) -> None:
         super().__init__(cause)
@@ -32,7 +32,7 @@ class BadRecordError(Exception):
 
 
 @dataclass
-class Records:
+class LabelledRecords:
     """Values with their lines, which can be read once, and the lines that were skipped."""
 
     values: Iterator[tuple[int, Any]]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ensemble.common.errors import EnsembleError
 from ensemble.core.tags import is_tag
 from ensemble.formats.json_mentions import span_fields, type_field
-from ensemble.formats.json_records import Records
+from ensemble.formats.json_records import LabelledRecords
 from ensemble.formats.json_spans import read_extracted, read_spans
 from ensemble.formats.json_tokens import holds_tokens, read_tokens
 from ensemble.formats.label_studio import holds_regions, read_label_studio, read_label_studio_min
@@ -23,21 +23,21 @@ _STARTS_AS_JSON = re.compile(r'\s*(\[\s*)*\{\s*"|\s*(\[\s*)+"[^"]*"\s*,|\s*\[\s*
 
 class Shape(NamedTuple):
     name: str
-    matches: Callable[[Records], bool]
-    read: Callable[[Records], Reading] | str
+    matches: Callable[[LabelledRecords], bool]
+    read: Callable[[LabelledRecords], Reading] | str
     """The reader; or, for a shape that is not read, how to export it."""
 
 
-def _has(*fields: str) -> Callable[[Records], bool]:
+def _has(*fields: str) -> Callable[[LabelledRecords], bool]:
     return lambda records: all(f in records.first for f in fields) and "text" not in records.first
 
 
-def _is_extracted(records: Records) -> bool:
+def _is_extracted(records: LabelledRecords) -> bool:
     found_nothing = not records.first and records.options.text is not None
     return found_nothing or {"doc", "start", "end", "type"} <= records.first.keys()
 
 
-def _is_task(records: Records) -> bool:
+def _is_task(records: LabelledRecords) -> bool:
     return (
         isinstance(records.first.get("data"), dict)
         and "text" not in records.first
@@ -45,13 +45,13 @@ def _is_task(records: Records) -> bool:
     )
 
 
-def _is_word(records: Records) -> bool:
+def _is_word(records: LabelledRecords) -> bool:
     return (
         "text" in records.first and isinstance(tag := records.first.get("ner"), str) and is_tag(tag)
     )
 
 
-def _is_span(records: Records) -> bool:
+def _is_span(records: LabelledRecords) -> bool:
     first = {} if span_fields(records.sample) else records.first
     return {"start", "end"} <= first.keys() and isinstance(first.get(type_field(first) or ""), str)
 
@@ -105,10 +105,10 @@ def is_json(text: str) -> bool:
 
 def read_json(text: str, name: str, options: ReadOptions) -> Reading:
     values = json_values(TextStream.of(text, name))
-    return read_records(Records(values, name, options, label_names_beside(Path(name))))
+    return read_records(LabelledRecords(values, name, options, label_names_beside(Path(name))))
 
 
-def read_records(records: Records) -> Reading:
+def read_records(records: LabelledRecords) -> Reading:
     """Reads records of any shape, which the first of them shows."""
     shape = next(shape for shape in SHAPES if shape.matches(records))
     if isinstance(shape.read, str):

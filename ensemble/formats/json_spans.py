@@ -24,8 +24,7 @@ from ensemble.formats.json_records import (
     TEXT_FIELDS,
     TOKEN_FIELDS,
     BadRecordError,
-    Record,
-    Records,
+    LabelledRecords,
     first_of,
     has_role,
     rank_fields,
@@ -37,8 +36,8 @@ from ensemble.formats.offsets import (
     TEXT_UNITS,
     TOKENS,
     Mention,
+    MentionedText,
     Offsets,
-    Source,
     Unit,
     choose_unit,
     find_quotes,
@@ -47,6 +46,7 @@ from ensemble.formats.offsets import (
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import MarkedText, as_marked, read_marked
 from ensemble.storage.paths import expand, stem_of
+from ensemble.storage.records import Record
 from ensemble.storage.text import read_text
 
 
@@ -54,7 +54,7 @@ class _Entry(NamedTuple):
     """A record, parsed but for the unit of its offsets."""
 
     id: str
-    source: Source
+    source: MentionedText
     sentences: Offsets | None
     strings: list[Mention]
     """The spans that have a quote and no offsets."""
@@ -62,7 +62,7 @@ class _Entry(NamedTuple):
     rejected: int
 
 
-def read_spans(records: Records) -> Reading:
+def read_spans(records: LabelledRecords) -> Reading:
     """Reads records of a text, or of tokens, with spans."""
     given = list(records.parse(dict))
     numbered = [(line, record) for line, record in given if is_accepted(record)]
@@ -146,7 +146,7 @@ def _field_of(record: Record, fields: Sequence[str]) -> str | None:
     return next((field for field in fields if record.get(field) is not None), None)
 
 
-def _entry(record: Record, fields: Sequence[str], records: Records) -> _Entry:
+def _entry(record: Record, fields: Sequence[str], records: LabelledRecords) -> _Entry:
     text, tokens = _text_and_tokens(record, records.options)
     places = _token_places(text, tokens) if text is not None else None
     sentences = None if text is None else _pieces(record.get("sents"), text)
@@ -165,7 +165,9 @@ def _entry(record: Record, fields: Sequence[str], records: Records) -> _Entry:
     own_id = first_of(record, "doc", "id")
     return _Entry(
         "" if own_id is None else str(own_id),
-        Source(text, [mention for mention in mentions if mention.start != NO_OFFSET], places),
+        MentionedText(
+            text, [mention for mention in mentions if mention.start != NO_OFFSET], places
+        ),
         sentences,
         [mention for mention in mentions if mention.start == NO_OFFSET],
         field,
@@ -229,7 +231,7 @@ def _units(record: Record, fields: Sequence[str], options: ReadOptions) -> Seque
     return [*by_tokens, CHARACTERS] if text is None or is_gliner else [*TEXT_UNITS, *by_tokens]
 
 
-def _placed(source: Source, unit: Unit) -> list[Mention]:
+def _placed(source: MentionedText, unit: Unit) -> list[Mention]:
     mentions = []
     for result in placed(source, unit):
         if isinstance(result, str):
@@ -242,7 +244,7 @@ def _placed(source: Source, unit: Unit) -> list[Mention]:
     return mentions
 
 
-def read_extracted(records: Records) -> Reading:
+def read_extracted(records: LabelledRecords) -> Reading:
     """`extract` writes only the entities, so their texts are read from where they came from."""
     name, options = records.name, records.options
     texts = dict(_documents(options.text, options)) if options.text else {}
@@ -260,7 +262,7 @@ def read_extracted(records: Records) -> Reading:
                     "Say where the texts are with `text`.",
                 )
             texts[doc] = read_text(beside, options.encoding).content
-        return doc, _placed(Source(texts[doc], [read_mention(record)]), CHARACTERS)
+        return doc, _placed(MentionedText(texts[doc], [read_mention(record)]), CHARACTERS)
 
     listed = 0
     for _, (doc, mentions) in records.parse(parse):

@@ -19,8 +19,7 @@ from ensemble.formats.json_records import (
     PREDICTED,
     TOKEN_FIELDS,
     BadRecordError,
-    Record,
-    Records,
+    LabelledRecords,
     first_of,
     has_role,
     rank_fields,
@@ -30,6 +29,7 @@ from ensemble.formats.labels import with_tags
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import DOCSTART
 from ensemble.formats.tables import name_documents
+from ensemble.storage.records import Record
 
 TAG_FIELDS = {
     "entities": ("ner_tags", "ner", "tags", "labels", "label"),
@@ -48,7 +48,7 @@ class _Sentence(NamedTuple):
     spans: Any
 
 
-def holds_tokens(records: Records) -> bool:
+def holds_tokens(records: LabelledRecords) -> bool:
     """Tells whether the labels, if there are any, come one for each token and not as spans."""
     first, options = records.first, records.options
     tokens = first_of(first, str(options.token_column), *TOKEN_FIELDS)
@@ -87,7 +87,7 @@ def _matrix_field(record: Record) -> str | None:
     return None
 
 
-def read_tokens(records: Records) -> Reading:
+def read_tokens(records: LabelledRecords) -> Reading:
     """Reads a sentence from each record. The first shows which fields hold what."""
     name, options, first = records.name, records.options, records.first
     usual, candidates = TAG_FIELDS[options.task], _tag_fields(first, options)
@@ -154,7 +154,11 @@ def read_tokens(records: Records) -> Reading:
 
 
 def _sentence(
-    record: Record, field: str, matrix_field: str | None, labels: Sequence[str], records: Records
+    record: Record,
+    field: str,
+    matrix_field: str | None,
+    labels: Sequence[str],
+    records: LabelledRecords,
 ) -> _Sentence:
     token_column = records.options.token_column
     token_fields = (str(token_column),) if token_column else TOKEN_FIELDS

@@ -6,14 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from ensemble.common.errors import counted
-from ensemble.formats.json_records import TEXT_FIELDS, Record, Records, has_role, unread_note
+from ensemble.formats.json_records import TEXT_FIELDS, LabelledRecords, has_role, unread_note
 from ensemble.formats.json_spans import read_spans
 from ensemble.formats.reading import Reading
+from ensemble.storage.records import Record
 
 WORK_FIELDS = ("annotations", "completions", "predictions")
 
 
-def read_label_studio(records: Records) -> Reading:
+def read_label_studio(records: LabelledRecords) -> Reading:
     """Reads each task's first annotation; or its first prediction, in an export that has none."""
     options, tasks = records.options, list(records.parse(dict))
     present = [field for field in WORK_FIELDS if any(work_in(task, field) for _, task in tasks)]
@@ -76,11 +77,11 @@ def _label_sets(record: Record) -> list[str]:
     return [field for field, value in lists if is_region(value[0]) and not has_role(field)]
 
 
-def holds_regions(records: Records) -> bool:
+def holds_regions(records: LabelledRecords) -> bool:
     return any(map(_label_sets, records.sample))
 
 
-def read_label_studio_min(records: Records) -> Reading:
+def read_label_studio_min(records: LabelledRecords) -> Reading:
     """JSON-MIN names its fields as the project did, with one for each set of labels."""
     tasks = list(records.parse(dict))
     sets = list(dict.fromkeys(field for _, task in tasks for field in _label_sets(task)))
@@ -92,7 +93,9 @@ def read_label_studio_min(records: Records) -> Reading:
     return replace(reading, label_field=sets[0]) if reading.label_field == "label" else reading
 
 
-def _read_flat(tasks: Sequence[tuple[int, Record]], field: str, records: Records) -> Reading:
+def _read_flat(
+    tasks: Sequence[tuple[int, Record]], field: str, records: LabelledRecords
+) -> Reading:
     """Takes as the text the field that holds the most quotes; else a usual one, or the longest."""
     quoted, lengths = Counter[str](), Counter[str]()
     for _, task in tasks:

@@ -14,7 +14,7 @@ from ensemble.core.corpus import Corpus
 from ensemble.formats.datasets import read_frame
 from ensemble.formats.docbin import read_docs
 from ensemble.formats.files import read, read_all
-from ensemble.formats.json_records import Records
+from ensemble.formats.json_records import LabelledRecords
 from ensemble.formats.json_shapes import read_records
 from ensemble.formats.labels import label_names, with_tags
 from ensemble.formats.reading import Reading, ReadOptions
@@ -68,7 +68,7 @@ def _read_collection(value: Any, name: str, options: ReadOptions) -> Reading:
     if items and all(_is(item, "spacy", "Doc") for item in items):
         return read_docs(items, name, options)
     if items and all(_is_record(item) for item in items):
-        return read_records(Records(enumerate(map(_plain, items), start=1), name, options))
+        return read_records(LabelledRecords(enumerate(map(_plain, items), start=1), name, options))
     return _read_tags(items, name, options)
 
 

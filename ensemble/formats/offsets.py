@@ -29,7 +29,7 @@ class Mention(NamedTuple):
     probability: float | None = None
 
 
-class Source(NamedTuple):
+class MentionedText(NamedTuple):
     """A text, the spans that point into it, and its own tokens if it has any."""
 
     text: str
@@ -60,16 +60,16 @@ class Unit:
     """What offsets count."""
 
     name: str
-    ruler: Callable[[Source], Ruler]
+    ruler: Callable[[MentionedText], Ruler]
     needs_quotes: bool = False
     """Whether word edges alone are too little to prove it."""
 
 
-def _counting(pattern: str, width: Callable[[str], int]) -> Callable[[Source], Ruler]:
+def _counting(pattern: str, width: Callable[[str], int]) -> Callable[[MentionedText], Ruler]:
     """Returns a ruler on which each character that `pattern` finds takes `width` offsets."""
     unusual = re.compile(pattern)
 
-    def ruler(source: Source) -> Ruler:
+    def ruler(source: MentionedText) -> Ruler:
         if not unusual.search(source.text):
             return CHARACTERS.ruler(source)
         places, done = [0], 0
@@ -83,12 +83,12 @@ def _counting(pattern: str, width: Callable[[str], int]) -> Callable[[Source], R
     return ruler
 
 
-def _by_tokens(source: Source, *, inclusive: bool) -> Ruler:
+def _by_tokens(source: MentionedText, *, inclusive: bool) -> Ruler:
     tokens = source.tokens or ()
     return Ruler([start for start, _ in tokens], [-1] * (not inclusive) + [e for _, e in tokens])
 
 
-def _shifted(source: Source, start: int, end: int) -> Ruler:
+def _shifted(source: MentionedText, start: int, end: int) -> Ruler:
     return Ruler(range(start, len(source.text) + 1), range(end, len(source.text) + 1))
 
 
@@ -120,7 +120,7 @@ class _Trial(NamedTuple):
     """It is wrong, or it has no quote and its edges are not those of words."""
 
 
-def choose_unit(sources: Sequence[Source], units: Sequence[Unit]) -> tuple[Unit, list[str]]:
+def choose_unit(sources: Sequence[MentionedText], units: Sequence[Unit]) -> tuple[Unit, list[str]]:
     """Returns the first unit, unless quotes or word edges prove a later one; and what to note.
 
     A unit is proven if, of the spans that it moves, it puts a fifth right and leaves few odd.
@@ -151,7 +151,7 @@ def choose_unit(sources: Sequence[Source], units: Sequence[Unit]) -> tuple[Unit,
     return chosen, notes
 
 
-def _moved(source: Source, old: Unit, new: Unit) -> list[tuple[_Trial, _Trial]]:
+def _moved(source: MentionedText, old: Unit, new: Unit) -> list[tuple[_Trial, _Trial]]:
     """Returns how each span that two units place differently fares under each."""
     if (before := old.ruler(source)) == (after := new.ruler(source)):
         return []
@@ -159,7 +159,7 @@ def _moved(source: Source, old: Unit, new: Unit) -> list[tuple[_Trial, _Trial]]:
     return [(one, other) for one, other in pairs if one.place != other.place]
 
 
-def _try(source: Source, ruler: Ruler) -> Iterator[_Trial]:
+def _try(source: MentionedText, ruler: Ruler) -> Iterator[_Trial]:
     text, edges = source.text, set(itertools.chain.from_iterable(source.tokens or ()))
     for mention in source.mentions:
         place, is_quoted = ruler.place(mention.start, mention.end), mention.quote is not None
@@ -190,7 +190,7 @@ def _is_letter(character: str) -> bool:
     return (character.isalnum() or is_mark) and not _UNSPACED.match(character)
 
 
-def placed(source: Source, unit: Unit) -> Iterator[Mention | str]:
+def placed(source: MentionedText, unit: Unit) -> Iterator[Mention | str]:
     """Yields each span with offsets in characters, or else what is wrong with it."""
     ruler, text = unit.ruler(source), source.text
     for mention in source.mentions:

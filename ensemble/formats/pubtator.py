@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ensemble.common.errors import excerpt
-from ensemble.formats.offsets import TEXT_UNITS, Mention, Source, choose_unit, placed
+from ensemble.formats.offsets import TEXT_UNITS, Mention, MentionedText, choose_unit, placed
 from ensemble.formats.reading import Reading, ReadOptions, skipped_lines
 from ensemble.formats.standoff import MarkedText, read_marked
 from ensemble.storage.text import split_lines
@@ -36,7 +36,7 @@ class Article(NamedTuple):
 def read_pubtator(text: str, name: str, options: ReadOptions) -> Reading:
     articles, faults = parse_pubtator(text, name)
     # The NCBI disease corpus quotes a quotation mark as a space.
-    sources = [Source(a.text.replace('"', " "), list(a.mentions.values())) for a in articles]
+    sources = [MentionedText(a.text.replace('"', " "), list(a.mentions.values())) for a in articles]
     unit, notes = choose_unit(sources, TEXT_UNITS)
     marked = []
     for article, source in zip(articles, sources, strict=True):

@@ -23,12 +23,12 @@ _WORDS = re.compile(r"[^\W\d_]+(?:[ _][^\W\d_]+)*")
 _MOST_TITLE_ROWS = 20
 
 
-class Kind(IntEnum):
+class RowKind(IntEnum):
     TOKEN, BLANK, DOCUMENT, COMMENT, HEADING, COMMENT_OR_BAD, BAD = range(7)
 
 
 @dataclass(frozen=True)
-class Rows:
+class TableRows:
     name: str
     format: str
     distinct: list[Cells]
@@ -40,11 +40,11 @@ class Rows:
     def __getitem__(self, row: int) -> Cells:
         return self.distinct[self.ids[row]]
 
-    def after(self, row: int) -> "Rows":
+    def after(self, row: int) -> "TableRows":
         return replace(self, ids=self.ids[row + 1 :], lines=self.lines[row + 1 :])
 
 
-def take_header(rows: Rows, options: ReadOptions) -> tuple[Cells, Rows]:
+def take_header(rows: TableRows, options: ReadOptions) -> tuple[Cells, TableRows]:
     """Returns the header, if there is one, and the rows below it. Any above it are titles."""
     for row in range(min(len(rows.ids), _MOST_TITLE_ROWS)):
         if rows[row] and not rows[row][0].startswith("# ") and is_header(rows[row], options):
@@ -64,7 +64,7 @@ def _is_shaped_like(cells: Cells, header: Cells) -> bool:
     return len(cells) == len(header) and all(cells) and not cells[0].startswith("#")
 
 
-def warn_of_heading(rows: Rows, row: int, others: int = 0) -> None:
+def warn_of_heading(rows: TableRows, row: int, others: int = 0) -> None:
     heading = f"{rows.name}:{rows.lines[row]}: took {excerpt(' '.join(rows[row]))} for a heading"
     warn(heading + f", and {counted(others, 'other row')} too" * bool(others))
 
@@ -86,8 +86,8 @@ def is_marker(cells: Cells) -> bool:
     return DOCSTART in cells[:2] or bool(NEW_DOCUMENT.match(" ".join(cells)))
 
 
-def kinds_of(rows: Rows, layout: Layout, header: Cells, task: Task) -> Ints:
-    """Returns the `Kind` of each row."""
+def kinds_of(rows: TableRows, layout: Layout, header: Cells, task: Task) -> Ints:
+    """Returns the `RowKind` of each row."""
     needed = [column for column in (layout.token, layout.tag) if column is not None]
     width, first, last = layout.width, needed[0], needed[-1]
 
@@ -103,51 +103,51 @@ def kinds_of(rows: Rows, layout: Layout, header: Cells, task: Task) -> Ints:
     plain_rows = itertools.compress(rows.distinct, is_plain)
     usual_tags = {"O"} if layout.tag is None else set(map(itemgetter(layout.tag), plain_rows))
 
-    def odd_kind(cells: Cells) -> Kind:
+    def odd_kind(cells: Cells) -> RowKind:
         if not cells:
-            return Kind.BLANK
+            return RowKind.BLANK
         if cells == header:
-            return Kind.COMMENT
+            return RowKind.COMMENT
         if not cells[0].startswith(("#", DOCSTART)):
-            return Kind.BAD
+            return RowKind.BAD
         text = " ".join(cells).strip()
         if is_marker(cells):
-            return Kind.DOCUMENT
+            return RowKind.DOCUMENT
         if (cells[0].startswith("# ") and not is_whole(cells)) or _METADATA.match(text):
-            return Kind.COMMENT
+            return RowKind.COMMENT
         if layout.tag is None and _BANNER.match(text):  # Such as `###MEDLINE:1`.
-            return Kind.COMMENT
+            return RowKind.COMMENT
         if is_whole(cells) and (is_tag(tag := tag_of(cells)) or tag in usual_tags):
-            return Kind.TOKEN
+            return RowKind.TOKEN
         if is_whole(cells) and task == "tokens" and tag == tag.upper():  # Such as `# #`.
-            return Kind.TOKEN
+            return RowKind.TOKEN
         if len(cells) == 2 and (is_tag(cells[1]) or (cells[1].isupper() and cells[0] != "#")):
-            return Kind.TOKEN if is_whole(cells) else Kind.BAD  # `# O`, or `#Soria LOC`.
+            return RowKind.TOKEN if is_whole(cells) else RowKind.BAD  # `# O`, or `#Soria LOC`.
         is_prose = " " in text or (len(text) > 1 and not text[1:].isalnum())
-        return Kind.COMMENT_OR_BAD if is_prose else Kind.BAD
+        return RowKind.COMMENT_OR_BAD if is_prose else RowKind.BAD
 
-    distinct_kinds = np.full(len(is_plain), Kind.TOKEN, dtype=np.int8)
+    distinct_kinds = np.full(len(is_plain), RowKind.TOKEN, dtype=np.int8)
     for row in np.flatnonzero(np.logical_not(is_plain)).tolist():
         distinct_kinds[row] = odd_kind(rows.distinct[row])
     kinds = distinct_kinds[rows.ids]
     # Between sentences it is a comment; within one it may be the token `#` with a faulty row.
-    for row in np.flatnonzero(kinds == Kind.COMMENT_OR_BAD).tolist():
-        within = row > 0 and kinds[row - 1] in (Kind.TOKEN, Kind.BAD)
+    for row in np.flatnonzero(kinds == RowKind.COMMENT_OR_BAD).tolist():
+        within = row > 0 and kinds[row - 1] in (RowKind.TOKEN, RowKind.BAD)
         is_row = len(rows[row]) <= layout.width or is_tag(rows[row][-1])
-        kinds[row] = Kind.BAD if within and is_row else Kind.COMMENT
-    for row in np.flatnonzero(kinds == Kind.BAD).tolist():
+        kinds[row] = RowKind.BAD if within and is_row else RowKind.COMMENT
+    for row in np.flatnonzero(kinds == RowKind.BAD).tolist():
         if rows[row] != ("#",):
             continue
-        if Kind.COMMENT in kinds[max(row - 1, 0) : row + 2]:
-            kinds[row] = Kind.COMMENT  # An empty line in a block of comments.
-        elif row == 0 or kinds[row - 1] == Kind.BLANK:
-            kinds[row] = Kind.HEADING
+        if RowKind.COMMENT in kinds[max(row - 1, 0) : row + 2]:
+            kinds[row] = RowKind.COMMENT  # An empty line in a block of comments.
+        elif row == 0 or kinds[row - 1] == RowKind.BLANK:
+            kinds[row] = RowKind.HEADING
     if not header and layout.tag is not None:
         _find_titles(rows, kinds, layout.tag, usual_tags, task)
     return kinds
 
 
-def _find_titles(rows: Rows, kinds: Ints, tag_column: int, tags: set[str], task: Task) -> None:
+def _find_titles(rows: TableRows, kinds: Ints, tag_column: int, tags: set[str], task: Task) -> None:
     """Passes over a title or an unknown header, where the first row is clearly no token."""
     types = {split[1] for split in map(split_tag, tags) if split and task != "tokens"}
 
@@ -161,20 +161,20 @@ def _find_titles(rows: Rows, kinds: Ints, tag_column: int, tags: set[str], task:
         return uses == 1 and len(tags) > 2 and all(map(str.isupper, tags - {tag}))
 
     for row in range(min(len(kinds) - 1, _MOST_TITLE_ROWS)):
-        if kinds[row] in (Kind.BLANK, Kind.COMMENT, Kind.HEADING):
+        if kinds[row] in (RowKind.BLANK, RowKind.COMMENT, RowKind.HEADING):
             continue
         cells = rows[row]
-        if kinds[row] == Kind.TOKEN:
+        if kinds[row] == RowKind.TOKEN:
             is_title = is_column_name(cells[tag_column])
         else:
-            set_apart = kinds[row + 1] == Kind.BLANK
-            is_title = kinds[row] == Kind.BAD and set_apart and not any(map(is_tag, cells))
+            set_apart = kinds[row + 1] == RowKind.BLANK
+            is_title = kinds[row] == RowKind.BAD and set_apart and not any(map(is_tag, cells))
         if not is_title:
             return
-        kinds[row] = Kind.HEADING
+        kinds[row] = RowKind.HEADING
 
 
-def bad_row_error(rows: Rows, row: int, layout: Layout, example: Cells) -> EnsembleError:
+def bad_row_error(rows: TableRows, row: int, layout: Layout, example: Cells) -> EnsembleError:
     cells = rows[row]
     if len(cells) == layout.width:
         fault = f"the {'tag' if layout.token is None or cells[layout.token] else 'token'} is empty"

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from ensemble.core.schemes import Task
-from ensemble.core.tagger import Table
+from ensemble.core.tagger import ConfigTable
 from ensemble.core.tokenisers import Splitting, TokeniserName
 from ensemble.formats.reading import FormatName, ReadOptions
 
@@ -15,7 +15,7 @@ Labels = Annotated[
 ]
 
 
-class ReadTable(Table):
+class ReadTable(ConfigTable):
     """The keys that say how to read a file."""
 
     task: Task = "entities"

@@ -17,7 +17,7 @@ from ensemble.core.schemes import Scheme
 from ensemble.core.tags import is_tag
 from ensemble.formats.layout import Cells, is_header, trimmed
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.formats.rows import Rows
+from ensemble.formats.rows import TableRows
 from ensemble.formats.tables import read_table
 from ensemble.storage import limits
 from ensemble.storage.csv_stream import Row, guess_delimiter, quoted_rows
@@ -76,7 +76,7 @@ def read_tsv(text: str, name: str, options: ReadOptions) -> Reading:
     return read_table(spreadsheet_rows(text, name, "tsv", options), options)
 
 
-def spreadsheet_rows(text: str, name: str, format: str, options: ReadOptions) -> Rows:
+def spreadsheet_rows(text: str, name: str, format: str, options: ReadOptions) -> TableRows:
     delimiter = "\t"
     if format == "csv":
         delimiter = find_delimiter(text, options, ",;\t|") or guess_delimiter(text) or ","
@@ -106,7 +106,7 @@ def spreadsheet_rows(text: str, name: str, format: str, options: ReadOptions) ->
         return tuple(map(unguarded, cells)) if "'" in joined else cells
 
     numbers = np.array(lines, dtype=np.int32)
-    return Rows(name, format, list(map(cleaned, distinct)), ids, numbers, delimiter)
+    return TableRows(name, format, list(map(cleaned, distinct)), ids, numbers, delimiter)
 
 
 def _refuse_swallowed_rows(record: Cells, delimiter: str, place: str) -> None:

@@ -25,8 +25,8 @@ from ensemble.formats.layout import (
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import (
     NEW_DOCUMENT,
-    Kind,
-    Rows,
+    RowKind,
+    TableRows,
     bad_row_error,
     fit_to_width,
     is_marker,
@@ -44,23 +44,23 @@ class TokenTable:
     """The rows below a table's header, with what each row and each column holds."""
 
     header: Cells
-    rows: Rows
+    rows: TableRows
     kinds: Ints
     layout: Layout
 
 
-def read_table(rows: Rows, options: ReadOptions, width: int = 0) -> Reading:
+def read_table(rows: TableRows, options: ReadOptions, width: int = 0) -> Reading:
     """Reads rows as a corpus. A format that fixes its `width` has no header."""
     if not (table := parse_table(rows, options, width)):
         return Reading(rows.name, rows.format, Corpus.from_sentences([]))
-    if len(headings := np.flatnonzero(table.kinds == Kind.HEADING)):
+    if len(headings := np.flatnonzero(table.kinds == RowKind.HEADING)):
         warn_of_heading(table.rows, int(headings[0]), len(headings) - 1)
     reading = _assemble(table, options)
-    skipped = tuple(table.rows.lines[table.kinds == Kind.BAD].tolist())
+    skipped = tuple(table.rows.lines[table.kinds == RowKind.BAD].tolist())
     return replace(reading, skipped=skipped).noting(table.layout.notes)
 
 
-def parse_table(rows: Rows, options: ReadOptions, width: int = 0) -> TokenTable | None:
+def parse_table(rows: TableRows, options: ReadOptions, width: int = 0) -> TokenTable | None:
     """Returns what the rows and columns hold, or None if there are no tokens."""
     header, rows = ((), rows) if width else take_header(rows, options)
     filled = rows.ids[np.fromiter(map(bool, rows.distinct), dtype=bool)[rows.ids]]
@@ -79,14 +79,14 @@ def parse_table(rows: Rows, options: ReadOptions, width: int = 0) -> TokenTable 
     rows = replace(rows, distinct=fitted)
 
     kinds = kinds_of(rows, layout, header, options.task)
-    if len(bad := np.flatnonzero(kinds == Kind.BAD)) and not options.skip_bad_rows:
+    if len(bad := np.flatnonzero(kinds == RowKind.BAD)) and not options.skip_bad_rows:
         raise bad_row_error(rows, int(bad[0]), layout, examples[0])
     return TokenTable(header, rows, kinds, layout)
 
 
 def _assemble(table: TokenTable, options: ReadOptions) -> Reading:
     rows, kinds, layout = table.rows, table.kinds, table.layout
-    is_token = kinds == Kind.TOKEN
+    is_token = kinds == RowKind.TOKEN
     used = np.bincount(rows.ids[is_token], minlength=len(rows.distinct)) > 0
     distinct = list(compress(rows.distinct, used.tolist()))
     ids = (np.cumsum(used, dtype=np.int32) - 1)[rows.ids[is_token]]
@@ -99,7 +99,7 @@ def _assemble(table: TokenTable, options: ReadOptions) -> Reading:
         return np.flatnonzero(_changes([cells[number] for cells in distinct], ids))
 
     document_ids = {0: ""}
-    for row in np.flatnonzero(kinds == Kind.DOCUMENT).tolist():
+    for row in np.flatnonzero(kinds == RowKind.DOCUMENT).tolist():
         named = NEW_DOCUMENT.match(" ".join(rows[row]).strip())
         document_ids[int(tokens_before[row])] = (named and named[1]) or ""
     if layout.document is not None:
@@ -108,7 +108,9 @@ def _assemble(table: TokenTable, options: ReadOptions) -> Reading:
         }
     document_ids.pop(len(ids), None)
     breaks = (
-        tokens_before[kinds == Kind.BLANK] if layout.sentence is None else changes(layout.sentence)
+        tokens_before[kinds == RowKind.BLANK]
+        if layout.sentence is None
+        else changes(layout.sentence)
     )
     if "MISC" in table.header:
         ends = _flagged_ends(distinct, ids, table.header.index("MISC"), layout.tag)

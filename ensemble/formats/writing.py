@@ -1,7 +1,5 @@
 """Writes an annotation in any format, which the file's name gives away."""
 
-import gzip
-import io
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -14,7 +12,7 @@ from ensemble.formats.conllu import write_conllu
 from ensemble.formats.json_spans import write_json_spans
 from ensemble.formats.json_tokens import write_json_tokens
 from ensemble.formats.spreadsheets import write_table
-from ensemble.storage.files import replacing
+from ensemble.storage.output import write_text
 from ensemble.storage.paths import brat_pair, suffix_of
 
 _BY_SUFFIX = {
@@ -62,12 +60,3 @@ def write(annotation: Annotation, path: Path, scheme: Scheme, format: str | None
             raise EnsembleError(f"{target}: already exists", "Move it, or choose another output.")
     for target, content in files.items():
         write_text(target, [content])
-
-
-def write_text(path: Path, pieces: Iterable[str]) -> None:
-    with replacing(path) as draft, draft.open("wb") as file:
-        # With no name and no time in its header, the same text always gives the same bytes.
-        packed = path.suffix.lower() == ".gz"
-        target = gzip.GzipFile("", "wb", 6, file, mtime=0) if packed else file
-        with io.TextIOWrapper(target, encoding="utf-8", newline="") as text:
-            text.writelines(pieces)

@@ -10,10 +10,10 @@ from typing import Any, Self
 
 from ensemble.common.errors import EnsembleError, counted
 from ensemble.common.results import Result, Table
-from ensemble.formats.writing import write_text
 from ensemble.references.rows import Row, cited_in
 from ensemble.references.writing import json_lines
 from ensemble.storage.files import refuse_to_overwrite
+from ensemble.storage.output import write_text
 
 _ROWS_SHOWN, _CHARACTERS_SHOWN, _NAMES_SHOWN = 10, 60, 3
 

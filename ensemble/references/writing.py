@@ -6,10 +6,10 @@ from pathlib import Path
 
 from ensemble.common.arrays import in_chunks
 from ensemble.common.errors import require_extra
-from ensemble.formats.writing import write_text
 from ensemble.references.rows import Row
 from ensemble.storage.exports import csv_lines
 from ensemble.storage.files import replacing
+from ensemble.storage.output import write_text
 from ensemble.storage.paths import suffix_of
 
 _SQL_TYPES = {str: "VARCHAR", int: "BIGINT", bool: "BOOLEAN"}

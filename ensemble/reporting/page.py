@@ -10,13 +10,13 @@ from pathlib import Path
 import jinja2
 
 from ensemble.common.errors import counted
-from ensemble.formats.writing import write_text
 from ensemble.reporting import plots
 from ensemble.reporting.blocks import Listing, Section
 from ensemble.reporting.combinations import agreement_section, combinations_section
 from ensemble.reporting.data import ReportData
 from ensemble.reporting.disagreements import disagreements
 from ensemble.reporting.scores import errors_section, probabilities_section, scores_section
+from ensemble.storage.output import write_text
 
 _TEMPLATES = Path(__file__).parent / "templates"
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, Validati
 
 from ensemble.common.errors import EnsembleError, suggest
 from ensemble.core.schemes import TOKENS, Task
-from ensemble.core.tagger import Table, Tagger
+from ensemble.core.tagger import ConfigTable, Tagger
 from ensemble.formats.settings import ReadTable
 from ensemble.runs.kinds import tagger_class
 from ensemble.storage.files import content_hash
@@ -24,8 +24,12 @@ from ensemble.storage.text import read_text
 
 Model = TypeVar("Model", bound=BaseModel)
 Key = tuple[str | int, ...]
-Source = Annotated[str, Field(min_length=1)]  # An empty one would be the config's whole folder.
-Sources = Annotated[tuple[Source, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+PathPattern = Annotated[
+    str, Field(min_length=1)
+]  # An empty one would be the config's whole folder.
+PathPatterns = Annotated[
+    tuple[PathPattern, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
+]
 DEFAULT_CONFIG = Path("ensemble.toml")
 SPLITS = ("train", "dev", "test")
 TAGGER_NAME = r"\w[\w.+-]*"
@@ -33,9 +37,9 @@ _STATEMENT = re.compile(r"(?m)^[ \t]*(?:\[|[\w.\"' \t-]+=)")
 
 
 class DataTable(ReadTable):
-    train: Sources = ()
-    dev: Sources = ()
-    test: Sources = ()
+    train: PathPatterns = ()
+    dev: PathPatterns = ()
+    test: PathPatterns = ()
     label_bare_citations: bool = False
     split_references: bool = False
 
@@ -44,7 +48,7 @@ class DataTable(ReadTable):
         return self.model_dump(exclude=set(SPLITS))
 
 
-class _ConfigFile(Table):
+class _ConfigFile(ConfigTable):
     run: str | None = None
     seed: NonNegativeInt = 0
     data: DataTable = DataTable()
@@ -130,13 +134,13 @@ def read_config(path: Path) -> Config:
             f"{path}: there is no such config",
             "Write one with 'ensemble init', or name another as `config`.",
         )
-    source = _Source(path, re.sub(r"\r\n?", "\n", read_text(path).content))
+    source = _ConfigText(path, re.sub(r"\r\n?", "\n", read_text(path).content))
     return _config(source, source.parse())
 
 
 def config_from_keys(keys: Mapping[str, Any], folder: Path = Path()) -> Config:
     """Returns the config that a file `ensemble.toml` with these keys would be, in `folder`."""
-    return _config(_Source(folder / DEFAULT_CONFIG, None), _with_paths_as_text(keys))
+    return _config(_ConfigText(folder / DEFAULT_CONFIG, None), _with_paths_as_text(keys))
 
 
 def _with_paths_as_text(value: Any) -> Any:
@@ -147,7 +151,7 @@ def _with_paths_as_text(value: Any) -> Any:
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _config(source: "_Source", keys: dict[str, Any]) -> Config:
+def _config(source: "_ConfigText", keys: dict[str, Any]) -> Config:
     file = source.validate(_ConfigFile, keys, ())
     members: dict[str, TaggerSpec] = {}
     for entry, table in file.taggers.items():
@@ -167,7 +171,7 @@ def _config(source: "_Source", keys: dict[str, Any]) -> Config:
 
 
 @dataclass(frozen=True)
-class _Source:
+class _ConfigText:
     """Where a config came from, for errors that give the line. A dict has no text."""
 
     path: Path
@@ -226,7 +230,9 @@ def _depth(value: Any, key: Key) -> int:
     return depth
 
 
-def _members(source: _Source, name: str, table: dict[str, Any], task: Task) -> Iterator[TaggerSpec]:
+def _members(
+    source: _ConfigText, name: str, table: dict[str, Any], task: Task
+) -> Iterator[TaggerSpec]:
     """A list of schemes or seeds makes a tagger of each, named like `crf-BIO-1`."""
     key = ("taggers", name)
     if not re.fullmatch(TAGGER_NAME, name):

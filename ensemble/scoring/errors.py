@@ -8,8 +8,8 @@ import numpy as np
 from ensemble.common.arrays import Floats, Ints, ranges
 from ensemble.core.annotation import Annotation, Span
 
-Kind = Literal["missed", "spurious", "wrong type", "wrong boundary", "split", "merged"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+ErrorKind = Literal["missed", "spurious", "wrong type", "wrong boundary", "split", "merged"]
+KINDS: tuple[ErrorKind, ...] = get_args(ErrorKind)
 
 
 class Mistake(NamedTuple):
@@ -27,7 +27,7 @@ class Mistake(NamedTuple):
         return max(span.end for span in self.gold + self.predicted)
 
     @property
-    def kind(self) -> Kind:
+    def kind(self) -> ErrorKind:
         match self.gold, self.predicted:
             case _, ():
                 return "missed"

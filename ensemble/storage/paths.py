@@ -8,17 +8,26 @@ from pathlib import Path
 from ensemble.common.errors import EnsembleError, warn
 from ensemble.storage.files import files_in
 
+COMPRESSIONS = ("gz", "bz2", "xz", "zst")
 PROBABILITIES_SUFFIX = ".probabilities"
 LABEL_FILES = ("dataset_info.json", "label.json")
 _BRAT_SETTINGS = ("annotation.conf", "kb_shortcuts.conf", "tools.conf", "visual.conf")
 
 
+def compression_of(path: Path) -> str:
+    """Returns the compression that a name ends in, such as `gz`, or "" if there is none."""
+    ending = path.suffix[1:].lower()
+    return ending if ending in COMPRESSIONS else ""
+
+
 def stem_of(path: Path) -> str:
-    return Path(path.name.removesuffix(".gz")).stem
+    """Returns `dev` for `dev.conll` and for `dev.conll.gz`."""
+    return Path(path.stem).stem if compression_of(path) else path.stem
 
 
 def suffix_of(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """Returns `.conll` for `dev.conll` and for `dev.CONLL.gz`."""
+    return (Path(path.stem) if compression_of(path) else path).suffix.lower()
 
 
 def expand(source: str | Path, folder: Path = Path()) -> list[Path]:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Literal
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, IncompleteError
 from ensemble.common.results import percent
-from ensemble.common.workers import CrashError, run_apart
+from ensemble.common.workers import CrashError, run_in_subprocesses
 from ensemble.runs.config import TaggerSpec
 from ensemble.runs.run_folder import MemberRecord, RunFolder
 from ensemble.runs.splits import Split
@@ -124,7 +124,7 @@ class TrainingStage(ABC):
         failed: set[str] = set()
         left = Counter({name: self.job_count(member) for name, member in waiting.items()})
         jobs = (job for name, m in waiting.items() for job in self.jobs(m) if name not in failed)
-        for job, result in run_apart(jobs, at_once):
+        for job, result in run_in_subprocesses(jobs, at_once):
             name = job.member.name
             if name in failed:
                 continue

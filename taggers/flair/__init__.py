@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from ensemble.common.errors import require_extra
 from ensemble.core.annotation import Annotation
-from ensemble.core.tagger import NameOrPath, Table
+from ensemble.core.tagger import ConfigTable, NameOrPath
 from taggers.neural import NeuralSettings, NeuralTagger
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Pooling = Literal["min", "max", "mean"]
 
 
-class Poolable(Table):
+class Poolable(ConfigTable):
     pooled: bool = False
     pooling: Pooling = "min"
 
@@ -37,12 +37,12 @@ class TrainedCharacterModels(Poolable):
     model: NameOrPath
 
 
-class FrozenTransformer(Table):
+class FrozenTransformer(ConfigTable):
     kind: Literal["transformer"]
     model: NameOrPath
 
 
-class StaticVectors(Table):
+class StaticVectors(ConfigTable):
     kind: Literal["vectors"]
     model: NameOrPath
     words: PositiveInt = 1_000_000

@@ -24,7 +24,9 @@ def linux_with_two_gpus(monkeypatch):
 )
 def test_a_preset_number_of_threads_is_divided_among_workers(monkeypatch, preset, workers, each):
     monkeypatch.setenv("OMP_NUM_THREADS", preset)
-    assert [share["OMP_NUM_THREADS"] for share in machine.shares(workers)] == [each] * workers
+    assert [share["OMP_NUM_THREADS"] for share in machine.worker_environments(workers)] == [
+        each
+    ] * workers
 
 
 def test_a_containers_cpu_quota_counts(monkeypatch, tmp_path):
@@ -37,16 +39,16 @@ def test_a_containers_cpu_quota_counts(monkeypatch, tmp_path):
     monkeypatch.setattr(os.path, "exists", lambda path: path.endswith("cpu.max"))
     monkeypatch.setattr(context, "open", lambda _: (tmp_path / "cpu.max").open(), raising=False)
     assert machine.cores() == 4
-    assert machine.shares(2)[0]["OMP_NUM_THREADS"] == "2"
+    assert machine.worker_environments(2)[0]["OMP_NUM_THREADS"] == "2"
 
 
 def test_windows_gets_no_more_workers_than_its_pools_take(monkeypatch):
     from concurrent.futures import ProcessPoolExecutor
 
     monkeypatch.setenv("OMP_NUM_THREADS", "128")
-    assert len(machine.shares(128)) == 128
+    assert len(machine.worker_environments(128)) == 128
     monkeypatch.setattr(sys, "platform", "win32")
-    assert len(machine.shares(128)) == machine.workers(128) == 61
+    assert len(machine.worker_environments(128)) == machine.workers(128) == 61
     with pytest.raises(ValueError, match="<= 61"):
         ProcessPoolExecutor(62)
 
@@ -64,7 +66,9 @@ def test_windows_gets_no_more_workers_than_its_pools_take(monkeypatch):
 def test_workers_take_turns_at_the_gpus_that_the_user_allows(device, count, visible):
     with machine.using_device(device):
         assert len(machine.gpus()) == count
-        assert [share.get("CUDA_VISIBLE_DEVICES") for share in machine.shares(3)] == visible
+        assert [
+            share.get("CUDA_VISIBLE_DEVICES") for share in machine.worker_environments(3)
+        ] == visible
     assert "ENSEMBLE_DEVICE" not in os.environ
 
 

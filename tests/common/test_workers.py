@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ensemble.common.errors import EnsembleError
-from ensemble.common.workers import map_in_order, run_apart
+from ensemble.common.workers import map_in_order, run_in_subprocesses
 
 UNGUARDED_SCRIPT = """
 from ensemble.common.workers import map_in_order
@@ -29,7 +29,7 @@ def titled(function, *arguments):
 
 def test_a_crash_is_an_error_and_the_other_jobs_go_on():
     jobs = [titled(os.abort), titled(abs, -1), titled(operator.truediv, 1, 0)]
-    results = {job.title: result for job, result in run_apart(jobs, 2)}
+    results = {job.title: result for job, result in run_in_subprocesses(jobs, 2)}
     assert "its process died" in str(results["abort"])
     assert results["abs"] == 1
     assert results["truediv"].traceback.endswith("ZeroDivisionError: division by zero\n")
@@ -38,7 +38,7 @@ def test_a_crash_is_an_error_and_the_other_jobs_go_on():
 def test_jobs_share_the_gpus(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
     jobs = [titled(os.getenv, "CUDA_VISIBLE_DEVICES") for _ in range(2)]
-    assert sorted(result for _, result in run_apart(jobs, 2)) == ["4", "7"]
+    assert sorted(result for _, result in run_in_subprocesses(jobs, 2)) == ["4", "7"]
 
 
 def test_results_keep_their_order_and_few_items_are_taken_ahead():

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from ensemble.common.errors import EnsembleError
 from ensemble.extraction.documents import DocumentOptions, RawDocument
 from ensemble.extraction.passages import cut
-from ensemble.extraction.sources import Sources
+from ensemble.extraction.sources import TextInputs
 
 TEXT = "She moved to Paris."
 
@@ -89,7 +89,7 @@ def test_a_patent_is_named_by_its_number_and_brings_its_front_page_on_request(pr
 def read(*names, **options):
     """Returns each document's id and text, and the warnings."""
     with warnings.catch_warnings(record=True, action="always") as said:
-        sources = Sources.named(list(map(Path, names)), DocumentOptions(**options))
+        sources = TextInputs.named(list(map(Path, names)), DocumentOptions(**options))
         with contextlib.suppress(EnsembleError):
             documents = []
             documents.extend((passage.doc, passage.text) for passage in sources.passages())

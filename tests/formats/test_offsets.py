@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Span
-from ensemble.formats.offsets import TEXT_UNITS, Source
+from ensemble.formats.offsets import TEXT_UNITS, MentionedText
 from ensemble.formats.reading import ReadOptions
 from ensemble.formats.standoff import MarkedText, read_marked
 
@@ -34,7 +34,7 @@ def held(reading):
 @given(st.lists(st.sampled_from(["a", "é", "😀", "\r\n", "\n", " "])))
 def test_a_ruler_agrees_with_counting(name, pieces):
     ruler = next(unit for unit in TEXT_UNITS if unit.name == name).ruler(
-        Source("".join(pieces), [])
+        MentionedText("".join(pieces), [])
     )
     for before in ("".join(pieces[:n]) for n in range(len(pieces) + 1)):
         assert ruler.place(0, COUNTS[name](before)) == (0, len(before))

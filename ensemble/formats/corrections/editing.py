@@ -10,7 +10,7 @@ import numpy as np
 from ensemble.core.annotation import Annotation, Span
 from ensemble.core.schemes import IO, TOKENS
 from ensemble.core.tags import split_tag
-from ensemble.formats.offsets import Ruler, Source
+from ensemble.formats.offsets import MentionedText, Ruler
 from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import as_marked
 
@@ -96,5 +96,5 @@ def span_changes(reading: Reading, wanted: Annotation, keeps_unread: bool) -> It
     given = reading.annotation or Annotation.from_spans(reading.corpus, [])
     for before, after in zip(as_marked(given), as_marked(wanted), strict=True):
         old, new = ({Span(*span[:3]) for span in marked.spans} for marked in (before, after))
-        ruler = reading.unit.ruler(Source(before.text, [], before.tokens))
+        ruler = reading.unit.ruler(MentionedText(before.text, [], before.tokens))
         yield SpanChange(before.text, ruler, old, new, keeps_unread)

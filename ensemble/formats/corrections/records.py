@@ -27,12 +27,13 @@ from ensemble.formats.json_mentions import (
     read_mention,
     type_field,
 )
-from ensemble.formats.json_records import Record, Records, first_of
+from ensemble.formats.json_records import LabelledRecords, first_of
 from ensemble.formats.json_spans import is_accepted
 from ensemble.formats.json_tokens import NAME_FIELDS, TAG_FIELDS
 from ensemble.formats.label_studio import WORK_FIELDS, is_region, work_in
 from ensemble.formats.labels import label_names_beside
 from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.storage.records import Record
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING})*+([\[\]{{}}])')
@@ -61,7 +62,7 @@ class _Json:
                 value, end = _DECODER.raw_decode(text, found.start())
                 self._values.append(value)
                 self._locate(value, _BRACKET.finditer(text, found.start(), end))
-        self.records = Records(
+        self.records = LabelledRecords(
             enumerate(self._values),
             name,
             replace(options, skip_bad_rows=True),

@@ -14,7 +14,7 @@ from ensemble.formats.columns import column_rows
 from ensemble.formats.conllu import Fields
 from ensemble.formats.corrections.editing import LINE, Attempt, Edit, edited, new_tags, speller
 from ensemble.formats.reading import Reading, ReadOptions
-from ensemble.formats.rows import DOCSTART, Kind
+from ensemble.formats.rows import DOCSTART, RowKind
 from ensemble.formats.sentence_rows import PIPED, SentenceTable
 from ensemble.formats.spreadsheets import spreadsheet_rows
 from ensemble.formats.tables import parse_table
@@ -74,7 +74,7 @@ def correct_table(text: str, reading: Reading, wanted: Annotation, options: Read
     layout, editor = table.layout, _Editor(text)
     column = layout.slot if layout.tag is None else layout.tag
     delimiter = rows.delimiter if in_csv or layout.width > 1 else "\t"
-    tokens = np.flatnonzero(table.kinds == Kind.TOKEN)
+    tokens = np.flatnonzero(table.kinds == RowKind.TOKEN)
     is_numbered = column is not None and table.rows[tokens[0]][column].isdecimal()
     spell = speller(text, reading, options.labels if is_numbered else ())
     for position, tag in new_tags(reading, wanted, spell).items():
