@@ -17,9 +17,9 @@ import atheris
 
 with atheris.instrument_imports(include=["ensemble"]):
     from ensemble.common.errors import EnsembleError
+    from ensemble.formats.base import ReadOptions
     from ensemble.formats.corrections import same_files
     from ensemble.formats.files import read
-    from ensemble.formats.reading import ReadOptions
     from ensemble.formats.writing import render
 
 BRAT_TEXT = "La Rioja votes.\r\nSoria doesn't, café."

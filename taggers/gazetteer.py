@@ -28,7 +28,7 @@ from ensemble.core.tagger import NameOrPath, Tagger
 from ensemble.core.tokenisers import rejoin
 from ensemble.storage.csv_stream import csv_records, csv_rows, guess_delimiter
 from ensemble.storage.files import write_json
-from ensemble.storage.streams import TextStream, text_streams
+from ensemble.storage.text import TextStream, text_streams
 
 _ENTRIES = "entries.json"
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"

@@ -6,16 +6,16 @@ from typing import Any, BinaryIO, Self, Unpack
 
 from ensemble.api.arguments import FilePath, public, wrong_argument
 from ensemble.api.inputs import Labels, ReadKeywords, as_path, as_paths, is_path, read_options
+from ensemble.api.outputs import protect
 from ensemble.auditing.checks import Check, check_files, find_problems
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, IncompleteError, counted, suggest, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import BIO, Scheme, scheme_named
 from ensemble.formats import writing
+from ensemble.formats.base import OUTPUT_FORMATS, SAME, Reading
 from ensemble.formats.objects import read_object
-from ensemble.formats.reading import OUTPUT_FORMATS, SAME, Reading
 from ensemble.storage.paths import expand, without_companions
-from ensemble.storage.protecting import protect
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 from ensemble.api.arguments import FilePath, public, wrong_argument
 from ensemble.api.inputs import HoldsRun, as_names, as_path, as_paths, require_calibration
+from ensemble.api.outputs import protect
 from ensemble.common import machine
 from ensemble.common.errors import EnsembleError, IncompleteError, require_extra, warn
 from ensemble.core.annotation import Annotation
@@ -23,7 +24,6 @@ from ensemble.extraction.planning import ExtractionOptions, build_cascade
 from ensemble.extraction.sources import STDIN, TextInputs
 from ensemble.extraction.task import BatchTask
 from ensemble.runs.run import TrainedRun
-from ensemble.storage.protecting import protect
 
 
 class Extractor:

@@ -19,8 +19,8 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.core.schemes import Task
 from ensemble.core.tokenisers import Splitting, TokeniserName
+from ensemble.formats.base import FormatName, Reading, ReadOptions
 from ensemble.formats.objects import read_object
-from ensemble.formats.reading import FormatName, Reading, ReadOptions
 from ensemble.scoring.strict import well_formed
 
 if TYPE_CHECKING:

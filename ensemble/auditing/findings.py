@@ -18,7 +18,7 @@ from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.common.results import Result, Table
 from ensemble.core.annotation import Annotation, Span
 from ensemble.core.predictions import Predictions
-from ensemble.formats.reading import Reading
+from ensemble.formats.base import Reading
 from ensemble.runs.run import TrainedRun
 from ensemble.runs.run_folder import OUT_OF_FOLD
 from ensemble.runs.splits import read_splits

@@ -12,7 +12,7 @@ from ensemble.storage.csv_stream import csv_records
 from ensemble.storage.exports import csv_lines, unguarded
 from ensemble.storage.files import fingerprint
 from ensemble.storage.output import write_text
-from ensemble.storage.streams import text_streams
+from ensemble.storage.text import text_streams
 
 Decision = Literal["accept", "reject", ""]
 ReviewRow = dict[str, str]

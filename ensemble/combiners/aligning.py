@@ -13,8 +13,8 @@ from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus
 from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.core.schemes import Scheme
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.files import read
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.scoring.scores import score
 from ensemble.storage.paths import expand, stem_of, without_companions
 

@@ -8,7 +8,7 @@ import click
 import ensemble
 from ensemble.commands import options
 from ensemble.commands.console import destination, say, show, show_outcome
-from ensemble.formats.reading import OutputFormatName
+from ensemble.formats.base import OutputFormatName
 from ensemble.runs.presets import preset_files
 
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import ensemble
+from ensemble.api import outputs as protecting
 from ensemble.commands.options import DEFAULT_CONFIG
-from ensemble.storage import protecting
 
 if TYPE_CHECKING:
     from ensemble.api.run import Run

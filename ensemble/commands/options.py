@@ -11,7 +11,7 @@ from ensemble.combiners.registry import combiner_class, methods
 from ensemble.common.errors import EnsembleError
 from ensemble.core.schemes import Task, scheme_named
 from ensemble.core.tokenisers import Splitting, TokeniserName
-from ensemble.formats.reading import OUTPUT_FORMATS, FormatName
+from ensemble.formats.base import OUTPUT_FORMATS, FormatName
 from ensemble.scoring.metrics import METRICS
 
 Command = Callable[..., Any]

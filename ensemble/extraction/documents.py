@@ -20,7 +20,7 @@ from ensemble.storage.records import (
     parquet_records,
     text_records,
 )
-from ensemble.storage.streams import TextStream
+from ensemble.storage.text import TextStream
 
 _ID_FIELDS = ("id", "doc", "doc_id", "_id")
 _MARKUP = re.compile(r"\s*(?:<\?xml|<!(?i:doctype)|<!--|<([\w:.-]+)(?:\s[^<>]*)?>\s*<)")

@@ -16,7 +16,7 @@ from ensemble.extraction.passages import Passage, cut
 from ensemble.storage.files import content_hash, files_in, fingerprint
 from ensemble.storage.paths import expand, stem_of
 from ensemble.storage.records import is_parquet
-from ensemble.storage.streams import TextStream, text_streams
+from ensemble.storage.text import TextStream, text_streams
 
 STDIN = Path("-")
 _DRAWING = re.compile(r"(?i)\.(?:tiff?|png|jpe?g|gif|cdx|mol|nb)\Z")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ensemble.common.errors import EnsembleError, counted, excerpt
 from ensemble.core.annotation import Annotation, Span
+from ensemble.formats.base import Reading, ReadOptions, skipped_lines
 from ensemble.formats.offsets import (
     TEXT_UNITS,
     Mention,
@@ -18,10 +19,10 @@ from ensemble.formats.offsets import (
     choose_unit,
     quotes,
 )
-from ensemble.formats.reading import Reading, ReadOptions, skipped_lines
 from ensemble.formats.standoff import MarkedText, as_marked, read_marked
+from ensemble.storage.lines import split_lines
 from ensemble.storage.paths import brat_pair, stem_of
-from ensemble.storage.text import read_text, split_lines
+from ensemble.storage.text import read_text
 
 _ENTITY = re.compile(r"(T\S*)\s+(\S+) +(\d{1,12} +\d{1,12}(?:; *\d{1,12} +\d{1,12})*)(?:\s(.*))?")
 _OTHER_LINE = re.compile(r"[REAMN]\d|[#*]")

@@ -10,11 +10,11 @@ from ensemble.common.errors import counted, excerpt, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.core.tags import is_tag
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.layout import Cells, trimmed
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import DOCSTART, TableRows
 from ensemble.formats.tables import read_table
-from ensemble.storage.text import distinct_lines
+from ensemble.storage.lines import distinct_lines
 
 _BREAKS = re.compile(r"[\t\r\n]")
 _LINES_SAMPLED = 2000

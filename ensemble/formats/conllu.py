@@ -13,12 +13,12 @@ from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.core.tags import is_tag
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.columns import split_at_tabs, writable
 from ensemble.formats.layout import Cells, choice_note, find_column, plain
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import NEW_DOCUMENT, TableRows
 from ensemble.formats.tables import read_table
-from ensemble.storage.text import distinct_lines, head_lines
+from ensemble.storage.lines import distinct_lines, head_lines
 
 _NAMES = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")
 _PLUS = re.compile(r"\s*#\s*global\.columns\s*=([^\r\n]*)")

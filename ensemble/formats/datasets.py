@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.common.errors import EnsembleError, require_extra
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.json_mentions import span_fields
 from ensemble.formats.json_records import LabelledRecords
 from ensemble.formats.json_shapes import read_records
 from ensemble.formats.labels import label_names, label_names_beside
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.sentence_rows import is_sentence_rows, read_sentence_rows
 from ensemble.formats.spreadsheets import read_csv
 from ensemble.storage.records import Record

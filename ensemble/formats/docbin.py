@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.common.errors import EnsembleError, require_extra
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.json_records import LabelledRecords
 from ensemble.formats.json_shapes import read_records
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.storage.records import Record
 
 DOCBIN_MAGIC = b"\x78\x9c"

@@ -13,6 +13,7 @@ from ensemble.common.arrays import bounds_of
 from ensemble.common.errors import EnsembleError, counted, suggest, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
+from ensemble.formats.base import FormatName, Reading, ReadOptions
 from ensemble.formats.brat import read_brat
 from ensemble.formats.columns import read_columns
 from ensemble.formats.conllu import is_conllu, read_conllu
@@ -22,12 +23,12 @@ from ensemble.formats.grobid import is_grobid, read_grobid
 from ensemble.formats.json_shapes import is_json, read_json
 from ensemble.formats.probabilities import with_probabilities
 from ensemble.formats.pubtator import is_pubtator, read_pubtator
-from ensemble.formats.reading import FormatName, Reading, ReadOptions
 from ensemble.formats.sentence_rows import is_sentence_rows, read_sentence_rows
 from ensemble.formats.spreadsheets import find_delimiter, is_quoted_tsv, read_csv, read_tsv
 from ensemble.formats.webanno import is_webanno, read_webanno
+from ensemble.storage.lines import without_fence
 from ensemble.storage.paths import expand, is_brat, suffix_of
-from ensemble.storage.text import Text, read_text, without_fence
+from ensemble.storage.text import Text, read_text
 
 
 @dataclass(frozen=True)

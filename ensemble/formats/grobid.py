@@ -9,7 +9,7 @@ import numpy as np
 from ensemble.common.arrays import bounds_of
 from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.annotation import Annotation, Span
-from ensemble.formats.reading import Reading, ReadOptions
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.standoff import MarkedText, read_marked
 
 _ROOT = re.compile(r"\s*(?:<[?!][^<>]*>\s*)*+<(?:patent|fulltext)-document[\s>]")

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ensemble.common.errors import EnsembleError
 from ensemble.core.tags import is_tag
-from ensemble.formats.reading import ReadOptions
+from ensemble.formats.base import ReadOptions
 from ensemble.storage.records import Record
 
 Given = TypeVar("Given")

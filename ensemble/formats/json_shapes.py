@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 from ensemble.common.errors import EnsembleError
 from ensemble.core.tags import is_tag
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.json_mentions import span_fields, type_field
 from ensemble.formats.json_records import LabelledRecords
 from ensemble.formats.json_spans import read_extracted, read_spans
 from ensemble.formats.json_tokens import holds_tokens, read_tokens
 from ensemble.formats.label_studio import holds_regions, read_label_studio, read_label_studio_min
 from ensemble.formats.labels import label_names_beside
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.storage.json_stream import json_values
-from ensemble.storage.streams import TextStream
+from ensemble.storage.text import TextStream
 
 _STARTS_AS_JSON = re.compile(r'\s*(\[\s*)*\{\s*"|\s*(\[\s*)+"[^"]*"\s*,|\s*\[\s*\["')
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ensemble.common.errors import EnsembleError, counted, excerpt
 from ensemble.core.annotation import Annotation
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.json_mentions import (
     NO_OFFSET,
     SPAN_FIELDS,
@@ -43,7 +44,6 @@ from ensemble.formats.offsets import (
     find_quotes,
     placed,
 )
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import MarkedText, as_marked, read_marked
 from ensemble.storage.paths import expand, stem_of
 from ensemble.storage.records import Record

@@ -14,6 +14,7 @@ from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import Scheme
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.json_mentions import SPAN_FIELDS, score_fields, span_fields
 from ensemble.formats.json_records import (
     PREDICTED,
@@ -26,7 +27,6 @@ from ensemble.formats.json_records import (
     unread_note,
 )
 from ensemble.formats.labels import with_tags
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import DOCSTART
 from ensemble.formats.tables import name_documents
 from ensemble.storage.records import Record

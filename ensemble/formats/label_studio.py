@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from ensemble.common.errors import counted
+from ensemble.formats.base import Reading
 from ensemble.formats.json_records import TEXT_FIELDS, LabelledRecords, has_role, unread_note
 from ensemble.formats.json_spans import read_spans
-from ensemble.formats.reading import Reading
 from ensemble.storage.records import Record
 
 WORK_FIELDS = ("annotations", "completions", "predictions")

@@ -13,7 +13,7 @@ from ensemble.common.errors import EnsembleError
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import Task
 from ensemble.core.tags import decode_distinct_tags
-from ensemble.formats.reading import Reading
+from ensemble.formats.base import Reading
 from ensemble.storage.paths import LABEL_FILES
 
 

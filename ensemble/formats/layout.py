@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ensemble.common.errors import EnsembleError, excerpt, suggest
 from ensemble.core.tags import is_outside, is_tag, split_tag
-from ensemble.formats.reading import ReadOptions
+from ensemble.formats.base import ReadOptions
 
 Cells = tuple[str, ...]
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ensemble.common.errors import excerpt
+from ensemble.formats.base import Reading, ReadOptions, skipped_lines
 from ensemble.formats.offsets import TEXT_UNITS, Mention, MentionedText, choose_unit, placed
-from ensemble.formats.reading import Reading, ReadOptions, skipped_lines
 from ensemble.formats.standoff import MarkedText, read_marked
-from ensemble.storage.text import split_lines
+from ensemble.storage.lines import split_lines
 
 _PASSAGE = re.compile(r"([^\s|]+)\|[a-z]\|(.*)")
 _MENTION = re.compile(r"(\S+)\t(\d{1,12})\t(\d{1,12})\t([^\t]*)\t([^\t]+)(?:\t.*)?")

@@ -15,12 +15,12 @@ from ensemble.common.arrays import factorise, ints
 from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.corpus import Corpus
 from ensemble.core.tags import is_tag
+from ensemble.formats.base import Reading, ReadOptions, skipped_lines
 from ensemble.formats.labels import with_tags
 from ensemble.formats.layout import TOKEN_NAMES, Cells, Layout, infer_layout, plain
-from ensemble.formats.reading import Reading, ReadOptions, skipped_lines
 from ensemble.formats.tables import name_documents
 from ensemble.storage.csv_stream import Row, csv_rows
-from ensemble.storage.streams import TextStream
+from ensemble.storage.text import TextStream
 
 PIPED = " "
 _ROWS_TRIED, _LINES_TRIED, _TOKENS_SAMPLED = 30, 300, 2000

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator
 from ensemble.core.schemes import Task
 from ensemble.core.tagger import ConfigTable
 from ensemble.core.tokenisers import Splitting, TokeniserName
-from ensemble.formats.reading import FormatName, ReadOptions
+from ensemble.formats.base import FormatName, ReadOptions
 
 Labels = Annotated[
     tuple[str, ...],

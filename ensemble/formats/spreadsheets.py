@@ -15,14 +15,14 @@ from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import Scheme
 from ensemble.core.tags import is_tag
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.layout import Cells, is_header, trimmed
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import TableRows
 from ensemble.formats.tables import read_table
 from ensemble.storage import limits
 from ensemble.storage.csv_stream import Row, guess_delimiter, quoted_rows
 from ensemble.storage.exports import csv_cell, unguarded
-from ensemble.storage.text import head_lines, split_lines
+from ensemble.storage.lines import head_lines, split_lines
 
 _OUR_HEADER = ("document", "sentence", "token")
 _OUR_HEADER_LINE = re.compile('"?' + '"?[,;\t]"?'.join(_OUR_HEADER))

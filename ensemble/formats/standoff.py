@@ -16,8 +16,8 @@ from ensemble.core.annotation import Annotation, Span
 from ensemble.core.corpus import Corpus, Document
 from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.tokenisers import Tokeniser, breaks_before
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.offsets import Mention, Offsets, splits_word
-from ensemble.formats.reading import Reading, ReadOptions
 
 _BATCH_CHARACTERS = 2**18
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from ensemble.common.arrays import Bools, Ints, factorise, gather, ints
 from ensemble.core.corpus import Corpus, Document
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.labels import with_tags
 from ensemble.formats.layout import (
     OPENING_ROWS,
@@ -22,7 +23,6 @@ from ensemble.formats.layout import (
     commonest_width,
     infer_layout,
 )
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import (
     NEW_DOCUMENT,
     RowKind,

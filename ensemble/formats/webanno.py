@@ -14,10 +14,10 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.tags import decode_tags
+from ensemble.formats.base import Reading, ReadOptions, skipped_lines
 from ensemble.formats.layout import Cells, choice_note, find_column, plain
-from ensemble.formats.reading import Reading, ReadOptions, skipped_lines
 from ensemble.formats.tables import name_documents
-from ensemble.storage.text import head_lines, split_lines
+from ensemble.storage.lines import head_lines, split_lines
 
 _BUILT_IN = "de.tudarmstadt.ukp.dkpro."
 ENTITY_LAYER = f"#T_SP={_BUILT_IN}core.api.ner.type.NamedEntity|value"

@@ -13,7 +13,7 @@ from ensemble.references.publications.publication import Citation, text_of
 from ensemble.references.rows import FIELDS_OF_A_PARSE, Row, has_fields
 from ensemble.storage import records
 from ensemble.storage.json_stream import holds_json, json_objects
-from ensemble.storage.streams import TextStream, text_streams
+from ensemble.storage.text import TextStream, text_streams
 
 _FRONT_PAGE_FIELD = "other_reference_text"  # In PatentsView's g_other_reference.
 _TEXT_FIELDS = (_FRONT_PAGE_FIELD, "text", "npl_biblio", "reference", "reference_text", "citation")

@@ -11,7 +11,7 @@ from ensemble.combiners.base import Combiner
 from ensemble.combiners.registry import check_method, learner, make_combiner
 from ensemble.common.errors import EnsembleError, warn
 from ensemble.core.predictions import LabelMap
-from ensemble.formats.reading import Reading
+from ensemble.formats.base import Reading
 from ensemble.formats.stored_labels import read_labels
 from ensemble.runs.config import Config, DataTable, read_config
 from ensemble.runs.models import model_hash, read_manifest

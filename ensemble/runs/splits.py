@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ensemble.common.errors import EnsembleError
 from ensemble.core.schemes import TOKENS, Scheme
+from ensemble.formats.base import Reading
 from ensemble.formats.files import read_all
 from ensemble.formats.grobid import with_bare_citations
-from ensemble.formats.reading import Reading
 from ensemble.runs.config import Config
 from ensemble.runs.run_folder import SplitRecord
 from ensemble.storage.files import fingerprint, sha256

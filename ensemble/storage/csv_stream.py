@@ -8,8 +8,8 @@ from typing import Any
 
 from ensemble.common.errors import EnsembleError, counted
 from ensemble.storage import limits
-from ensemble.storage.streams import TextStream
-from ensemble.storage.text import head_lines
+from ensemble.storage.lines import head_lines
+from ensemble.storage.text import TextStream
 
 Row = list[str]
 Record = dict[str, str]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ensemble.common.errors import EnsembleError, excerpt
-from ensemble.storage.streams import TextStream
+from ensemble.storage.text import TextStream
 
 MOST_CHARACTERS_HELD = 2**25
 

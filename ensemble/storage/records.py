@@ -10,7 +10,7 @@ from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, excerpt, require_extra
 from ensemble.storage.csv_stream import Row, csv_records
 from ensemble.storage.json_stream import json_values
-from ensemble.storage.streams import TextStream
+from ensemble.storage.text import TextStream
 
 Record = dict[str, Any]
 Records = Iterator[tuple[int, Record | EnsembleError]]

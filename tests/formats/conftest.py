@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from ensemble.formats.base import ReadOptions
 from ensemble.formats.files import read
-from ensemble.formats.reading import ReadOptions
 
 
 @pytest.fixture

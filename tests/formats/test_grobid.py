@@ -6,9 +6,9 @@ import pytest
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.tokenisers import Tokeniser
+from ensemble.formats.base import ReadOptions
 from ensemble.formats.files import read, read_all
 from ensemble.formats.grobid import with_bare_citations
-from ensemble.formats.reading import ReadOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*cited patents? unlabelled")
 PATENT = """<?xml version="1.0" encoding="UTF-8"?>

@@ -7,8 +7,8 @@ import pytest
 
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.schemes import BIO
+from ensemble.formats.base import ReadOptions
 from ensemble.formats.files import read
-from ensemble.formats.reading import ReadOptions
 from ensemble.formats.writing import write
 
 GOLD, PREDICTED = ["B-PER", "I-PER", "O", "B-LOC"], ["B-PER", "O", "O", "O"]

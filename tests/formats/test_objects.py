@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from ensemble.common.errors import EnsembleError, EnsembleWarning
+from ensemble.formats.base import ReadOptions
 from ensemble.formats.objects import read_object
-from ensemble.formats.reading import ReadOptions
 
 WORDS, NAMES = [["Vila", "Real", "won"], ["NA"]], ("O", "B-LOC", "I-LOC")
 TAGS, NUMBERS = [["B-LOC", "I-LOC", "O"], ["O"]], [[1, 2, 0], [0]]

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Span
+from ensemble.formats.base import ReadOptions
 from ensemble.formats.offsets import TEXT_UNITS, MentionedText
-from ensemble.formats.reading import ReadOptions
 from ensemble.formats.standoff import MarkedText, read_marked
 
 COUNTS = {

@@ -10,7 +10,7 @@ from support import ROOT
 
 from ensemble.common.errors import EnsembleWarning
 from ensemble.references.patents import Patent, read_patents
-from ensemble.storage import streams
+from ensemble.storage import text as streams
 
 DECLARATION = '<?xml version="1.0" encoding="UTF-8"?>\n'
 LISTING = DECLARATION + '<!DOCTYPE sequence-cwu SYSTEM "s.dtd">\n<sequence-cwu>{}</sequence-cwu>\n'

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from ensemble.common.errors import EnsembleError
-from ensemble.formats.reading import ReadOptions
+from ensemble.formats.base import ReadOptions
 from ensemble.runs.config import read_config
 
 CONFIG = """\

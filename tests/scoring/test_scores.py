@@ -15,7 +15,7 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import scheme_named
 from ensemble.core.tags import decode_tags
-from ensemble.formats.reading import Reading
+from ensemble.formats.base import Reading
 from ensemble.scoring.calibration import counts_above, reliability
 from ensemble.scoring.comparison import compare_systems
 from ensemble.scoring.folds import folds

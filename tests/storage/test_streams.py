@@ -15,8 +15,7 @@ from ensemble.storage import json_stream
 from ensemble.storage.csv_stream import csv_records, csv_rows, guess_delimiter
 from ensemble.storage.exports import export
 from ensemble.storage.json_stream import json_values
-from ensemble.storage.streams import TextStream, text_streams
-from ensemble.storage.text import read_text
+from ensemble.storage.text import TextStream, read_text, text_streams
 
 LONG = "plain ASCII\n" * 6000  # More than a block.
 

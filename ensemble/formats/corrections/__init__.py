@@ -23,16 +23,15 @@ from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import IO, TOKENS, Scheme, TagSet
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.corrections import records, rows, standoff
 from ensemble.formats.corrections.editing import Attempt, is_rewritten
 from ensemble.formats.files import read_file
 from ensemble.formats.json_records import BadRecordError
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import as_marked
 from ensemble.storage.files import refuse_to_overwrite, write_bytes
 from ensemble.storage.paths import PROBABILITIES_SUFFIX, brat_pair, expand, files_behind, is_brat
-from ensemble.storage.streams import compressor_of
-from ensemble.storage.text import read_text
+from ensemble.storage.text import compressor_of, read_text
 
 _BYTE_ORDERS = {
     codecs.BOM_UTF32_LE: "UTF-32-LE",

@@ -10,8 +10,8 @@ import numpy as np
 from ensemble.core.annotation import Annotation, Span
 from ensemble.core.schemes import IO, TOKENS
 from ensemble.core.tags import split_tag
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.offsets import MentionedText, Ruler
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.standoff import as_marked
 
 Attempt = tuple[str, ReadOptions]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.core.annotation import Annotation, Span
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.corrections.editing import (
     Attempt,
     Edit,
@@ -32,7 +33,6 @@ from ensemble.formats.json_spans import is_accepted
 from ensemble.formats.json_tokens import NAME_FIELDS, TAG_FIELDS
 from ensemble.formats.label_studio import WORK_FIELDS, is_region, work_in
 from ensemble.formats.labels import label_names_beside
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.storage.records import Record
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'

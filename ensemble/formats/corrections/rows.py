@@ -10,17 +10,17 @@ import numpy as np
 from ensemble.common.arrays import bounds_of
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import OUTSIDE
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.columns import column_rows
 from ensemble.formats.conllu import Fields
 from ensemble.formats.corrections.editing import LINE, Attempt, Edit, edited, new_tags, speller
-from ensemble.formats.reading import Reading, ReadOptions
 from ensemble.formats.rows import DOCSTART, RowKind
 from ensemble.formats.sentence_rows import PIPED, SentenceTable
 from ensemble.formats.spreadsheets import spreadsheet_rows
 from ensemble.formats.tables import parse_table
 from ensemble.formats.webanno import ENTITY_LAYER, Layers, escaped
 from ensemble.storage.exports import csv_cell
-from ensemble.storage.text import without_fence
+from ensemble.storage.lines import without_fence
 
 _REST_OF_THE_LINE = re.compile(r"[^\r\n]*")
 

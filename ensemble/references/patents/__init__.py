@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ensemble.common.errors import EnsembleError
 from ensemble.references.patents.aps import is_aps, read_aps
 from ensemble.references.patents.patent import Patent
-from ensemble.storage.streams import TextStream
+from ensemble.storage.text import TextStream
 
 __all__ = ["Patent", "read_patents"]
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ensemble.common.errors import EnsembleError
 from ensemble.references.patents.patent import Patent, without_padding
-from ensemble.storage.streams import TextStream
+from ensemble.storage.text import TextStream
 
 _OPENING = re.compile(r"\s*(?:HHHHHT.*\s+)?PATN\s+WKU\s")
 _TEXT_SECTIONS = {"ABST", "GOVT", "PARN", "BSUM", "DRWD", "DETD", "CLMS", "DCLM"}

@@ -8,7 +8,7 @@ from lxml import etree
 from ensemble.common.errors import EnsembleError
 from ensemble.references.patents.patent import Patent
 from ensemble.storage.markup import Element, paragraphs, plain_text
-from ensemble.storage.streams import TextStream
+from ensemble.storage.text import TextStream
 
 _SECTIONS = ("abstract", "description", "claims")
 _BLOCKS = {"p", "div", "heading", "li", "tr", "dt", "pre", "claim-statement", "claim-text"}

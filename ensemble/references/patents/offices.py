@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.references.patents.patent import Patent, without_padding
 from ensemble.storage.markup import Element, paragraphs, parse_xml, plain_text
-from ensemble.storage.streams import TextStream
+from ensemble.storage.text import TextStream
 
 
 class _Layout(NamedTuple):

@@ -16,7 +16,7 @@ from ensemble.references.publications.web_of_science import is_web_of_science, r
 from ensemble.storage.csv_stream import csv_records, csv_rows, guess_delimiter
 from ensemble.storage.json_stream import holds_json, json_objects
 from ensemble.storage.records import is_parquet, parquet_records
-from ensemble.storage.streams import TextStream, text_streams
+from ensemble.storage.text import TextStream, text_streams
 
 __all__ = ["Citation", "Publication", "read_journal_names", "read_publications", "read_stream"]
 

@@ -20,7 +20,7 @@ from ensemble.references.publications.publication import (
     text_of,
 )
 from ensemble.storage.json_stream import json_objects
-from ensemble.storage.streams import TextStream
+from ensemble.storage.text import TextStream
 
 Work = Mapping[str, Any]
 _OPENALEX_KEYS = {"authorships", "biblio", "primary_location"}

@@ -15,7 +15,7 @@ from ensemble.references.publications.publication import (
     text_of,
 )
 from ensemble.storage.markup import PARSER_OPTIONS, Element, malformed, plain_text
-from ensemble.storage.streams import TextStream
+from ensemble.storage.text import TextStream
 
 _ENTRIES = ("PubmedArticle", "PubmedBookArticle", "DeleteCitation")
 # Other values of `pii` are a publisher's own codes, such as S0092-8674(20)30229-4.

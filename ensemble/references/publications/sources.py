@@ -16,7 +16,7 @@ from ensemble.references.publications.json_works import read_works
 from ensemble.references.publications.publication import Entry
 from ensemble.storage.files import files_in, sha256
 from ensemble.storage.paths import expand
-from ensemble.storage.streams import TextStream
+from ensemble.storage.text import TextStream
 
 _OTHER_ENTITIES = (
     "authors|awards|concepts|continents|countries|domains|fields|funders|institutions|keywords"

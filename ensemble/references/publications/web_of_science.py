@@ -7,7 +7,7 @@ from ensemble.common.errors import EnsembleError
 from ensemble.references.publications.plain import SpreadsheetErrors
 from ensemble.references.publications.publication import Citation, Publication, surname_of
 from ensemble.storage.csv_stream import csv_rows
-from ensemble.storage.streams import TextStream
+from ensemble.storage.text import TextStream
 
 _TAGS = {
     "year": "PY",
