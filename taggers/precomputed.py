@@ -9,7 +9,7 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import BIO, TOKENS, Task
 from ensemble.core.tagger import NameOrPath, Tagger
-from ensemble.formats.files import read
+from ensemble.formats import read
 from ensemble.formats.settings import ReadTable
 from ensemble.formats.stored_labels import read_labels, write_labels
 

@@ -6,18 +6,20 @@ A parameter's name means the same throughout the API, so one table checks them a
 import functools
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from numbers import Integral, Real
-from typing import Any, NamedTuple, ParamSpec, TypeVar, get_args
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple, ParamSpec, TypeVar, get_args
 
 from ensemble.common.display import showing_in_notebook
 from ensemble.common.errors import EnsembleError, excerpt, suggest
-from ensemble.core.schemes import Task
-from ensemble.core.tokenisers import Splitting, TokeniserName
+from ensemble.formats.base import READ_OPTIONS
 
 Parameters = ParamSpec("Parameters")
 Value = TypeVar("Value")
 FilePath = str | os.PathLike[str]
+ReadOption = Annotated[Any, READ_OPTIONS]
+"""The type of `**options` where they are the read options, such as `tag_column` or `task`."""
 
 
 class _Expected(NamedTuple):
@@ -56,11 +58,13 @@ _BY_NAMES = {
     "folder review": _instance("a path", str | os.PathLike),
     "token_column tag_column gold_column": _instance("a name or a number from 1", str | Integral),
     "split": _one_of("dev", "test", "out-of-fold", "final-test"),
-    "task": _one_of(*get_args(Task)),
-    "tokeniser": _one_of(*get_args(TokeniserName)),
-    "splitting": _one_of(*get_args(Splitting)),
 }
 _EXPECTED = {name: expected for names, expected in _BY_NAMES.items() for name in names.split()}
+_EXPECTED |= {
+    name: _one_of(*option.metadata["choices"])
+    for name, option in READ_OPTIONS.items()
+    if option.metadata["choices"]
+}
 
 
 def public(function: Callable[Parameters, Value]) -> Callable[Parameters, Value]:
@@ -95,11 +99,34 @@ def wrong_argument(name: str, expected: str, value: object) -> EnsembleError:
 
 
 def _keywords(function: Callable[..., Any]) -> list[str]:
-    """Returns the parameters' names, with the keys of a `**options: Unpack[...]` in its place."""
+    """Returns the parameters' names, with each read option in place of `**options`."""
     names: list[str] = []
     for name, parameter in inspect.signature(function).parameters.items():
         if parameter.kind == parameter.VAR_KEYWORD:
-            names += get_args(parameter.annotation)[0].__annotations__
+            names += get_args(parameter.annotation)[1]
         else:
             names.append(name)
+    return names
+
+
+def is_path(value: object) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def as_path(name: str, value: Any) -> Path:
+    if not is_path(value):
+        raise wrong_argument(name, "a path", value)
+    return Path(value).expanduser()
+
+
+def as_paths(name: str, value: Any) -> list[Path]:
+    """Returns one path, or several, as a list."""
+    several = isinstance(value, Iterable) and not is_path(value)
+    return [as_path(name, each) for each in (value if several else [value])]
+
+
+def as_names(name: str, value: Any) -> tuple[str, ...]:
+    names = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
+    if not all(isinstance(each, str) for each in names):
+        raise wrong_argument(name, "a list of names", value)
     return names

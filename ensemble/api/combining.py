@@ -2,18 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
-from ensemble.api.arguments import FilePath, public
+from ensemble.api.arguments import FilePath, ReadOption, as_names, public
 from ensemble.api.data import SourcedAnnotation
-from ensemble.api.inputs import (
-    Labels,
-    PredictionSource,
-    ReadKeywords,
-    Taggers,
-    as_names,
-    require_calibration,
-)
+from ensemble.api.inputs import Labels, PredictionSource, Taggers, require_calibration
 from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.base import Combiner
 from ensemble.combiners.label_maps import LabelMapSpec
@@ -81,7 +74,7 @@ def project(
     min_probability: float | None = None,
     gold: Labels = None,
     split: str | None = None,
-    **options: Unpack[ReadKeywords],
+    **options: ReadOption,
 ) -> Projection:
     """Combines predictions: by default, each token gets the tag that a majority gives, or O.
 
@@ -161,7 +154,7 @@ def fit(
     label_map: LabelMapSpec = None,
     taggers: Sequence[str] = (),
     split: str | None = None,
-    **options: Unpack[ReadKeywords],
+    **options: ReadOption,
 ) -> Combiner:
     """Learns from dev predictions how to combine all the taggers, and returns the combiner.
 
@@ -204,7 +197,7 @@ def search_combos(
     label_map: LabelMapSpec = None,
     taggers: Sequence[str] = (),
     split: str | None = None,
-    **options: Unpack[ReadKeywords],
+    **options: ReadOption,
 ) -> "Search":
     """Ranks every subset of the taggers, at every k, by its score on dev data.
 

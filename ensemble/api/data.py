@@ -2,20 +2,28 @@
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, BinaryIO, Self, Unpack
+from typing import Any, BinaryIO, Self
 
-from ensemble.api.arguments import FilePath, public, wrong_argument
-from ensemble.api.inputs import Labels, ReadKeywords, as_path, as_paths, is_path, read_options
+from ensemble.api.arguments import (
+    FilePath,
+    ReadOption,
+    as_path,
+    as_paths,
+    is_path,
+    public,
+    wrong_argument,
+)
+from ensemble.api.inputs import Labels
 from ensemble.api.outputs import protect
+from ensemble.api.read_options import read_options
 from ensemble.auditing.checks import Check, check_files, find_problems
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, IncompleteError, counted, suggest, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import BIO, Scheme, scheme_named
-from ensemble.formats import writing
-from ensemble.formats.base import OUTPUT_FORMATS, SAME, Reading
+from ensemble.formats import data_files, without_companions, writing
+from ensemble.formats.base import OUTPUT_FORMATS, SAME, Reading, ReadOptions
 from ensemble.formats.objects import read_object
-from ensemble.storage.paths import expand, without_companions
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,7 +32,7 @@ class SourcedAnnotation(Annotation):
 
     scheme: Scheme = field(default=BIO, kw_only=True)
     source: Path | None = field(default=None, kw_only=True)
-    source_options: ReadKeywords = field(default_factory=ReadKeywords, kw_only=True)
+    source_options: ReadOptions = field(default=ReadOptions(), kw_only=True)
 
     @classmethod
     def of(cls, annotation: Annotation, **more: Any) -> Self:
@@ -32,7 +40,7 @@ class SourcedAnnotation(Annotation):
 
 
 @public
-def read(source: Labels, *, as_gold: bool = False, **options: Unpack[ReadKeywords]) -> Annotation:
+def read(source: Labels, *, as_gold: bool = False, **options: ReadOption) -> Annotation:
     """Reads labelled data, or a tagger's predictions.
 
     Args:
@@ -44,8 +52,10 @@ def read(source: Labels, *, as_gold: bool = False, **options: Unpack[ReadKeyword
     >>> read([[1, 2, 0]], labels=["O", "B-LOC", "I-LOC"]).spans()
     [Span(start=0, end=2, type='LOC')]
     """
-    as_gold = as_gold or bool(options.get("gold_column"))
-    return read_object(source, "source", read_options(options, as_gold=as_gold)).tagged()
+    reading = read_options(options)
+    if as_gold or reading.gold_column:
+        reading = reading.for_gold()
+    return read_object(source, "source", reading).tagged()
 
 
 @public
@@ -56,7 +66,7 @@ def write(
     scheme: str | None = None,
     format: str | None = None,
     like: FilePath | None = None,
-    **options: Unpack[ReadKeywords],
+    **options: ReadOption,
 ) -> None:
     """Writes an annotation, whole or not at all.
 
@@ -83,9 +93,9 @@ def write(
     if like or format == SAME:
         if format not in (None, SAME):
             raise EnsembleError("`like` keeps that file's format", "Leave `format` out.")
-        if not like:
-            like, options = annotation.source, annotation.source_options
-        _write_like(annotation, target, like, options, scheme_named(scheme) if scheme else None)
+        reading = read_options(options) if like else annotation.source_options
+        like = like or annotation.source
+        _write_like(annotation, target, like, reading, scheme_named(scheme) if scheme else None)
         return
     spelling = scheme_named(scheme) if scheme else annotation.scheme
     if annotation.task == "tokens" and scheme:
@@ -99,7 +109,7 @@ def write(
 
 
 def _write_like(
-    annotation: Annotation, target: Any, like: Any, keywords: ReadKeywords, scheme: Scheme | None
+    annotation: Annotation, target: Any, like: Any, options: ReadOptions, scheme: Scheme | None
 ) -> None:
     from ensemble.formats.corrections import same_text, write_same
 
@@ -108,7 +118,7 @@ def _write_like(
             "no one file lies behind these labels, so there is none to write the same as",
             "Choose another format, or in Python name the file as `like`.",
         )
-    source, options = as_path("like", like), read_options(keywords)
+    source = as_path("like", like)
     if isinstance(target, Path):
         write_same(annotation, source, target, options, scheme)
     else:
@@ -122,7 +132,7 @@ def convert(
     *,
     scheme: str | None = None,
     format: str | None = None,
-    **options: Unpack[ReadKeywords],
+    **options: ReadOption,
 ) -> None:
     """Writes labelled data in another format or scheme, and warns of whatever is odd in it.
 
@@ -137,7 +147,7 @@ def convert(
     """
     if is_path(source) and is_path(output):
         protect(as_path("output", output), [Path(source), read_options(options).text])
-    reading = read_and_check(source, options)
+    reading = read_and_check(source, read_options(options))
     write(
         SourcedAnnotation.of(reading.tagged(), scheme=reading.scheme),
         output,
@@ -146,17 +156,15 @@ def convert(
     )
 
 
-def read_and_check(source: Labels, options: ReadKeywords) -> Reading:
-    reading = read_object(source, "source", read_options(options))
+def read_and_check(source: Labels, options: ReadOptions) -> Reading:
+    reading = read_object(source, "source", options)
     for problem in find_problems({reading.name: reading}, with_notes=False):
         warn(problem)
     return reading
 
 
 @public
-def check(
-    *files: FilePath, config: FilePath | None = None, **options: Unpack[ReadKeywords]
-) -> Check:
+def check(*files: FilePath, config: FilePath | None = None, **options: ReadOption) -> Check:
     """Says what files hold, and what is wrong with them.
 
     Args:
@@ -168,7 +176,7 @@ def check(
     'BIO'
     """
     paths = [path for given in files for path in as_paths("files", given)]
-    sources = {str(file): expand(file) for file in without_companions(paths)}
+    sources = {str(file): data_files(file) for file in without_companions(paths)}
     reading = read_options(options)
     if not files:
         from ensemble.runs.config import DEFAULT_CONFIG, read_config

@@ -1,22 +1,16 @@
 """Scores predictions, shows their errors, and finds mistakes in the gold labels."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING
 
-from ensemble.api.arguments import FilePath, public
-from ensemble.api.inputs import (
-    Labels,
-    PredictionSource,
-    ReadKeywords,
-    Taggers,
-    as_path,
-    is_path,
-    read_options,
-)
+from ensemble.api.arguments import FilePath, ReadOption, as_path, is_path, public
+from ensemble.api.inputs import Labels, PredictionSource, Taggers
+from ensemble.api.read_options import read_options
 from ensemble.combiners.base import Combiner
 from ensemble.combiners.label_maps import LabelMapSpec
+from ensemble.formats import data_files
 from ensemble.scoring.scores import Scores, score
-from ensemble.storage.paths import expand, stem_of
+from ensemble.storage.paths import stem_of
 
 if TYPE_CHECKING:
     from ensemble.auditing.applying import Corrections
@@ -34,7 +28,7 @@ def evaluate(
     *,
     label_map: LabelMapSpec = None,
     strict: bool = False,
-    **options: Unpack[ReadKeywords],
+    **options: ReadOption,
 ) -> Scores:
     """Scores one prediction: entity `precision`, `recall` and `f1`, also `by_type` and `by_tag`.
 
@@ -65,7 +59,7 @@ def compare(
     label_map: LabelMapSpec = None,
     split: str | None = None,
     strict: bool = False,
-    **options: Unpack[ReadKeywords],
+    **options: ReadOption,
 ) -> "Comparison":
     """Scores each system with an interval, and tests the first against the best of the others.
 
@@ -119,7 +113,7 @@ def report(
     combiner: Combiner | FilePath | None = None,
     label_map: LabelMapSpec = None,
     split: str | None = None,
-    **options: Unpack[ReadKeywords],
+    **options: ReadOption,
 ) -> "Report":
     """Makes one HTML page of scores, errors and disagreements, which a notebook shows.
 
@@ -149,7 +143,7 @@ def audit(
     min_score: float = 0.5,
     review: FilePath | None = None,
     label_map: LabelMapSpec = None,
-    **options: Unpack[ReadKeywords],
+    **options: ReadOption,
 ) -> "Audit":
     """Ranks the places where the gold labels are probably wrong.
 
@@ -185,7 +179,7 @@ def apply_corrections(
     *,
     config: FilePath | None = None,
     output: FilePath = "mended",
-    **options: Unpack[ReadKeywords],
+    **options: ReadOption,
 ) -> "Corrections":
     """Writes a copy of labelled files, changed only by the corrections that a review accepts.
 
@@ -206,5 +200,5 @@ def apply_corrections(
         files = [path for paths in experiment.files().values() for path in paths]
         reading = experiment.data.read_options
     else:
-        files, reading = expand(as_path("gold", gold)), read_options(options, as_gold=True)
+        files, reading = data_files(as_path("gold", gold)), read_options(options).for_gold()
     return apply_review(Path(review), files, reading, as_path("output", output))

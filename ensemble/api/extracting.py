@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ensemble.api.arguments import FilePath, public, wrong_argument
-from ensemble.api.inputs import HoldsRun, as_names, as_path, as_paths, require_calibration
+from ensemble.api.arguments import FilePath, as_names, as_path, as_paths, public, wrong_argument
+from ensemble.api.inputs import HoldsRun, require_calibration
 from ensemble.api.outputs import protect
 from ensemble.common import machine
 from ensemble.common.errors import EnsembleError, IncompleteError, require_extra, warn

@@ -1,25 +1,21 @@
 """Turns what a caller holds, be it files, lists or a run, into aligned predictions."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypedDict, get_args, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
-from ensemble.api.arguments import FilePath, wrong_argument
+from ensemble.api.arguments import FilePath, as_path, is_path, wrong_argument
+from ensemble.api.read_options import read_options
 from ensemble.combiners.aligning import LabelledPredictions, name_files
 from ensemble.combiners.base import Combiner
 from ensemble.combiners.label_maps import LabelMapSpec, describe
 from ensemble.combiners.registry import check_method, learner, make_combiner
 from ensemble.common import progress
-from ensemble.common.errors import EnsembleError, suggest, warn
+from ensemble.common.errors import EnsembleError, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import LabelMap, Predictions
-from ensemble.core.schemes import Task
-from ensemble.core.tokenisers import Splitting, TokeniserName
-from ensemble.formats.base import FormatName, Reading, ReadOptions
+from ensemble.formats.base import READ_OPTIONS, Reading, ReadOptions
 from ensemble.formats.objects import read_object
 from ensemble.scoring.strict import well_formed
 
@@ -36,81 +32,6 @@ Labels = Any
 """A path, an `Annotation`, a list of tags for each sentence, a Dataset, a DataFrame or Docs."""
 Taggers = Iterable[Labels] | Mapping[str, Labels] | HoldsRun
 """Each tagger's `Labels` in tie-break order, perhaps by name; or a `Run`."""
-
-
-class ReadKeywords(TypedDict, total=False):
-    """The read options, which say what a file or an object does not say for itself."""
-
-    task: Task
-    input_format: FormatName | None
-    encoding: str | None
-    token_column: str | int | None
-    tag_column: str | int | None
-    gold_column: str | int | None
-    labels: Sequence[str]
-    skip_bad_rows: bool
-    tokeniser: TokeniserName | None
-    splitting: Splitting | None
-    text: FilePath | None
-
-
-def read_options(keywords: ReadKeywords, *, as_gold: bool = False) -> ReadOptions:
-    given: dict[str, Any] = {key: value for key, value in keywords.items() if value is not None}
-    gold_column = given.pop("gold_column", None)
-    if as_gold and gold_column:
-        given["tag_column"] = gold_column
-    if isinstance(labels := given.get("labels", ()), Mapping):  # A model's `id2label`.
-        labels = [labels[number] for number in sorted(labels, key=int)]
-    labels = [*filter(str.strip, labels.split(","))] if isinstance(labels, str) else labels
-    if not (isinstance(labels, Iterable) and all(isinstance(label, str) for label in labels)):
-        raise wrong_argument("labels", "a list of tags", labels)
-    given["labels"] = tuple(map(str.strip, labels))
-    if "text" in given:
-        given["text"] = as_path("text", given["text"])
-        given["read_documents"] = partial(_documents, encoding=given.get("encoding"))
-    if (chosen := given.get("input_format")) and chosen not in (known := get_args(FormatName)):
-        raise EnsembleError(f"unknown `input_format` {chosen!r}", suggest(chosen, known))
-    return ReadOptions(**given, as_gold=as_gold)
-
-
-def _documents(path: Path, encoding: str | None) -> Iterator[tuple[str, str]]:
-    """Yields each document's id and text as `extract` read them, to read its output back by."""
-    from ensemble.extraction.documents import DocumentOptions
-    from ensemble.extraction.sources import TextInputs
-
-    passages = TextInputs.named([path], DocumentOptions(encoding)).passages()
-    for doc, own in groupby(passages, lambda passage: passage.doc):
-        yield doc, "".join(passage.own_text for passage in own)
-
-
-def for_run(run: "TrainedRun", options: ReadKeywords) -> ReadKeywords:
-    """Returns the read options with the run's task, which they may not contradict."""
-    if options.get("task") not in (None, run.record.task):
-        raise EnsembleError(f"this run's task is {run.record.task}", "Leave `task` out.")
-    return {**options, "task": run.record.task}
-
-
-def is_path(value: object) -> bool:
-    return isinstance(value, str | os.PathLike)
-
-
-def as_path(name: str, value: Any) -> Path:
-    if not is_path(value):
-        raise wrong_argument(name, "a path", value)
-    return Path(value).expanduser()
-
-
-def as_paths(name: str, value: Any) -> list[Path]:
-    """Returns one path, or several, as a list."""
-    several = isinstance(value, Iterable) and not is_path(value)
-    return [as_path(name, each) for each in (value if several else [value])]
-
-
-def as_names(name: str, value: Any) -> tuple[str, ...]:
-    names = tuple(value) if isinstance(value, Iterable) and not isinstance(value, str) else (value,)
-    if not all(isinstance(each, str) for each in names):
-        raise wrong_argument(name, "a list of names", value)
-    return names
 
 
 def require_calibration(combiner: Combiner) -> None:
@@ -151,7 +72,7 @@ class PredictionSource:
     run: "TrainedRun | None"
     gold: Labels
     label_map: LabelMapSpec
-    options: ReadKeywords
+    options: ReadOptions
     saved: Combiner | None = None
     """The combiner that the caller gave."""
     _applied: LabelMap | None = None
@@ -164,21 +85,21 @@ class PredictionSource:
         predictions: Taggers,
         gold: Labels,
         label_map: LabelMapSpec,
-        options: ReadKeywords,
+        keywords: Mapping[str, Any],
         combiner: Combiner | FilePath | None = None,
     ) -> Self:
         if is_path(combiner):
             combiner = Combiner.load(as_path("combiner", combiner))
         if not isinstance(combiner, Combiner | None):
             raise wrong_argument("combiner", "a Combiner, or the path of one", combiner)
-        if options.get("gold_column") and gold is None:
+        if keywords.get("gold_column") and gold is None:
             raise EnsembleError("`gold_column` goes with `gold`", "Say where the gold is.")
         run, taggers = None, {}
         if isinstance(predictions, HoldsRun):
             run = predictions._trained()
-            options = for_run(run, options)
         else:
             taggers = named_taggers("predictions", predictions, gold)
+        options = read_options(keywords, run.record.task if run else None)
         renaming = None if label_map else combiner or (run and run.saved_combiner())
         applied = (renaming.label_map or None) if renaming else None
         return cls(taggers, run, gold, label_map, options, combiner, _applied=applied)
@@ -229,24 +150,26 @@ class PredictionSource:
 
     def test(self, given: Taggers | None) -> Predictions:
         """Returns the test predictions that were given, or else a run's, without their gold."""
-        other = (
-            PredictionSource.of(given, None, None, self._for_taggers) if given is not None else self
-        )
-        readings = other.run.readings("test") if other.run else other.readings("")[0]
+        if given is None or isinstance(given, HoldsRun):
+            run = self.run if given is None else given._trained()
+            assert run is not None
+            readings = run.readings("test")
+        else:
+            taggers = named_taggers("test", given).items()
+            readings = {name: read_object(labels, name, self.options) for name, labels in taggers}
         return LabelledPredictions.of(readings, saved_map={}).predictions
 
     def on_offer(self, predictions: Predictions) -> dict[str, str]:
         """Returns what a combiner was chosen from: each tagger, with its hash if it has one."""
         return self.run.fingerprints if self.run else dict.fromkeys(predictions.names, "")
 
-    def original(self, split: str) -> tuple[Path | None, ReadKeywords]:
+    def original(self, split: str) -> tuple[Path | None, ReadOptions]:
         """Returns the user's file that a split's result can be written like, and how to read it."""
         if not self.run:
             first = next(iter(self.taggers.values()))
-            return Path(first) if is_path(first) else None, self._for_taggers
+            return Path(first) if is_path(first) else None, self.options
         data = self.run.record.config.get("data", {})
-        options: Any = {key: data[key] for key in ReadKeywords.__annotations__ if key in data}
-        return self.run.source_of(split), options
+        return self.run.source_of(split), read_options({k: data.get(k) for k in READ_OPTIONS})
 
     def dev(self) -> LabelledPredictions | None:
         """Returns a run's dev predictions with its own labels, if it has any."""
@@ -282,21 +205,16 @@ class PredictionSource:
     def readings(self, split: str) -> tuple[dict[str, Reading], Reading | None]:
         """Returns the taggers' predictions for a split, and its gold, as they were read."""
         if split not in self._read:
-            options = read_options(self.options)
-            taggers = {name: read_object(v, name, options) for name, v in self.taggers.items()}
+            taggers = {name: read_object(v, name, self.options) for name, v in self.taggers.items()}
             taggers = self.run.readings(split) if self.run else taggers
             self._read[split] = taggers, self._gold(split, taggers)
         return self._read[split]
 
-    @property
-    def _for_taggers(self) -> ReadKeywords:
-        return {**self.options, "gold_column": None}
-
     def _gold(self, split: str, taggers: dict[str, Reading]) -> Reading | None:
         if self.gold is None:
             return self.run.gold(split) if self.run else None
-        gold = read_object(self.gold, "gold", read_options(self.options, as_gold=True))
-        is_meant = len(self.taggers) == 1 and not self.options.get("tag_column")
+        gold = read_object(self.gold, "gold", self.options.for_gold())
+        is_meant = len(self.taggers) == 1 and not self.options.tag_column
         for name, labels in self.taggers.items():
             is_same_file = is_path(labels) and is_path(self.gold) and _same_file(labels, self.gold)
             if is_same_file and not is_meant and _same_labels(taggers[name], gold):

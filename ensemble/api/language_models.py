@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ensemble.api.arguments import FilePath, public
-from ensemble.api.inputs import as_path, as_paths
+from ensemble.api.arguments import FilePath, as_path, as_paths, public
 from ensemble.common import machine, progress
 from ensemble.common.errors import EnsembleError, require_extra, suggest
 from ensemble.storage.files import locked

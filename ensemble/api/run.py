@@ -3,21 +3,23 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self
 
 from ensemble.api import combining, evaluating
-from ensemble.api.arguments import FilePath, public, wrong_argument
-from ensemble.api.data import SourcedAnnotation, read_and_check, write
-from ensemble.api.extracting import finished
-from ensemble.api.inputs import (
-    Labels,
-    ReadKeywords,
+from ensemble.api.arguments import (
+    FilePath,
+    ReadOption,
     as_names,
     as_path,
     as_paths,
-    for_run,
     is_path,
+    public,
+    wrong_argument,
 )
+from ensemble.api.data import SourcedAnnotation, read_and_check, write
+from ensemble.api.extracting import finished
+from ensemble.api.inputs import Labels
+from ensemble.api.read_options import read_options
 from ensemble.auditing.checks import find_problems
 from ensemble.combiners.base import Combiner
 from ensemble.combiners.registry import learner
@@ -146,7 +148,7 @@ class Run(Result):
         'unsupervised'
         """
         if text is None or options.get("gold") is not None:
-            return combining.fit(self, text=text, **options)  # type: ignore[arg-type]
+            return combining.fit(self, text=text, **options)
         options = {"method": "unsupervised"} | options
         if not (kind := learner(options["method"])) or kind.needs_gold:
             raise EnsembleError(
@@ -193,7 +195,7 @@ class Run(Result):
         method: str | None = None,
         taggers: Sequence[str] = (),
         device: str | None = None,
-        **options: Unpack[ReadKeywords],
+        **options: ReadOption,
     ) -> Annotation:
         """Tags tokenised text with every member, and combines what they give.
 
@@ -206,8 +208,8 @@ class Run(Result):
         >>> write(Run.open("runs/crf").predict("data/test.conll"), "out.conll", format="same")
         """
         run = self._trained()
-        options = for_run(run, options)
-        given = read_and_check(source, options)
+        reading = read_options(options, run.record.task)
+        given = read_and_check(source, reading)
         wanted = ExtractionOptions(method, k, as_names("taggers", taggers), exact=True)
         with machine.using_device(device):
             predicted = build_cascade(run, wanted, raw_text=False).decide(given.corpus).combined
@@ -218,7 +220,7 @@ class Run(Result):
             predicted = replace(predicted, corpus=replace(given.corpus, columns=columns))
         original = Path(source) if is_path(source) else None
         return SourcedAnnotation.of(
-            predicted, scheme=scheme, source=original, source_options=options
+            predicted, scheme=scheme, source=original, source_options=reading
         )
 
     def cross_validate(self, folds: int | None = None, **options: Any) -> CrossValidation:

@@ -12,9 +12,9 @@ from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.common.results import Result
 from ensemble.core.annotation import Annotation
 from ensemble.core.tags import decode_tags
+from ensemble.formats import read
 from ensemble.formats.base import ReadOptions
 from ensemble.formats.corrections import corrected_files
-from ensemble.formats.files import read
 from ensemble.storage.files import refuse_to_overwrite, write_bytes
 from ensemble.storage.paths import files_behind, is_brat
 

@@ -13,8 +13,8 @@ import numpy as np
 from ensemble.common.errors import EnsembleError, EnsembleWarning, counted, excerpt
 from ensemble.common.results import Result, Table, printable
 from ensemble.core.corpus import Corpus
+from ensemble.formats import read_all
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.files import read_all
 
 _PLACES_NAMED, _TOKENS_TRIED = 5, 200
 # A stray full stop recurs in any corpus, and leaks nothing.

@@ -13,10 +13,10 @@ from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus
 from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.core.schemes import Scheme
+from ensemble.formats import data_files, read, without_companions
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.files import read
 from ensemble.scoring.scores import score
-from ensemble.storage.paths import expand, stem_of, without_companions
+from ensemble.storage.paths import stem_of
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class LabelledPredictions:
 def name_files(files: Sequence[Path], gold: Path | None = None) -> dict[str, Path]:
     """A tagger is named by its file's stem, or by as much more of its path as sets it apart."""
     if len(files) == 1 and files[0].is_dir() and not (gold and gold.is_dir()):
-        files = expand(files[0])
+        files = data_files(files[0])
     files = without_companions(files)
     if repeated := [file for file, uses in Counter(files).items() if uses > 1]:
         raise EnsembleError(f"{repeated[0]}: given twice", "Give each tagger's file once.")

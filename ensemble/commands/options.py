@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 from ensemble.combiners.registry import combiner_class, methods
 from ensemble.common.errors import EnsembleError
-from ensemble.core.schemes import Task, scheme_named
-from ensemble.core.tokenisers import Splitting, TokeniserName
-from ensemble.formats.base import OUTPUT_FORMATS, FormatName
+from ensemble.core.schemes import scheme_named
+from ensemble.formats import FORMATS_BY_NAME
+from ensemble.formats.base import OUTPUT_FORMATS, READ_OPTIONS
 from ensemble.scoring.metrics import METRICS
 
 Command = Callable[..., Any]
@@ -51,6 +51,20 @@ def _encoding(name: str) -> str:
     except (LookupError, ValueError):
         raise click.BadParameter(f"unknown encoding {name!r}. Try utf-8 or cp1252.") from None
     return name
+
+
+def _read_option(name: str) -> Decorator:
+    """Makes the flag for one of `ReadOptions`."""
+    option = READ_OPTIONS[name]
+    choices = option.metadata["choices"]
+    types = {"input_format": click.Choice(FORMATS_BY_NAME), "encoding": _encoding, "text": PATH}
+    return click.option(
+        f"--{name.replace('_', '-')}",
+        type=click.Choice(choices) if choices else types.get(name),
+        is_flag=option.type is bool,
+        metavar=option.metadata["metavar"],
+        help=option.metadata["help"],
+    )
 
 
 def together(*options: Decorator) -> Decorator:
@@ -111,9 +125,7 @@ vote_scheme = click.option(
     default="BIO",
     help="The scheme in which tags are voted on.",
 )
-encoding = click.option(
-    "--encoding", type=_encoding, metavar="NAME", help="The input's encoding, if it is misjudged."
-)
+encoding = _read_option("encoding")
 text_field = click.option(
     "--text-field", metavar="KEY", help="Of raw text in JSON or a table.  [default: text]"
 )
@@ -122,35 +134,11 @@ documents = together(
     text_field,
     click.option("--id-field", metavar="KEY", help="Likewise.  [default: id, doc, doc_id or _id]"),
 )
-reading = together(
-    click.option(
-        "--task",
-        type=click.Choice(get_args(Task)),
-        help="tokens is a label for each token, as for parts of speech.  [default: entities]",
-    ),
-    click.option(
-        "--input-format", type=click.Choice(get_args(FormatName)), help="If it is misjudged."
-    ),
-    encoding,
-    click.option("--token-column", metavar="NAME|N", help="Where the tokens are, counting from 1."),
-    click.option("--tag-column", metavar="NAME|N", help="Where the tags are."),
-    click.option("--labels", metavar="O,B-X,...", help="The tags that 0, 1, ... stand for."),
-    click.option("--skip-bad-rows", is_flag=True, help="Pass over malformed rows, and count them."),
-    click.option(
-        "--tokeniser",
-        type=click.Choice(get_args(TokeniserName)),
-        metavar="NAME",
-        help="For text with spans.",
-    ),
-    click.option(
-        "--splitting", type=click.Choice(get_args(Splitting)), help="For text with spans."
-    ),
-    click.option("--text", type=PATH, help="The raw text, such as 'extract' output points into."),
-)
+reading = together(*(_read_option(name) for name in READ_OPTIONS if name != "gold_column"))
 predictions = together(
     click.argument("files", nargs=-1, type=PATH),
     click.option("--gold", type=PATH, help="The right labels."),
-    click.option("--gold-column", metavar="NAME|N", help="Where the gold's tags are."),
+    _read_option("gold_column"),
     click.option(
         "--label-map",
         multiple=True,

@@ -13,8 +13,9 @@ from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.extraction.documents import DocumentOptions, Documents, read_documents, read_parquet
 from ensemble.extraction.passages import Passage, cut
+from ensemble.formats import data_files
 from ensemble.storage.files import content_hash, files_in, fingerprint
-from ensemble.storage.paths import expand, stem_of
+from ensemble.storage.paths import stem_of
 from ensemble.storage.records import is_parquet
 from ensemble.storage.text import TextStream, text_streams
 
@@ -41,7 +42,7 @@ class TextInputs:
         cls, names: Sequence[Path], options: DocumentOptions, apart_from: Sequence[Path] = ()
     ) -> Self:
         """From files, folders and globs. `apart_from` is what the command itself is writing."""
-        paths = [path for name in names for path in ([name] if name == STDIN else expand(name))]
+        paths = [path for name in names for path in ([name] if name == STDIN else data_files(name))]
         if missing := [path for path in paths if path != STDIN and not path.exists()]:
             raise EnsembleError(f"{missing[0]}: there is no such file", "Check the path.")
         ours = [path.resolve() for path in apart_from if path.exists()]

@@ -1,9 +1,9 @@
 """What every reader takes and gives."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Literal, Self, get_args
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
@@ -24,29 +24,80 @@ FormatName = Literal[
 ]
 
 
+def _option(
+    help: str, metavar: str | None = None, choices: Any = None, in_config: bool = True
+) -> dict[str, Any]:
+    """Marks a field as a read option: a Python keyword, a flag and usually a key of the config."""
+    return {"help": help, "metavar": metavar, "choices": get_args(choices), "in_config": in_config}
+
+
 @dataclass(frozen=True)
 class ReadOptions:
-    """What a file does not say for itself. Each is a flag, and a key of the config's `[data]`."""
+    """What a file does not say for itself. The flags and the config's keys are made from these."""
 
-    input_format: FormatName | None = None
-    encoding: str | None = None
-    token_column: str | int | None = None
-    tag_column: str | int | None = None
-    """A header's or a JSON field's name, or a column's number from 1."""
-    labels: tuple[str, ...] = ()
-    """The tags that integers stand for."""
-    skip_bad_rows: bool = False
-    tokeniser: TokeniserName | None = None
-    splitting: Splitting | None = None
-    text: Path | None = None
-    """Where the texts are that `extract` output points into."""
+    task: Task = field(
+        default="entities",
+        metadata=_option(
+            "entities for spans, or tokens for a label on each token, such as its part of speech.  "
+            "[default: entities]",
+            choices=Task,
+        ),
+    )
+    input_format: str | None = field(
+        default=None, metadata=_option("The input's format.  [default: detected]")
+    )
+    encoding: str | None = field(
+        default=None, metadata=_option("The input's encoding.  [default: detected]", "NAME")
+    )
+    token_column: int | str | None = field(
+        default=None,
+        metadata=_option(
+            "Column or JSON field that holds the tokens. Columns count from 1.", "NAME|N"
+        ),
+    )
+    tag_column: int | str | None = field(
+        default=None,
+        metadata=_option("Column or JSON field that holds the tags or spans.", "NAME|N"),
+    )
+    gold_column: int | str | None = field(
+        default=None,
+        metadata=_option(
+            "Column or JSON field that holds the gold labels.", "NAME|N", in_config=False
+        ),
+    )
+    labels: tuple[str, ...] = field(
+        default=(), metadata=_option("The tags that the integers 0, 1, ... stand for.", "O,B-X,...")
+    )
+    skip_bad_rows: bool = field(
+        default=False, metadata=_option("Skip malformed rows and records, and count them.")
+    )
+    tokeniser: TokeniserName | None = field(
+        default=None,
+        metadata=_option("How to tokenise raw text that comes with spans.", "NAME", TokeniserName),
+    )
+    splitting: Splitting | None = field(
+        default=None,
+        metadata=_option(
+            "How to cut raw text that comes with spans into sentences.", choices=Splitting
+        ),
+    )
+    text: Path | None = field(
+        default=None,
+        metadata=_option("The raw text that the output of 'extract' points into.", in_config=False),
+    )
+
+    as_gold: bool = False
+    """Whether the gold labels are wanted, from a file that may also hold predicted ones."""
     read_documents: Callable[[Path], Iterable[tuple[str, str]]] | None = field(
         default=None, repr=False
     )
     """Yields the id and the text of each document in `text`, where those are not plain files."""
-    task: Task = "entities"
-    as_gold: bool = False
-    """Whether the right labels are wanted, from a file that may also hold predicted ones."""
+
+    def for_gold(self) -> Self:
+        return replace(self, as_gold=True, tag_column=self.gold_column or self.tag_column)
+
+
+READ_OPTIONS = {option.name: option for option in fields(ReadOptions) if option.metadata}
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from ensemble.common.arrays import factorise
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
+from ensemble.formats import read, read_all
 from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.datasets import read_frame
 from ensemble.formats.docbin import read_docs
-from ensemble.formats.files import read, read_all
 from ensemble.formats.json_records import LabelledRecords
 from ensemble.formats.json_shapes import read_records
 from ensemble.formats.labels import label_names, with_tags

@@ -1,33 +1,37 @@
 """The read options as keys of a config."""
 
-from typing import Annotated
+from typing import Any
 
-from pydantic import BeforeValidator
+from pydantic import create_model, field_validator
 
-from ensemble.core.schemes import Task
+from ensemble.common.errors import suggest
 from ensemble.core.tagger import ConfigTable
-from ensemble.core.tokenisers import Splitting, TokeniserName
-from ensemble.formats.base import FormatName, ReadOptions
+from ensemble.formats import FORMATS_BY_NAME
+from ensemble.formats.base import READ_OPTIONS, ReadOptions
 
-Labels = Annotated[
-    tuple[str, ...],
-    BeforeValidator(lambda v: list(map(str.strip, v.split(","))) if isinstance(v, str) else v),
-]
+_KEYS: dict[str, Any] = {
+    name: (option.type, option.default)
+    for name, option in READ_OPTIONS.items()
+    if option.metadata["in_config"]
+}
+_Fields: Any = create_model("Fields", __base__=ConfigTable, **_KEYS)
 
 
-class ReadTable(ConfigTable):
+class ReadTable(_Fields):
     """The keys that say how to read a file."""
 
-    task: Task = "entities"
-    tokeniser: TokeniserName | None = None
-    splitting: Splitting | None = None
-    input_format: FormatName | None = None
-    encoding: str | None = None
-    token_column: int | str | None = None
-    tag_column: int | str | None = None
-    labels: Labels = ()
-    skip_bad_rows: bool = False
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _split_labels(cls, labels: object) -> object:
+        return [label.strip() for label in labels.split(",")] if isinstance(labels, str) else labels
+
+    @field_validator("input_format")
+    @classmethod
+    def _check_format(cls, name: str | None) -> str | None:
+        if name is not None and name not in FORMATS_BY_NAME:
+            raise ValueError(f"unknown format {name!r}. {suggest(name, FORMATS_BY_NAME)}")
+        return name
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(**self.model_dump(include=set(ReadTable.model_fields)))
+        return ReadOptions(**self.model_dump(include=set(_KEYS)))

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import BIO, IO, Scheme, Task
+from ensemble.formats import read, write
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.files import read
 from ensemble.formats.probabilities import write_probabilities
-from ensemble.formats.writing import write
 
 
 def write_labels(labels: Annotation, path: Path, scheme: Scheme) -> None:

@@ -16,10 +16,10 @@ from pydantic import BaseModel, BeforeValidator, Field, NonNegativeInt, Validati
 from ensemble.common.errors import EnsembleError, suggest
 from ensemble.core.schemes import TOKENS, Task
 from ensemble.core.tagger import ConfigTable, Tagger
+from ensemble.formats import data_files
 from ensemble.formats.settings import ReadTable
 from ensemble.runs.kinds import tagger_class
 from ensemble.storage.files import content_hash
-from ensemble.storage.paths import expand
 from ensemble.storage.text import read_text
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -103,7 +103,7 @@ class Config:
         """Returns the files of each split that has any."""
         sources = {split: getattr(self.data, split) for split in SPLITS}
         return {
-            split: [path for source in names for path in expand(source, self.folder)]
+            split: [path for source in names for path in data_files(source, self.folder)]
             for split, names in sources.items()
             if names
         }

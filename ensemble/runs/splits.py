@@ -6,13 +6,12 @@ from pathlib import Path
 
 from ensemble.common.errors import EnsembleError
 from ensemble.core.schemes import TOKENS, Scheme
+from ensemble.formats import files_behind, read_all
 from ensemble.formats.base import Reading
-from ensemble.formats.files import read_all
 from ensemble.formats.grobid import with_bare_citations
 from ensemble.runs.config import Config
 from ensemble.runs.run_folder import SplitRecord
 from ensemble.storage.files import fingerprint, sha256
-from ensemble.storage.paths import files_behind
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from support import SAMPLE, quietly
 
 from ensemble.core.corpus import Corpus
 from ensemble.core.tokenisers import _ANY, _PATTERNS, Tokeniser, TokeniserName, rejoin
+from ensemble.formats import read
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.files import read
 
 TEXT = "M. Ito's well-known (22:981-993) wasn't 3.5 mg/ml—see @lab."
 

@@ -11,8 +11,8 @@ from support import ROOT
 
 import ensemble
 from ensemble.core.tokenisers import rejoin
+from ensemble.formats import read
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.files import read
 
 TEXT = "🙂\u200b Then Marie\r\nCurie moved to Paris.\r\n\r\nShe taught at the University of Paris."
 

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from ensemble.formats import read
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.files import read
 
 
 @pytest.fixture

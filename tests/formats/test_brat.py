@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from ensemble.common.errors import EnsembleError, EnsembleWarning
+from ensemble.formats import read
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.files import read
 from ensemble.storage.paths import expand, without_companions
 
 

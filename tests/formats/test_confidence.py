@@ -13,10 +13,9 @@ from ensemble.core import annotation
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import BIO
+from ensemble.formats import read, write
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.files import read
 from ensemble.formats.probabilities import write_probabilities
-from ensemble.formats.writing import write
 
 TEXT, WORDS, NAMES = "Vila Real won", ["Vila", "Real", "won"], ["O", "B-LOC", "I-LOC"]
 CORPUS = Corpus.from_sentences([WORDS])

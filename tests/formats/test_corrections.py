@@ -11,10 +11,9 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import BIOES, SCHEMES
 from ensemble.core.tags import decode_tags
+from ensemble.formats import read, write
 from ensemble.formats.base import ReadOptions
 from ensemble.formats.corrections import corrected_files, same_text, write_same
-from ensemble.formats.files import read
-from ensemble.formats.writing import write
 
 ROW = "{}\t{}\t_\t_\t_\t_\t0\t_\t_\t{}\n".format
 # In each, "La" is a LOC. That becomes "La Rioja", and "O" becomes an ORG.

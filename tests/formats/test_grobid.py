@@ -6,8 +6,8 @@ import pytest
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.tokenisers import Tokeniser
+from ensemble.formats import read, read_all
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.files import read, read_all
 from ensemble.formats.grobid import with_bare_citations
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*cited patents? unlabelled")

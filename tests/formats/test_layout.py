@@ -7,9 +7,8 @@ import pytest
 
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.schemes import BIO
+from ensemble.formats import read, write
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.files import read
-from ensemble.formats.writing import write
 
 GOLD, PREDICTED = ["B-PER", "I-PER", "O", "B-LOC"], ["B-PER", "O", "O", "O"]
 INNER, FINE = ["O", "B-LOC", "O", "O"], ["B-actor", "I-actor", "O", "B-city"]

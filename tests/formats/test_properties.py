@@ -10,9 +10,8 @@ from support import annotated, annotations, corpora, quietly
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.alignment import align
 from ensemble.core.schemes import BIO, IO, SCHEMES
+from ensemble.formats import read, write
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.files import read
-from ensemble.formats.writing import write
 
 AWKWARD = [
     *[

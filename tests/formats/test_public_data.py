@@ -2,8 +2,8 @@ import pytest
 
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.alignment import align
+from ensemble.formats import read
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.files import read
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import BIO
-from ensemble.formats.writing import write
+from ensemble.formats import write
 
 READ = {
     "no header": 'Faro,B-LOC\n",",O\n,\nNA,O\n',

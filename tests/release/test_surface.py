@@ -15,8 +15,8 @@ import pytest
 from click.shell_completion import ShellComplete
 
 import ensemble
-from ensemble.api.inputs import ReadKeywords
 from ensemble.commands import main
+from ensemble.formats.base import READ_OPTIONS
 from ensemble.runs.config import _ConfigFile
 from ensemble.runs.presets import preset_files
 from ensemble.training.quantisation import Trial
@@ -97,7 +97,7 @@ def python_names():
             if p.kind != p.VAR_KEYWORD
         ]
         yield f"python {function.__qualname__}", names
-    yield "python read options", ReadKeywords.__annotations__
+    yield "python read options", READ_OPTIONS
     documented = {
         "Corpus": (ensemble.Corpus.from_sentences([]), "tokens sentences sentence_ranges"),
         "Annotation": (

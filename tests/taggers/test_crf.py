@@ -13,8 +13,8 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import IO
 from ensemble.core.tokenisers import Tokeniser
+from ensemble.formats import read
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.files import read
 from taggers.crf import CrfTagger
 from taggers.crf.cues import MOST_VALUES
 from taggers.crf.features import DEFAULT_FEATURES, Features

@@ -19,7 +19,7 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import BIO, SCHEMES
 from ensemble.core.tags import decode_tags
-from ensemble.formats.writing import write
+from ensemble.formats import write
 from ensemble.runs.kinds import tagger_class
 from ensemble.runs.models import load_tagger, save_tagger
 from ensemble.storage.files import files_in
