@@ -158,6 +158,11 @@ def compressor_of(content: bytes) -> Any:
     return next((module for mark, module in _COMPRESSORS.items() if content.startswith(mark)), None)
 
 
+def decompressed(content: bytes) -> bytes:
+    """Returns the bytes inside a compressed file, or the same bytes if it is not compressed."""
+    return _unpacked(io.BytesIO(content)).read()
+
+
 def refuse_nulls(text: str, name: str) -> None:
     if (position := text.find("\0")) >= 0:
         line = text.count("\n", 0, position) + 1
