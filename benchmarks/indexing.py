@@ -17,7 +17,7 @@ from statistics import mean
 
 from common import ENSEMBLE, json_rows, measure_process, public_data
 
-from ensemble.references import schema
+from ensemble.references.index import schema
 from ensemble.references.publications import read_publications
 from ensemble.references.publications.json_works import OPENALEX_COLUMNS
 

@@ -21,10 +21,10 @@ from pathlib import Path
 from common import ENSEMBLE, RUNS, json_rows, measure_process, public_data, write_rows
 
 from ensemble import references
-from ensemble.references import schema
-from ensemble.references.database import connected, stage
-from ensemble.references.indexing import add_records
-from ensemble.references.keys import Keys, fold
+from ensemble.references.index import schema
+from ensemble.references.index.building import add_records
+from ensemble.references.index.database import connected, stage
+from ensemble.references.index.keys import Keys, fold
 from ensemble.references.publications import Citation
 
 RECORDS = json_rows(public_data() / "publications/records.jsonl.gz")

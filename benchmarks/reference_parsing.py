@@ -10,7 +10,7 @@ import zlib
 from common import json_rows, public_data
 
 from ensemble.references import ParsedReference, parse
-from ensemble.references.keys import fold
+from ensemble.references.index.keys import fold
 
 LABELS = {
     "year": "date",

@@ -93,7 +93,7 @@ def build_index(
         build_index(["pubmed/", "savedrecs.txt"], "publications.duckdb").works
     """
     require_extra("link", "an index", "duckdb", "rapidfuzz")
-    from ensemble.references import indexing
+    from ensemble.references.index import building as indexing
     from ensemble.references.publications.sources import sources_of
 
     path = _path(index, "index")

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from ensemble.common.errors import EnsembleError, suggest
 from ensemble.common.results import Result, Table
-from ensemble.references.keys import fold
+from ensemble.references.index.keys import fold
 from ensemble.references.rows import Row, cited_in
 from ensemble.references.writing import write_rows
 from ensemble.storage.files import refuse_to_overwrite

@@ -40,7 +40,7 @@ def _write_parquet(cells: Iterable[list[object]], columns: Mapping[str, type], p
     require_extra("link", "Parquet", "duckdb")
     import duckdb
 
-    from ensemble.references.database import SETTINGS, explained, stage
+    from ensemble.references.index.database import SETTINGS, explained, stage
 
     types = {name: _SQL_TYPES[kind] for name, kind in columns.items()}
     with explained(path), duckdb.connect(config=SETTINGS) as connection, replacing(path) as draft:

@@ -13,7 +13,8 @@ import pytest
 from ensemble import references
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, EnsembleWarning
-from ensemble.references import database, indexing, schema
+from ensemble.references.index import building as indexing
+from ensemble.references.index import database, schema
 from ensemble.references.publications import json_works, read_publications
 
 pytestmark = pytest.mark.usefixtures("here")

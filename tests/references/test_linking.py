@@ -7,7 +7,7 @@ import pytest
 
 from ensemble import references
 from ensemble.references import linking
-from ensemble.references.journals import Journals
+from ensemble.references.linking.journals import Journals
 
 
 def work(id, authors, year, journal, volume, first_page, **more):

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ensemble.references import parse
-from ensemble.references.parsing import parse_reference
 from ensemble.references.parsing.authors import any_authors, usual_authors
 from ensemble.references.parsing.lists import split_references
 from ensemble.references.parsing.numbers import any_numbers, usual_numbers
+from ensemble.references.parsing.reference import parse_reference
 
 # First author, year, journal, volume, issue, first page, last page.
 CASES = {

@@ -3,13 +3,13 @@
 import re
 
 from ensemble.references.parsing.numbers import YEAR
-from ensemble.references.publications.publication import PARTICLE, surname_of
-from ensemble.references.words import (
+from ensemble.references.parsing.words import (
     JOURNAL_WORDS,
     has_journal_word,
     has_word,
     is_abbreviation,
 )
+from ensemble.references.publications.publication import PARTICLE, surname_of
 
 _LOWER = "a-zß-öø-ÿ" + "".join(c for c in map(chr, range(0x100, 0x530)) if c.islower())
 _CAPITAL = rf"[^\W\d_{_LOWER}]"

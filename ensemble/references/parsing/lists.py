@@ -2,9 +2,9 @@
 
 import re
 
-from ensemble.references.parsing import MOST_CHARACTERS, parse_reference
 from ensemble.references.parsing.cleaning import clean
 from ensemble.references.parsing.numbers import YEAR
+from ensemble.references.parsing.reference import MOST_CHARACTERS, parse_reference
 from ensemble.references.publications.publication import PARTICLE
 
 _POINTER = r"\b(?:supra|infra|[Ii]bid|Id(?=\s?\.))\b"

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, get_args
 
-from ensemble.references.parsing import Kind, Reference, parse_reference
 from ensemble.references.parsing.lists import split_references
+from ensemble.references.parsing.reference import Kind, Reference, parse_reference
 from ensemble.references.publications.publication import Citation
 from ensemble.references.rows import Row, cited_in, has_fields
 

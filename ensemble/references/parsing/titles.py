@@ -5,7 +5,7 @@ import re
 
 from ensemble.references.parsing.books import without_imprint
 from ensemble.references.parsing.numbers import MONTH, YEAR
-from ensemble.references.words import (
+from ensemble.references.parsing.words import (
     ABBREVIATIONS,
     JOURNAL_WORDS,
     LINKING_WORDS,

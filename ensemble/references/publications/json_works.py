@@ -96,7 +96,7 @@ def read_openalex_part(path: Path, stream: TextStream) -> Iterator[Entry]:
     """
     import duckdb
 
-    from ensemble.references.database import SETTINGS
+    from ensemble.references.index.database import SETTINGS
 
     done = 0
     try:

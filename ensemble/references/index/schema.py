@@ -8,7 +8,7 @@ import json
 
 import duckdb
 
-from ensemble.references.keys import Keys
+from ensemble.references.index.keys import Keys
 from ensemble.references.publications.publication import AUTHORS_KEPT, Citation, Publication
 
 FORMAT_VERSION = 2

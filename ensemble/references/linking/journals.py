@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from rapidfuzz import fuzz
 
-from ensemble.references.keys import folded_words
-from ensemble.references.words import LINKING_WORDS
+from ensemble.references.index.keys import folded_words
+from ensemble.references.parsing.words import LINKING_WORDS
 
 _ASIDE = re.compile(r"\([^()]*\)|\bU\.? ?S\.? ?A\b|(?i:of the united states of america)")
 _SUBTITLE = re.compile(r" ?[:=/] | [-–—] |\. (?=[A-Z][a-z]+ [a-z])")

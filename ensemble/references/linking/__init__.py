@@ -10,16 +10,16 @@ from typing import NamedTuple
 from ensemble.common import machine
 from ensemble.common.errors import warn
 from ensemble.common.workers import map_in_order
-from ensemble.references import schema
-from ensemble.references.database import Connection, connected, single, stage
-from ensemble.references.journals import Journals
-from ensemble.references.keys import Keys
-from ensemble.references.matching import MOST_CANDIDATES_SHOWN, Link, decide
+from ensemble.references.index import schema
+from ensemble.references.index.database import Connection, connected, single, stage
+from ensemble.references.index.keys import Keys
+from ensemble.references.linking.journals import Journals
+from ensemble.references.linking.matching import MOST_CANDIDATES_SHOWN, Link, decide
+from ensemble.references.linking.short_forms import resolve_short_forms
 from ensemble.references.parsing.rows import parse_rows
+from ensemble.references.parsing.words import has_journal_word
 from ensemble.references.publications.publication import Citation, Publication
 from ensemble.references.rows import Row, cited_in
-from ensemble.references.short_forms import resolve_short_forms
-from ensemble.references.words import has_journal_word
 
 _FEWEST_ROWS, _MOST_ROWS = 4_000, 50_000
 _RECORDS_A_ROW = 100  # Each batch scans the index, so a large index is worth large batches.

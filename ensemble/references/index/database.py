@@ -9,7 +9,7 @@ from pathlib import Path
 import duckdb
 
 from ensemble.common.errors import EnsembleError
-from ensemble.references import schema
+from ensemble.references.index import schema
 
 Connection = duckdb.DuckDBPyConnection
 SETTINGS: dict[str, str | bool | int | float | list[str]] = {

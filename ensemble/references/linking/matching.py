@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
 
-from ensemble.references.journals import Journals
-from ensemble.references.keys import fold, folded_words, number_in
+from ensemble.references.index.keys import fold, folded_words, number_in
+from ensemble.references.linking.journals import Journals
 from ensemble.references.publications.publication import Citation, Publication
 
 Status = Literal["definite", "ambiguous", "not_found", "unparsed"]

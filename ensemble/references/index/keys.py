@@ -5,8 +5,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from ensemble.references.parsing.words import LINKING_WORDS
 from ensemble.references.publications.publication import Citation
-from ensemble.references.words import LINKING_WORDS
 
 # Letters that Unicode does not take apart.
 _PLAIN = str.maketrans(

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ensemble.references.keys import number_in
-from ensemble.references.matching import MOST_CANDIDATES_SHOWN, same_name
-from ensemble.references.parsing import SAME_AS_BEFORE
+from ensemble.references.index.keys import number_in
+from ensemble.references.linking.matching import MOST_CANDIDATES_SHOWN, same_name
 from ensemble.references.parsing.lists import split_references
+from ensemble.references.parsing.reference import SAME_AS_BEFORE
 from ensemble.references.publications.publication import Citation
 from ensemble.references.rows import Row, cited_in
 

@@ -18,8 +18,8 @@ from ensemble.common import progress
 from ensemble.common.arrays import in_chunks
 from ensemble.common.errors import EnsembleError
 from ensemble.common.workers import map_in_order
-from ensemble.references import schema
-from ensemble.references.database import Connection, connected, literal, single, stage
+from ensemble.references.index import schema
+from ensemble.references.index.database import Connection, connected, literal, single, stage
 from ensemble.references.publications import read_journal_names
 from ensemble.references.publications.publication import Deletion
 from ensemble.references.publications.sources import Source, Sources
