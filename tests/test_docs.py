@@ -1,22 +1,101 @@
 """The examples in the docs run, and the docs name all that a user can type."""
 
 import glob
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sysconfig
+import tomllib
 from pathlib import Path
 
 import pytest
+from interface import config_tables, options_by_command
 from support import ROOT
 
 from ensemble.runs.config import read_config
 from ensemble.runs.presets import preset_files
 
-PAGES = {path.stem: path for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
+PAGES = {path.stem: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 
 
 def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", PAGES[page].read_text("utf-8"), re.DOTALL)
+
+
+def section(page, heading):
+    """The text under the heading that matches this pattern, down to the next heading."""
+    parts = re.split(r"(?m)^#+ (.*)\n", PAGES[page].read_text("utf-8"))
+    sections = zip(parts[1::2], parts[2::2], strict=True)
+    return "".join(text for title, text in sections if re.search(heading, title))
+
+
+def code_names(text):
+    """The name that each piece of inline code begins with, as `words` in `words.TYPE`."""
+    prose = re.sub(r"(?s)```.*?```", "", text)
+    return {re.match(r"[\w-]*", code)[0] for code in re.findall(r"`([^`]+)`", prose)}
+
+
+def table_rows(text):
+    return [line.split("|")[1:-1] for line in text.splitlines() if line.startswith("|")]
+
+
+def names_in_column(text, heading):
+    """The code in the column of the text's table whose heading begins like this."""
+    header, *rows = table_rows(text)
+    (column,) = (n for n, cell in enumerate(header) if cell.strip().startswith(heading))
+    return code_names("".join(row[column] for row in rows))
+
+
+def documented_keys(table):
+    """The keys that config.md describes in the place where a reader looks for this table's."""
+    if table == "file":
+        return set(tomllib.loads(examples("config", "toml")[0]))
+    read_options = names_in_column(section("formats", "Read options"), "Key")
+    if table == "file data":
+        return names_in_column(section("config", r"`\[data\]`"), "Key") | read_options
+    if table.startswith("flair "):
+        return code_names(section("config", "Flair's embeddings"))
+    every_kind = code_names(section("config", "The config")) & {"scheme", "seed"}
+    if table == "files":  # Its keys are in prose, and in its example.
+        text = section("config", "`files`")
+        return {*re.findall(r"(?m)^(\w+) = ", text), *read_options, *every_kind}
+    return names_in_column(section("config", f"`{table}`"), "Key") | every_kind
+
+
+def replay(session):
+    """Runs a session's commands in a shell, and returns them with what they print."""
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    replayed = ""
+    for command in re.findall(r"(?m)^\$ (.*)", session):
+        done = subprocess.run(
+            command,
+            shell=True,
+            env=os.environ | {"PATH": path},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+        )
+        assert done.returncode == 0, done.stdout
+        replayed += f"$ {command}\n{done.stdout}"
+    return replayed
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page, "sh-session")])
+def test_sessions_print_what_the_page_shows(page, here, cli):
+    """With UPDATE_DOCS=1, the page is first rewritten to show what they print."""
+    cli("init")
+    shown = examples(page, "sh-session")
+    printed = [replay(session) for session in shown]
+    if os.environ.get("UPDATE_DOCS"):
+        for old, new in zip(shown, printed, strict=True):
+            PAGES[page].write_text(PAGES[page].read_text("utf-8").replace(old, new), "utf-8")
+    assert examples(page, "sh-session") == printed
+
+
+def test_the_first_example_in_the_readme_is_such_a_session():
+    assert re.search(r"```(.*)", PAGES["README"].read_text("utf-8"))[1] == "sh-session"
 
 
 @pytest.fixture
@@ -76,12 +155,20 @@ def test_every_preset_is_valid_and_named_in_the_help(preset, cli, here):
     assert preset in cli("init", "--help").stdout
 
 
-def test_every_flag_and_config_key_is_documented():
-    manual = "".join(path.read_text("utf-8") for path in PAGES.values())
-    surface = (ROOT / "tests/release/surface.txt").read_text()
-    lines = re.findall(r"(?m)^(?:command|config) .* = (.*)", surface)
-    names = {name for line in lines for name in line.split()}
-    assert not [name for name in names if not re.search(rf"(?<!\w){name}(?![\w-])", manual)]
+@pytest.mark.parametrize("command", options_by_command())
+def test_every_flag_is_in_its_commands_row_or_a_table_of_shared_flags(command):
+    rows = table_rows(section("commands", "^Commands$"))
+    (own,) = (code_names(row[-1]) for row in rows if re.match(rf" `{command}[ `]", row[0]))
+    shared = names_in_column(section("commands", "Shared flags"), "Flag")
+    read_options = names_in_column(section("formats", "Read options"), "Flag")
+    flags = {flag for option in options_by_command()[command] for flag in option.opts}
+    assert sorted(flags - own - shared - read_options) == []
+    assert sorted(own - flags) == [], "the command has no such flag"
+
+
+@pytest.mark.parametrize("table", config_tables())
+def test_every_config_key_is_in_the_section_on_its_table(table):
+    assert sorted(set(config_tables()[table]) - documented_keys(table)) == []
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -24,7 +24,7 @@ def write_preset(name: str, folder: Path) -> list[Path]:
     data = tomllib.loads(presets[name].read_text("utf-8")).get("data")
     if data is None or data["train"] == "data/train.conll":
         sample = files_in(_BUNDLE / "data") if data else [_BUNDLE / "data" / "new-text.txt"]
-        sources |= {folder / "data" / path.name: path for path in sample}
+        sources |= {folder / path.relative_to(_BUNDLE): path for path in sample}
     for target, source in sources.items():
         if target.exists() and target.read_bytes() != source.read_bytes():
             raise EnsembleError(f"{target}: already exists", "Move it, or name another folder.")

@@ -1,7 +1,7 @@
 """The public names load, their examples hold, and the example notebook runs."""
 
 import doctest
-import pkgutil
+import inspect
 import sys
 from importlib import import_module
 
@@ -9,9 +9,13 @@ import pytest
 from support import ROOT, quietly
 
 import ensemble
-from ensemble import api
 
-MODULES = [f"ensemble.api.{module.name}" for module in pkgutil.iter_modules(api.__path__)]
+MODULES_WITH_EXAMPLES = [
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for package in ("ensemble", "taggers")
+    for path in sorted((ROOT / package).rglob("*.py"))
+    if ">>> " in path.read_text("utf-8")
+]
 
 
 def test_every_exported_name_loads_and_is_in_the_reference():
@@ -20,12 +24,16 @@ def test_every_exported_name_loads_and_is_in_the_reference():
     assert [name for name in ensemble.__all__ if f"`{name}" not in reference] == []
 
 
-def test_the_examples_in_docstrings_hold(project):
-    modules = [name for name in MODULES if "spacy" not in name] + ["ensemble.core.annotation"]
+@pytest.mark.xdist_group("docs")
+@pytest.mark.parametrize("name", MODULES_WITH_EXAMPLES)
+def test_the_examples_in_docstrings_hold(name, project):
+    module = import_module(name)
     with quietly():
-        results = [doctest.testmod(import_module(name)) for name in modules]
-    assert sum(result.attempted for result in results) > 20
-    assert sum(result.failed for result in results) == 0
+        result = doctest.testmod(module)
+    assert result.failed == 0
+    # doctest says nothing of a docstring that it cannot reach.
+    source = inspect.getsource(module)
+    assert result.attempted == source.count(">>> ") - source.count("doctest: +SKIP")
 
 
 @pytest.mark.xdist_group("docs")

@@ -26,6 +26,9 @@ SENTENCES = [
 def browser():
     chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
     if not chromium:
+        assert not os.environ.get("CI"), (
+            "Chromium is not installed, and CI may not skip these tests"
+        )
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium)
