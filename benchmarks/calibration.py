@@ -11,7 +11,7 @@ from common import public_data, train
 from panel_data import PANELS, Split, fitted_and_scored
 
 import ensemble
-from ensemble.combiners.beliefs import belief
+from ensemble.combiners.confidence import belief
 from ensemble.scoring.calibration import reliability
 
 METHODS = ("vote", "span", "soft", "weighted", "stack")

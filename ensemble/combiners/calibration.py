@@ -8,8 +8,8 @@ from typing import Literal, Self
 
 import numpy as np
 
-from ensemble.combiners.beliefs import belief
-from ensemble.combiners.learning import logistic_weights, logit, sigmoid
+from ensemble.combiners.confidence import belief
+from ensemble.combiners.logistic import logistic_weights, logit, sigmoid
 from ensemble.common.arrays import Floats
 from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation, with_shared_types

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from support import annotated, from_tags, predictions_of
 
-from ensemble.combiners.beliefs import belief
-from ensemble.combiners.learning import logistic_weights
+from ensemble.combiners.confidence import belief
+from ensemble.combiners.logistic import logistic_weights
 from ensemble.combiners.methods.stack import Stack
 from ensemble.combiners.methods.weighted import Weighted
 from ensemble.combiners.registry import learner, make_combiner

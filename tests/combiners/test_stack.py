@@ -13,10 +13,10 @@ from support import annotated, annotations, corpora, predictions_of
 
 from ensemble.combiners.base import Combiner
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.learning import logistic_weights
+from ensemble.combiners.logistic import logistic_weights
 from ensemble.combiners.methods.stack import Stack
 from ensemble.combiners.methods.stack.features import Features, Group, vote_features, word_features
-from ensemble.combiners.methods.stack.hints import Words, acronyms, learn_gazetteer
+from ensemble.combiners.methods.stack.proposals import Words, acronyms, learn_gazetteer
 from ensemble.combiners.methods.stack.training import train
 from ensemble.common.errors import EnsembleWarning
 from ensemble.core.annotation import Annotation

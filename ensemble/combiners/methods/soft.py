@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ensemble.combiners.base import Rule
-from ensemble.combiners.beliefs import weakest_link
+from ensemble.combiners.confidence import weakest_link
 from ensemble.common.arrays import Floats, ranges
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import Predictions

@@ -11,7 +11,7 @@ import numpy as np
 from ensemble.combiners.base import Learned
 from ensemble.combiners.calibration import Calibration, with_scores
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.learning import Examples, sigmoid
+from ensemble.combiners.logistic import Examples, sigmoid
 from ensemble.combiners.methods.stack.features import (
     Features,
     gave,
@@ -19,7 +19,7 @@ from ensemble.combiners.methods.stack.features import (
     vote_features,
     word_features,
 )
-from ensemble.combiners.methods.stack.hints import (
+from ensemble.combiners.methods.stack.proposals import (
     Gazetteer,
     Hints,
     Words,

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemble.combiners.beliefs import belief
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.learning import logit
-from ensemble.combiners.methods.stack.hints import Hints, Words, place_numbers
+from ensemble.combiners.confidence import belief
+from ensemble.combiners.logistic import logit
+from ensemble.combiners.methods.stack.proposals import Hints, Words, place_numbers
 from ensemble.common.arrays import Bools, Floats, Ints, factorise, ranges
 from ensemble.core.annotation import Annotation
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ensemble.combiners.learning import Regression, log_loss, sigmoid
+from ensemble.combiners.logistic import Regression, log_loss, sigmoid
 from ensemble.combiners.methods.stack.features import Features, Group
 from ensemble.common.arrays import Bools, Floats, Ints
 

@@ -20,8 +20,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ensemble.combiners.beliefs import belief
 from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.confidence import belief
 from ensemble.common.arrays import Bools, Floats, Ints, factorise, ranges
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import Predictions

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ensemble.combiners.type_matching import match_types
+from ensemble.combiners.label_maps.inference import match_types
 from ensemble.common.errors import EnsembleError, suggest, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import LabelMap
