@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 from ensemble.api.arguments import FilePath, as_path, is_path, wrong_argument
 from ensemble.api.read_options import read_options
 from ensemble.combiners.aligning import LabelledPredictions, name_files
-from ensemble.combiners.base import Combiner
+from ensemble.combiners.base import Combiner, check_method, learner, make_combiner
 from ensemble.combiners.label_maps import LabelMapSpec, describe
-from ensemble.combiners.registry import check_method, learner, make_combiner
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, warn
 from ensemble.core.annotation import Annotation

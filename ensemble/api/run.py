@@ -21,8 +21,7 @@ from ensemble.api.extracting import finished
 from ensemble.api.inputs import Labels
 from ensemble.api.read_options import read_options
 from ensemble.auditing.checks import find_problems
-from ensemble.combiners.base import Combiner
-from ensemble.combiners.registry import learner
+from ensemble.combiners.base import Combiner, learner
 from ensemble.common import machine, progress
 from ensemble.common.errors import EnsembleError, counted, require_extra, warn
 from ensemble.common.results import Result, Table

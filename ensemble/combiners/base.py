@@ -1,22 +1,36 @@
-"""What every way of combining has in common."""
+"""The base classes of all combining methods, the registry of methods, and their JSON files."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from ensemble.combiners.calibration import Calibration
 from ensemble.common.arrays import Bools
-from ensemble.common.errors import EnsembleError, counted, warn
+from ensemble.common.errors import EnsembleError, counted, suggest, warn
 from ensemble.common.results import Result, Table, percent
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import Agreement, LabelMap, Predictions, majority
 from ensemble.scoring.metrics import METRICS
+from ensemble.storage.output import check_ending, write_text
 
+FORMAT_VERSION = 2
+"""Version 2 only added fields, so a file of version 1 loads with their defaults."""
 _MOST_COLUMNS = 12
+# Entry points have no order and are slow to list, so ours are named here. The earlier wins a tie.
+_BUILT_IN = {
+    "vote": "ensemble.combiners.methods.vote:Vote",
+    "span": "ensemble.combiners.methods.span:SpanVote",
+    "soft": "ensemble.combiners.methods.soft:Soft",
+    "unsupervised": "ensemble.combiners.methods.unsupervised:Unsupervised",
+    "weighted": "ensemble.combiners.methods.weighted:Weighted",
+    "stack": "ensemble.combiners.methods.stack:Stack",
+}
 
 
 @dataclass(frozen=True)
@@ -78,17 +92,32 @@ class Combiner(Result):
         return replace(self, calibration=Calibration.fit(self._combine(inputs), inputs, gold))
 
     def save(self, path: str | Path) -> None:
-        """Writes it as a readable JSON file."""
-        from ensemble.combiners.storage import write_combiner
+        """Writes it as a readable JSON file, compressed if the name ends in `.gz` or the like."""
+        from pydantic_core import to_json
 
-        write_combiner(self, Path(path))
+        check_ending(Path(path), [".json"])
+        fields = asdict(replace(self, fit_summary={}))
+        del fields["fit_summary"], fields["path"]
+        saved = {"format_version": FORMAT_VERSION, "method": self.method, **fields}
+        write_text(Path(path), [to_json(saved, indent=2).decode(), "\n"])
 
     @staticmethod
     def load(path: str | Path) -> "Combiner":
-        """Reads what `save` wrote, whichever method it is of."""
-        from ensemble.combiners.storage import read_combiner
+        """Reads what `save` wrote, whatever its method."""
+        from ensemble.storage.versioned import restore, validated  # pydantic is slow to import.
 
-        return read_combiner(Path(path))
+        path, remedy = Path(path), "Make it again with 'ensemble fit' or 'ensemble search-combos'."
+        fields = restore(path, dict, FORMAT_VERSION, remedy)
+        if not (fields.get("method") and fields.get("taggers")):
+            raise EnsembleError(f"{path}: this is not a combiner", remedy)
+        try:
+            method = combiner_class(str(fields["method"]))
+        except EnsembleError:
+            raise EnsembleError(
+                f"{path}: this is not a combiner of any installed method: {fields['method']!r}",
+                "Install the package that has that method.",
+            ) from None
+        return validated(path, method, fields | {"path": path}, remedy)
 
     def require_taggers(self, names: Sequence[str], method: str | None = None) -> None:
         """Raises an error unless it was made for these taggers, and is of `method` if given."""
@@ -279,3 +308,48 @@ def _trust_table(trust: dict[str, dict[str, float]]) -> Table:
     if len(header) - 1 > max(_MOST_COLUMNS, len(rows)):
         return Table(["type", *trust], list(zip(header, *rows, strict=True))[1:])
     return Table(header, rows)
+
+
+def methods() -> dict[str, str]:
+    """Returns where each method's class is, from the simplest of ours to other packages'."""
+    from importlib.metadata import entry_points
+
+    plugins = sorted(entry_points(group="ensemble.combiners"))
+    return _BUILT_IN | {p.name: p.value for p in plugins if p.name not in _BUILT_IN}
+
+
+@cache
+def combiner_class(method: str) -> type[Combiner]:
+    known = _BUILT_IN if method in _BUILT_IN else methods()
+    if method not in known:
+        raise EnsembleError(f"unknown `method` {method!r}", suggest(str(method), known))
+    return resolve_name(known[method])
+
+
+def learner(method: str) -> type[Learned] | None:
+    """Returns the method's class if it must be fitted, and None if it is a rule."""
+    kind = combiner_class(method)
+    return kind if issubclass(kind, Learned) else None
+
+
+def has_k(method: str) -> bool:
+    return issubclass(combiner_class(method), Counting)
+
+
+def check_method(method: str, k: int | None = None) -> None:
+    if not has_k(method) and k is not None:
+        raise EnsembleError(f"{method} has no k", "Leave `k` out, or choose vote or span.")
+
+
+def make_combiner(
+    method: str, taggers: tuple[str, ...], k: int | None = None, vote_scheme: str = "BIO"
+) -> Combiner:
+    """Returns a combiner that needs no fitting. `k` defaults to a strict majority."""
+    check_method(method, k)
+    kind = combiner_class(method)
+    if not issubclass(kind, Rule):
+        raise EnsembleError(
+            f"{method} must first learn from dev data",
+            "Fit it on dev predictions with 'ensemble fit', and pass the result as `combiner`.",
+        )
+    return kind.of(taggers, k, vote_scheme)

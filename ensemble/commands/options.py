@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ensemble.combiners.registry import combiner_class, methods
+from ensemble.combiners.base import combiner_class, methods
 from ensemble.common.errors import EnsembleError
 from ensemble.core.schemes import scheme_named
 from ensemble.formats import FORMATS_BY_NAME

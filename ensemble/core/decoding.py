@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from ensemble.common.arrays import Bools, Floats, Ints
 from ensemble.common.compiling import compiled
-from ensemble.core.annotation import Annotation, in_bio
+from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
+from ensemble.core.probabilities import in_bio
 from ensemble.core.schemes import TagSet
 
 # Keeps every legal path above zero, so that normalising never divides by it.

@@ -1,5 +1,6 @@
 """Tag schemes: which prefix a token takes, and which tag may follow which."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -59,6 +60,25 @@ TOKENS = Scheme("TOKENS", "S", "", "", "")
 
 SCHEMES = {scheme.name: scheme for scheme in (IO, IOB1, BIO, IOE2, BIOES, BILOU, BMES)}
 _OTHER_NAMES = {"IOB2": BIO, "IOB": BIO, "IOBES": BIOES, "BILUO": BILOU, "BIOUL": BILOU}
+IN_BIOES = {"L": "E", "U": "S", "M": "I"}
+"""The BIOES equivalent of each prefix that only BILOU or BMES has."""
+
+_TYPE = r"(\S(?:[^\t\r\n]*\S)?)"
+PREFIXED_TAG = re.compile(rf"([BIESLUM])(?:[-_]{_TYPE})?|([bieslum])[-_]{_TYPE}")
+SUFFIXED_TAG = re.compile(r"(\S+)[-_]([BIESLUM])")
+
+
+def is_outside(tag: str) -> bool:
+    return tag in (OUTSIDE, "o")
+
+
+def split_tag(tag: str) -> tuple[str, str] | None:
+    """Returns the prefix and type of `B-LOC`, `b_LOC`, `LOC-B` or `B`; None for anything else."""
+    if match := PREFIXED_TAG.fullmatch(tag):
+        return (match[1] or match[3].upper()), (match[2] or match[4] or "")
+    if match := SUFFIXED_TAG.fullmatch(tag):
+        return match[2], match[1]
+    return None
 
 
 def scheme_named(name: str) -> Scheme:

@@ -9,43 +9,35 @@ import numpy as np
 
 from ensemble.common.arrays import Ints, factorise, ints
 from ensemble.common.errors import EnsembleError, excerpt
+from ensemble.core import schemes
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import (
-    BILOU,
-    BIO,
-    BIOES,
-    BMES,
-    IO,
-    IOB1,
-    IOE2,
+    IN_BIOES,
     OUTSIDE,
+    PREFIXED_TAG,
+    SUFFIXED_TAG,
     TOKENS,
     Scheme,
     TagSet,
     Task,
+    is_outside,
+    split_tag,
 )
+
+__all__ = [
+    "IN_BIOES",
+    "DecodedTags",
+    "decode_distinct_tags",
+    "decode_tags",
+    "is_outside",
+    "is_tag",
+    "split_tag",
+]
 
 MOST_TYPES = 1000
 
-_TYPE = r"(\S(?:[^\t\r\n]*\S)?)"
-_PREFIXED = re.compile(rf"([BIESLUM])(?:[-_]{_TYPE})?|([bieslum])[-_]{_TYPE}")
 _BARE_TYPE = re.compile(r"(?![-\d.]+\Z)(?=.*\w)[^\t\r\n\[]*[^\s_-]")
-_SUFFIXED = re.compile(r"(\S+)[-_]([BIESLUM])")
-IN_BIOES = {"L": "E", "U": "S", "M": "I"}
-
-
-def is_outside(tag: str) -> bool:
-    return tag in (OUTSIDE, "o")
-
-
-def split_tag(tag: str) -> tuple[str, str] | None:
-    """The prefix and type of `B-LOC`, `b_LOC`, `LOC-B` or `B`; None for anything else."""
-    if match := _PREFIXED.fullmatch(tag):
-        return (match[1] or match[3].upper()), (match[2] or match[4] or "")
-    if match := _SUFFIXED.fullmatch(tag):
-        return match[2], match[1]
-    return None
 
 
 @functools.lru_cache(maxsize=1024)
@@ -79,7 +71,9 @@ def decode_distinct_tags(
         return DecodedTags(annotation, TOKENS, ints([]))
     parsed = _parse(corpus, tags, ids)
     # Every scheme's prefixes mean what they do in BIOES, so one reading serves them all.
-    lenient = TagSet(BIOES, _within_limit(sorted({name for _, name in parsed.values()}), corpus))
+    lenient = TagSet(
+        schemes.BIOES, _within_limit(sorted({name for _, name in parsed.values()}), corpus)
+    )
     type_id = {name: number for number, name in enumerate(lenient.types)}
     type_ids = ints(type_id[parsed[tag][1]] if tag in parsed else -1 for tag in tags)
     prefixes = [parsed[tag][0] if tag in parsed else OUTSIDE for tag in tags]
@@ -121,8 +115,8 @@ def _parse(corpus: Corpus, tags: Sequence[str], ids: Ints) -> dict[str, tuple[st
     """The prefix and type of each tag but O. Either all tags have prefixes, or none."""
     uses = dict(zip(tags, np.bincount(ids, minlength=len(tags)).tolist(), strict=True))
     splits = {tag: split_tag(tag) for tag in tags if not is_outside(tag)}
-    if all(suffixed := [_SUFFIXED.fullmatch(tag) for tag in splits]) and not all(
-        map(_PREFIXED.fullmatch, splits)
+    if all(suffixed := [SUFFIXED_TAG.fullmatch(tag) for tag in splits]) and not all(
+        map(PREFIXED_TAG.fullmatch, splits)
     ):  # Beside `LOC-B`, the tag `E-MAIL-B` begins an `E-MAIL`.
         splits = {match[0]: (match[2], match[1]) for match in filter(None, suffixed)}
     prefixed = {tag: split for tag, split in splits.items() if split}
@@ -152,9 +146,9 @@ def _parse(corpus: Corpus, tags: Sequence[str], ids: Ints) -> dict[str, tuple[st
 
 def _candidate_schemes(prefixes: set[str]) -> list[Scheme]:
     if prefixes & {"L", "U"}:
-        return [BILOU]
+        return [schemes.BILOU]
     if "M" in prefixes:
-        return [BMES]
+        return [schemes.BMES]
     if prefixes & {"E", "S"}:
-        return [BIOES, IOE2]
-    return [IO] if prefixes - {OUTSIDE} == {"I"} else [BIO, IOB1]
+        return [schemes.BIOES, schemes.IOE2]
+    return [schemes.IO] if prefixes - {OUTSIDE} == {"I"} else [schemes.BIO, schemes.IOB1]

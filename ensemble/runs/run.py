@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from ensemble.combiners.aligning import LabelledPredictions
-from ensemble.combiners.base import Combiner
-from ensemble.combiners.registry import check_method, learner, make_combiner
+from ensemble.combiners.base import Combiner, check_method, learner, make_combiner
 from ensemble.common.errors import EnsembleError, warn
 from ensemble.core.predictions import LabelMap
 from ensemble.formats.base import Reading

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from numbers import Integral
 
-from ensemble.combiners.registry import check_method, has_k, learner, methods
+from ensemble.combiners.base import check_method, has_k, learner, methods
 from ensemble.common.errors import EnsembleError, counted, suggest
 from ensemble.core.predictions import majority
 from ensemble.core.schemes import scheme_named

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ensemble.combiners.registry import has_k
+from ensemble.combiners.base import has_k
 from ensemble.common import progress
 from ensemble.common.arrays import Bools, Floats, Ints
 from ensemble.core.predictions import majority

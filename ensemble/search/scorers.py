@@ -10,9 +10,8 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from ensemble.combiners.base import Combiner
+from ensemble.combiners.base import Combiner, has_k, make_combiner
 from ensemble.combiners.methods.soft import LEAST_PROBABILITY
-from ensemble.combiners.registry import has_k, make_combiner
 from ensemble.common.arrays import Bools, Ints, ints
 from ensemble.common.errors import require_extra
 from ensemble.core.annotation import Annotation

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ensemble.combiners.base import Combiner, Learned
+from ensemble.combiners.base import Combiner, Learned, combiner_class, learner
 from ensemble.combiners.methods.soft import Soft
 from ensemble.combiners.methods.span import SpanVote
 from ensemble.combiners.methods.vote import Vote
-from ensemble.combiners.registry import combiner_class, learner
 from ensemble.common import progress
 from ensemble.common.arrays import Ints
 from ensemble.common.errors import EnsembleError, EnsembleWarning, warn

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from support import predictions_of
 
-from ensemble.combiners.base import Combiner
-from ensemble.combiners.registry import make_combiner
+from ensemble.combiners.base import Combiner, make_combiner
 from ensemble.common.errors import EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
@@ -90,7 +89,7 @@ def test_calibrating_imports_nothing_heavy():
 import sys
 from ensemble import Annotation, Corpus
 from ensemble.combiners.aligning import align_predictions
-from ensemble.combiners.registry import make_combiner
+from ensemble.combiners.base import make_combiner
 corpus = Corpus.from_sentences([["w"] * 99])
 spans = Annotation.from_spans(corpus, [(n, n + 1, "X") for n in range(99)])
 assert make_combiner("vote", ("a",)).calibrated(*align_predictions({"a": spans}, spans)).calibration

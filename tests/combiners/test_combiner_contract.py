@@ -1,5 +1,6 @@
 """What holds for every method in the registry, another package's included."""
 
+import gzip
 import json
 from dataclasses import dataclass, replace
 
@@ -10,9 +11,15 @@ from hypothesis import strategies as st
 from support import annotations, corpora, from_tags, predictions_of
 
 import ensemble
-from ensemble.combiners.base import Combiner, Rule
-from ensemble.combiners.registry import combiner_class, learner, make_combiner, methods
-from ensemble.combiners.storage import FORMAT_VERSION
+from ensemble.combiners.base import (
+    FORMAT_VERSION,
+    Combiner,
+    Rule,
+    combiner_class,
+    learner,
+    make_combiner,
+    methods,
+)
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
@@ -118,6 +125,16 @@ def test_survives_save_and_load(combiner, simulated, tmp_path):
     assert (
         loaded.combine(predictions.select("cab")).spans() == combiner.combine(predictions).spans()
     )
+
+
+def test_a_files_ending_is_obeyed_or_refused(combiner, tmp_path):
+    combiner.save(tmp_path / "c.json.gz")
+    saved = json.loads(gzip.decompress((tmp_path / "c.json.gz").read_bytes()))
+    assert (saved["format_version"], saved["method"]) == (FORMAT_VERSION, combiner.method)
+    assert Combiner.load(tmp_path / "c.json.gz") == combiner
+    with pytest.raises(EnsembleError, match=r"cannot be written as \.csv"):
+        combiner.save(tmp_path / "c.csv")
+    assert not (tmp_path / "c.csv").exists()
 
 
 def test_other_taggers_are_refused(combiner):

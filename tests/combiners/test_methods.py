@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from support import annotated, from_tags, predictions_of
 
+from ensemble.combiners.base import learner, make_combiner
 from ensemble.combiners.confidence import belief
 from ensemble.combiners.logistic import logistic_weights
 from ensemble.combiners.methods.stack import Stack
 from ensemble.combiners.methods.weighted import Weighted
-from ensemble.combiners.registry import learner, make_combiner
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus

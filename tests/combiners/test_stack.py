@@ -44,7 +44,8 @@ def test_a_stack_of_version_1_gives_what_it_gave(with_scores, tmp_path):
     assert result.scores == pytest.approx(case["scores"], abs=1e-6)
 
     stack.save(tmp_path / "again.json")
-    assert (tmp_path / "again.json").read_text() == (VERSION_1 / "stack.json").read_text()
+    assert json.loads((tmp_path / "again.json").read_text())["format_version"] == 2
+    assert Combiner.load(tmp_path / "again.json") == stack
 
 
 def travels(seed, sentences=300):

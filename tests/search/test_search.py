@@ -12,8 +12,8 @@ from sklearn.metrics import accuracy_score
 from support import annotations, corpora, from_tags, predictions_of, quietly
 
 from ensemble.combiners.aligning import align_predictions
+from ensemble.combiners.base import make_combiner, methods
 from ensemble.combiners.methods.vote import Vote
-from ensemble.combiners.registry import make_combiner, methods
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus

@@ -7,7 +7,8 @@ import numpy as np
 
 from ensemble.combiners.base import Learned
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.logistic import Examples, logistic_weights, sigmoid
+from ensemble.combiners.logistic import logistic_weights, sigmoid
+from ensemble.combiners.methods.examples import Examples
 from ensemble.common.arrays import Bools, Floats
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import Predictions, majority

@@ -11,7 +11,8 @@ import numpy as np
 from ensemble.combiners.base import Learned
 from ensemble.combiners.calibration import Calibration, with_scores
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.logistic import Examples, sigmoid
+from ensemble.combiners.logistic import sigmoid
+from ensemble.combiners.methods.examples import Examples
 from ensemble.combiners.methods.stack.features import (
     Features,
     gave,
