@@ -1,4 +1,4 @@
-"""Precision and recall of `refs link`, and its speed beside release 0.1.0.
+"""Precision and recall of `refs link`, its speed, and its memory on a common name.
 
     python benchmarks/linking.py [accuracy | speed [RECORDS] | crowd]
 
@@ -6,50 +6,33 @@ Seed 0 chose the records to remove while the rules were written. The figures are
 """
 
 import csv
-import io
 import json
 import os
 import random
 import re
-import subprocess
 import sys
-import tarfile
 import tempfile
 from collections import Counter
 from pathlib import Path
 
-from common import ENSEMBLE, RUNS, json_rows, measure_process, public_data, write_rows
+from common import ENSEMBLE, RUNS, json_rows, measure_process, public_data, run, write_rows
 
 from ensemble import references
-from ensemble.references.index import schema
-from ensemble.references.index.building import add_records
-from ensemble.references.index.database import connected, stage
-from ensemble.references.index.keys import Keys, fold
-from ensemble.references.publications import Citation
+from ensemble.references.index.keys import fold
 
 RECORDS = json_rows(public_data() / "publications/records.jsonl.gz")
 QUERIES = json_rows(public_data() / "publications/queries.jsonl.gz")
 BY_ID = {record["id"]: record for record in RECORDS}
 SEED = int(os.environ.get("SEED", 1))
-RELEASE = "a0f853e"
 TIMED_REFERENCES = 80_000
+FIELD_GROUPS = (
+    ["authors"], ["year"], ["journal"], ["volume", "issue"], ["first_page", "last_page"], ["title"],
+)  # fmt: skip
 FORMS = (
     "{who}, {journal} {volume}:{pages} ({year})",
     "{who} ({year}) {journal} {volume}:{pages}",
     "{who}, {year}, {journal} {volume}, {pages}",
 )
-
-# Each field comes from another real record, so that common names, small volumes and page 1 collide
-# as often as they do in real ones.
-PADDING = """(
-    SELECT 'synthetic:' || i AS id, NULL::VARCHAR AS pmid, '10.0/' || i AS doi, b.year,
-        a.author_key, c.journal_key, d.volume_key, e.page_key, md5(i::VARCHAR) AS title_key,
-        json_array(
-            'synthetic:' || i, NULL, NULL, a.authors, b.year, c.journal, d.volume, d.issue,
-            e.first_page, e.last_page, '10.0/' || i, f.title
-        )::VARCHAR AS details
-    FROM range({start}, {end}) AS numbers(i) {joins}
-)"""
 
 
 def place(record):
@@ -141,83 +124,60 @@ def accuracy(scratch):
         print(f"| {name} | {len(rows):,} | {' | '.join(cells)} |")
 
 
-def padded(size):
-    """Returns an index in format 1, which the release can read too."""
-    index = RUNS / f"padded-{size}.duckdb"
-    if index.exists():
-        return index
-    RUNS.mkdir(exist_ok=True)
-    citations = [Citation.of(record) for record in RECORDS]
-    columns = dict.fromkeys(("n", *Citation._fields, *Keys._fields), "VARCHAR")
-    columns |= {"n": "BIGINT", "year": "INTEGER", "authors": ["VARCHAR"]}
-    joins = " ".join(
-        f"JOIN real {t} ON {t}.n = (hash(i::VARCHAR || '{t}') % {len(citations)})::BIGINT"
-        for t in "abcdef"
-    )
-    (draft := index.with_suffix(".draft")).unlink(missing_ok=True)
-    with connected(draft, threads=2, new=True) as connection:
-        connection.execute(schema.TABLES_OF_FORMAT_1)
-        stage(connection, columns, [(n, *c, *Keys.of(c)) for n, c in enumerate(citations)])
-        connection.execute("CREATE TEMP TABLE real AS FROM staged")
-        for start in range(0, size, 500_000):
-            add_records(connection, PADDING.format(start=start, end=start + 500_000, joins=joins))
-        real = (schema.Publication(record["id"], Citation.of(record)) for record in RECORDS)
-        stage(connection, schema.RECORD, list(map(schema.row_of, real)))
-        add_records(connection, "staged")
-    return draft.rename(index)
+def synthetic(count):
+    """Each group of fields comes from another real record, so that common names, small volumes
+    and page 1 collide as often as they do in real ones."""
+    rng = random.Random(0)
+    for number in range(count):
+        record = {"id": f"synthetic:{number}", "doi": f"10.1000/{number}"}
+        for group in FIELD_GROUPS:
+            real = rng.choice(RECORDS)
+            record |= {field: real[field] for field in group}
+        yield record
 
 
-def release(scratch):
-    """Returns the command of release 0.1.0, unpacked from this repository's history."""
-    repository = Path(__file__).parents[1]
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=repository, stdout=subprocess.PIPE)
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
-        tar.extractall(scratch / "release", filter="data")
-    return [sys.executable, scratch / "release" / "cli.py"]
+def padded_index(size):
+    index = RUNS / f"synthetic-{size}.duckdb"
+    if not index.exists():
+        RUNS.mkdir(exist_ok=True)
+        records = write_rows(index.with_suffix(".jsonl"), [*synthetic(size), *RECORDS])
+        run("refs", "index", records, "-o", index)
+        records.unlink()
+    return index
 
 
 def speed(scratch, size=1_000_000):
-    index = padded(int(size))
-    with connected(index, read_only=True) as connection:
-        sample = "SELECT details FROM records USING SAMPLE 60000 ROWS (reservoir, 1)"
-        others = [schema.publication_in(*row, None) for row in connection.sql(sample).fetchall()]
-    cited = as_patents_write(p.citation._asdict() | {"id": p.id} for p in others)
-    real = [*QUERIES, *as_patents_write(RECORDS)]
-    rows = [*real, *list(cited)[::3]]  # No two are the same.
-    rows += with_titles(p.citation._asdict() | {"id": p.id} for p in others if p.citation.authors)
-    random.Random(SEED).shuffle(rows := rows[:TIMED_REFERENCES])
+    index = padded_index(int(size))
+    others = list(synthetic(min(int(size), 60_000)))
+    rows = [*QUERIES, *as_patents_write(RECORDS), *list(as_patents_write(others))[::3]]
+    rows += with_titles(record for record in others if record["authors"])
+    rows = rows[:TIMED_REFERENCES]  # No two are the same.
+    random.Random(SEED).shuffle(rows)
     many, linked = write_rows(scratch / "many.jsonl", rows), scratch / "linked.jsonl"
-    link = ["refs", "link", many, "--index", index, "-o", linked]
-    commands = {"0.1.0": [*release(scratch), *link], "Now": [*ENSEMBLE, *link, "--jobs", 2]}
-    print("| Version | References a second | Ratio | CPU seconds | Peak MB | Precision | Recall |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
-    rates = []
-    for name, command in commands.items():
-        before = sum(os.times()[2:4])
-        seconds, megabytes = measure_process(command)
-        cpu = sum(os.times()[2:4]) - before
-        rates.append(len(rows) / seconds)
-        scores = score([row for row in json_rows(linked) if row["gold"] in BY_ID], RECORDS)
-        print(
-            f"| {name} | {rates[-1]:,.0f} | {rates[-1] / rates[0]:.2f} | {cpu:.0f} "
-            f"| {megabytes:.0f} | {scores} |"
-        )
+    before = sum(os.times()[2:4])
+    seconds, megabytes = measure_process(
+        [*ENSEMBLE, "refs", "link", many, "--index", index, "-o", linked, "--jobs", 2]
+    )
+    cpu = sum(os.times()[2:4]) - before
+    scores = score([row for row in json_rows(linked) if row["gold"] in BY_ID], RECORDS)
+    print("| References a second | CPU seconds | Peak MB | Precision | Recall |")
+    print("|--:|--:|--:|--:|--:|")
+    print(f"| {len(rows) / seconds:,.0f} | {cpu:.0f} | {megabytes:.0f} | {scores} |")
 
 
 def crowd(scratch):
     """Links 20,000 references to a common name in a huge journal."""
-    released = release(scratch)
     wang = {"authors": ["Wang"], "year": 2015, "journal": "PLoS One", "volume": "10"}
-    records = (wang | {"id": str(n), "first_page": f"e{n}"} for n in range(3000))
-    rows = ({"text": f"Wang et al., PLoS One 10({n}) (2015)"} for n in range(20_000))
-    files = write_rows(scratch / "wangs.jsonl", records), write_rows(scratch / "cited.jsonl", rows)
     index, linked = scratch / "wangs.duckdb", scratch / "linked.jsonl"
-    measure_process([*released, "refs", "index", files[0], "-o", index])
-    for name, command in (("release 0.1.0", released), ("now", ENSEMBLE)):
-        link = [*command, "refs", "link", files[1], "--index", index, "-o", linked]
-        seconds, megabytes = measure_process(link)
-        statuses = Counter(row["status"] for row in json_rows(linked))
-        print(f"A common name, {name}: {seconds:.1f} s, {megabytes:.0f} MB, {json.dumps(statuses)}")
+    references.build_index(
+        [wang | {"id": str(n), "first_page": f"e{n}"} for n in range(3000)], index
+    )
+    rows = ({"text": f"Wang et al., PLoS One 10({n}) (2015)"} for n in range(20_000))
+    cited = write_rows(scratch / "cited.jsonl", rows)
+    link = [*ENSEMBLE, "refs", "link", cited, "--index", index, "-o", linked]
+    seconds, megabytes = measure_process(link)
+    statuses = Counter(row["status"] for row in json_rows(linked))
+    print(f"A common name: {seconds:.1f} s, {megabytes:.0f} MB, {json.dumps(statuses)}")
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from common import public_data
 
-from ensemble.core.annotation import Annotation
-from ensemble.core.corpus import Corpus, Document
+from ensemble import Annotation, Corpus
+from ensemble.core.corpus import Document
 from ensemble.core.tags import decode_tags
 
 PANELS = (

@@ -126,9 +126,9 @@ def leave_each_out(panels: Sequence[str]) -> None:
 
     def row_of(panel: str) -> list[float]:
         chosen = max(f1s, key=lambda row: sum(row.values()) - row[panel])
-        return [f1(panel, "unsupervised"), chosen[panel], min(row[panel] for row in f1s)]
+        return [chosen[panel], min(row[panel] for row in f1s)]
 
-    print_table(panels, ["as shipped", "chosen without it", f"worst of {len(f1s)}"], row_of)
+    print_table(panels, ["chosen without it", f"worst of {len(f1s)}"], row_of)
 
 
 def time_against_vote(_: Sequence[str]) -> None:

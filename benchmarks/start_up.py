@@ -23,13 +23,18 @@ def show(name, *commands):
     print(f"| {name} |", *(f"{seconds:.2f} |" for seconds in medians))
 
 
-with tempfile.TemporaryDirectory() as folder:
+def main(folder, checkouts):
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["PYTHONPYCACHEPREFIX"] = folder  # The first round fills it, as an install would.
     files = [Path(folder, f"{name}.conll") for name in "abcde"]
     for file in files:
         file.write_bytes(SAMPLE.read_bytes())
-    versions = [ENSEMBLE, *([sys.executable, Path(other, "cli.py")] for other in sys.argv[1:])]
+    versions = [ENSEMBLE, *([sys.executable, Path(other, "cli.py")] for other in checkouts)]
     show("import numpy", [sys.executable, "-c", "import numpy"])
     for arguments in (["--help"], ["check", SAMPLE], ["project", *files, "--gold", SAMPLE]):
         show(arguments[0], *([*version, *arguments] for version in versions))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        main(folder, sys.argv[1:])
