@@ -1,25 +1,20 @@
-"""A program written against a release keeps working: nothing in `surface.txt` may go.
+"""A program that follows the released docs keeps working: nothing in `surface.txt` may go.
 
-What is added goes into that file, and so becomes a promise too.
+That file lists the names that those docs show, and no others. It grows when a release's docs do.
 """
 
-import dataclasses
 import inspect
-import itertools
 import json
-from importlib.metadata import entry_points
 from pathlib import Path
 
-import click
 import pytest
 from click.shell_completion import ShellComplete
+from interface import config_tables, options_by_command
 
 import ensemble
 from ensemble.commands import main
 from ensemble.formats.base import READ_OPTIONS
-from ensemble.runs.config import _ConfigFile
 from ensemble.runs.presets import preset_files
-from ensemble.training.quantisation import Trial
 
 PINNED = Path(__file__).with_name("surface.txt")
 KEYED_BY_USERS = {"by_type", "by_tag", "contributions", "disagreements", "trust", "methods"}
@@ -44,18 +39,8 @@ PRINTING_JSON = (
 )
 
 
-def commands(group=main, prefix=""):
-    for name in group.list_commands(None):
-        command = group.get_command(None, name)
-        if isinstance(command, click.Group):
-            yield from commands(command, f"{name} ")
-        else:
-            yield prefix + name, command
-
-
 def flags():
-    for name, command in commands():
-        options = [p for p in command.params if isinstance(p, click.Option)]
+    for name, options in options_by_command().items():
         yield f"command {name}", [flag for option in options for flag in option.opts]
         for option in options:
             yield f"choices {option.opts[-1]} of {name}", getattr(option.type, "choices", ())
@@ -63,13 +48,7 @@ def flags():
 
 
 def config_keys():
-    models = {kind.name: kind.load().Settings for kind in entry_points(group="ensemble.taggers")}
-    for name, model in {"file": _ConfigFile, **models}.items():
-        schema = model.model_json_schema()
-        yield f"config {name}", schema["properties"]
-        for table in schema.get("$defs", {}).values():
-            kind = table["properties"].get("kind", {}).get("const", "data")
-            yield f"config {name} {kind}", table["properties"]
+    return ((f"config {table}", keys) for table, keys in config_tables().items())
 
 
 def public_functions():
@@ -150,7 +129,6 @@ def output_fields(cli):
         if line.endswith("table.jsonl"):
             name, printed = f"{name} table", Path("table.jsonl").read_text()
         yield from fields_in(json.JSONDecoder().raw_decode(printed)[0], f"output {name} ")
-    yield "output quantise .taggers", [field.name for field in dataclasses.fields(Trial)]
 
 
 def test_the_surface_is_what_was_promised(stored, cli):
@@ -161,12 +139,9 @@ def test_the_surface_is_what_was_promised(stored, cli):
     lines = (line.split(" = ") for line in PINNED.read_text().splitlines())
     promised = {(owner, name) for owner, names in lines for name in names.split()}
     assert not promised - pairs, "these have gone, which breaks users' programs"
-    added = itertools.groupby(sorted(pairs - promised), key=lambda pair: pair[0])
-    lines = [f"{owner} = {' '.join(name for _, name in names)}" for owner, names in added]
-    assert not lines, "\n".join(["add these lines to surface.txt:", *lines])
 
 
-@pytest.mark.parametrize("name", dict(commands()))
+@pytest.mark.parametrize("name", options_by_command())
 def test_every_help_has_an_example(cli, name):
     assert f"ensemble {name}" in cli(*name.split(), "--help").stdout.partition("\n")[2]
 
