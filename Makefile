@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # The version that the tests were run with: flair would take any.
 TORCH := torch==2.13.0
 
-.PHONY: install demo test test-transformers-5 lint check-wheel
+.PHONY: install demo test test-transformers-5 test-lowest lint check-wheel
 
 install: .venv/installed
 
@@ -52,6 +52,9 @@ test-transformers-5: .venv/transformers-5
 	PYTHONPATH=$< $(BIN)/python -c 'import transformers; assert transformers.__version__[0] == "5"'
 	PYTHONPATH=$< OMP_NUM_THREADS=1 $(BIN)/pytest tests/taggers --ignore tests/taggers/test_devices.py \
 		-k '(transformer or pretrained) and not flair'
+
+test-lowest:
+	.ci/test-lowest $(PYTHON)
 
 check-wheel:
 	.ci/check-wheel $(PYTHON)
