@@ -36,14 +36,7 @@ class Projection(SourcedAnnotation, Result):
     """The counts, and scores where there is gold, for each split of a run, or else under `""`."""
 
     def to_json(self) -> dict[str, Any]:
-        combiner = self.combiner
-        described = {
-            "method": combiner.method,
-            "taggers": [*combiner.taggers],
-            "k": combiner.quorum,
-        }
-        renaming = {"label_map": combiner.label_map} if combiner.label_map else {}
-        return described | renaming | self.summaries.get("", {"splits": self.summaries})
+        return self.combiner.describe() | self.summaries.get("", {"splits": self.summaries})
 
     def blocks(self) -> Iterator[Table | str]:
         yield str(self.combiner)
@@ -112,15 +105,7 @@ def project(
         require_calibration(chosen)
     summaries = {}
     for name in (*earlier, last):
-        combined = chosen.combine(source.aligned(name).predictions)
-        if min_probability:
-            if combined.span_probabilities is None:
-                raise EnsembleError(
-                    "`min_probability` needs the confidence that the combiner was calibrated "
-                    "with, and these predictions have only tags",
-                    "Give their scores or probabilities as on dev, or fit again on tags alone.",
-                )
-            combined = combined.select(combined.span_probabilities >= min_probability)
+        combined = chosen.combine(source.aligned(name).predictions, min_probability)
         summaries[name] = _summary(chosen, source.aligned(name), combined)
     original, original_options = source.original(last)
     return Projection.of(

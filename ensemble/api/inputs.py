@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 from ensemble.api.arguments import FilePath, as_path, is_path, wrong_argument
 from ensemble.api.read_options import read_options
 from ensemble.combiners.aligning import LabelledPredictions, name_files
-from ensemble.combiners.base import Combiner, check_method, learner, make_combiner
+from ensemble.combiners.base import Combiner
 from ensemble.combiners.label_maps import LabelMapSpec, describe
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import LabelMap, Predictions
-from ensemble.formats.base import READ_OPTIONS, Reading, ReadOptions
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.objects import read_object
+from ensemble.runs.choosing import CombinerRequest, choose_combiner
 from ensemble.scoring.strict import well_formed
 
 if TYPE_CHECKING:
@@ -167,8 +168,7 @@ class PredictionSource:
         if not self.run:
             first = next(iter(self.taggers.values()))
             return Path(first) if is_path(first) else None, self.options
-        data = self.run.record.config.get("data", {})
-        return self.run.source_of(split), read_options({k: data.get(k) for k in READ_OPTIONS})
+        return self.run.source_of(split), self.run.record.config.data.read_options
 
     def dev(self) -> LabelledPredictions | None:
         """Returns a run's dev predictions with its own labels, if it has any."""
@@ -179,24 +179,12 @@ class PredictionSource:
         return self._align(self.run.readings("dev"), self.run.gold("dev"))
 
     def combiner(self, split: str, k: int | None, method: str | None, vote_scheme: str) -> Combiner:
-        """Returns the caller's combiner, or else a run's, or else one made for these taggers."""
+        """Returns what `choose_combiner` gives, calibrated on a run's dev split if need be."""
         dev = self.dev()  # First, so that no label map is inferred from test labels.
         predictions = self.aligned(split).predictions
-        names, label_map = predictions.names, predictions.label_map
-        if combiner := self.saved:
-            if k is not None:
-                raise EnsembleError("a `combiner` has its own `k`", "Give one or the other.")
-            combiner.require_taggers(names, method)
-            combiner.warn_if_outdated(self.run.fingerprints if self.run else {})
-        elif self.run:
-            own_map = label_map if self.label_map else None
-            combiner = self.run.combiner(names, method, k, vote_scheme, own_map)
-        elif (kind := learner(method or "vote")) and not kind.needs_gold:
-            check_method(kind.method, k)
-            combiner = kind.fit(predictions)
-        else:
-            rule = make_combiner(method or "vote", names, k, vote_scheme)
-            combiner = replace(rule, label_map=label_map)
+        label_map = (predictions.label_map or None) if self.label_map else None
+        request = CombinerRequest(method, k, vote_scheme, self.saved, label_map)
+        combiner = choose_combiner(request, predictions.names, self.run or predictions)
         if dev and not combiner.calibration and set(combiner.taggers) <= set(dev.predictions.names):
             return combiner.calibrated(dev.predictions, dev.require_gold())
         return combiner

@@ -1,6 +1,6 @@
 """Trains a run, and does everything else that starts from one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -16,7 +16,8 @@ from ensemble.api.arguments import (
     public,
     wrong_argument,
 )
-from ensemble.api.data import SourcedAnnotation, read_and_check, write
+from ensemble.api.configs import ConfigSource, as_config
+from ensemble.api.data import SourcedAnnotation, read_and_check
 from ensemble.api.extracting import finished
 from ensemble.api.inputs import Labels
 from ensemble.api.read_options import read_options
@@ -32,8 +33,7 @@ from ensemble.extraction.documents import DocumentOptions
 from ensemble.extraction.entities import sample_text
 from ensemble.extraction.planning import ExtractionOptions, build_cascade, choose_members
 from ensemble.extraction.sources import TextInputs
-from ensemble.formats.objects import read_object
-from ensemble.runs.config import DEFAULT_CONFIG, SPLITS, Config, config_from_keys, read_config
+from ensemble.runs.config import DEFAULT_CONFIG, Config
 from ensemble.runs.models import load_tagger
 from ensemble.runs.run import TrainedRun
 from ensemble.runs.run_folder import Retraining, RunFolder
@@ -51,8 +51,6 @@ if TYPE_CHECKING:
     from ensemble.reporting.page import Report
     from ensemble.scoring.comparison import Comparison
     from ensemble.search.results import Search
-
-ConfigSource = FilePath | Mapping[str, Any]
 
 
 class Run(Result):
@@ -104,9 +102,20 @@ class Run(Result):
     def blocks(self) -> Iterable[Table | str]:
         return (self._training or recorded_training(self._trained())).blocks()
 
-    def search_combos(self, **options: Any) -> "Search":
-        """Finds the best combination on dev, and saves nothing. See `ensemble.search_combos`."""
-        return combining.search_combos(self, **options)
+    def search_combos(self, *, save: bool = False, **options: Any) -> "Search":
+        """Finds the best combination on dev. See `ensemble.search_combos` for the options.
+
+        With `save`, the winner becomes the run's combiner, as it does on the command line. If it
+        has members that cannot read raw text, the best combination of the others is saved instead.
+        """
+        found = combining.search_combos(self, **options)
+        if save:
+            self._save_for_extraction(
+                options.pop("taggers", ()),
+                found.best.combiner,
+                lambda able: self.search_combos(taggers=able, **options).best.combiner,
+            )
+        return found
 
     def project(self, **options: Any) -> combining.Projection:
         """Combines its taggers' stored predictions. See `ensemble.project`."""
@@ -131,9 +140,10 @@ class Run(Result):
         words: int = 100_000,
         text_field: str | None = None,
         device: str | None = None,
+        save: bool = False,
         **options: Any,
     ) -> Combiner:
-        """Learns how to combine its taggers, on dev or on raw text, and saves nothing.
+        """Learns how to combine its taggers, on dev or on raw text.
 
         Args:
             text: Raw text for the taggers to label, for a method that needs no gold: files,
@@ -141,13 +151,28 @@ class Run(Result):
             words: How much of that text to use.
             text_field: The field or column that holds a record's text.
             device: Where networks run, as for `ensemble.load`.
+            save: Makes the result the run's combiner, as for `search_combos`.
             **options: As for `ensemble.fit`. With `text`, the method is `unsupervised` by default.
 
         >>> Run.open("runs/crf").fit(text="data/new-text.txt").method
         'unsupervised'
         """
         if text is None or options.get("gold") is not None:
-            return combining.fit(self, text=text, **options)
+            combiner = combining.fit(self, text=text, **options)
+        else:
+            with machine.using_device(device):
+                combiner = self._fit_on_raw_text(text, words, text_field, options)
+        if save:
+            self._save_for_extraction(
+                options.pop("taggers", ()),
+                combiner,
+                lambda able: self.fit(text=text, taggers=able, **options),
+            )
+        return combiner
+
+    def _fit_on_raw_text(
+        self, text: Any, words: int, text_field: str | None, options: dict[str, Any]
+    ) -> Combiner:
         options = {"method": "unsupervised"} | options
         if not (kind := learner(options["method"])) or kind.needs_gold:
             raise EnsembleError(
@@ -161,7 +186,7 @@ class Run(Result):
             raise EnsembleError("there are no words in this `text`", "Check the path.")
         tagged = {}
         for name in choose_members(run, run.text_readers, ()):
-            with progress.within(name), machine.using_device(device):
+            with progress.within(name):
                 tagged[name] = load_tagger(run.model(name)).predict(corpus)
         combiner = combining.fit(tagged, **options)
         return finished(sources, replace(combiner, chosen_from=self._trained().fingerprints))
@@ -185,6 +210,20 @@ class Run(Result):
             replace(combiner, chosen_from=chosen_from).save(run.folder.combiner_file)
         return run.folder.combiner_file
 
+    def _save_for_extraction(
+        self,
+        wanted: Sequence[str],
+        combiner: Combiner,
+        best_among: Callable[[Sequence[str]], Combiner],
+    ) -> None:
+        """Saves the combiner or, if `extract` cannot use it, the best one that it can."""
+        wanted = as_names("taggers", wanted) or self.taggers
+        able = [name for name in wanted if name in self.text_readers]
+        if able and not set(combiner.taggers) <= set(able):
+            progress.note("extract needs taggers that read raw text, so it gets the best of those")
+            combiner = best_among(able)
+        progress.note(f"saved in {self.save_combiner(combiner)}: {combiner}")
+
     @public
     def predict(
         self,
@@ -204,6 +243,7 @@ class Run(Result):
             k, method, taggers, device: As for `ensemble.load`.
             **options: The read options.
 
+        >>> from ensemble import write
         >>> write(Run.open("runs/crf").predict("data/test.conll"), "out.conll", format="same")
         """
         run = self._trained()
@@ -324,7 +364,7 @@ def train(
     """
     if with_test and not final:
         raise EnsembleError("`with_test` goes with `final`", "Only final models learn from test.")
-    experiment = _config(config)
+    experiment = as_config(config)
     splits = _checked_splits(experiment)
     labelled = labelled_data(splits, with_test) if final else None
     with machine.using_device(device), first_training(experiment, splits) as first:
@@ -362,7 +402,7 @@ def cross_validate(
     """
     if folds and leave_one_out:
         raise EnsembleError("`folds` and `leave_one_out` are both given", "Give one or the other.")
-    experiment = _config(config)
+    experiment = as_config(config)
     splits = _checked_splits(experiment)
     labelled = labelled_data(splits, with_test)
     plan = Retraining(with_test, cut_folds(labelled.corpus, None if leave_one_out else folds or 5))
@@ -383,32 +423,3 @@ def _checked_splits(config: Config) -> dict[str, Split]:
     for problem in find_problems(readings, with_notes=False):
         warn(problem)
     return splits
-
-
-def _config(config: ConfigSource | Config) -> Config:
-    if isinstance(config, Config):
-        return config
-    if not isinstance(config, Mapping):
-        return read_config(as_path("config", config))
-    data = config.get("data")
-    held = [s for s in SPLITS if isinstance(data, Mapping) and not _names_files(data.get(s, ""))]
-    if not (isinstance(data, Mapping) and held):
-        return config_from_keys(config)
-
-    # Workers and later stages read files, so data that is held in memory is copied into the run.
-    stand_ins = {**data, **dict.fromkeys(held, "held")}
-    checked = config_from_keys({**config, "data": stand_ins})
-    files = {split: checked.run / "data" / f"{split}.conll" for split in held}
-    for split, path in files.items():
-        reading = read_object(data[split], split, checked.data.read_options)
-        if not reading.corpus.has_text:
-            raise EnsembleError(f"{split}: has tags, but no tokens", "Give the words as well.")
-        write(SourcedAnnotation.of(reading.tagged(), scheme=reading.scheme), path)
-    if all(split in held for split in SPLITS if split in data):
-        about_input = ("input_format", "encoding", "token_column", "tag_column", "labels")
-        data = {key: value for key, value in data.items() if key not in about_input}
-    return config_from_keys({**config, "data": {**data, **files}})
-
-
-def _names_files(value: object) -> bool:
-    return is_path(value) or (isinstance(value, list | tuple) and all(map(is_path, value)))

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Self
 
 from ensemble.combiners.label_maps import LabelMapSpec, resolve, warn_of_mismatch
-from ensemble.common.errors import EnsembleError, warn
+from ensemble.common.errors import EnsembleError
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus
 from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.core.schemes import Scheme
-from ensemble.formats import data_files, read, without_companions
-from ensemble.formats.base import Reading, ReadOptions
+from ensemble.formats import data_files, without_companions
+from ensemble.formats.base import Reading
 from ensemble.scoring.scores import score
 from ensemble.storage.paths import stem_of
 
@@ -44,23 +44,6 @@ class LabelledPredictions:
         readings = [gold, *taggers.values()] if gold else list(taggers.values())
         reference = reference_of([reading.tagged() for reading in readings])
         return cls(predictions, aligned_gold, readings[0].scheme, reference)
-
-    @classmethod
-    def read(
-        cls,
-        files: Mapping[str, Path],
-        gold: Path | None,
-        options: ReadOptions,
-        label_map: LabelMapSpec = None,
-        *,
-        saved_map: LabelMap | None = None,
-    ) -> Self:
-        taggers = {name: read(path, options) for name, path in files.items()}
-        if gold and gold.exists() and len(files) > 1:
-            for path in filter(gold.samefile, filter(Path.exists, files.values())):
-                warn(f"{path} is the gold, and is also given as a tagger")
-        right = read(gold, replace(options, as_gold=True)) if gold else None
-        return cls.of(taggers, right, label_map, saved_map=saved_map)
 
     def require_gold(self) -> Annotation:
         if self.gold is None:
@@ -118,9 +101,8 @@ def align_predictions(
         warn_of_mismatch(members, golds[0] if golds else None, applied)
     members = {name: member.renamed(applied.get(name, {})) for name, member in members.items()}
     shared = with_shared_types([*members.values(), *golds])
-    return Predictions(dict(zip(members, shared, strict=False)), applied), shared[
-        -1
-    ] if golds else None
+    renamed = Predictions(dict(zip(members, shared, strict=False)), applied)
+    return renamed, shared[-1] if golds else None
 
 
 def reference_of(annotations: Sequence[Annotation]) -> Corpus:

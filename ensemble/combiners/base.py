@@ -68,13 +68,27 @@ class Combiner(Result):
     path: Path | None = field(default=None, kw_only=True, repr=False, compare=False)
     """The file that it was loaded from."""
 
-    def combine(self, predictions: Predictions) -> Annotation:
-        """Returns the ensemble's spans, with `span_probabilities` if it is calibrated."""
+    def combine(self, predictions: Predictions, min_probability: float | None = None) -> Annotation:
+        """Returns the ensemble's spans, with `span_probabilities` if it is calibrated.
+
+        Args:
+            predictions: The aligned predictions of at least its own taggers.
+            min_probability: Leaves out the spans whose calibrated probability is lower.
+        """
         inputs = self.inputs(predictions)
         combined = replace(self._combine(inputs), task=predictions.task)
-        if self.calibration is None:
+        if self.calibration:
+            probabilities = self.calibration.apply(combined, inputs)
+            combined = replace(combined, span_probabilities=probabilities)
+        if not min_probability:
             return combined
-        return replace(combined, span_probabilities=self.calibration.apply(combined, inputs))
+        if combined.span_probabilities is None:
+            raise EnsembleError(
+                "`min_probability` needs the confidence that the combiner was calibrated "
+                "with, and these predictions have only tags",
+                "Give their scores or probabilities as on dev, or fit again on tags alone.",
+            )
+        return combined.select(combined.span_probabilities >= min_probability)
 
     def inputs(self, predictions: Predictions) -> Predictions:
         """Returns its own taggers' predictions, with their types renamed once."""
@@ -163,10 +177,13 @@ class Combiner(Result):
         """Returns what it has learned, as a row of figures for each tagger."""
         return {}
 
-    def to_json(self) -> dict[str, Any]:
-        described = {"taggers": list(self.taggers), "method": self.method, "k": self.quorum}
+    def describe(self) -> dict[str, Any]:
+        """Returns its method, taggers, k and any label map, for JSON output."""
         renaming = {"label_map": self.label_map} if self.label_map else {}
-        return described | self.fit_summary | renaming | {"trust": self.explain()}
+        return {"method": self.method, "taggers": list(self.taggers), "k": self.quorum} | renaming
+
+    def to_json(self) -> dict[str, Any]:
+        return self.describe() | self.fit_summary | {"trust": self.explain()}
 
     def blocks(self) -> Iterator[Table | str]:
         yield str(self)

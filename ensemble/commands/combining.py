@@ -1,6 +1,5 @@
 """The commands that combine predictions, and find the best way to."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from ensemble.combiners.base import Combiner
 from ensemble.commands import inputs, options
 from ensemble.commands.console import STDOUT, destination, say, show_result
 from ensemble.search.options import SCORERS, SELECTIONS
+from ensemble.storage.output import check_ending
 
 
 @click.command()
@@ -79,15 +79,13 @@ def search_combos(output: Path | None, as_json: bool, **flags: Any) -> None:
     """
     source, output = _source_and_output(flags, output)
     flags["test"] = flags["test"] or None
-    found = ensemble.search_combos(source, **flags)
+    if isinstance(source, list):
+        found = ensemble.search_combos(source, **flags)
+    else:
+        found = source.search_combos(save=not output, **flags)
     show_result(found, as_json)
-    if output or not isinstance(source, list):
-        _save(
-            found.best.combiner,
-            source,
-            output,
-            lambda fewer: ensemble.search_combos(source, taggers=fewer, **flags).best.combiner,
-        )
+    if output:
+        _save(found.best.combiner, output)
 
 
 @click.command()
@@ -118,15 +116,18 @@ def fit(output: Path | None, as_json: bool, **flags: Any) -> None:
     if isinstance(source, list):
         combiner = ensemble.fit(source, **flags)
     else:
-        combiner = source.fit(**of_raw_text, **flags)
+        combiner = source.fit(save=not output, **of_raw_text, **flags)
     show_result(combiner, as_json)
-    _save(combiner, source, output, lambda fewer: source.fit(taggers=fewer, **flags))
+    if output:
+        _save(combiner, output)
 
 
 def _source_and_output(flags: dict[str, Any], output: Path | None) -> tuple[Any, Path | None]:
     """Returns the files or the run, and the combiner's file unless that is the run's own."""
     if output == STDOUT:
         raise click.UsageError("A combiner is written to a file; name one with -o.")
+    if output:
+        check_ending(output, [".json"])  # Now, and not after a long search.
     others = [*flags["files"], flags["gold"], flags["text"], *flags.get("test", ())]
     source = inputs.predictions(flags)
     run = None if isinstance(source, list) else source
@@ -136,15 +137,6 @@ def _source_and_output(flags: dict[str, Any], output: Path | None) -> tuple[Any,
     return source, output
 
 
-def _save(
-    combiner: Combiner, source: Any, output: Path | None, among: Callable[[Any], Combiner]
-) -> None:
-    """Saves to the file, or else in the run: there, the best that `among` finds for `extract`."""
-    if output:
-        combiner.save(output)
-    else:
-        if (able := source.text_readers) and not set(combiner.taggers) <= set(able):
-            say("extract needs taggers that read raw text, so it gets the best of those")
-            combiner = among(able)
-        output = source.save_combiner(combiner)
+def _save(combiner: Combiner, output: Path) -> None:
+    combiner.save(output)
     say(f"saved in {output}: {combiner}")

@@ -84,7 +84,14 @@ def audit(
     apply: bool,
     output: Path | None,
     as_json: bool,
-    **flags: Any,
+    files: tuple[Path, ...],
+    config: Path | None,
+    run_folder: Path | None,
+    gold: Path | None,
+    top: int | None,
+    min_score: float,
+    label_map: tuple[str, ...],
+    **reading: Any,
 ) -> None:
     """Find likely mistakes in the gold labels, and correct them.
 
@@ -98,21 +105,36 @@ def audit(
     finds = interactive or not apply
     if output and not apply:
         raise click.UsageError("-o goes with --apply. The suspects go to --review.")
-    if flags["run_folder"] or (flags["files"] and not flags["gold"]):
+    if run_folder or (files and not gold):
         raise click.UsageError("Give a config, or prediction files and --gold, for the labels.")
-    if finds and flags["gold"] and not flags["files"]:
+    if finds and gold and not files:
         raise click.UsageError("--gold goes with prediction files.")
-    config = None if flags["gold"] else flags["config"] or options.DEFAULT_CONFIG
-    if config or interactive or apply:
-        review = review or (config.parent if config else Path()) / "review.csv"
+    if not gold:
+        config = config or options.DEFAULT_CONFIG
+        review = review or config.parent / "review.csv"
+    elif interactive or apply:
+        review = review or Path("review.csv")
     if finds:
-        found = ensemble.audit(inputs.predictions(flags), review=review, **flags)
-        _ask(found) if interactive else show_result(found, as_json)
+        source = inputs.files_or_run(files, config, None)
+        found = ensemble.audit(
+            source,
+            gold,
+            top=top,
+            min_score=min_score,
+            review=review,
+            label_map=label_map,
+            **reading,
+        )
+        if interactive:
+            _ask(found)
+        else:
+            show_result(found, as_json)
     if review and apply:
-        for name in ("files", "run_folder", "top", "min_score", "label_map"):
-            flags.pop(name, None)
-        flags |= {"config": config, "output": output or "mended"}
-        show_result(ensemble.apply_corrections(review, **flags), as_json)
+        output = output or Path("mended")
+        corrections = ensemble.apply_corrections(
+            review, gold, config=config, output=output, **reading
+        )
+        show_result(corrections, as_json)
     elif review:
         say(f"Next: decide in {review}, and run 'ensemble audit --apply'")
 

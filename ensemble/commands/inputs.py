@@ -27,19 +27,23 @@ def open_run(config: Path | None, run_folder: Path | None) -> "Run":
     return ensemble.Run.of_config(config or DEFAULT_CONFIG)
 
 
-def predictions(flags: dict[str, Any], output: Path | None = None) -> Any:
-    """Takes the files or the run out of a command's flags, and keeps `output` off them."""
-    files, config, run_folder = (flags.pop(name) for name in ("files", "config", "run_folder"))
+def files_or_run(files: Sequence[Path], config: Path | None, run_folder: Path | None) -> Any:
     if files and (config or run_folder):
         raise click.UsageError("Give prediction files or a run, not both. Raw text goes in --text.")
+    return list(files) or open_run(config, run_folder)
+
+
+def predictions(flags: dict[str, Any], output: Path | None = None) -> Any:
+    """Takes the files or the run out of a command's flags. `output` may not overwrite them."""
+    files, config, run_folder = (flags.pop(name) for name in ("files", "config", "run_folder"))
     if files and flags.get("split"):
         raise click.UsageError("--split chooses among a run's predictions, not files.")
     if flags.get("combiner") and (flags["k"] or flags["vote_scheme"] != "BIO"):
         raise click.UsageError("Give --combiner, or --k and --vote-scheme, not both.")
-    run = None if files else open_run(config, run_folder)
+    source = files_or_run(files, config, run_folder)
     others = [flags.get(name) for name in ("gold", "text", "combiner")]
-    protect(output, [*files, *others, *flags.get("test", ())], run)
-    return run or list(files)
+    protect(output, [*files, *others, *flags.get("test", ())], None if files else source)
+    return source
 
 
 def protect(output: Path | None, inputs: Sequence[Path | None], run: "Run | None" = None) -> None:

@@ -14,6 +14,7 @@ from ensemble.core.predictions import Predictions
 from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.early_exit import fewest_to_trust
 from ensemble.extraction.gate import RECALL, Gate
+from ensemble.runs.choosing import CombinerRequest, choose_combiner
 from ensemble.runs.models import kind_in
 from ensemble.runs.run import TrainedRun
 from ensemble.storage.files import files_in
@@ -35,7 +36,7 @@ def build_cascade(run: TrainedRun, options: ExtractionOptions, *, raw_text: bool
     able = run.text_readers if raw_text else run.taggers
     members = choose_members(run, able, options.taggers)
     method = options.method or ("vote" if options.taggers else None)
-    combiner = run.combiner(members, method, options.k)
+    combiner = choose_combiner(CombinerRequest(method, options.k), members, run)
     is_default = not (combiner.path or method or options.k)
     if is_default and len(members) > 1 and "dev" not in run.tagged_splits:
         progress.note(
@@ -53,7 +54,7 @@ def build_cascade(run: TrainedRun, options: ExtractionOptions, *, raw_text: bool
     return replace(
         cascade,
         min_probability=options.min_probability or 0.0,
-        split_references=run.record.config.get("data", {}).get("split_references", False),
+        split_references=run.record.config.data.split_references,
     )
 
 

@@ -24,9 +24,8 @@ from ensemble.storage.text import read_text
 
 Model = TypeVar("Model", bound=BaseModel)
 Key = tuple[str | int, ...]
-PathPattern = Annotated[
-    str, Field(min_length=1)
-]  # An empty one would be the config's whole folder.
+# An empty pattern would match the config's whole folder.
+PathPattern = Annotated[str, Field(min_length=1)]
 PathPatterns = Annotated[
     tuple[PathPattern, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
 ]
@@ -108,24 +107,29 @@ class Config:
             if names
         }
 
-    def describe(self) -> dict[str, Any]:
-        """Returns the config as a run records it, with every default filled in."""
-        return {
-            "folder": Path(os.path.relpath(self.folder.resolve(), self.run.resolve())).as_posix(),
-            "data": self.data.model_dump(mode="json"),
-            "taggers": {member.name: member.describe() for member in self.members},
-        }
+    def recorded(self) -> "RecordedConfig":
+        folder = Path(os.path.relpath(self.folder.resolve(), self.run.resolve())).as_posix()
+        return RecordedConfig(folder, self.data, {m.name: m.describe() for m in self.members})
 
-    @classmethod
-    def recorded(cls, described: Mapping[str, Any], run: Path) -> "Config":
-        """Returns the config that `describe` gave for the run in this folder."""
-        if "folder" not in described:
+
+@dataclass(frozen=True)
+class RecordedConfig:
+    """A config as `run.json` holds it, with every default filled in."""
+
+    folder: str | None
+    """The config's folder, relative to the run's. None where the first release made the run."""
+    data: DataTable
+    taggers: dict[str, dict[str, Any]]
+    """Each member's kind and settings. These stay unparsed, as a kind may not be installed."""
+
+    def restored(self, run: Path) -> Config:
+        """Returns the config of the run in this folder."""
+        if self.folder is None:
             raise EnsembleError(
                 f"{run}: does not record where its data lies", "Open the run by its config."
             )
-        folder = (run.resolve() / described["folder"]).resolve()
-        keys = {key: described[key] for key in ("data", "taggers")}
-        return replace(config_from_keys(keys, folder), run=run)
+        keys = {"data": self.data, "taggers": self.taggers}
+        return replace(config_from_keys(keys, (run.resolve() / self.folder).resolve()), run=run)
 
 
 def read_config(path: Path) -> Config:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Self
 
 from ensemble.combiners.aligning import LabelledPredictions
-from ensemble.combiners.base import Combiner, check_method, learner, make_combiner
+from ensemble.combiners.base import Combiner
 from ensemble.common.errors import EnsembleError, warn
 from ensemble.core.predictions import LabelMap
 from ensemble.formats.base import Reading
 from ensemble.formats.stored_labels import read_labels
-from ensemble.runs.config import Config, DataTable, read_config
+from ensemble.runs.config import Config, read_config
 from ensemble.runs.models import model_hash, read_manifest
 from ensemble.runs.run_folder import (
     FINAL_TEST,
@@ -42,7 +42,7 @@ class TrainedRun:
         record = folder.read_record()
         if not record.members:
             raise EnsembleError(f"{path}: no tagger is finished", "Run 'ensemble train-all'.")
-        if unfinished := [n for n in record.config.get("taggers", ()) if n not in record.members]:
+        if unfinished := [n for n in record.config.taggers if n not in record.members]:
             warn(f"{path}: going on without {', '.join(unfinished)}, not yet trained")
         if record.outdated:
             warn(
@@ -56,7 +56,7 @@ class TrainedRun:
         config = read_config(path)
         run = cls.open(config.run)
         now = {member.name: run.record.fingerprint(member.choices) for member in config.members}
-        same_taggers = list(now) == list(run.record.config.get("taggers", ())) and all(
+        same_taggers = list(now) == list(run.record.config.taggers) and all(
             now[name] == then.fingerprint for name, then in run.record.taggers.items()
         )
         try:
@@ -64,8 +64,8 @@ class TrainedRun:
             same_data = hashes == {split: data.files for split, data in run.record.data.items()}
         except (EnsembleError, OSError):
             same_data = True  # A run does not need its training data to be at hand.
-        then = DataTable.model_validate(run.record.config.get("data", {}))
-        if not (same_data and same_taggers and then.settings() == config.data.settings()):
+        same_settings = run.record.config.data.settings() == config.data.settings()
+        if not (same_data and same_taggers and same_settings):
             warn(f"{path} or its data has changed since 'ensemble train-all' made {config.run}")
         return cls(run.folder, run.record, path)
 
@@ -74,7 +74,7 @@ class TrainedRun:
         """Its config file as that now is, or without one the config that it was trained with."""
         if self.config_file:
             return read_config(self.config_file)
-        return Config.recorded(self.record.config, self.folder.path)
+        return self.record.config.restored(self.folder.path)
 
     @property
     def taggers(self) -> tuple[str, ...]:
@@ -123,12 +123,10 @@ class TrainedRun:
 
     def source_of(self, split: str) -> Path | None:
         """Returns the user's own file behind a split, if it is one file and its place is known."""
-        files = self.record.data[_DATA_BEHIND.get(split, split)].files
-        is_known = self.config_file or "folder" in self.record.config
-        if split == OUT_OF_FOLD or not is_known:
+        if split == OUT_OF_FOLD or not (self.config_file or self.record.config.folder):
             return None
         paths = self.config.files().get(_DATA_BEHIND.get(split, split), [])
-        return paths[0] if files and len(paths) == 1 else None
+        return paths[0] if len(paths) == 1 else None
 
     def readings(self, split: str, only: Sequence[str] = ()) -> dict[str, Reading]:
         """Returns each tagger's predictions, having checked that they are as it wrote them."""
@@ -161,41 +159,6 @@ class TrainedRun:
     def saved_combiner(self) -> Combiner | None:
         path = self.folder.combiner_file
         return Combiner.load(path) if path.exists() else None
-
-    def combiner(
-        self,
-        taggers: tuple[str, ...],
-        method: str | None,
-        k: int | None,
-        vote_scheme: str = "BIO",
-        label_map: LabelMap | None = None,
-    ) -> Combiner:
-        """Returns the saved combiner, unless an argument asks for another, or else a majority vote.
-
-        A method that learns is fitted on dev. Types keep the names that the saved combiner gives.
-        """
-        saved = self.saved_combiner()
-        if saved and not (method or k is not None or vote_scheme != "BIO" or label_map):
-            if missing := [name for name in saved.taggers if name not in taggers]:
-                raise EnsembleError(
-                    f"{saved.path}: needs {', '.join(missing)}, which the run lacks",
-                    "Choose again with 'ensemble search-combos'.",
-                )
-            saved.warn_if_outdated(self.fingerprints)
-            return saved
-        label_map = label_map or (saved.label_map if saved else {})
-        if not (kind := learner(method or "vote")):
-            rule = make_combiner(method or "vote", taggers, k, vote_scheme)
-            return replace(rule, label_map=label_map)
-        check_method(kind.method, k)
-        if (
-            "dev" not in self.splits
-            and saved
-            and (saved.method, saved.taggers) == (method, taggers)
-        ):
-            return saved
-        dev = self.predictions("dev", only=taggers, label_map=label_map)
-        return kind.fit(dev.predictions, dev.gold)
 
     def require_data(self, data: Mapping[str, SplitRecord]) -> None:
         """Raises an error unless these are the tokens and labels that it was trained with."""

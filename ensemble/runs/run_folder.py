@@ -12,10 +12,10 @@ from ensemble.common.errors import EnsembleError
 from ensemble.core.schemes import TOKENS, Task
 from ensemble.core.tagger import SchemeName
 from ensemble.core.tokenisers import Tokeniser
-from ensemble.runs.config import TAGGER_NAME
+from ensemble.runs.config import TAGGER_NAME, RecordedConfig
 from ensemble.storage.files import fingerprint, locked, sha256
 from ensemble.storage.paths import PROBABILITIES_SUFFIX
-from ensemble.storage.versioned import restore, store
+from ensemble.storage.versioned import restore, store, validated
 
 FORMAT_VERSION = 1
 OUT_OF_FOLD, FINAL_TEST = "out-of-fold", "final-test"
@@ -57,7 +57,7 @@ class Retraining:
 
 @dataclass(frozen=True)
 class RunRecord:
-    config: dict[str, Any]
+    config: RecordedConfig
     data: dict[str, SplitRecord]
     scheme: SchemeName
     tokeniser: Tokeniser
@@ -74,9 +74,7 @@ class RunRecord:
     @property
     def members(self) -> dict[str, MemberRecord]:
         trained = self.outdated | self.taggers
-        ordered = {
-            name: trained[name] for name in self.config.get("taggers", ()) if name in trained
-        }
+        ordered = {name: trained[name] for name in self.config.taggers if name in trained}
         return ordered | trained | self.distilled
 
     @property
@@ -159,7 +157,8 @@ class RunFolder:
                 f"{self.path}: there is no run here", "Train one with 'ensemble train-all'."
             )
         remedy = "Delete it and run 'ensemble train-all', which keeps the trained taggers."
-        return restore(self.record_file, RunRecord, FORMAT_VERSION, remedy)
+        fields = restore(self.record_file, dict, FORMAT_VERSION, remedy)
+        return validated(self.record_file, RunRecord, _migrated(fields), remedy)
 
     def write_record(self, record: RunRecord) -> None:
         store(self.record_file, record, FORMAT_VERSION)
@@ -168,3 +167,14 @@ class RunFolder:
     def locked(self) -> Iterator[Self]:
         with locked(self.path / ".lock", self.path):
             yield self
+
+
+def _migrated(fields: dict[str, Any]) -> dict[str, Any]:
+    """Adds what the first release's `run.json` lacks. Both releases numbered theirs 1.
+
+    The keys that `[data]` has gained since need nothing here: each defaults to the old behaviour.
+    """
+    config = fields.get("config")
+    if isinstance(config, dict) and "folder" not in config:
+        return fields | {"config": config | {"folder": None}}
+    return fields

@@ -193,7 +193,7 @@ def _describe(config: Config, splits: dict[str, Split]) -> RunRecord:
         scheme = TOKENS if config.data.task == "tokens" else BIO
         tokeniser = Tokeniser(name or "words", splitting or "sentences")
     data = {split: each.record for split, each in splits.items()}
-    return RunRecord(config.describe(), data, scheme.name, tokeniser, dict(_library_versions()))
+    return RunRecord(config.recorded(), data, scheme.name, tokeniser, dict(_library_versions()))
 
 
 def _library_versions() -> Iterator[tuple[str, str]]:

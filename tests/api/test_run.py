@@ -46,6 +46,27 @@ def test_only_save_combiner_writes(run):
     assert {e.taggers for e in ensemble.load(run).extract("She moved to Paris.")} == {best.taggers}
 
 
+@pytest.mark.parametrize(("job", "method"), [("search_combos", "vote"), ("fit", "weighted")])
+def test_saving_gives_what_the_command_saves(run, cli, job, method):
+    record = json.loads((run.path / "run.json").read_text())
+    for name in ("wide", "narrow"):
+        record["taggers"][name]["reads_raw_text"] = False
+    (run.path / "run.json").write_text(json.dumps(record))
+    saved = run.path / "combiner.json"
+    assert "best of those" in cli(job.replace("_", "-"), "--method", method).stderr
+    by_command = ensemble.Combiner.load(saved)
+    saved.unlink()
+    with quietly():
+        getattr(run, job)(method=method, save=True)
+    assert ensemble.Combiner.load(saved) == by_command
+    assert set(by_command.taggers) <= set(run.text_readers)
+
+
+def test_an_ending_that_is_not_json_is_refused_before_any_search(run, cli):
+    result = cli("search-combos", "-o", "best.csv", status=1)
+    assert "End its name in .json" in result.stderr and not result.stdout
+
+
 def test_a_dict_with_data_in_memory_trains_from_any_thread_and_opens_by_its_folder(here):
     config = {"data": {"train": TOY, "dev": TOY}, "taggers": {"crf": SMALL_CRF}}
     with quietly(), ThreadPoolExecutor() as thread:

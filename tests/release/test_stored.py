@@ -8,7 +8,9 @@ import pytest
 from support import quietly
 
 import ensemble
+from ensemble.runs.config import read_config
 from ensemble.runs.models import load_tagger
+from ensemble.runs.run import TrainedRun
 
 pytestmark = pytest.mark.usefixtures("stored")
 
@@ -27,6 +29,28 @@ def test_a_run_extracts_with_its_saved_combination():
 def test_a_runs_predictions_are_scored(cli, split, f1):
     result = cli("evaluate", "--split", split, "--json")
     assert (json.loads(result.stdout)["f1"], result.stderr) == (f1, "")
+
+
+def test_the_first_releases_run_is_migrated_and_stays_readable_when_added_to(cli):
+    with pytest.raises(ensemble.EnsembleError, match="does not record where its data lies"):
+        ensemble.Run.open("run").cross_validate(2)
+    Path("raw.txt").write_text("Eve met La Paz")
+    cli("distill", "raw.txt")
+    assert json.loads(Path("run/run.json").read_text())["config"]["folder"] is None
+    assert ensemble.Run.open("run").taggers == ("crf-BIO", "crf-BIOES", "distilled")
+
+
+@pytest.mark.parametrize("stored", [2], indirect=True)
+def test_the_second_releases_run_opens_whole(stored, cli):
+    config = TrainedRun.open(Path("run")).config
+    assert config.data == read_config(Path("ensemble.toml")).data
+    assert config.files()["dev"] == [Path("dev.conll").resolve()]
+    found = ensemble.load("run").extract("Eve met La Paz")
+    assert [(e.text, e.type) for e in found] == [("Eve", "LOC"), ("La Paz", "LOC")]
+    result = cli("evaluate", "--json")
+    assert (json.loads(result.stdout)["f1"], result.stderr) == (1, "")
+    trained = json.loads(cli("train-all", "--json").stdout)["taggers"]
+    assert [tagger["status"] for tagger in trained] == ["unchanged"] * 2
 
 
 def test_nothing_in_a_run_is_trained_again(cli):
