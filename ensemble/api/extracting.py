@@ -14,7 +14,7 @@ from ensemble.common import machine
 from ensemble.common.errors import EnsembleError, IncompleteError, require_extra, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.extraction.documents import DocumentOptions, RawDocument
+from ensemble.extraction.documents import RawDocument
 from ensemble.extraction.entities import Entity, find_entities
 from ensemble.extraction.gate import RECALL
 from ensemble.extraction.job import Extraction, ExtractionJob
@@ -24,6 +24,7 @@ from ensemble.extraction.planning import ExtractionOptions, build_cascade
 from ensemble.extraction.sources import STDIN, TextInputs
 from ensemble.extraction.task import BatchTask
 from ensemble.runs.run import TrainedRun
+from ensemble.storage.records import InputOptions
 
 
 class Extractor:
@@ -115,7 +116,7 @@ class Extractor:
             raise EnsembleError("`jobs` and `ray` are both given", "Give one or the other.")
         target: Any = output if hasattr(output, "write") else as_path("output", output)
         is_file = isinstance(target, Path)
-        fields = DocumentOptions(encoding, text_field, id_field)
+        fields = InputOptions(encoding, text_field, id_field)
         sources = TextInputs.named(
             as_paths("inputs", inputs), fields, working_files(target) if is_file else ()
         )

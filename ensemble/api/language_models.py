@@ -7,6 +7,7 @@ from ensemble.api.arguments import FilePath, as_path, as_paths, public
 from ensemble.common import machine, progress
 from ensemble.common.errors import EnsembleError, require_extra, suggest
 from ensemble.storage.files import locked
+from ensemble.storage.records import InputOptions
 
 PRESETS = {"laptop": (256, 100, 32), "paper": (2048, 250, 100)}
 """The hidden size, sequence length and batch size of each."""
@@ -47,13 +48,9 @@ def train_lm(
     if preset not in PRESETS:
         raise EnsembleError(f"unknown `preset` {preset!r}", suggest(preset, PRESETS))
     require_extra("flair", "train-lm", "torch", "flair")
-    from ensemble.extraction.documents import DocumentOptions
     from ensemble.extraction.sources import TextInputs
 
-    folder, fields = (
-        as_path("output", output),
-        DocumentOptions(encoding, text_field, id_field),
-    )
+    folder, fields = as_path("output", output), InputOptions(encoding, text_field, id_field)
     sources = TextInputs.named(as_paths("texts", texts), fields, apart_from=[folder])
     given = (hidden_size, sequence_length, batch_size)
     hidden, length, batch = (

@@ -9,11 +9,12 @@ from typing import Any, overload
 from ensemble.api.arguments import FilePath
 from ensemble.common import machine
 from ensemble.common.errors import EnsembleError, require_extra
-from ensemble.references.inputs import InputOptions, files_among, names_a_file, read_rows
+from ensemble.references.inputs import files_among, names_a_file, read_rows
 from ensemble.references.results import IndexContents, ParsedReference, References
 from ensemble.references.summary import Citations, Summary
 from ensemble.storage.files import refuse_to_overwrite
 from ensemble.storage.paths import expand
+from ensemble.storage.records import InputOptions
 
 __all__ = ["IndexContents", "ParsedReference", "References", "Summary"]
 
@@ -57,7 +58,7 @@ def parse(
     """
     from ensemble.references.parsing.rows import parse_rows  # Its patterns are slow to compile.
 
-    options = InputOptions(text_field, id_field, encoding)
+    options = InputOptions(encoding, text_field, id_field)
     rows = parse_rows(read_rows(references, options), again=True)
     if isinstance(references, str) and not names_a_file(references):
         return ParsedReference.of(next(rows).row)
@@ -94,14 +95,14 @@ def build_index(
     """
     require_extra("link", "an index", "duckdb", "rapidfuzz")
     from ensemble.references.index import building as indexing
-    from ensemble.references.publications.sources import sources_of
+    from ensemble.references.publications.sources import shards_of
 
     path = _path(index, "index")
     if not re.fullmatch(r"(?i)\d+(\.\d+)? ?[KMGT]i?B?", str(memory_limit)):
         raise EnsembleError(f"`memory_limit`: {memory_limit!r} is not a size such as 8GB")
     names = [journals] if isinstance(journals, str | os.PathLike) else journals
     lists = [file for name in names for file in expand(_path(name, "journals"))]
-    sources = sources_of(records, path)
+    sources = shards_of(records, path)
     if not (sources.files or sources.rows or lists):
         raise EnsembleError("there is nothing to index", "Give `records`, or `journals`.")
     refuse_to_overwrite(path, [*sources.files, *lists])
@@ -141,7 +142,7 @@ def link(
     from ensemble.references.linking import link_rows
 
     path = _path(index, "index")
-    rows = read_rows(references, InputOptions(text_field, id_field, encoding))
+    rows = read_rows(references, InputOptions(encoding, text_field, id_field))
     jobs = min(_jobs(None), _MOST_LINKING_JOBS) if jobs is None else _jobs(jobs)
     linked = link_rows(rows, path, span_of_years(years), jobs, again=text_field is not None)
     return References(linked, [*files_among(references), path], lazy)

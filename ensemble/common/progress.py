@@ -66,7 +66,7 @@ def within(name: str) -> Iterator[None]:
         relay.end()
 
 
-def heard_by(listener: Listener, items: Iterator[Item]) -> Iterator[Item]:
+def redirected(listener: Listener, items: Iterator[Item]) -> Iterator[Item]:
     """Sends what is reported while making each item to `listener`, and nothing in between."""
     while True:
         with listening(listener):

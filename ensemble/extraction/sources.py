@@ -1,4 +1,4 @@
-"""The files that raw text is read from, in order, past whatever is unreadable."""
+"""Reads raw text from files in order, skipping and counting the documents that are unreadable."""
 
 import glob
 import re
@@ -11,25 +11,25 @@ from typing import Self
 
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, counted, warn
-from ensemble.extraction.documents import DocumentOptions, Documents, read_documents, read_parquet
+from ensemble.extraction.documents import Documents, read_documents
 from ensemble.extraction.passages import Passage, cut
 from ensemble.formats import data_files
 from ensemble.storage.files import content_hash, files_in, fingerprint
 from ensemble.storage.paths import stem_of
-from ensemble.storage.records import is_parquet
-from ensemble.storage.text import TextStream, text_streams
+from ensemble.storage.records import InputOptions, open_inputs
+from ensemble.storage.text import TextStream
 
 STDIN = Path("-")
 _DRAWING = re.compile(r"(?i)\.(?:tiff?|png|jpe?g|gif|cdx|mol|nb)\Z")
-_MOST_NAMED = 10
+_MAX_FILES_LISTED = 10
 
 
 @dataclass
 class TextInputs:
-    """Files of raw text. What cannot be read is warned of, counted and passed over."""
+    """Files of raw text. What cannot be read is warned of, counted and skipped."""
 
     paths: list[Path]
-    options: DocumentOptions
+    options: InputOptions
     documents: int = 0
     records: int = 0
     patents: int = 0
@@ -39,21 +39,21 @@ class TextInputs:
 
     @classmethod
     def named(
-        cls, names: Sequence[Path], options: DocumentOptions, apart_from: Sequence[Path] = ()
+        cls, names: Sequence[Path], options: InputOptions, apart_from: Sequence[Path] = ()
     ) -> Self:
-        """From files, folders and globs. `apart_from` is what the command itself is writing."""
+        """Expands files, folders and globs, without the command's own outputs in `apart_from`."""
         paths = [path for name in names for path in ([name] if name == STDIN else data_files(name))]
         if missing := [path for path in paths if path != STDIN and not path.exists()]:
             raise EnsembleError(f"{missing[0]}: there is no such file", "Check the path.")
-        ours = [path.resolve() for path in apart_from if path.exists()]
+        outputs = [path.resolve() for path in apart_from if path.exists()]
 
-        def are_not_ours(files: Iterable[Path]) -> list[Path]:
+        def without_outputs(files: Iterable[Path]) -> list[Path]:
             distinct = dict.fromkeys(files)
-            return [f for f in distinct if not any(map(f.resolve().is_relative_to, ours))]
+            return [f for f in distinct if not any(map(f.resolve().is_relative_to, outputs))]
 
         left_out = {file for name in names for file in _files_under(name)}.difference(paths)
-        _pass_over(are_not_ours(sorted(left_out)), "not named as text to read")
-        return cls(are_not_ours(paths), options)
+        _warn_of_unread(without_outputs(sorted(left_out)), "not named as text to read")
+        return cls(without_outputs(paths), options)
 
     @property
     def can_be_read_again(self) -> bool:
@@ -80,11 +80,13 @@ class TextInputs:
 
         for path in self.paths:
             name = stem_of(path) if stems[stem_of(path)] == 1 else path.as_posix()
-            yield from progress.heard_by(note, self._passages_in(path, name))
+            yield from progress.redirected(note, self._passages_in(path, name))
             self.bytes_read = done = done + _size(path)
         if self.skipped and not self.documents:
             raise EnsembleError("no input could be read", "Nothing was written.")
-        if (fields := self.options.named_fields) and (others := self.documents - self.records):
+        fields = [f"`{name}`" for name in ("text_field", "id_field") if getattr(self.options, name)]
+        others = self.documents - self.records
+        if fields and others:
             warn(
                 f"{' and '.join(fields)} can apply only to JSON and tables, and so not to "
                 f"{counted(others, 'document')} read as plain text or patents"
@@ -95,7 +97,7 @@ class TextInputs:
         total = self.size()
         for passage in self.passages():
             progress.report("reading", self.bytes_read, total)
-            yield passage.own_text.replace("\r\n", "\n") + "\n" * passage.is_last
+            yield passage.own_text.replace("\r\n", "\n") + ("\n" if passage.is_last else "")
         progress.report("reading", total, total)
 
     def require_all_read(self) -> None:
@@ -125,20 +127,17 @@ class TextInputs:
             stream = TextStream("stdin", sys.stdin.buffer, self.options.encoding, verbatim=True)
             yield from read_documents(stream, "stdin", self.options)
             return
-        if is_parquet(path):
-            yield from read_parquet(path, name, self.options)
-            return
         drawings = []
-        for stream in text_streams(path, self.options.encoding, verbatim=True):
-            member = stream.name.removeprefix(str(path))
+        for file in open_inputs(path, self.options.encoding, verbatim=True):
+            member = file.name.removeprefix(str(path))
             if _DRAWING.search(member):
-                drawings.append(stream.name)
+                drawings.append(file.name)
                 continue
             try:
-                yield from read_documents(stream, name + member, self.options)
+                yield from read_documents(file, name + member, self.options)
             except EnsembleError as error:
                 yield error
-        _pass_over(drawings, "drawings")
+        _warn_of_unread(drawings, "drawings")
 
     def _skip(self, error: Exception) -> None:
         self.skipped += 1
@@ -151,9 +150,11 @@ def _files_under(name: Path) -> list[Path]:
     return [file for match in matches for file in (files_in(match) if match.is_dir() else [match])]
 
 
-def _pass_over(files: Sequence[object], reason: str) -> None:
+def _warn_of_unread(files: Sequence[object], reason: str) -> None:
     if files:
-        names = ", ".join(map(str, files[:_MOST_NAMED])) + ", ..." * (len(files) > _MOST_NAMED)
+        names = ", ".join(map(str, files[:_MAX_FILES_LISTED]))
+        if len(files) > _MAX_FILES_LISTED:
+            names += ", ..."
         warn(f"passed over {counted(len(files), 'file')} ({reason}): {names}")
 
 

@@ -6,26 +6,22 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ensemble.common.errors import EnsembleError, excerpt, suggest, warn
+from ensemble.common.errors import EnsembleError, excerpt, warn
 from ensemble.references.publications.publication import Citation, text_of
 from ensemble.references.rows import FIELDS_OF_A_PARSE, Row, has_fields
 from ensemble.storage import records
-from ensemble.storage.json_stream import holds_json, json_objects
-from ensemble.storage.text import TextStream, text_streams
+from ensemble.storage.records import InputOptions
+from ensemble.storage.text import TextStream
 
 _FRONT_PAGE_FIELD = "other_reference_text"  # In PatentsView's g_other_reference.
 _TEXT_FIELDS = (_FRONT_PAGE_FIELD, "text", "npl_biblio", "reference", "reference_text", "citation")
 _ID_FIELDS = ("doc", "patent_id", "patent_number", "publication_number", "lens_id")
-_FILE_NAME = re.compile(r"(?i)(?!doi:|https?:|10\.\d).*\.(jsonl?|txt|[ct]sv|parquet|gz|zip)")
+_FILE_NAME = re.compile(
+    r"(?i)(?!doi:|https?:|10\.\d).*\.(jsonl?|txt|[ct]sv|parquet|gz|bz2|xz|zst|zip)"
+)
 _HEADER = re.compile(r'\s*("?[^\W\d][\w .()-]{0,40}"?(?:\t|[,;|](?! )))+"?[^\W\d][\w .()-]*"?\s*\n')
-
-
-class InputOptions(NamedTuple):
-    text_field: str | None = None
-    id_field: str | None = None
-    encoding: str | None = None
 
 
 def names_a_file(text: str) -> bool:
@@ -94,39 +90,25 @@ def _as_row(item: Any, place: str) -> Row:
 
 
 def _rows_in(path: Path, options: InputOptions) -> Iterator[tuple[str, Row]]:
-    if path.is_dir():
-        raise EnsembleError(f"{path}: this is a folder", "Name a file.")
-    if records.is_parquet(path):
-        yield from _placed(str(path), records.parquet_records(path))
-        return
-    for stream in text_streams(path, options.encoding):
-        yield from _placed(stream.name, _records(stream, options))
-
-
-def _placed(name: str, rows: records.Records) -> Iterator[tuple[str, Row]]:
-    for line, row in rows:
-        if isinstance(row, EnsembleError):
-            raise row
-        yield f"{name}:{line}", row
-
-
-def _records(stream: TextStream, options: InputOptions) -> records.Records:
     def is_header(cells: list[str]) -> bool:
         if options.text_field:
             return options.text_field in cells
-        names = set(map(_plain, cells))
+        names = set(map(_snake_case, cells))
         return bool(names.intersection(_TEXT_FIELDS)) or len(set(cells) & {*Citation._fields}) > 1
 
-    if holds_json(stream):
-        return json_objects(stream)
-    if (rows := records.text_records(stream, is_header)) is not None:
-        return rows
-    if (header := _HEADER.match(stream.head)) and not re.search(r"\b\d{4}\b|et al", header[0]):
-        columns = [cell.strip('" ') for cell in re.split(r"[\t,;|]", header[0].strip())]
-        raise EnsembleError(
-            f"{stream.name}:1: this table has no column {options.text_field or 'text'!r}",
-            f"Set `text_field`. {suggest(options.text_field or 'text', columns)}",
-        )
+    for file in records.open_inputs(path, options.encoding):
+        rows = records.read_records(file, is_header, may_be="lines")
+        if rows is None:
+            assert isinstance(file, TextStream)
+            rows = _lines_as_rows(file, options)
+        for line, row in records.strict(rows):
+            yield f"{file.name}:{line}", row
+
+
+def _lines_as_rows(stream: TextStream, options: InputOptions) -> records.Records:
+    header = _HEADER.match(stream.head)
+    if header and not re.search(r"\b\d{4}\b|et al", header[0]):
+        raise records.missing_text_column(stream, options.text_field or "text")
     if re.match(r"\s*<(?:\?xml|!DOCTYPE|html)", stream.head, re.IGNORECASE):
         raise EnsembleError(
             f"{stream.name}:1: this is XML or HTML, and not a list of references",
@@ -144,48 +126,37 @@ def _records(stream: TextStream, options: InputOptions) -> records.Records:
 
 
 def _with_text_and_doc(row: Row, place: str, options: InputOptions, guessed: set[str]) -> Row:
-    if id_field := options.id_field or ("doc" not in row and _named(tuple(row), _ID_FIELDS)):
-        row["doc"] = text_of(_value(row, id_field, place, "id_field"))
+    id_field = options.id_field or ("doc" not in row and _first_column(tuple(row), _ID_FIELDS))
+    if id_field:
+        row["doc"] = text_of(records.required_field(row, id_field, place, "id_field"))
     field = options.text_field
     if not field:
         if isinstance(row.get("text"), str):
             return row
         if len(row.keys() & Citation._fields) >= FIELDS_OF_A_PARSE:
             return row
-        field = _named(tuple(row), _TEXT_FIELDS)
+        field = _first_column(tuple(row), _TEXT_FIELDS)
         if not field and has_fields(row):
             return row
-        if field and field not in guessed and _plain(field) not in ("text", _FRONT_PAGE_FIELD):
+        if field and field not in guessed and _snake_case(field) not in ("text", _FRONT_PAGE_FIELD):
             guessed.add(field)
             warn(f"{place}: reading the references in {field!r}; `text_field` names another")
-    text = _value(row, field or "text", place, "text_field")
+    field = field or "text"
+    text = records.required_field(row, field, place, "text_field")
     texts = [part for part in (text if isinstance(text, list) else [text]) if part is not None]
     if not all(isinstance(part, str) for part in texts):
-        raise EnsembleError(
-            f"{place}: its {field!r} is not text: {excerpt(str(text))}",
-            f"Set `text_field`. {suggest(field or 'text', records.field_paths(row))}",
-        )
+        raise records.not_text(row, field, place)
     row["text"] = texts if len(texts) > 1 else "".join(texts)
-    if _plain(field) == _FRONT_PAGE_FIELD:
+    if _snake_case(field) == _FRONT_PAGE_FIELD:
         row.setdefault("source", "front_page")
     return row
 
 
 @functools.lru_cache(64)
-def _named(columns: tuple[str, ...], names: tuple[str, ...]) -> str | None:
-    keys = {_plain(key): key for key in columns}
+def _first_column(columns: tuple[str, ...], names: tuple[str, ...]) -> str | None:
+    keys = {_snake_case(key): key for key in columns}
     return next((keys[name] for name in names if name in keys), None)
 
 
-def _plain(column: object) -> str:
+def _snake_case(column: object) -> str:
     return "_".join(str(column).lower().split())
-
-
-def _value(row: Row, field: str, place: str, parameter: str) -> Any:
-    try:
-        return records.field_at(row, field)
-    except KeyError:
-        choices = list(map(str, records.field_paths(row)))
-        raise EnsembleError(
-            f"{place}: this row has no {field!r}", f"Set `{parameter}`. {suggest(field, choices)}"
-        ) from None

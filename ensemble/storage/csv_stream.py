@@ -12,11 +12,10 @@ from ensemble.storage.lines import head_lines
 from ensemble.storage.text import TextStream
 
 Row = list[str]
-Record = dict[str, str]
 
 _DELIMITERS = "\t;,|"
 _PADDING = " \t\n\xa0\ufeff\x1a"
-_MOST_TITLE_ROWS = 20
+_MAX_TITLE_ROWS = 20
 
 
 def guess_delimiter(
@@ -31,7 +30,7 @@ def guess_delimiter(
     lines = [line for line in head_lines(text) if line.strip()][:300]
 
     def weight(delimiter: str) -> float:
-        rows = [_loosely_split(line, delimiter) for line in lines]
+        rows = [_split_ignoring_quotes(line, delimiter) for line in lines]
         if evidence:
             return evidence(rows, delimiter)
         return max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
@@ -42,20 +41,22 @@ def guess_delimiter(
 
 def csv_records(
     stream: TextStream, is_header: Callable[[Row], bool]
-) -> Iterator[tuple[int, Record | EnsembleError]] | None:
+) -> Iterator[tuple[int, dict[str, str] | EnsembleError]] | None:
     """Returns the rows below the header, by its names and with their lines; None if it has none.
 
-    Titles above the header, and repeats of it, are passed over. A short row lacks its last names,
+    Titles above the header, and repeats of it, are skipped. A short row lacks its last names,
     and a row with too many cells comes as an `EnsembleError` in its place.
     """
 
-    def heads_the_table(rows: list[Row], _: str) -> bool:
-        return any(map(is_header, rows[:_MOST_TITLE_ROWS]))
+    def has_header(rows: list[Row], _: str) -> bool:
+        return any(map(is_header, rows[:_MAX_TITLE_ROWS]))
 
-    delimiter = guess_delimiter(stream.head, heads_the_table)
+    delimiter = guess_delimiter(stream.head, has_header)
     if delimiter is None:
         return None
-    headings = (is_header(_loosely_split(line, delimiter)) for line in head_lines(stream.head))
+    headings = (
+        is_header(_split_ignoring_quotes(line, delimiter)) for line in head_lines(stream.head)
+    )
     above = next(number for number, found in enumerate(headings) if found)
     return _records(csv_rows(stream, delimiter, above), delimiter, stream.name)
 
@@ -111,7 +112,7 @@ def _tabbed_rows(lines: Iterator[str], number: int) -> Iterator[tuple[int, Row]]
 
 def _records(
     rows: Iterator[tuple[int, Row]], delimiter: str, name: str
-) -> Iterator[tuple[int, Record | EnsembleError]]:
+) -> Iterator[tuple[int, dict[str, str] | EnsembleError]]:
     header = next(rows)[1]
     while not header[-1]:
         header.pop()
@@ -126,7 +127,7 @@ def _records(
             yield line, dict(zip(header, cells, strict=False))
 
 
-def _loosely_split(line: str, delimiter: str) -> Row:
+def _split_ignoring_quotes(line: str, delimiter: str) -> Row:
     return [cell.strip(_PADDING).strip('"') or cell.strip(" ") for cell in line.split(delimiter)]
 
 

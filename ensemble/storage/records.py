@@ -1,69 +1,122 @@
-"""Records from JSON, delimited tables and Parquet, and the dotted paths that reach into them."""
+"""The one way from a path to records: JSON, delimited tables and Parquet, in archives or not.
+
+`open_inputs` opens a path, and `read_records` parses each file that it holds. A caller can test a
+file for formats of its own, such as PubMed's XML, between the two.
+"""
 
 import json
 import re
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from ensemble.common import progress
-from ensemble.common.errors import EnsembleError, excerpt, require_extra
-from ensemble.storage.csv_stream import Row, csv_records
-from ensemble.storage.json_stream import json_values
-from ensemble.storage.text import TextStream
+from ensemble.common.errors import EnsembleError, excerpt, require_extra, suggest
+from ensemble.storage.csv_stream import csv_records, csv_rows, guess_delimiter
+from ensemble.storage.json_stream import holds_json, json_values
+from ensemble.storage.paths import suffix_of
+from ensemble.storage.text import TextStream, text_streams
 
 Record = dict[str, Any]
 Records = Iterator[tuple[int, Record | EnsembleError]]
 """Each with its line, or in Parquet its row. One that is damaged comes as an error."""
 
-_NAME = r"(?i)\.(?:{})(?:\.(?:gz|bz2|xz))?\Z"
-_JSON_NAME = re.compile(_NAME.format("jsonl?|ndjson"))
-_TABLE_NAME = re.compile(_NAME.format("csv|tsv|tab|psv"))
 _JSON_OPENING = re.compile(r'\s*(?:\[\s*)?\{\s*"[^"\n]*"\s*:')
 _HEADER = re.compile(r'\s*+"?[\w.-]*+"?(?:[\t,;|]"?[\w.-]++"?)+[\r\n]')
 _ROWS_AT_ONCE = 64
 
 
-def text_records(stream: TextStream, is_header: Callable[[Row], bool]) -> Records | None:
-    """Returns the records of JSON or of a table. For other text it returns None, having used none.
+class InputOptions(NamedTuple):
+    encoding: str | None = None
+    text_field: str | None = None
+    id_field: str | None = None
 
-    A file that is not named as a table must open with a row of tabs or of plain names.
+
+class ParquetInput(NamedTuple):
+    name: str
+
+
+Input = TextStream | ParquetInput
+
+
+def open_inputs(path: Path, encoding: str | None, *, verbatim: bool = False) -> Iterator[Input]:
+    """Yields the file, or each member of an archive. Asking for one closes the one before."""
+    if path.is_dir():
+        raise EnsembleError(f"{path}: this is a folder", "Name a file.")
+    if first_bytes(path).startswith(b"PAR1\x15"):
+        yield ParquetInput(str(path))
+    else:
+        yield from text_streams(path, encoding, verbatim=verbatim)
+
+
+def first_bytes(path: Path) -> bytes:
+    """Returns a file's first bytes, and none of a pipe, since reading would consume them."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(512)
+
+
+def read_records(
+    file: Input,
+    is_header: Callable[[list[str]], bool],
+    *,
+    may_be: Literal["prose", "lines"] | None = None,
+    fields: Collection[str] = (),
+) -> Records | None:
+    """Returns the records in a file. For other text it returns None, having consumed none of it.
+
+    Args:
+        file: From `open_inputs`.
+        is_header: Whether these cells are the header of a table.
+        may_be: The plain text that the caller also accepts. A table must then be named or shaped
+            like one, and beside prose so must JSON.
+        fields: If Parquet has the first of these, only the columns that they need are read.
     """
-    if _JSON_NAME.search(stream.name) or _JSON_OPENING.match(stream.head):
-        return (
-            (line, _as_record(value, f"{stream.name}:{line}"))
-            for line, value in json_values(stream)
-        )
-    if is_named_as_table(stream) or opens_with_header(stream) or "\t" in stream.head[:200]:
-        return csv_records(stream, is_header)
+    if isinstance(file, ParquetInput):
+        return _parquet_records(Path(file.name), fields)
+    opens_as_json = _JSON_OPENING.match(file.head) if may_be == "prose" else holds_json(file)
+    if opens_as_json or suffix_of(Path(file.name)) in (".json", ".jsonl", ".ndjson"):
+        return json_records(file)
+    if not may_be or is_named_as_table(file) or opens_with_header(file) or "\t" in file.head[:200]:
+        return csv_records(file, is_header)
     return None
 
 
+def strict(records: Records) -> Iterator[tuple[int, Record]]:
+    """Raises at the first record that is damaged."""
+    for line, record in records:
+        if isinstance(record, EnsembleError):
+            raise record
+        yield line, record
+
+
 def is_named_as_table(stream: TextStream) -> bool:
-    return bool(_TABLE_NAME.search(stream.name))
+    return suffix_of(Path(stream.name)) in (".csv", ".tsv", ".tab", ".psv")
 
 
 def opens_with_header(stream: TextStream) -> bool:
-    """Tells whether the first line is plain names with delimiters and no spaces between them."""
+    """Returns whether the first line is plain names with delimiters and no spaces between them."""
     return bool(_HEADER.match(stream.head))
 
 
-def _as_record(value: Any, place: str) -> Record | EnsembleError:
-    if isinstance(value, dict | EnsembleError):
-        return value
-    found = excerpt(json.dumps(value))
-    return EnsembleError(f"{place}: expected an object in braces, found {found}", "Fix the JSON.")
+def missing_text_column(stream: TextStream, column: str) -> EnsembleError:
+    line, header = next(csv_rows(stream, guess_delimiter(stream.head) or ","), (1, []))
+    return EnsembleError(
+        f"{stream.name}:{line}: this table has no column {column!r}",
+        f"Set `text_field`. {suggest(column, (cell[:40] for cell in header))}",
+    )
 
 
-def is_parquet(path: Path) -> bool:
-    if not path.is_file():  # Looking into a pipe would use it up.
-        return False
-    with path.open("rb") as file:
-        return file.read(5) == b"PAR1\x15"
+def json_records(stream: TextStream) -> Records:
+    for line, value in json_values(stream):
+        if not isinstance(value, dict | EnsembleError):
+            cause = f"expected an object in braces, found {excerpt(json.dumps(value))}"
+            value = EnsembleError(f"{stream.name}:{line}: {cause}", "Fix the JSON.")
+        yield line, value
 
 
-def parquet_records(path: Path, fields: Collection[str] = ()) -> Records:
-    """Yields the rows. If the first of `fields` is there, only the columns they need are read."""
+def _parquet_records(path: Path, fields: Collection[str]) -> Records:
     require_extra("datasets", f"{path}: reading Parquet", "pyarrow")
     import pyarrow
     import pyarrow.parquet
@@ -73,14 +126,28 @@ def parquet_records(path: Path, fields: Collection[str] = ()) -> Records:
             names = file.schema_arrow.names
             needed = [[n for n in names if f"{field}.".startswith(f"{n}.")] for field in fields]
             columns = list({n: None for own in needed for n in own}) if any(needed[:1]) else None
-            done = 0
+            done, size = 0, path.stat().st_size
             for batch in file.iter_batches(_ROWS_AT_ONCE, columns=columns):
                 yield from enumerate(batch.to_pylist(), start=done + 1)
                 done += len(batch)
-                size = path.stat().st_size
                 progress.report(f"reading {path.name}", size * done // file.metadata.num_rows, size)
     except (pyarrow.ArrowException, OSError) as error:
         raise EnsembleError(f"{path}: damaged Parquet ({error})", "Copy the file again.") from None
+
+
+def required_field(record: Record, field: str, place: str, option: str) -> Any:
+    """Returns the value at a dotted path, or raises an error that names the `option` to set."""
+    try:
+        return field_at(record, field)
+    except KeyError:
+        remedy = f"Set `{option}`. {suggest(field, map(str, _field_paths(record)))}"
+        raise EnsembleError(f"{place}: this row has no {field!r}", remedy) from None
+
+
+def not_text(record: Record, field: str, place: str) -> EnsembleError:
+    found = excerpt(str(field_at(record, field)))
+    remedy = f"Fix the row, or set `text_field`. {suggest(field, map(str, _field_paths(record)))}"
+    return EnsembleError(f"{place}: its {field!r} is not text: {found}", remedy)
 
 
 def field_at(record: Any, path: str) -> Any:
@@ -106,7 +173,7 @@ def field_at(record: Any, path: str) -> Any:
     raise KeyError(path)
 
 
-def field_paths(record: Any, depth: int = 3) -> list[str]:
+def _field_paths(record: Any, depth: int = 3) -> list[str]:
     """Returns the dotted paths in a record, to suggest in place of one that it lacks."""
     while isinstance(record, list) and record:
         record = record[0]
@@ -115,5 +182,5 @@ def field_paths(record: Any, depth: int = 3) -> list[str]:
     return [
         path
         for key, value in record.items()
-        for path in [f"{key}.{inner}" for inner in field_paths(value, depth - 1)] or [key]
+        for path in [f"{key}.{inner}" for inner in _field_paths(value, depth - 1)] or [key]
     ]

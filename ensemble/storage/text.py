@@ -1,16 +1,9 @@
-"""The one way to open text: a block at a time, however it is packed and encoded."""
+"""The one way to open text: a block at a time, whatever its compression and encoding."""
 
-import bz2
 import codecs
-import gzip
 import io
 import itertools
-import lzma
-import math
 import re
-import tarfile
-import zipfile
-import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -22,20 +15,14 @@ from ensemble.common.errors import EnsembleError, warn
 from ensemble.storage import limits
 
 _BLOCK = 2**16
-_COMPRESSORS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh91AY&SY": bz2, b"\xfd7zXZ\0": lzma}
-_DAMAGE = (
-    EOFError,
-    gzip.BadGzipFile,
-    zipfile.BadZipFile,
-    tarfile.TarError,
-    zlib.error,
-    lzma.LZMAError,
+# Left to itself, xopen trusts a file's name, and takes any text that opens with "BZh" for bzip2.
+_COMPRESSION = re.compile(
+    rb"(?P<gz>\x1f\x8b)|(?P<bz2>BZh\d(?:1AY&SY|\x17rE8))|(?P<xz>\xfd7zXZ)|(?P<zst>\(\xb5/\xfd)"
 )
 _ZIP = b"PK\x03\x04"
 _AS_A_TABLE, _AS_JSON = "Save it as CSV or text.", "Export it as JSON Lines."
 _OTHER_FILES: dict[bytes | tuple[bytes, ...], tuple[str, str]] = {
     _ZIP: ("a zip archive inside another", "Unpack it."),
-    b"\x28\xb5\x2f\xfd": ("a Zstandard file", "Unpack it."),
     b"7z\xbc\xaf": ("a 7z archive", "Unpack it."),
     b"Rar!\x1a": ("a RAR archive", "Unpack it."),
     b"\xd0\xcf\x11\xe0": ("an old Office file", _AS_A_TABLE),
@@ -48,20 +35,8 @@ _OTHER_FILES: dict[bytes | tuple[bytes, ...], tuple[str, str]] = {
     b"%PDF-": ("a PDF", "Turn it into text first, for instance with pdftotext."),
     (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*"): ("an image", "Run OCR on it first."),
 }
-_ENCODINGS = {
-    "utf_8": "UTF-8",
-    "cp1252": "Windows-1252",
-    "utf_16": "UTF-16",
-    "utf_32": "UTF-32",
-    "utf_16_le": "UTF-16-LE",
-    "utf_16_be": "UTF-16-BE",
-}
-_PART_OF_A_CHARACTER = re.compile(rb"(?s)(?:[\xc2-\xff]|[\xd8-\xff].|[\xf0-\xff]..)\Z")
-_TO_THE_FIRST_LINE_PAST_ASCII = re.compile(rb"[\x01-\x7f]*+[^\0\n]*+\n(?=[^\0]*+\Z)")
-
-
-class NotTextError(EnsembleError):
-    """The bytes are sound, but of another kind, such as an image."""
+_ENCODINGS = ("utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_THROUGH_FIRST_NON_ASCII_LINE = re.compile(rb"(?s)([\x01-\x7f]*+)(?:[^\0\n]*+\n(?=[^\0]*+\Z)|.*)")
 
 
 class TextStream:
@@ -81,9 +56,9 @@ class TextStream:
     ) -> None:
         self.name = name
         self.encoding = encoding
-        """As given or guessed. It is None for as long as the text is all ASCII."""
+        """As given or detected. It is None for as long as the text is all ASCII."""
         blocks = self._decoded(source, on_block)
-        self._unread = blocks if verbatim else _with_line_feeds(blocks)
+        self._unread = blocks if verbatim else with_line_feeds(blocks)
 
     @classmethod
     def of(cls, text: str, name: str) -> Self:
@@ -94,7 +69,7 @@ class TextStream:
 
     @cached_property
     def head(self) -> str:
-        """The first block, to tell the format by."""
+        """The first block, for detecting the format. Reading it does not consume it."""
         return next(self._unread, "").removeprefix("\ufeff")
 
     def blocks(self) -> Iterator[str]:
@@ -104,7 +79,7 @@ class TextStream:
         """Yields lines that end in LF. U+2028 and its like end none: they may stand inside JSON."""
         begun: list[str] = []
         count = 0
-        for block in _with_line_feeds(self.blocks()):
+        for block in with_line_feeds(self.blocks()):
             *ended, rest = block.split("\n")
             if ended:
                 ended[0] = "".join([*begun, ended[0]])
@@ -120,79 +95,117 @@ class TextStream:
 
     def _decoded(self, source: Any, on_block: Callable[[], None]) -> Iterator[str]:
         line, decoder = 1, self.encoding and _decoder(self.encoding)
-        try:
-            for number, block in enumerate(_byte_blocks(_unpacked(source), self.name)):
-                # ASCII is the same in UTF-8 and Windows-1252, so the guess waits for other bytes.
-                if not decoder and (not block.isascii() or (number == 0 and b"\0" in block)):
-                    self.encoding = _guess_encoding(block, self.name, line)
-                    decoder = _decoder(self.encoding)
-                text = decoder.decode(block, final=not block) if decoder else block.decode()
+        with reporting_damage(lambda: f"{self.name}:{line}"):
+            source = _decompressing(source)
+            for number in itertools.count():
+                block = source.read(_BLOCK)
                 if number == 0:
-                    refuse_nulls(text[:4096], self.name)
+                    _refuse_other_files(block, self.name)
+                # ASCII is the same in UTF-8 and Windows-1252, so detection waits for other bytes.
+                if not decoder and (not block.isascii() or (number == 0 and b"\0" in block)):
+                    block += source.read(_BLOCK)  # The first such byte may be the block's last.
+                    self.encoding = _detect_encoding(block, self.name, line)
+                    decoder = _decoder(self.encoding)
+                try:
+                    text = decoder.decode(block, final=not block) if decoder else block.decode()
+                except UnicodeError as error:
+                    line += getattr(error, "object", b"").count(
+                        b"\n", 0, getattr(error, "start", 0)
+                    )
+                    raise EnsembleError(
+                        f"{self.name}:{line}: the bytes here are not {self.encoding}",
+                        "Fix this line, or name the file's real `encoding`.",
+                    ) from None
+                if number == 0:
+                    _refuse_nulls(text[:4096], self.name)
                 line += text.count("\n")
                 on_block()
                 if text:
                     yield text
-        except UnicodeError as error:
-            sound = getattr(error, "object", b"")[: getattr(error, "start", 0)]
-            line += sound.count(b"\n")
-            raise EnsembleError(
-                f"{self.name}:{line}: the bytes here are not {self.encoding}",
-                "Fix this line, or name the file's real `encoding`.",
-            ) from None
-        except _DAMAGE as error:
-            raise _damaged(f"{self.name}:{line}", error) from None
+                if not block:
+                    return
 
 
 def text_streams(
     path: Path, encoding: str | None = None, *, verbatim: bool = False
 ) -> Generator[TextStream, None, None]:
     """Yields the file, or each member of a zip or a tar. Asking for one closes the one before."""
-    with _opened(path) as (file, on_block):
-        for name, source in _members(file, str(path)):
-            yield TextStream(name, source, encoding, on_block, verbatim=verbatim)
+    if not path.exists():
+        raise EnsembleError(f"{path}: there is no such file", "Check the path.")
+    task, size = f"reading {path.name}", path.stat().st_size
+
+    def report_position() -> None:
+        progress.report(task, file.tell() if file.seekable() else 0, size)  # A pipe has none.
+
+    try:
+        with path.open("rb") as file, reporting_damage(lambda: str(path)):
+            for name, source in _members(file, str(path)):
+                yield TextStream(name, source, encoding, report_position, verbatim=verbatim)
+    finally:
+        progress.report(task, size, size)
 
 
 def compressor_of(content: bytes) -> Any:
     """Returns the module (gzip, bz2 or lzma) that these bytes were packed with, or None."""
-    return next((module for mark, module in _COMPRESSORS.items() if content.startswith(mark)), None)
+    modules = {"gz": "gzip", "bz2": "bz2", "xz": "lzma"}
+    name = (found := _COMPRESSION.match(content)) and modules.get(str(found.lastgroup))
+    return __import__(name) if name else None
 
 
 def decompressed(content: bytes) -> bytes:
     """Returns the bytes inside a compressed file, or the same bytes if it is not compressed."""
-    return _unpacked(io.BytesIO(content)).read()
+    return _decompressing(io.BytesIO(content)).read()
 
 
-def refuse_nulls(text: str, name: str) -> None:
+@contextmanager
+def reporting_damage(place: Callable[[], str]) -> Iterator[None]:
+    """Reports a failure to unpack at `place()`. The decompressors' errors share no base class."""
+    try:
+        yield
+    except (EnsembleError, Warning, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:  # The disk's fault, and not the data's.
+            raise
+        raise EnsembleError(
+            f"{place()}: the compressed data is damaged or cut short ({error})",
+            "Copy the file again.",
+        ) from None
+
+
+def _refuse_other_files(head: bytes, name: str) -> None:
+    for signature, (kind, remedy) in _OTHER_FILES.items():
+        if head.startswith(signature):
+            raise EnsembleError(f"{name}: this is {kind}, not text", remedy)
+
+
+def _refuse_nulls(text: str, name: str) -> None:
     if (position := text.find("\0")) >= 0:
         line = text.count("\n", 0, position) + 1
-        raise NotTextError(
+        raise EnsembleError(
             f"{name}:{line}: this is binary data, not text", "Check that this is the right file."
         )
 
 
-def _guess_encoding(block: bytes, name: str, line: int) -> str:
-    from charset_normalizer import from_bytes
+def _detect_encoding(block: bytes, name: str, line: int) -> str:
+    import chardet
 
-    # One line settles it, so that a file of two encodings fails at a line and is not garbled.
-    sample = found[0] if (found := _TO_THE_FIRST_LINE_PAST_ASCII.match(block)) else block
-    matches = from_bytes(
-        sample, cp_isolation=list(_ENCODINGS), threshold=math.inf, preemptive_behaviour=False
-    )
-    fitting = [code for match in matches for code in match.could_be_from_charset]
-    # The library ranks by how much a text looks like prose, and a column of tokens does not.
-    has_wide_lines = b"\0\n" in sample or b"\n\0" in sample
-    ranked = fitting if has_wide_lines else ["utf_32", "utf_16", "utf_8", "cp1252"]
-    best = next((code for code in ranked if code in fitting), None)
-    if best is None:
-        raise NotTextError(
-            f"{name}: this is binary data, or text in a rare encoding",
+    # One line decides, so that a stray byte in UTF-8 is an error, and does not garble the rest.
+    sample = _THROUGH_FIRST_NON_ASCII_LINE.match(block)
+    assert sample
+    line += sample[1].count(b"\n")
+    encoding = chardet.detect(
+        sample[0], include_encodings=_ENCODINGS, max_bytes=len(block), compat_names=False
+    )["encoding"]
+    if encoding is None:
+        raise EnsembleError(
+            f"{name}:{line}: this is binary data, or text in a rare encoding",
             "Check that this is the right file, or name its `encoding`.",
         )
-    if best == "cp1252" and b"\0" not in sample:
-        line += sample.count(b"\n", 0, -1)
+    if encoding == "cp1252":
         warn(f"{name}:{line}: not UTF-8, so read as Windows-1252; `encoding` names another")
-    return _ENCODINGS[best]
+        return "Windows-1252"
+    return encoding.removesuffix("-sig").upper()
 
 
 def _decoder(encoding: str) -> codecs.IncrementalDecoder:
@@ -203,78 +216,56 @@ def _decoder(encoding: str) -> codecs.IncrementalDecoder:
         raise EnsembleError(f"unknown encoding {encoding!r}", "Try utf-8 or cp1252.") from None
 
 
-def _byte_blocks(source: io.BufferedReader, name: str) -> Iterator[bytes]:
-    """Yields blocks that end between characters, and then an empty one."""
-    block = source.read(_BLOCK)
-    for signature, (kind, remedy) in _OTHER_FILES.items():
-        if block.startswith(signature):
-            raise NotTextError(f"{name}: this is {kind}, not text", remedy)
-    while block:
-        while _PART_OF_A_CHARACTER.search(block[-3:]) and (more := source.read(4)):
-            block += more
-        yield block
-        block = source.read(_BLOCK)
-    yield b""
-
-
-def _with_line_feeds(blocks: Iterator[str]) -> Iterator[str]:
+def with_line_feeds(blocks: Iterator[str]) -> Iterator[str]:
+    """Turns CR and CRLF into LF."""
     line_ends = io.IncrementalNewlineDecoder(None, translate=True)
     yield from map(line_ends.decode, blocks)
     if last := line_ends.decode("", final=True):
         yield last
 
 
-def _unpacked(source: Any) -> io.BufferedReader:
+def _decompressing(source: Any) -> io.BufferedReader:
     buffered = source if isinstance(source, io.BufferedReader) else io.BufferedReader(source)
-    module = compressor_of(buffered.peek())
-    return io.BufferedReader(module.open(buffered)) if module else buffered
+    if not (compression := _COMPRESSION.match(buffered.peek())):
+        return buffered
+    from xopen import xopen
+
+    stream: Any = xopen(buffered, "rb", threads=0, format=compression.lastgroup)
+    return io.BufferedReader(stream)
+
+
+def is_tar(head: bytes) -> bool:
+    return head[257:262] == b"ustar"
 
 
 def _members(file: io.BufferedReader, name: str) -> Iterator[tuple[str, Any]]:
-    try:
-        if (content := _unpacked(file)).peek()[257:262] == b"ustar":
-            with tarfile.open(fileobj=content, mode="r|") as tar:
-                for entry in tar:
-                    if entry.isfile() and _is_content(entry.name):
-                        yield f"{name}/{PurePosixPath(entry.name)}", tar.extractfile(entry)
-        elif content is file and file.peek().startswith(_ZIP):
-            archive = zipfile.ZipFile(file)
-            if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
-                raise NotTextError(f"{name}: this is an Office file, not text", _AS_A_TABLE)
+    content = _decompressing(file)
+    if is_tar(content.peek()):
+        import tarfile
+
+        with tarfile.open(fileobj=content, mode="r|") as tar:
+            for entry in tar:
+                if entry.isfile() and not _is_hidden(entry.name):
+                    yield f"{name}/{PurePosixPath(entry.name)}", tar.extractfile(entry)
+    elif content is file and file.peek().startswith(_ZIP):
+        import zipfile
+
+        archive = zipfile.ZipFile(file)
+        if {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+            raise EnsembleError(f"{name}: this is an Office file, not text", _AS_A_TABLE)
+        try:
             for member in archive.infolist():
-                if not member.is_dir() and _is_content(member.filename):
+                if not (member.is_dir() or _is_hidden(member.filename)):
                     with archive.open(member) as source:
                         yield f"{name}/{member.filename}", source
-        else:
-            yield name, content
-    except _DAMAGE as error:
-        raise _damaged(name, error) from None
-    except RuntimeError as error:  # A password, or a method that Python lacks.
-        raise EnsembleError(f"{name}: cannot be unzipped ({error})", "Unpack it.") from None
+        except RuntimeError as error:  # A password, or a method that Python lacks.
+            raise EnsembleError(f"{name}: cannot be unzipped ({error})", "Unpack it.") from None
+    else:
+        yield name, content
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[io.BufferedReader, Callable[[], None]]]:
-    """Yields the file, and a call that reports how much of it has been read."""
-    if not path.exists():
-        raise EnsembleError(f"{path}: there is no such file", "Check the path.")
-    task, size = f"reading {path.name}", path.stat().st_size
-    with path.open("rb") as file:
-        try:
-            # A pipe has neither a size nor a position.
-            yield file, lambda: progress.report(task, file.tell() if file.seekable() else 0, size)
-        finally:
-            progress.report(task, size, size)
-
-
-def _is_content(member: str) -> bool:
-    return not any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(member).parts)
-
-
-def _damaged(place: str, error: Exception) -> EnsembleError:
-    return EnsembleError(
-        f"{place}: the compressed data is damaged or cut short ({error})", "Copy the file again."
-    )
+def _is_hidden(member: str) -> bool:
+    return any(part.startswith((".", "__MACOSX")) for part in PurePosixPath(member).parts)
 
 
 class Text(NamedTuple):
@@ -292,7 +283,9 @@ def read_text(path: Path, encoding: str | None = None) -> Text:
                 raise EnsembleError(f"{path}: this archive holds several files", "Unpack it.")
             for block in stream.blocks():
                 blocks.append(block)
-                limits.check_size(size := size + len(block), str(path))
+                size += len(block)
+                limits.check_size(size, str(path))
             found = stream.encoding
-    refuse_nulls(content := "".join(blocks), str(path))
+    content = "".join(blocks)
+    _refuse_nulls(content, str(path))
     return Text(content, found or "UTF-8")

@@ -13,9 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ensemble.common.errors import EnsembleError
-from ensemble.extraction.documents import DocumentOptions, RawDocument
+from ensemble.extraction.documents import RawDocument
 from ensemble.extraction.passages import cut
 from ensemble.extraction.sources import TextInputs
+from ensemble.storage.records import InputOptions
 
 TEXT = "She moved to Paris."
 
@@ -50,7 +51,7 @@ def test_json_lines_keep_their_ids_and_lose_only_their_bad_rows(project, cli):
     result = cli("extract", "news.jsonl", status=1)
     assert found(result) == [("7", "Paris"), ("news:3", "Paris")]
     for complaint in (
-        ":2: has no 'text'",
+        ":2: this row has no 'text'",
         ":4: its 'text' is not",
         ":6: this is not JSON",
         "3 unread",
@@ -89,7 +90,7 @@ def test_a_patent_is_named_by_its_number_and_brings_its_front_page_on_request(pr
 def read(*names, **options):
     """Returns each document's id and text, and the warnings."""
     with warnings.catch_warnings(record=True, action="always") as said:
-        sources = TextInputs.named(list(map(Path, names)), DocumentOptions(**options))
+        sources = TextInputs.named(list(map(Path, names)), InputOptions(**options))
         with contextlib.suppress(EnsembleError):
             documents = []
             documents.extend((passage.doc, passage.text) for passage in sources.passages())

@@ -6,16 +6,18 @@ import io
 import json
 import lzma
 import tarfile
+import tracemalloc
+from pathlib import Path
 
 import pytest
 from support import quietly
 
 from ensemble.common.errors import EnsembleError, EnsembleWarning
-from ensemble.storage import json_stream
 from ensemble.storage.csv_stream import csv_records, csv_rows, guess_delimiter
 from ensemble.storage.exports import export
 from ensemble.storage.json_stream import json_values
-from ensemble.storage.text import TextStream, read_text, text_streams
+from ensemble.storage.output import compressed
+from ensemble.storage.text import TextStream, decompressed, read_text, text_streams
 
 LONG = "plain ASCII\n" * 6000  # More than a block.
 
@@ -44,6 +46,32 @@ def test_the_guess_waits_for_the_first_byte_that_is_not_ascii():
         assert decoded(f"{LONG}Jaén\n".encode("cp1252")) == f"{LONG}Jaén\n"
     with pytest.raises(EnsembleError, match="in:6002: the bytes here are not UTF-8"):
         decoded(f"é\n{LONG}".encode() + b"\xe9\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("before", range(2**16 - 3, 2**16 + 1))
+def test_the_first_accent_may_end_a_block(before, encoding):
+    text = "a" * before + "€é\n"
+    with quietly():
+        assert decoded(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize("opening", ["BZh", "BZh9", "ID3", "RIFF", "OggS", "OTTO", "MZ", "BM"])
+def test_text_that_opens_like_a_binary_file(opening):
+    assert decoded(f"{opening} O\nJaén O\n".encode()) == f"{opening} O\nJaén O\n"
+
+
+@pytest.mark.parametrize("ending", ["gz", "bz2", "xz", "zst"])
+def test_a_compression_is_known_by_content_and_not_by_name(tmp_path, ending):
+    content = compressed(LONG.encode(), Path(f"x.{ending}"))
+    assert decompressed(content) == decompressed(LONG.encode()) == LONG.encode()
+    assert decoded(compressed(b"", Path(f"x.{ending}"))) == ""
+    for name, stored in {"in": content, "in.xz": content, f"in.{ending}": LONG.encode()}.items():
+        (tmp_path / name).write_bytes(stored)
+        assert read_text(tmp_path / name).content == LONG
+    for damaged in (content[:-9], content[:20] + b"?" * 9 + content[29:-1]):
+        with pytest.raises(EnsembleError, match="damaged or cut short"):
+            decoded(damaged)
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress, lzma.compress])
@@ -78,15 +106,36 @@ def test_a_bad_line_of_json_comes_in_its_place():
     assert bad[1].cause.startswith("in:3: this is not JSON")
 
 
-@pytest.mark.parametrize("held", [0, 10**6])
+def in_blocks(text, size):
+    """A stream whose head is the first line, and whose other blocks have this size."""
+    stream, cut = TextStream.of("", "in"), text.index("\n") + 1
+    stream._unread = iter([text[:cut], *(text[n : n + size] for n in range(cut, len(text), size))])
+    return stream
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 7, 50, 10**6])
+def test_an_array_is_read_the_same_wherever_its_blocks_end(size):
+    rows = [{"text": "é😀\\" * n, "score": 1.5e-7, "ok": None} for n in range(20)] + [123456.75] * 9
+    text = "[\r\n" + ", // A note, with a ].\r\n".join(map(json.dumps, rows)) + "\r\n]"
+    assert list(json_values(in_blocks(text, size))) == list(enumerate(rows, start=2))
+    with pytest.raises(EnsembleError, match="in:30: this is not JSON: the array is cut short"):
+        list(json_values(in_blocks(text[:-1], size)))
+    with pytest.raises(
+        EnsembleError, match="in:2: this is not JSON: Expecting value at column 407"
+    ):
+        list(json_values(in_blocks("[\n" + "{}, " * 100 + '{"a": oops}' + ", {}" * 99, size)))
+
+
 @pytest.mark.parametrize("indent", [None, 1])
-def test_an_array_of_any_size(monkeypatch, held, indent):
-    monkeypatch.setattr(json_stream, "MOST_CHARACTERS_HELD", held)
-    records = [{"text": "é" * 100, "score": 0.5, "id": number} for number in range(200)]
-    text = json.dumps(records, indent=indent)
-    assert [value for _, value in values(text)] == records
-    with pytest.raises(EnsembleError, match=r"in:\d+: this is not JSON"):
-        values(text[:-1])
+def test_an_array_of_any_size_is_read_in_constant_memory(indent):
+    content = json.dumps([{"text": "a" * 1000}] * 8000, indent=indent).encode()
+    stream = TextStream("in", io.BytesIO(content), None)
+    tracemalloc.start()
+    count = sum(1 for _ in json_values(stream))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 8000
+    assert peak < len(content) / 8
 
 
 def test_tabbed_cells_are_quoted_only_where_the_quotes_fit():

@@ -22,7 +22,7 @@ from ensemble.references.index import schema
 from ensemble.references.index.database import Connection, connected, literal, single, stage
 from ensemble.references.publications import read_journal_names
 from ensemble.references.publications.publication import Deletion
-from ensemble.references.publications.sources import Source, Sources
+from ensemble.references.publications.sources import Shard, Shards
 from ensemble.references.results import IndexContents
 from ensemble.storage.files import fingerprint, remove, replacing
 
@@ -46,12 +46,12 @@ class _Prepared(NamedTuple):
 
 
 def build_index(
-    path: Path, sources: Sources, journal_lists: Sequence[Path], options: IndexOptions
+    path: Path, sources: Shards, journal_lists: Sequence[Path], options: IndexOptions
 ) -> IndexContents:
     journals = [p for file in journal_lists for p in read_journal_names(file, options.encoding)]
     with _opened(path, options) as (connection, scratch):
         last = _last_number(connection)
-        skipped: list[Source] = []
+        skipped: list[Shard] = []
         wanted = _not_yet_added(sources, connection, options, skipped)
         jobs = options.jobs if sources.size >= _FEWEST_BYTES_FOR_WORKERS else 1
         prepared = map_in_order(_Preparer(scratch, options), wanted, jobs)
@@ -113,8 +113,8 @@ def _opened(path: Path, options: IndexOptions) -> Iterator[tuple[Connection, Pat
 
 
 def _not_yet_added(
-    sources: Sources, connection: Connection, options: IndexOptions, skipped: list[Source]
-) -> Iterator[tuple[Source, str | None]]:
+    sources: Shards, connection: Connection, options: IndexOptions, skipped: list[Shard]
+) -> Iterator[tuple[Shard, str | None]]:
     """Yields each source with its hash, and lists in `skipped` those that are not needed."""
     years = options.years or _ALL_YEARS
     covering = "SELECT hash FROM files WHERE first_year <= ? AND last_year >= ?"
@@ -134,7 +134,7 @@ class _Preparer:
     scratch: Path
     options: IndexOptions
 
-    def __call__(self, job: tuple[Source, str | None]) -> _Prepared:
+    def __call__(self, job: tuple[Shard, str | None]) -> _Prepared:
         source, hash = job
         table, deletions = self.scratch / f"{secrets.token_hex(8)}.csv", []
         years = self.options.years

@@ -13,37 +13,34 @@ from ensemble.references.publications.json_works import (
 from ensemble.references.publications.plain import is_header
 from ensemble.references.publications.publication import Citation, Entry, Publication
 from ensemble.references.publications.web_of_science import is_web_of_science, read_web_of_science
-from ensemble.storage.csv_stream import csv_records, csv_rows, guess_delimiter
-from ensemble.storage.json_stream import holds_json, json_objects
-from ensemble.storage.records import is_parquet, parquet_records
+from ensemble.storage.csv_stream import csv_rows, guess_delimiter
+from ensemble.storage.json_stream import holds_json
+from ensemble.storage.records import Input, open_inputs, read_records, strict
 from ensemble.storage.text import TextStream, text_streams
 
-__all__ = ["Citation", "Publication", "read_journal_names", "read_publications", "read_stream"]
+__all__ = ["Citation", "Publication", "read_input", "read_journal_names", "read_publications"]
 
 
 def read_publications(
-    path: Path, encoding: str | None = None, passed_over: re.Pattern[str] | None = None
+    path: Path, encoding: str | None = None, skip: re.Pattern[str] | None = None
 ) -> Iterator[Entry]:
-    """Yields a file's records and deletions, without the members of it that are `passed_over`."""
-    if is_parquet(path):
-        yield from read_works(parquet_records(path), str(path))
-        return
-    for stream in text_streams(path, encoding):
-        if stream.name != str(path):
-            if not (passed_over and passed_over.search(stream.name)):
-                yield from read_stream(stream)
-        elif not encoding and is_openalex_part(path, stream):
-            yield from read_openalex_part(path, stream)
+    """Yields a file's records and deletions, without the archive members that match `skip`."""
+    for file in open_inputs(path, encoding):
+        is_member = file.name != str(path)
+        if is_member and skip and skip.search(file.name):
+            continue
+        if isinstance(file, TextStream) and not (is_member or encoding) and is_openalex_part(file):
+            yield from read_openalex_part(file)
         else:
-            yield from read_stream(stream)
+            yield from read_input(file)
 
 
-def read_stream(stream: TextStream) -> Iterator[Entry]:
+def read_input(file: Input) -> Iterator[Entry]:
     entry = None
-    for entry in _read(stream):
+    for entry in _entries(file):
         yield entry
     if entry is None:
-        warn(f"{stream.name}: there are no records in this file")
+        warn(f"{file.name}: there are no records in this file")
 
 
 def read_journal_names(path: Path, encoding: str | None = None) -> Iterator[tuple[str, str]]:
@@ -61,24 +58,27 @@ def read_journal_names(path: Path, encoding: str | None = None) -> Iterator[tupl
             )
 
 
-def _read(stream: TextStream) -> Iterator[Entry]:
-    if stream.head.lstrip().startswith("<") and "PubmedArticle" in stream.head:
-        from ensemble.references.publications.pubmed import read_pubmed
+def _entries(file: Input) -> Iterator[Entry]:
+    head = file.head if isinstance(file, TextStream) else ""
+    if isinstance(file, TextStream):
+        if head.lstrip().startswith("<") and "PubmedArticle" in head:
+            from ensemble.references.publications.pubmed import read_pubmed
 
-        return read_pubmed(stream)
-    if holds_json(stream) or not stream.head:
-        return read_works(json_objects(stream), stream.name)
-    if is_web_of_science(stream):
-        return read_web_of_science(stream)
-    if (rows := csv_records(stream, is_header)) is not None:
-        # A row of one cell is a note, or a fence.
-        filled = (
-            r for r in rows if not isinstance(r[1], dict) or sum(map(bool, r[1].values())) > 1
-        )
-        return read_works(filled, stream.name)
-    first_line = stream.head.strip().partition("\n")[0]
+            return read_pubmed(file)
+        if is_web_of_science(file):
+            return read_web_of_science(file)
+    records = read_records(file, is_header)
+    if records is None and not head:
+        return iter(())
+    if records is not None:
+        rows = strict(records)
+        if isinstance(file, TextStream) and not holds_json(file):
+            # A table's row of one cell is a note, or a Markdown fence.
+            rows = ((line, row) for line, row in rows if sum(map(bool, row.values())) > 1)
+        return read_works(rows, file.name)
+    first_line = head.strip().partition("\n")[0]
     raise EnsembleError(
-        f"{stream.name}:1: these are not records of publications: {excerpt(first_line)}",
+        f"{file.name}:1: these are not records of publications: {excerpt(first_line)}",
         "Give PubMed XML, OpenAlex or Crossref JSON, a Web of Science export, or JSON Lines or "
         f"CSV with the fields id, {', '.join(Citation._fields)}.",
     )

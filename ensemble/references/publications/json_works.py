@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ensemble.common.errors import EnsembleError, warn
+from ensemble.common.errors import warn
 from ensemble.references.publications.plain import SpreadsheetErrors, plain_record
 from ensemble.references.publications.publication import (
     AUTHORS_KEPT,
@@ -19,7 +19,7 @@ from ensemble.references.publications.publication import (
     surname_of,
     text_of,
 )
-from ensemble.storage.json_stream import json_objects
+from ensemble.storage.records import json_records, strict
 from ensemble.storage.text import TextStream
 
 Work = Mapping[str, Any]
@@ -48,15 +48,13 @@ _OPENALEX_QUERY = f"""
         ?, columns = {OPENALEX_COLUMNS}, format = 'newline_delimited', hive_partitioning = false,
         maximum_object_size = {2**25}
     )"""
-_FEWEST_BYTES_FOR_DUCKDB = 2**16
+_MIN_BYTES_FOR_DUCKDB = 2**16
 
 
 def read_works(records: Iterable[tuple[int, Any]], name: str) -> Iterator[Entry]:
     """Yields the works and deletions in records, each of which comes with its line."""
     errors = SpreadsheetErrors(name)
     for line, value in records:
-        if isinstance(value, EnsembleError):
-            raise value
         for work in _unwrap(value):
             id = str(work.get("id") or "")
             if withdrawn := work.get("deleted_date") and work.get("work_id"):
@@ -75,9 +73,10 @@ def read_works(records: Iterable[tuple[int, Any]], name: str) -> Iterator[Entry]
     errors.report()
 
 
-def is_openalex_part(path: Path, stream: TextStream) -> bool:
-    """Tells whether a file is large, and has one of OpenAlex's works a line."""
-    if not path.is_file() or path.stat().st_size < _FEWEST_BYTES_FOR_DUCKDB:
+def is_openalex_part(stream: TextStream) -> bool:
+    """Returns whether this is a large JSON Lines file of OpenAlex's works."""
+    path = Path(stream.name)
+    if not path.is_file() or path.stat().st_size < _MIN_BYTES_FOR_DUCKDB:
         return False
     line, ended, _ = stream.head.partition("\n")
     if not ended:
@@ -89,10 +88,10 @@ def is_openalex_part(path: Path, stream: TextStream) -> bool:
     return str(_at(work, "id")).startswith(f"{_OPENALEX}W") and bool(_OPENALEX_KEYS & work.keys())
 
 
-def read_openalex_part(path: Path, stream: TextStream) -> Iterator[Entry]:
+def read_openalex_part(stream: TextStream) -> Iterator[Entry]:
     """Lets DuckDB pick out the few fields that we need, which is several times faster.
 
-    From anything unusual on, the file is read as any other, which also words the errors.
+    At the first unusual row it falls back to the general JSON reader, which reports any error.
     """
     import duckdb
 
@@ -102,7 +101,9 @@ def read_openalex_part(path: Path, stream: TextStream) -> Iterator[Entry]:
     try:
         with duckdb.connect(config=SETTINGS | {"threads": 1}) as connection:
             connection.execute("SET enable_progress_bar = false")
-            result = connection.execute(_OPENALEX_QUERY, [glob.escape(str(path.resolve()))])
+            result = connection.execute(
+                _OPENALEX_QUERY, [glob.escape(str(Path(stream.name).resolve()))]
+            )
             rows = itertools.chain.from_iterable(iter(lambda: result.fetchmany(2048), []))
             for row in rows:
                 if not (row[0] or "").startswith(f"{_OPENALEX}W") or row[6] is None:
@@ -113,7 +114,7 @@ def read_openalex_part(path: Path, stream: TextStream) -> Iterator[Entry]:
                 return
     except duckdb.Error:
         pass
-    yield from read_works(itertools.islice(json_objects(stream), done, None), stream.name)
+    yield from read_works(itertools.islice(strict(json_records(stream)), done, None), stream.name)
 
 
 def _unwrap(value: Any) -> Iterator[Work]:

@@ -1,26 +1,28 @@
-"""The parts of a download that hold records: its files, and the members of its tars."""
+"""Splits the input of an index into shards: files, the members of plain tars, and dicts."""
 
 import hashlib
 import os
 import re
 import tarfile
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from ensemble.common.errors import EnsembleError
 from ensemble.references.inputs import python_items
-from ensemble.references.publications import read_publications, read_stream
+from ensemble.references.publications import read_input, read_publications
 from ensemble.references.publications.json_works import read_works
 from ensemble.references.publications.publication import Entry
-from ensemble.storage.files import files_in, sha256
+from ensemble.storage.files import files_in
 from ensemble.storage.paths import expand
-from ensemble.storage.text import TextStream
+from ensemble.storage.records import first_bytes
+from ensemble.storage.text import TextStream, is_tar, reporting_damage
 
 _OTHER_ENTITIES = (
     "authors|awards|concepts|continents|countries|domains|fields|funders|institutions|keywords"
-    "|languages|licenses|publishers|sdgs|sources|subfields|topics|[a-z]+-types"
+    "|languages|licenses|publishers|sdgs|shards|subfields|topics|[a-z]+-types"
 )
 _HOLDS_NO_WORKS = re.compile(
     rf"""(?ix) \.(?:md5|sha1|sha256|torrent|html)\Z
@@ -29,23 +31,21 @@ _HOLDS_NO_WORKS = re.compile(
 )
 
 
-class Source(NamedTuple):
+class Shard(NamedTuple):
     """What one worker reads, and what is added to an index whole or not at all."""
 
     path: Path | None
     position: int
-    """How many bytes of all the sources have been read when this one has."""
+    """How many bytes of all the shards have been read when this one has."""
     member: tarfile.TarInfo | None = None
     rows: list[Mapping[str, Any]] | None = None
 
     def hash(self) -> str | None:
-        """Returns the hash of a file's bytes. Looking into a pipe would use it up."""
+        """Returns the SHA-256 of its bytes, or None for dicts or a pipe."""
         if not (self.path and self.path.is_file()):
             return None
-        if not self.member:
-            return sha256(self.path)
-        with tarfile.open(self.path, "r:") as tar:
-            return hashlib.file_digest(self._opened(tar), "sha256").hexdigest()  # type: ignore[call-overload]
+        with self._open() as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
 
     def read(self, encoding: str | None) -> Iterator[Entry]:
         if not self.path:
@@ -53,18 +53,19 @@ class Source(NamedTuple):
         elif not self.member:
             yield from read_publications(self.path, encoding, _HOLDS_NO_WORKS)
         else:
-            with tarfile.open(self.path, "r:") as tar:
+            with self._open() as file:
                 name = f"{self.path}/{PurePosixPath(self.member.name)}"
-                yield from read_stream(TextStream(name, self._opened(tar), encoding))
+                yield from read_input(TextStream(name, file, encoding))
 
-    def _opened(self, tar: tarfile.TarFile) -> IO[bytes]:
-        file = self.member and tar.extractfile(self.member)
-        assert file
-        return file
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        assert self.path
+        with self.path.open("rb") as file:
+            yield tarfile.TarFile(fileobj=file).extractfile(self.member) if self.member else file
 
 
 @dataclass
-class Sources:
+class Shards:
     files: list[Path] = field(default_factory=list)
     rows: list[Mapping[str, Any]] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
@@ -72,64 +73,51 @@ class Sources:
     size: int = 0
     """The files' bytes. It is 0 if there is a pipe, which no other process could read."""
 
-    def __iter__(self) -> Iterator[Source]:
+    def __iter__(self) -> Iterator[Shard]:
         position = 0
         for path in self.files:
             size = path.stat().st_size if self.size else 0
-            if _is_plain_tar(path):
+            if is_tar(first_bytes(path)):  # Not compressed, so each member can be read alone.
                 yield from self._members(path, position)
             else:
-                yield Source(path, position + size)
+                yield Shard(path, position + size)
             position += size
         if self.rows:
-            yield Source(None, position, rows=self.rows)
+            yield Shard(None, position, rows=self.rows)
 
-    def _members(self, path: Path, position: int) -> Iterator[Source]:
-        try:
-            with tarfile.open(path, "r:") as tar:
-                # The whole list is read first, so that a download cut short is refused at once.
-                members = [member for member in tar.getmembers() if member.isfile()]
-        except tarfile.TarError as error:
-            raise EnsembleError(
-                f"{path}: this tar is damaged or cut short ({error})", "Copy the file again."
-            ) from None
+    def _members(self, path: Path, position: int) -> Iterator[Shard]:
+        # The whole list is read first, so that a download cut short is refused at once.
+        with reporting_damage(lambda: str(path)), tarfile.open(path, "r:") as tar:
+            members = [member for member in tar.getmembers() if member.isfile()]
         for member in members:
             if _HOLDS_NO_WORKS.search(member.name):
                 self.passed_over.append(f"{path}/{member.name}")
             else:
-                yield Source(path, position + member.offset, member)
+                yield Shard(path, position + member.offset, member)
 
 
-def sources_of(records: Any, index: Path) -> Sources:
-    """Sorts out files, folders, globs and dicts. The index may lie in one of the folders."""
-    sources = Sources()
-    own = {index.resolve(), index.resolve().with_name(f"{index.name}.wal")}
+def shards_of(records: Any, index: Path) -> Shards:
+    """Expands files, folders, globs and dicts. The index may lie in one of the folders."""
+    shards = Shards()
+    index_files = {index.resolve(), index.resolve().with_name(f"{index.name}.wal")}
     for number, item in enumerate(python_items(records, "records")):
         if isinstance(item, Mapping):
-            sources.rows.append(item)
+            shards.rows.append(item)
         elif not isinstance(item, str | os.PathLike):
             raise EnsembleError(
                 f"`records`[{number}]: expected a path or a dict, found {item!r:.60}"
             )
         elif (path := Path(item).expanduser()).is_dir() and (files := files_in(path)):
-            sources.files += (file for file in files if file.resolve() not in own)
+            shards.files += (file for file in files if file.resolve() not in index_files)
         else:
-            sources.files += expand(path)
-    for path in sources.files:
+            shards.files += expand(path)
+    for path in shards.files:
         if not path.exists():
             raise EnsembleError(f"{path}: there is no such file", "Check the path.")
-    aside = {path: None for path in sources.files if _HOLDS_NO_WORKS.search(path.as_posix())}
-    if len(aside) < len(set(sources.files)):  # If they are all that was given, they were meant.
-        sources.passed_over = list(map(str, aside))
-        sources.files = [path for path in dict.fromkeys(sources.files) if path not in aside]
-    if all(map(Path.is_file, sources.files)):
-        sources.size = sum(path.stat().st_size for path in sources.files)
-    return sources
-
-
-def _is_plain_tar(path: Path) -> bool:
-    """Tells whether each member can be reached without unpacking those before it."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(262)[257:] == b"ustar"
+    not_works = {path: None for path in shards.files if _HOLDS_NO_WORKS.search(path.as_posix())}
+    if len(not_works) < len(set(shards.files)):  # If they are all that was given, they were meant.
+        shards.passed_over = list(map(str, not_works))
+        shards.files = [path for path in dict.fromkeys(shards.files) if path not in not_works]
+    if all(map(Path.is_file, shards.files)):
+        shards.size = sum(path.stat().st_size for path in shards.files)
+    return shards
