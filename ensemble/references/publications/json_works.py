@@ -48,7 +48,7 @@ _OPENALEX_QUERY = f"""
         ?, columns = {OPENALEX_COLUMNS}, format = 'newline_delimited', hive_partitioning = false,
         maximum_object_size = {2**25}
     )"""
-_MIN_BYTES_FOR_DUCKDB = 2**16
+_FEWEST_BYTES_FOR_DUCKDB = 2**16
 
 
 def read_works(records: Iterable[tuple[int, Any]], name: str) -> Iterator[Entry]:
@@ -76,7 +76,7 @@ def read_works(records: Iterable[tuple[int, Any]], name: str) -> Iterator[Entry]
 def is_openalex_part(stream: TextStream) -> bool:
     """Returns whether this is a large JSON Lines file of OpenAlex's works."""
     path = Path(stream.name)
-    if not path.is_file() or path.stat().st_size < _MIN_BYTES_FOR_DUCKDB:
+    if not path.is_file() or path.stat().st_size < _FEWEST_BYTES_FOR_DUCKDB:
         return False
     line, ended, _ = stream.head.partition("\n")
     if not ended:
