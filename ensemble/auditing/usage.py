@@ -8,11 +8,11 @@ import numpy as np
 
 from ensemble.core.annotation import Annotation, Span
 
-WordUsage = tuple[str, ...]
+Phrase = tuple[str, ...]
 
 
 class Inconsistency(NamedTuple):
-    words: WordUsage
+    words: Phrase
     places: dict[str | None, list[int]]
     """Where each type labels them, the commonest first. None is for no label at all."""
 
@@ -21,7 +21,7 @@ class Usage:
     def __init__(self, gold: Annotation, spans: Iterable[Span]) -> None:
         """Finds every use of the words under `spans`, other than inside a longer entity."""
         self._tokens = tokens = gold.corpus.tokens
-        self._places: dict[WordUsage, defaultdict[str | None, list[int]]] = {
+        self._places: dict[Phrase, defaultdict[str | None, list[int]]] = {
             self._words(span): defaultdict(list) for span in spans
         }
         for span in gold.spans():
@@ -58,5 +58,5 @@ class Usage:
 
         return sorted(found, key=habit, reverse=True)
 
-    def _words(self, span: Span) -> WordUsage:
+    def _words(self, span: Span) -> Phrase:
         return tuple(self._tokens[span.start : span.end])
