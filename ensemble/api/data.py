@@ -111,7 +111,7 @@ def write(
 def _write_like(
     annotation: Annotation, target: Any, like: Any, options: ReadOptions, scheme: Scheme | None
 ) -> None:
-    from ensemble.formats.corrections import same_text, write_same
+    from ensemble.formats.patching import same_text, write_same
 
     if like is None:
         raise EnsembleError(

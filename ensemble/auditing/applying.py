@@ -14,7 +14,7 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.tags import decode_tags
 from ensemble.formats import read
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.corrections import corrected_files
+from ensemble.formats.patching import corrected_files
 from ensemble.storage.files import refuse_to_overwrite, write_bytes
 from ensemble.storage.paths import files_behind, is_brat
 

@@ -14,7 +14,7 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import BIO, Scheme, Task
 from ensemble.core.tags import DecodedTags
 from ensemble.core.tokenisers import Splitting, TokeniserName
-from ensemble.formats.offsets import CHARACTERS, Unit
+from ensemble.formats.shared.offsets import CHARACTERS, Unit
 
 OutputFormatName = Literal["columns", "conllu", "csv", "tsv", "jsonl", "spans", "brat"]
 SAME = "same"

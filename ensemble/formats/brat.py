@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ensemble.common.errors import EnsembleError, counted, excerpt
 from ensemble.core.annotation import Annotation, Span
 from ensemble.formats.base import Reading, ReadOptions, skipped_lines
-from ensemble.formats.offsets import (
+from ensemble.formats.shared.offsets import (
     TEXT_UNITS,
     Mention,
     MentionedText,
@@ -19,7 +19,7 @@ from ensemble.formats.offsets import (
     choose_unit,
     quotes,
 )
-from ensemble.formats.standoff import MarkedText, as_marked, read_marked
+from ensemble.formats.shared.standoff import MarkedText, as_marked, read_marked
 from ensemble.storage.lines import split_lines
 from ensemble.storage.paths import brat_pair, stem_of
 from ensemble.storage.text import read_text

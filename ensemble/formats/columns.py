@@ -11,9 +11,9 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.core.tags import is_tag
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.layout import Cells, trimmed
-from ensemble.formats.rows import DOCSTART, TableRows
-from ensemble.formats.tables import read_table
+from ensemble.formats.shared.layout import Cells, trimmed
+from ensemble.formats.shared.rows import DOCSTART, TableRows
+from ensemble.formats.shared.tables import read_table
 from ensemble.storage.lines import distinct_lines
 
 _BREAKS = re.compile(r"[\t\r\n]")

@@ -15,9 +15,9 @@ from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.core.tags import is_tag
 from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.columns import split_at_tabs, writable
-from ensemble.formats.layout import Cells, choice_note, find_column, plain
-from ensemble.formats.rows import NEW_DOCUMENT, TableRows
-from ensemble.formats.tables import read_table
+from ensemble.formats.shared.layout import Cells, choice_note, find_column, plain
+from ensemble.formats.shared.rows import NEW_DOCUMENT, TableRows
+from ensemble.formats.shared.tables import read_table
 from ensemble.storage.lines import distinct_lines, head_lines
 
 _NAMES = ("ID", "FORM", "LEMMA", "UPOS", "XPOS", "FEATS", "HEAD", "DEPREL", "DEPS", "MISC")

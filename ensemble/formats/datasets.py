@@ -11,11 +11,11 @@ from typing import Any
 
 from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.json_mentions import span_fields
-from ensemble.formats.json_records import LabelledRecords
-from ensemble.formats.json_shapes import read_records
-from ensemble.formats.labels import label_names, label_names_beside
-from ensemble.formats.sentence_rows import is_sentence_rows, read_sentence_rows
+from ensemble.formats.sentences import is_sentence_rows, read_sentence_rows
+from ensemble.formats.shapes import read_records
+from ensemble.formats.shared.labels import label_names, label_names_beside
+from ensemble.formats.shared.mentions import span_fields
+from ensemble.formats.shared.records import LabelledRecords
 from ensemble.formats.spreadsheets import read_csv
 from ensemble.storage.records import Record
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.json_records import LabelledRecords
-from ensemble.formats.json_shapes import read_records
+from ensemble.formats.shapes import read_records
+from ensemble.formats.shared.records import LabelledRecords
 from ensemble.storage.records import Record
 
 DOCBIN_MAGIC = b"\x78\x9c"

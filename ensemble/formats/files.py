@@ -20,10 +20,10 @@ from ensemble.formats.conllu import is_conllu, read_conllu
 from ensemble.formats.datasets import DATASET_MAGIC, data_files, read_dataset
 from ensemble.formats.docbin import DOCBIN_MAGIC, read_docbin
 from ensemble.formats.grobid import is_grobid, read_grobid
-from ensemble.formats.json_shapes import is_json, read_json
 from ensemble.formats.probabilities import with_probabilities
 from ensemble.formats.pubtator import is_pubtator, read_pubtator
-from ensemble.formats.sentence_rows import is_sentence_rows, read_sentence_rows
+from ensemble.formats.sentences import is_sentence_rows, read_sentence_rows
+from ensemble.formats.shapes import is_json, read_json
 from ensemble.formats.spreadsheets import find_delimiter, is_quoted_tsv, read_csv, read_tsv
 from ensemble.formats.webanno import is_webanno, read_webanno
 from ensemble.storage.lines import without_fence

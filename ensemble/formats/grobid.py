@@ -10,7 +10,7 @@ from ensemble.common.arrays import bounds_of
 from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.annotation import Annotation, Span
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.standoff import MarkedText, read_marked
+from ensemble.formats.shared.standoff import MarkedText, read_marked
 
 _ROOT = re.compile(r"\s*(?:<[?!][^<>]*>\s*)*+<(?:patent|fulltext)-document[\s>]")
 _BLOCKS = ("p", "heading", "li", "row")

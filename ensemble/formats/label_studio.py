@@ -7,8 +7,8 @@ from typing import Any
 
 from ensemble.common.errors import counted
 from ensemble.formats.base import Reading
-from ensemble.formats.json_records import TEXT_FIELDS, LabelledRecords, has_role, unread_note
-from ensemble.formats.json_spans import read_spans
+from ensemble.formats.shared.records import TEXT_FIELDS, LabelledRecords, has_role, unread_note
+from ensemble.formats.spans import read_spans
 from ensemble.storage.records import Record
 
 WORK_FIELDS = ("annotations", "completions", "predictions")

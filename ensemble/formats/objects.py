@@ -15,9 +15,9 @@ from ensemble.formats import read, read_all
 from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.datasets import read_frame
 from ensemble.formats.docbin import read_docs
-from ensemble.formats.json_records import LabelledRecords
-from ensemble.formats.json_shapes import read_records
-from ensemble.formats.labels import label_names, with_tags
+from ensemble.formats.shapes import read_records
+from ensemble.formats.shared.labels import label_names, with_tags
+from ensemble.formats.shared.records import LabelledRecords
 from ensemble.storage.paths import expand
 
 PADDING = -100

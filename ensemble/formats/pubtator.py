@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from ensemble.common.errors import excerpt
 from ensemble.formats.base import Reading, ReadOptions, skipped_lines
-from ensemble.formats.offsets import TEXT_UNITS, Mention, MentionedText, choose_unit, placed
-from ensemble.formats.standoff import MarkedText, read_marked
+from ensemble.formats.shared.offsets import TEXT_UNITS, Mention, MentionedText, choose_unit, placed
+from ensemble.formats.shared.standoff import MarkedText, read_marked
 from ensemble.storage.lines import split_lines
 
 _PASSAGE = re.compile(r"([^\s|]+)\|[a-z]\|(.*)")

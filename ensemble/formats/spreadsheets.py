@@ -16,9 +16,9 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import Scheme
 from ensemble.core.tags import is_tag
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.layout import Cells, is_header, trimmed
-from ensemble.formats.rows import TableRows
-from ensemble.formats.tables import read_table
+from ensemble.formats.shared.layout import Cells, is_header, trimmed
+from ensemble.formats.shared.rows import TableRows
+from ensemble.formats.shared.tables import read_table
 from ensemble.storage import limits
 from ensemble.storage.csv_stream import Row, guess_delimiter, quoted_rows
 from ensemble.storage.exports import csv_cell, unguarded

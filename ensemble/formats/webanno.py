@@ -15,8 +15,8 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.tags import decode_tags
 from ensemble.formats.base import Reading, ReadOptions, skipped_lines
-from ensemble.formats.layout import Cells, choice_note, find_column, plain
-from ensemble.formats.tables import name_documents
+from ensemble.formats.shared.layout import Cells, choice_note, find_column, plain
+from ensemble.formats.shared.tables import name_documents
 from ensemble.storage.lines import head_lines, split_lines
 
 _BUILT_IN = "de.tudarmstadt.ukp.dkpro."

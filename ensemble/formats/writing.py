@@ -9,8 +9,8 @@ from ensemble.core.schemes import IO, TOKENS, Scheme
 from ensemble.formats.brat import brat_files
 from ensemble.formats.columns import write_columns
 from ensemble.formats.conllu import write_conllu
-from ensemble.formats.json_spans import write_json_spans
-from ensemble.formats.json_tokens import write_json_tokens
+from ensemble.formats.jsonl import write_json_tokens
+from ensemble.formats.spans import write_json_spans
 from ensemble.formats.spreadsheets import write_table
 from ensemble.storage.output import write_text
 from ensemble.storage.paths import brat_pair, suffix_of

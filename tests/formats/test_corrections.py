@@ -13,7 +13,7 @@ from ensemble.core.schemes import BIOES, SCHEMES
 from ensemble.core.tags import decode_tags
 from ensemble.formats import read, write
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.corrections import corrected_files, same_text, write_same
+from ensemble.formats.patching import corrected_files, same_text, write_same
 
 ROW = "{}\t{}\t_\t_\t_\t_\t0\t_\t_\t{}\n".format
 # In each, "La" is a LOC. That becomes "La Rioja", and "O" becomes an ORG.

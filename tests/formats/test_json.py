@@ -7,8 +7,8 @@ from support import ROOT, quietly
 
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.schemes import TOKENS as BARE
-from ensemble.formats.json_spans import write_json_spans
-from ensemble.formats.json_tokens import write_json_tokens
+from ensemble.formats.jsonl import write_json_tokens
+from ensemble.formats.spans import write_json_spans
 
 TEXT, EXPECTED = "Vila Real won", "Vila/B-LOC Real/I-LOC won"
 WORDS, TAGS, NAMES = TEXT.split(), ["B-LOC", "I-LOC", "O"], ["O", "B-LOC", "I-LOC"]

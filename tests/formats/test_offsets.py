@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Span
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.offsets import TEXT_UNITS, MentionedText
-from ensemble.formats.standoff import MarkedText, read_marked
+from ensemble.formats.shared.offsets import TEXT_UNITS, MentionedText
+from ensemble.formats.shared.standoff import MarkedText, read_marked
 
 COUNTS = {
     "characters": len,
@@ -160,7 +160,7 @@ def test_texts_read_together_are_as_they_are_alone(texts):
         return labels.spans(), corpus.sentences(), [array.tolist() for array in arrays]
 
     together = read_marked(texts, "in", "spans", ReadOptions()).tagged()
-    with patch("ensemble.formats.standoff._BATCH_CHARACTERS", 1):
+    with patch("ensemble.formats.shared.standoff._BATCH_CHARACTERS", 1):
         alone = read_marked(texts, "in", "spans", ReadOptions()).tagged()
     assert facts(together) == facts(alone)
 

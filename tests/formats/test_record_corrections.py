@@ -6,7 +6,7 @@ from support import annotated, quietly
 from ensemble.core.annotation import Annotation
 from ensemble.formats import read
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.corrections import corrected_files, same_files, same_text
+from ensemble.formats.patching import corrected_files, same_files, same_text
 
 WORDS, TEXT = ["🎉", "La", "Paz", "won"], "🎉 La Paz won"
 

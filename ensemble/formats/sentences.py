@@ -16,9 +16,9 @@ from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.corpus import Corpus
 from ensemble.core.tags import is_tag
 from ensemble.formats.base import Reading, ReadOptions, skipped_lines
-from ensemble.formats.labels import with_tags
-from ensemble.formats.layout import TOKEN_NAMES, Cells, Layout, infer_layout, plain
-from ensemble.formats.tables import name_documents
+from ensemble.formats.shared.labels import with_tags
+from ensemble.formats.shared.layout import TOKEN_NAMES, Cells, Layout, infer_layout, plain
+from ensemble.formats.shared.tables import name_documents
 from ensemble.storage.csv_stream import Row, csv_rows
 from ensemble.storage.text import TextStream
 

@@ -10,8 +10,8 @@ from typing import Any
 from ensemble.common.errors import excerpt
 from ensemble.core.annotation import Annotation
 from ensemble.core.tags import split_tag
-from ensemble.formats.json_records import TOKEN_FIELDS, BadRecordError, first_of, has_role
-from ensemble.formats.offsets import Mention
+from ensemble.formats.shared.offsets import Mention
+from ensemble.formats.shared.records import TOKEN_FIELDS, BadRecordError, first_of, has_role
 from ensemble.storage.records import Record
 
 SPAN_FIELDS = ("ents", "spans", "entities", "label", "labels", "annotations", "annotation", "ner")

@@ -11,7 +11,9 @@ from typing import Any
 
 from ensemble.core.annotation import Annotation, Span
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.corrections.editing import (
+from ensemble.formats.jsonl import NAME_FIELDS, TAG_FIELDS
+from ensemble.formats.label_studio import WORK_FIELDS, is_region, work_in
+from ensemble.formats.shared.editing import (
     Attempt,
     Edit,
     SpanChange,
@@ -20,7 +22,8 @@ from ensemble.formats.corrections.editing import (
     span_changes,
     speller,
 )
-from ensemble.formats.json_mentions import (
+from ensemble.formats.shared.labels import label_names_beside
+from ensemble.formats.shared.mentions import (
     EDGE_FIELDS,
     NO_OFFSET,
     SPAN_FIELDS,
@@ -28,11 +31,8 @@ from ensemble.formats.json_mentions import (
     read_mention,
     type_field,
 )
-from ensemble.formats.json_records import LabelledRecords, first_of
-from ensemble.formats.json_spans import is_accepted
-from ensemble.formats.json_tokens import NAME_FIELDS, TAG_FIELDS
-from ensemble.formats.label_studio import WORK_FIELDS, is_region, work_in
-from ensemble.formats.labels import label_names_beside
+from ensemble.formats.shared.records import LabelledRecords, first_of
+from ensemble.formats.spans import is_accepted
 from ensemble.storage.records import Record
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'

@@ -24,11 +24,13 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import IO, TOKENS, Scheme, TagSet
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.corrections import records, rows, standoff
-from ensemble.formats.corrections.editing import Attempt, is_rewritten
 from ensemble.formats.files import read_file
-from ensemble.formats.json_records import BadRecordError
-from ensemble.formats.standoff import as_marked
+from ensemble.formats.shared import json_editing as records
+from ensemble.formats.shared import line_editing as standoff
+from ensemble.formats.shared import table_editing as rows
+from ensemble.formats.shared.editing import Attempt, is_rewritten
+from ensemble.formats.shared.records import BadRecordError
+from ensemble.formats.shared.standoff import as_marked
 from ensemble.storage.files import refuse_to_overwrite, write_bytes
 from ensemble.storage.paths import PROBABILITIES_SUFFIX, brat_pair, expand, files_behind, is_brat
 from ensemble.storage.text import compressor_of, read_text

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from ensemble.common.errors import EnsembleError, counted, excerpt
 from ensemble.core.annotation import Annotation
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.json_mentions import (
+from ensemble.formats.shared.mentions import (
     NO_OFFSET,
     SPAN_FIELDS,
     edges_of,
@@ -21,17 +21,7 @@ from ensemble.formats.json_mentions import (
     score_fields,
     span_fields,
 )
-from ensemble.formats.json_records import (
-    TEXT_FIELDS,
-    TOKEN_FIELDS,
-    BadRecordError,
-    LabelledRecords,
-    first_of,
-    has_role,
-    rank_fields,
-    unread_note,
-)
-from ensemble.formats.offsets import (
+from ensemble.formats.shared.offsets import (
     CHARACTERS,
     INCLUSIVE_TOKENS,
     TEXT_UNITS,
@@ -44,7 +34,17 @@ from ensemble.formats.offsets import (
     find_quotes,
     placed,
 )
-from ensemble.formats.standoff import MarkedText, as_marked, read_marked
+from ensemble.formats.shared.records import (
+    TEXT_FIELDS,
+    TOKEN_FIELDS,
+    BadRecordError,
+    LabelledRecords,
+    first_of,
+    has_role,
+    rank_fields,
+    unread_note,
+)
+from ensemble.formats.shared.standoff import MarkedText, as_marked, read_marked
 from ensemble.storage.paths import expand, stem_of
 from ensemble.storage.records import Record
 from ensemble.storage.text import read_text

@@ -13,11 +13,11 @@ from ensemble.core.schemes import OUTSIDE
 from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.columns import column_rows
 from ensemble.formats.conllu import Fields
-from ensemble.formats.corrections.editing import LINE, Attempt, Edit, edited, new_tags, speller
-from ensemble.formats.rows import DOCSTART, RowKind
-from ensemble.formats.sentence_rows import PIPED, SentenceTable
+from ensemble.formats.sentences import PIPED, SentenceTable
+from ensemble.formats.shared.editing import LINE, Attempt, Edit, edited, new_tags, speller
+from ensemble.formats.shared.rows import DOCSTART, RowKind
+from ensemble.formats.shared.tables import parse_table
 from ensemble.formats.spreadsheets import spreadsheet_rows
-from ensemble.formats.tables import parse_table
 from ensemble.formats.webanno import ENTITY_LAYER, Layers, escaped
 from ensemble.storage.exports import csv_cell
 from ensemble.storage.lines import without_fence

@@ -15,15 +15,15 @@ import numpy as np
 from ensemble.common.arrays import Bools, Ints, factorise, gather, ints
 from ensemble.core.corpus import Corpus, Document
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.labels import with_tags
-from ensemble.formats.layout import (
+from ensemble.formats.shared.labels import with_tags
+from ensemble.formats.shared.layout import (
     OPENING_ROWS,
     Cells,
     Layout,
     commonest_width,
     infer_layout,
 )
-from ensemble.formats.rows import (
+from ensemble.formats.shared.rows import (
     NEW_DOCUMENT,
     RowKind,
     TableRows,

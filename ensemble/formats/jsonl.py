@@ -15,8 +15,9 @@ from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import Scheme
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.json_mentions import SPAN_FIELDS, score_fields, span_fields
-from ensemble.formats.json_records import (
+from ensemble.formats.shared.labels import with_tags
+from ensemble.formats.shared.mentions import SPAN_FIELDS, score_fields, span_fields
+from ensemble.formats.shared.records import (
     PREDICTED,
     TOKEN_FIELDS,
     BadRecordError,
@@ -26,9 +27,8 @@ from ensemble.formats.json_records import (
     rank_fields,
     unread_note,
 )
-from ensemble.formats.labels import with_tags
-from ensemble.formats.rows import DOCSTART
-from ensemble.formats.tables import name_documents
+from ensemble.formats.shared.rows import DOCSTART
+from ensemble.formats.shared.tables import name_documents
 from ensemble.storage.records import Record
 
 TAG_FIELDS = {

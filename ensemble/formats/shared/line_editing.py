@@ -6,8 +6,8 @@ from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation
 from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.brat import entity_line, parse_brat
-from ensemble.formats.corrections.editing import LINE, span_changes
 from ensemble.formats.pubtator import parse_pubtator
+from ensemble.formats.shared.editing import LINE, span_changes
 
 
 def correct_brat(

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from ensemble.common.errors import EnsembleError
 from ensemble.core.tags import is_tag
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.json_mentions import span_fields, type_field
-from ensemble.formats.json_records import LabelledRecords
-from ensemble.formats.json_spans import read_extracted, read_spans
-from ensemble.formats.json_tokens import holds_tokens, read_tokens
+from ensemble.formats.jsonl import holds_tokens, read_tokens
 from ensemble.formats.label_studio import holds_regions, read_label_studio, read_label_studio_min
-from ensemble.formats.labels import label_names_beside
+from ensemble.formats.shared.labels import label_names_beside
+from ensemble.formats.shared.mentions import span_fields, type_field
+from ensemble.formats.shared.records import LabelledRecords
+from ensemble.formats.spans import read_extracted, read_spans
 from ensemble.storage.json_stream import json_values
 from ensemble.storage.text import TextStream
 

@@ -13,7 +13,7 @@ from ensemble.common.errors import EnsembleError, counted, excerpt, warn
 from ensemble.core.schemes import Task
 from ensemble.core.tags import is_tag, split_tag
 from ensemble.formats.base import ReadOptions
-from ensemble.formats.layout import Cells, Layout, is_header
+from ensemble.formats.shared.layout import Cells, Layout, is_header
 
 DOCSTART = "-DOCSTART-"
 NEW_DOCUMENT = re.compile(r"#\s*(?:newdoc|(?:\w+:)?document_(?=id))(?:\s*id\s*=\s*(.*))?\s*\Z")

@@ -11,8 +11,8 @@ from ensemble.core.annotation import Annotation, Span
 from ensemble.core.schemes import IO, TOKENS
 from ensemble.core.tags import split_tag
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.offsets import MentionedText, Ruler
-from ensemble.formats.standoff import as_marked
+from ensemble.formats.shared.offsets import MentionedText, Ruler
+from ensemble.formats.shared.standoff import as_marked
 
 Attempt = tuple[str, ReadOptions]
 """A new text, and the options that read the changed labels from it."""

@@ -17,7 +17,7 @@ from ensemble.core.corpus import Corpus, Document
 from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.tokenisers import Tokeniser, breaks_before
 from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.offsets import Mention, Offsets, splits_word
+from ensemble.formats.shared.offsets import Mention, Offsets, splits_word
 
 _BATCH_CHARACTERS = 2**18
 

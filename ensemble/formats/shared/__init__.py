@@ -1,0 +1,1 @@
+"""What several formats use: tables, records, mentions, offsets and editing."""
