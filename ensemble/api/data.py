@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
+from ensemble import formats
 from ensemble.api.arguments import (
     FilePath,
     ReadOption,
@@ -21,9 +22,12 @@ from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, IncompleteError, counted, suggest, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import BIO, Scheme, scheme_named
-from ensemble.formats import data_files, without_companions, writing
-from ensemble.formats.base import OUTPUT_FORMATS, SAME, Reading, ReadOptions
+from ensemble.formats import data_files, without_companions
+from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.objects import read_object
+
+SAME = "same"
+OUTPUT_FORMATS = (*formats.OUTPUT_FORMATS, SAME)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -101,11 +105,9 @@ def write(
     if annotation.task == "tokens" and scheme:
         raise EnsembleError("the task 'tokens' has no `scheme`", "Leave it out.")
     if isinstance(target, Path):
-        writing.write(annotation, target, spelling, format)
+        formats.write(annotation, target, spelling, format)
     else:
-        target.writelines(
-            map(str.encode, writing.render(annotation, spelling, format or "columns"))
-        )
+        target.writelines(map(str.encode, formats.render(annotation, spelling, format)))
 
 
 def _write_like(

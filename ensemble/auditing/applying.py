@@ -12,11 +12,10 @@ from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.common.results import Result
 from ensemble.core.annotation import Annotation
 from ensemble.core.tags import decode_tags
-from ensemble.formats import read
-from ensemble.formats.base import ReadOptions
-from ensemble.formats.patching import corrected_files
-from ensemble.storage.files import refuse_to_overwrite, write_bytes
-from ensemble.storage.paths import files_behind, is_brat
+from ensemble.formats import companions, files_behind, read
+from ensemble.formats.base import File, ReadOptions
+from ensemble.formats.patching import check_ending_like, corrected_files, write_copies
+from ensemble.storage.text import decompressed
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def _write_corrected(
 ) -> int:
     """Copies every file, and says how many corrections it made. Nothing is written on an error."""
     everything = [f for file in files for f in files_behind(file) if f.exists()]
-    contents = {file: file.read_bytes() for file in everything}
+    contents = {file: decompressed(file.read_bytes()) for file in everything}
     made = 0
     for file in files:
         if own := [c for c in corrections if _file_of(c, files) == file]:
@@ -63,13 +62,11 @@ def _write_corrected(
         warn(f"{strays[0].place}: {strays[0].file} is not among the data, so it was passed over")
 
     root = Path(os.path.commonpath([file.resolve().parent for file in everything]))
-    targets = {output / file.resolve().relative_to(root): file for file in contents}
-    if len(files) == 1 and output.suffix and not is_brat(files[0]):
-        targets = {output: files[0]}
-    for target in targets:
-        refuse_to_overwrite(target, everything)
-    for target, file in targets.items():
-        write_bytes(target, contents[file])
+    targets = {file: output / file.resolve().relative_to(root) for file in contents}
+    if len(files) == 1 and output.suffix and not companions(files[0]):
+        check_ending_like(output, File(files[0], options))
+        targets = {files[0]: output}
+    write_copies(contents, targets)
     return made
 
 

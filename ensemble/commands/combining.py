@@ -18,7 +18,7 @@ from ensemble.storage.output import check_ending
 @options.min_probability
 @options.split
 @options.output("Write the combined tags here.")
-@options.output_format()
+@options.output_format("same")
 @options.scheme
 @options.as_json
 @options.predictions

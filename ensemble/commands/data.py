@@ -1,14 +1,13 @@
 """The commands that bring, check and convert data."""
 
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
 import ensemble
 from ensemble.commands import options
 from ensemble.commands.console import destination, say, show, show_outcome
-from ensemble.formats.base import OutputFormatName
 from ensemble.runs.presets import preset_files
 
 
@@ -77,7 +76,7 @@ def check(files: tuple[Path, ...], as_json: bool, **flags: Any) -> None:
 @click.command()
 @click.argument("file", type=options.PATH)
 @options.output("Write here, and not to stdout. The ending picks the format.")
-@options.output_format(*get_args(OutputFormatName))
+@options.output_format()
 @options.scheme
 @options.reading
 def convert(file: Path, output: Path | None, **flags: Any) -> None:

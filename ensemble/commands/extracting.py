@@ -19,7 +19,7 @@ _members = options.together(
 @click.command()
 @click.argument("file", type=options.PATH)
 @options.output("Write here, and not to stdout.")
-@options.output_format()
+@options.output_format("same")
 @options.scheme
 @_members
 @options.reading

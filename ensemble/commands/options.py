@@ -10,8 +10,8 @@ import click
 from ensemble.combiners.base import combiner_class, methods
 from ensemble.common.errors import EnsembleError
 from ensemble.core.schemes import scheme_named
-from ensemble.formats import FORMATS_BY_NAME
-from ensemble.formats.base import OUTPUT_FORMATS, READ_OPTIONS
+from ensemble.formats import FORMATS_BY_NAME, OUTPUT_FORMATS
+from ensemble.formats.base import READ_OPTIONS
 from ensemble.scoring.metrics import METRICS
 
 Command = Callable[..., Any]
@@ -80,8 +80,8 @@ def output(help: str) -> Decorator:
     return click.option("-o", "--output", type=PATH, help=help)
 
 
-def output_format(*formats: str) -> Decorator:
-    choice = click.Choice(formats or OUTPUT_FORMATS)
+def output_format(*others: str) -> Decorator:
+    choice = click.Choice([*OUTPUT_FORMATS, *others])
     return click.option(
         "--output-format", "format", type=choice, help="If the ending does not say."
     )

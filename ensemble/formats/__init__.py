@@ -1,9 +1,146 @@
 """Labelled data and predictions in files: a module for each format, and the table of them."""
 
-from ensemble.formats.files import FORMATS, read, read_all
-from ensemble.formats.writing import write
-from ensemble.storage.paths import expand as data_files
-from ensemble.storage.paths import files_behind, without_companions
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
 
-__all__ = ["data_files", "files_behind", "read", "read_all", "without_companions", "write"]
-FORMATS_BY_NAME = {name: format for format in FORMATS for name in format.names}
+from ensemble.common.errors import EnsembleError, counted, warn
+from ensemble.core.annotation import Annotation
+from ensemble.core.schemes import IO, TOKENS, Scheme
+from ensemble.formats.base import File, Format, Reading, ReadOptions
+from ensemble.formats.brat import Brat
+from ensemble.formats.columns import Columns
+from ensemble.formats.conllu import Conllu
+from ensemble.formats.datasets import Datasets
+from ensemble.formats.docbin import SpacyDocBin
+from ensemble.formats.grobid import Grobid
+from ensemble.formats.probabilities import PROBABILITIES_SUFFIX, with_probabilities
+from ensemble.formats.pubtator import PubTator
+from ensemble.formats.sentences import Sentences
+from ensemble.formats.shapes import SHAPES
+from ensemble.formats.shared.joining import join_readings
+from ensemble.formats.shared.labels import LABEL_FILES
+from ensemble.formats.shared.records import JSON_SUFFIXES
+from ensemble.formats.spreadsheets import Csv, Tsv
+from ensemble.formats.unsupported import UNSUPPORTED_TABLE, UNSUPPORTED_TEXT
+from ensemble.formats.webanno import WebAnno
+from ensemble.storage.output import check_ending
+from ensemble.storage.paths import expand, is_readme, suffix_of
+
+FORMATS: tuple[Format, ...] = (
+    *(Brat(), Datasets(), SpacyDocBin()),  # Known without decoding, so they come first.
+    Grobid(),
+    *UNSUPPORTED_TEXT,
+    *SHAPES,
+    *(PubTator(), WebAnno(), Conllu(), Sentences()),
+    UNSUPPORTED_TABLE,
+    *(Tsv(), Csv(), Columns()),
+)
+"""A file is read in the first that detects it, and written in the first that has its ending."""
+FORMATS_BY_NAME = {format.name: format for format in FORMATS if format.name}
+"""Several shapes of record share the name `spans`. The last is the one that is written."""
+OUTPUT_FORMATS = [name for name, format in FORMATS_BY_NAME.items() if format.suffixes]
+
+
+def read(source: str | Path, options: ReadOptions) -> Reading:
+    """Reads a file, or the files of a folder or a glob as one corpus."""
+    return read_all(data_files(source), str(source), options)
+
+
+def read_all(paths: Sequence[Path], name: str, options: ReadOptions) -> Reading:
+    """Reads files as one corpus, and warns of what was guessed or left unread."""
+    parts = [read_file(File(path, options)) for path in paths]
+    filled = [part for part in parts if len(part.corpus)]
+    if not filled:
+        raise EnsembleError(
+            f"{parts[0].name}: there are no tokens in this file",
+            f"It was read as {parts[0].format}, and {parts[0].notes[0]}."
+            if parts[0].notes
+            else "Check the path.",
+        )
+    if len(filled) < len(parts):
+        empty = [part.name for part in parts if not len(part.corpus)]
+        warn(f"{name}: passed over {counted(len(empty), 'empty file')}, such as {empty[0]}")
+    return (filled[0] if len(filled) == 1 else join_readings(filled, name)).warn_of_notes()
+
+
+def read_file(file: File) -> Reading:
+    """Reads one file, which may have no tokens, without warning of its notes."""
+    reading = format_of(file).read(file).with_skipped_note()
+    if reading.annotation is None:
+        return reading
+    return replace(reading, annotation=with_probabilities(reading.annotation, file.path))
+
+
+def format_of(file: File) -> Format:
+    wanted = file.options.input_format
+    *others, last = (format for format in FORMATS if wanted in (None, format.name))
+    return next((format for format in others if format.detect(file)), last)
+
+
+def write(annotation: Annotation, path: Path, scheme: Scheme, name: str | None = None) -> None:
+    """Writes the format of this name, or else the one for the path's ending, or else columns."""
+    writable = [FORMATS_BY_NAME[each] for each in ([name] if name else OUTPUT_FORMATS)]
+    check_ending(path, [suffix for f in writable for suffix in (*f.suffixes, *f.other_suffixes)])
+    format = next(
+        (f for f in FORMATS if f in writable and suffix_of(path) in f.suffixes), writable[-1]
+    )
+    format.write(annotation, path, _scheme_to_write(annotation, scheme, format))
+
+
+def render(annotation: Annotation, scheme: Scheme, name: str | None = None) -> Iterable[str]:
+    """Returns the pieces of the text that `write` would write."""
+    format = FORMATS_BY_NAME[name or Columns.name]
+    return format.render(annotation, _scheme_to_write(annotation, scheme, format))
+
+
+def _scheme_to_write(annotation: Annotation, scheme: Scheme, format: Format) -> Scheme:
+    if annotation.task == "tokens":
+        return TOKENS
+    if format.holds_tags and scheme == TOKENS:
+        raise EnsembleError("the scheme TOKENS cannot spell entities", "Set `task` to tokens.")
+    if format.holds_tags and scheme == IO and len(merged := annotation.touching()):
+        place = annotation.corpus.locate(int(annotation.starts[merged[0]]))
+        entities = counted(len(merged), "entity", "entities")
+        warn(f"IO cannot keep {entities} apart from a neighbour of one type, as at {place}")
+    return scheme
+
+
+def data_files(source: str | Path, folder: Path = Path()) -> list[Path]:
+    """Returns the files that a name, a folder or a glob stands for, without auxiliary ones."""
+    files = expand(source, folder)
+    return _without_auxiliary(files) or files
+
+
+def without_companions(files: Sequence[Path]) -> list[Path]:
+    """Returns what a shell's glob gave as `data_files` would have given it."""
+    kept = _without_auxiliary(files) or list(files)
+    for file in sorted(set(files).difference(kept)):
+        if file.suffix != PROBABILITIES_SUFFIX and not companions(file):  # It may have been meant.
+            warn(f"{file}: passed over, since its name says that it is not data")
+    return kept
+
+
+def _without_auxiliary(files: Sequence[Path]) -> list[Path]:
+    for format in FORMATS:
+        files = format.data_files(files)
+    return [
+        file
+        for file in files
+        if not (is_readme(file) or file.name in LABEL_FILES or file.suffix == PROBABILITIES_SUFFIX)
+    ]
+
+
+def companions(path: Path) -> list[Path]:
+    """Returns the files that are part of this one, such as the text of a BRAT `.ann`."""
+    return [companion for format in FORMATS for companion in format.companions(path)]
+
+
+def files_behind(source: Path) -> list[Path]:
+    """Returns every file that reading `source` may open, whether or not it exists."""
+    files = []
+    for path in data_files(source):
+        files += [path, path.with_suffix(PROBABILITIES_SUFFIX), *companions(path)]
+        if suffix_of(path) in JSON_SUFFIXES:
+            files += [path.parent / name for name in LABEL_FILES]
+    return files

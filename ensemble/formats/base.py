@@ -1,9 +1,11 @@
-"""What every reader takes and gives."""
+"""What a format is, and what every reader takes and gives."""
 
-from collections.abc import Callable, Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, get_args
 
 import numpy as np
 
@@ -14,14 +16,12 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import BIO, Scheme, Task
 from ensemble.core.tags import DecodedTags
 from ensemble.core.tokenisers import Splitting, TokeniserName
-from ensemble.formats.shared.offsets import CHARACTERS, Unit
+from ensemble.storage.lines import without_fence
+from ensemble.storage.output import write_text
+from ensemble.storage.paths import suffix_of
+from ensemble.storage.text import Text, read_text
 
-OutputFormatName = Literal["columns", "conllu", "csv", "tsv", "jsonl", "spans", "brat"]
-SAME = "same"
-OUTPUT_FORMATS = (*get_args(OutputFormatName), SAME)
-FormatName = Literal[
-    OutputFormatName, "sentences", "webanno", "pubtator", "datasets", "docbin", "grobid"
-]
+Value = TypeVar("Value")
 
 
 def _option(
@@ -120,7 +120,7 @@ class Reading:
     """The places, from 1, of the empty lists that were left out of a list of tags."""
     label_field: str = ""
     """The field of each record that the labels came from."""
-    unit: Unit = CHARACTERS
+    unit: str = "characters"
     """What the file's offsets count, if it has any."""
 
     @classmethod
@@ -128,17 +128,17 @@ class Reading:
         labels = tags.annotation
         return cls(name, format, labels.corpus, labels, tags.scheme, tags.repairs, notes=tags.notes)
 
-    def noting(self, notes: Iterable[str]) -> Self:
+    def with_notes(self, notes: Iterable[str]) -> Self:
         """Returns the reading with these notes before its own."""
         return replace(self, notes=(*notes, *self.notes))
 
-    def noting_skipped(self) -> Self:
+    def with_skipped_note(self) -> Self:
         if not self.skipped:
             return self
         rows = counted(len(self.skipped), "bad row")
-        return self.noting([f"skipped {rows}, the first on line {self.skipped[0]}"])
+        return self.with_notes([f"skipped {rows}, the first on line {self.skipped[0]}"])
 
-    def announced(self) -> Self:
+    def warn_of_notes(self) -> Self:
         """Warns of each note, and returns the reading."""
         for note in self.notes:
             warn(f"{self.name}: {note}")
@@ -152,6 +152,115 @@ class Reading:
                 "each token, as for parts of speech, set `task` to tokens.",
             )
         return self.annotation
+
+
+@dataclass(frozen=True)
+class File:
+    """A file to read, with its options. It is decoded only once its text is asked for."""
+
+    path: Path
+    options: ReadOptions
+    _cache: dict[object, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def suffix(self) -> str:
+        return suffix_of(self.path)
+
+    @cached_property
+    def magic(self) -> bytes:
+        """The first bytes; none of a pipe, which would lose them."""
+        if not self.path.is_file():
+            return b""
+        with self.path.open("rb") as file:
+            return file.read(8)
+
+    @cached_property
+    def decoded(self) -> Text:
+        return read_text(self.path, self.options.encoding)
+
+    @cached_property
+    def text(self) -> str:
+        return without_fence(self.decoded.content)
+
+    def cached(self, function: Callable[["File"], Value]) -> Value:
+        """Returns `function(file)`, computed once however many formats ask for it."""
+        if function not in self._cache:
+            self._cache[function] = function(self)
+        return self._cache[function]
+
+
+class Relabelling(NamedTuple):
+    """The labels that a file was read to have, and those that it should have."""
+
+    reading: Reading
+    wanted: Annotation
+    options: ReadOptions
+    keep_unread: bool = False
+    """Whether to keep the spans that reading left out, such as those under a longer one."""
+
+
+Patched = tuple[str, ReadOptions]
+"""A file's new text, and the options that read the new labels from it."""
+
+
+class Format(ABC):
+    """A way of keeping labelled text in files. Every format is read; some are written, or patched.
+
+    A new one is a module with a subclass, and a row in `ensemble.formats.FORMATS`.
+    """
+
+    name: ClassVar[str]
+    """What `input_format` and `output_format` call it."""
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """The endings for which it is written. A format that has none is only read."""
+    other_suffixes: ClassVar[tuple[str, ...]] = ()
+    """Endings that its files may have too, though those do not choose it."""
+    holds_tags: ClassVar[bool] = True
+    """Whether it writes a tag for each token, in some scheme, and not spans."""
+
+    @abstractmethod
+    def detect(self, file: File) -> bool:
+        """Tells whether the file is in this format, given that it is in none of those before."""
+
+    @abstractmethod
+    def read(self, file: File) -> Reading: ...
+
+    def write(self, annotation: Annotation, path: Path, scheme: Scheme) -> None:
+        write_text(path, self.render(annotation, scheme))
+
+    def render(self, annotation: Annotation, scheme: Scheme) -> Iterable[str]:
+        """Returns the pieces of a file's text, if the format is one file of text."""
+        raise EnsembleError(f"{self.name} cannot be written to a stream", "Name an `output`.")
+
+    def patch(self, text: str, change: Relabelling) -> Patched:
+        """Returns the text of `label_file` with other labels, and nothing else changed.
+
+        Raises LookupError or ValueError if the file has no place or no spelling for them.
+        """
+        raise LookupError
+
+    def companions(self, path: Path) -> list[Path]:
+        """Returns the files that are part of this one, judging by names alone."""
+        return []
+
+    def label_file(self, path: Path) -> Path:
+        """Returns whichever of a file and its companions holds the labels."""
+        return path
+
+    def data_files(self, paths: Sequence[Path]) -> Sequence[Path]:
+        """Returns a folder's files without those that this format only keeps beside its data."""
+        return paths
+
+
+class TextFormat(Format):
+    """A format whose files are text, in any encoding."""
+
+    def read(self, file: File) -> Reading:
+        reading = self.parse(file.text, str(file.path), file.options)
+        return replace(reading, encoding=file.decoded.encoding)
+
+    @abstractmethod
+    def parse(self, text: str, name: str, options: ReadOptions) -> Reading: ...
 
 
 def skipped_lines(faults: Mapping[int, str], name: str, options: ReadOptions) -> tuple[int, ...]:

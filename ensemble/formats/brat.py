@@ -7,9 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ensemble.common.errors import EnsembleError, counted, excerpt
+from ensemble.common.errors import EnsembleError, counted, excerpt, warn
 from ensemble.core.annotation import Annotation, Span
-from ensemble.formats.base import Reading, ReadOptions, skipped_lines
+from ensemble.core.schemes import Scheme
+from ensemble.formats.base import File, Format, Patched, Reading, Relabelling, skipped_lines
+from ensemble.formats.shared.editing import (
+    LineEditor,
+    span_changes,
+)
 from ensemble.formats.shared.offsets import (
     TEXT_UNITS,
     Mention,
@@ -21,12 +26,118 @@ from ensemble.formats.shared.offsets import (
 )
 from ensemble.formats.shared.standoff import MarkedText, as_marked, read_marked
 from ensemble.storage.lines import split_lines
-from ensemble.storage.paths import brat_pair, stem_of
+from ensemble.storage.output import write_text
+from ensemble.storage.paths import COMPRESSIONS, stem_of, suffix_of
 from ensemble.storage.text import read_text
 
 _ENTITY = re.compile(r"(T\S*)\s+(\S+) +(\d{1,12} +\d{1,12}(?:; *\d{1,12} +\d{1,12})*)(?:\s(.*))?")
 _OTHER_LINE = re.compile(r"[REAMN]\d|[#*]")
 _UNNAMED = "_"
+_SETTINGS = ("annotation.conf", "kb_shortcuts.conf", "tools.conf", "visual.conf")
+
+
+class Brat(Format):
+    name = "brat"
+    suffixes = (".ann",)
+    holds_tags = False
+
+    def detect(self, file: File) -> bool:
+        return bool(self.companions(file.path))
+
+    def companions(self, path: Path) -> list[Path]:
+        if suffix_of(path) == ".ann":
+            return [_sibling(path, ".txt")]
+        is_annotated = suffix_of(path) == ".txt" and self.label_file(path).exists()
+        return [self.label_file(path)] if is_annotated else []
+
+    def label_file(self, path: Path) -> Path:
+        return _sibling(path, ".ann")
+
+    def data_files(self, paths: Sequence[Path]) -> Sequence[Path]:
+        """A pair is known by its text, if that is listed."""
+        labels = {self.label_file(path) for path in paths if suffix_of(path) == ".txt"}
+        return [path for path in paths if path not in labels and path.name not in _SETTINGS]
+
+    def read(self, file: File) -> Reading:
+        options = file.options
+        text_file, ann_file = _sibling(file.path, ".txt"), self.label_file(file.path)
+        stored = read_text(text_file, options.encoding)
+        entities, faults = parse_brat(read_text(ann_file, options.encoding).content, str(ann_file))
+        text = stored.content
+        source = MentionedText(text, [entity.first_fragment() for entity in entities])
+        unit, notes = choose_unit([source], TEXT_UNITS)
+        ruler, pieces = unit.ruler(source), []
+        for entity in entities:
+            places = [place for fragment in entity.fragments if (place := ruler.place(*fragment))]
+            held = " ".join(text[start:end] for start, end in places)
+            if len(places) == len(entity.fragments) and quotes(entity.quoted or None, held):
+                pieces.append(_joined(places, entity.type, text))
+            else:
+                found = excerpt(held) if places else "nothing there"
+                faults[entity.line] = (
+                    f"quotes {excerpt(entity.quoted)}, but {text_file.name} has {found}"
+                )
+        skipped = skipped_lines(faults, str(ann_file), options)
+
+        if broken := sum(len(spans) > 1 for spans in pieces):
+            notes.append(f"read {counted(broken, 'discontinuous span')} as a span for each part")
+        marked = MarkedText(stem_of(text_file), text, list(itertools.chain.from_iterable(pieces)))
+        reading = read_marked([marked], str(text_file), "brat", options).with_notes(notes)
+        return replace(reading, skipped=skipped, encoding=stored.encoding, unit=unit.name)
+
+    def write(self, annotation: Annotation, path: Path, scheme: Scheme) -> None:
+        files = _files(annotation, path)
+        for target, content in files.items():
+            # Nobody named these files, so one that is someone else's must not be replaced.
+            is_ours = target == path or (path.is_file() and target in self.companions(path))
+            if not is_ours and target.exists() and target.read_bytes() != content.encode():
+                raise EnsembleError(
+                    f"{target}: already exists", "Move it, or choose another output."
+                )
+        for target, content in files.items():
+            write_text(target, [content])
+
+    def render(self, annotation: Annotation, scheme: Scheme) -> Iterator[str]:
+        raise EnsembleError(
+            "BRAT is a pair of files", "Name an .ann file, or a folder, as the `output`."
+        )
+
+    def patch(self, text: str, change: Relabelling) -> Patched:
+        """A span that only moves or changes type keeps its id, and so its relations."""
+        reading = change.reading
+        (own,), lines = span_changes(change), LineEditor(text)
+        added, gone = set(own.new), []
+        for entity in parse_brat(text.removeprefix("\ufeff"), reading.name)[0]:
+            whole = own.read(entity.fragments[0][0], entity.fragments[-1][1], entity.type)
+            parts = {own.read(*fragment, entity.type) for fragment in entity.fragments}
+            spans = {whole} if whole in own.old else parts
+            if all(map(own.keeps, spans)):
+                added -= spans
+            else:
+                gone.append((entity, whole))
+        for entity, old in gone:
+            lines.remove(entity.line)
+            heirs = (span for span in added if span.start < old.end and old.start < span.end)
+            if heir := min(heirs, default=None):
+                added.remove(heir)
+                lines.add(entity.line, f"{entity.id}\t{entity_line(heir, own.text, own.ruler)}")
+            elif len(re.findall(rf"\b{re.escape(entity.id)}\b", text)) > 1:
+                warn(
+                    f"{reading.name}: the span {entity.id} is removed, and other lines still name it"
+                )
+        last = max(map(int, re.findall(r"\bT(\d+)\s", text)), default=0)
+        for number, span in enumerate(sorted(added), last + 1):
+            lines.add(-1, f"T{number}\t{entity_line(span, own.text, own.ruler)}")
+        return lines.joined(), change.options
+
+
+def _sibling(path: Path, suffix: str) -> Path:
+    """Returns the pair's file with this ending. Either may be compressed."""
+    if suffix_of(path) == suffix:
+        return path
+    plain = path.with_name(stem_of(path) + suffix)
+    compressed = (Path(f"{plain}.{ending}") for ending in COMPRESSIONS)
+    return next(filter(Path.exists, [plain, *compressed]), plain)
 
 
 class _Entity(NamedTuple):
@@ -40,33 +151,6 @@ class _Entity(NamedTuple):
         start, end = self.fragments[0]
         quote = self.quoted[: end - start] if len(self.fragments) > 1 else self.quoted
         return Mention(start, end, self.type, quote or None)
-
-
-def read_brat(path: Path, options: ReadOptions) -> Reading:
-    text_file, ann_file = brat_pair(path)
-    stored = read_text(text_file, options.encoding)
-    entities, faults = parse_brat(read_text(ann_file, options.encoding).content, str(ann_file))
-    text = stored.content
-    source = MentionedText(text, [entity.first_fragment() for entity in entities])
-    unit, notes = choose_unit([source], TEXT_UNITS)
-    ruler, pieces = unit.ruler(source), []
-    for entity in entities:
-        places = [place for fragment in entity.fragments if (place := ruler.place(*fragment))]
-        held = " ".join(text[start:end] for start, end in places)
-        if len(places) == len(entity.fragments) and quotes(entity.quoted or None, held):
-            pieces.append(_joined(places, entity.type, text))
-        else:
-            found = excerpt(held) if places else "nothing there"
-            faults[entity.line] = (
-                f"quotes {excerpt(entity.quoted)}, but {text_file.name} has {found}"
-            )
-    skipped = skipped_lines(faults, str(ann_file), options)
-
-    if broken := sum(len(spans) > 1 for spans in pieces):
-        notes.append(f"read {counted(broken, 'discontinuous span')} as a span for each part")
-    marked = MarkedText(stem_of(text_file), text, list(itertools.chain.from_iterable(pieces)))
-    reading = read_marked([marked], str(text_file), "brat", options).noting(notes)
-    return replace(reading, skipped=skipped, encoding=stored.encoding, unit=unit)
 
 
 def parse_brat(text: str, name: str) -> tuple[list[_Entity], dict[int, str]]:
@@ -95,13 +179,13 @@ def _joined(fragments: Offsets, type: str, text: str) -> list[Span]:
     return spans
 
 
-def brat_files(annotation: Annotation, path: Path) -> dict[Path, str]:
+def _files(annotation: Annotation, path: Path) -> dict[Path, str]:
     """Returns one pair of files for an `.ann`, or a pair for each document for a folder."""
     if spaced := [name for name in annotation.types if re.search(r"\s", name)]:
         raise EnsembleError(f"BRAT cannot hold the space in {spaced[0]!r}", "Write another format.")
     texts = list(as_marked(annotation))
     groups = {path: texts}
-    if ".ann" not in path.suffixes[-2:]:
+    if suffix_of(path) != ".ann":
         names = [re.sub(r"[^\w-]", "_", marked.id)[:100] for marked in texts]
         if names != sorted(names) or len(set(map(str.lower, names))) < len(names):
             # A folder is read in order of name.
@@ -109,11 +193,8 @@ def brat_files(annotation: Annotation, path: Path) -> dict[Path, str]:
         groups = {path / f"{n or 'text'}.ann": [m] for n, m in zip(names, texts, strict=True)}
     files = {}
     for target, group in groups.items():
-        text_file, ann_file = brat_pair(target)
-        files[text_file] = "\n".join(marked.text for marked in group)
-        files[ann_file] = "".join(
-            f"T{n}\t{line}\n" for n, line in enumerate(_lines(group), start=1)
-        )
+        files[_sibling(target, ".txt")] = "\n".join(marked.text for marked in group)
+        files[target] = "".join(f"T{n}\t{line}\n" for n, line in enumerate(_lines(group), start=1))
     return files
 
 

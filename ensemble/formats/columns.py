@@ -10,10 +10,10 @@ from ensemble.common.errors import counted, excerpt, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.core.tags import is_tag
-from ensemble.formats.base import Reading, ReadOptions
+from ensemble.formats.base import File, ReadOptions
 from ensemble.formats.shared.layout import Cells, trimmed
 from ensemble.formats.shared.rows import DOCSTART, TableRows
-from ensemble.formats.shared.tables import read_table
+from ensemble.formats.shared.tables import TableFormat
 from ensemble.storage.lines import distinct_lines
 
 _BREAKS = re.compile(r"[\t\r\n]")
@@ -21,22 +21,40 @@ _LINES_SAMPLED = 2000
 _LABEL_STUDIO = " -X- _ "
 
 
-def read_columns(text: str, name: str, options: ReadOptions) -> Reading:
-    return read_table(column_rows(text, name), options)
+class Columns(TableFormat):
+    name = "columns"
+    suffixes = (".conll",)
+    other_suffixes = (".tsv",)
+    quoted = False
 
+    def detect(self, file: File) -> bool:
+        return True
 
-def column_rows(text: str, name: str) -> TableRows:
-    lines, ids = distinct_lines(text, name)
-    filled = [line for line in lines[:: 1 + len(lines) // _LINES_SAMPLED] if line.strip(" \t")]
-    filled = [line for line in filled if not line.startswith(("#", DOCSTART))] or filled
-    tabbed = 2 * sum("\t" in line.strip("\t") for line in filled) >= len(filled)
-    tabbed = tabbed and not _also_spaced(filled)
-    is_label_studio = all(_LABEL_STUDIO in line for line in filled)
-    split = split_at_tabs if tabbed else _split_in_four if is_label_studio else _split_at_spaces
-    numbers = np.arange(1, len(ids) + 1, dtype=np.int32)
-    return TableRows(
-        name, "columns", list(map(split, lines)), ids, numbers, "\t" if tabbed else " "
-    )
+    def rows(self, text: str, name: str, options: ReadOptions) -> TableRows:
+        lines, ids = distinct_lines(text, name)
+        filled = [line for line in lines[:: 1 + len(lines) // _LINES_SAMPLED] if line.strip(" \t")]
+        filled = [line for line in filled if not line.startswith(("#", DOCSTART))] or filled
+        tabbed = 2 * sum("\t" in line.strip("\t") for line in filled) >= len(filled)
+        tabbed = tabbed and not _also_spaced(filled)
+        is_label_studio = all(_LABEL_STUDIO in line for line in filled)
+        split = split_at_tabs if tabbed else _split_in_four if is_label_studio else _split_at_spaces
+        numbers = np.arange(1, len(ids) + 1, dtype=np.int32)
+        return TableRows(
+            name, "columns", list(map(split, lines)), ids, numbers, "\t" if tabbed else " "
+        )
+
+    def render(self, annotation: Annotation, scheme: Scheme) -> Iterator[str]:
+        corpus = annotation.corpus
+        tokens = [corpus.tokens] if corpus.has_text else []
+        others = (writable(column, "_") for column in corpus.columns)
+        columns = [*map(writable, tokens), *others, annotation.token_tags(scheme)]
+        marker = "\t".join([DOCSTART, *("-X-" for _ in corpus.columns), OUTSIDE]) + "\n\n"
+        marked = {document.start for document in corpus.documents if len(corpus.documents) > 1}
+        rows = map("\t".join, zip(*columns, strict=True))
+        for start, end in corpus.sentence_ranges():
+            if start in marked:
+                yield marker
+            yield "\n".join(itertools.islice(rows, end - start)) + "\n\n"
 
 
 def _also_spaced(lines: Sequence[str]) -> bool:
@@ -62,18 +80,6 @@ def _split_in_four(line: str) -> Cells:
     if found and not any(map(is_tag, tags[1:])):
         return trimmed([token, "-X-", "_", tag])
     return _split_at_spaces(line)
-
-
-def write_columns(annotation: Annotation, scheme: Scheme) -> Iterator[str]:
-    corpus = annotation.corpus
-    tokens = [corpus.tokens] if corpus.has_text else []
-    others = (writable(column, "_") for column in corpus.columns)
-    columns = [*map(writable, tokens), *others, annotation.token_tags(scheme)]
-    marker = "\t".join([DOCSTART, *("-X-" for _ in corpus.columns), OUTSIDE]) + "\n\n"
-    marked = {document.start for document in corpus.documents if len(corpus.documents) > 1}
-    rows = map("\t".join, zip(*columns, strict=True))
-    for start, end in corpus.sentence_ranges():
-        yield marker * (start in marked) + "\n".join(itertools.islice(rows, end - start)) + "\n\n"
 
 
 def writable(cells: Sequence[str], empty: str = " ") -> Sequence[str]:

@@ -13,8 +13,15 @@ from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import OUTSIDE, Scheme
 from ensemble.core.tags import is_tag
-from ensemble.formats.base import Reading, ReadOptions
+from ensemble.formats.base import File, Patched, Reading, ReadOptions, Relabelling, TextFormat
 from ensemble.formats.columns import split_at_tabs, writable
+from ensemble.formats.shared.editing import (
+    LINE,
+    as_read,
+    cells_and_end,
+    line_of,
+    new_tags,
+)
 from ensemble.formats.shared.layout import Cells, choice_note, find_column, plain
 from ensemble.formats.shared.rows import NEW_DOCUMENT, TableRows
 from ensemble.formats.shared.tables import read_table
@@ -28,6 +35,104 @@ _ANY_ID = re.compile(r"\d+(?:[-.]\d+)?")
 _BETWEEN_ITEMS = re.compile(r"\|| (?=\w+=)")
 _TAG_KEYS = ("ner", "ne", "name", "entity", "tag", "label")
 _TAG_COLUMN = re.compile(r"(?i)(.*:)?(ner?|entity|ner_?tags?)")
+
+
+class Conllu(TextFormat):
+    name = "conllu"
+    suffixes = (".conllu",)
+    other_suffixes = (".conll", ".conllup")
+
+    def detect(self, file: File) -> bool:
+        rows = [
+            line.split("\t") for line in head_lines(file.text) if line.strip() and line[0] != "#"
+        ]
+        fitting = sum(len(r) == len(_NAMES) and bool(_ANY_ID.fullmatch(r[0].strip())) for r in rows)
+        plus = _PLUS.match(file.text)
+        return plus[1].split()[:2] == ["ID", "FORM"] if plus else 2 * fitting > len(rows)
+
+    def parse(self, text: str, name: str, options: ReadOptions) -> Reading:
+        fields = Fields.of(text, name, options)
+        width = len(fields.names)
+        lines, ids = distinct_lines(text, name)
+        distinct = [_cells(line, fields.names) for line in lines]
+        items = list(map(fields.item_in, distinct))
+        rows = [
+            _row(cells, item, fields, options) for cells, item in zip(distinct, items, strict=True)
+        ]
+        kept = np.array([row is not None for row in rows], dtype=bool)[ids]
+        has_tag = np.array([fields.tag_in(item) not in ("", OUTSIDE) for item in items], dtype=bool)
+        for row in np.flatnonzero(has_tag[ids] & ~kept).tolist():
+            is_range = "-" in distinct[ids[row]][0]
+            if (row + 1 == len(ids) or not items[ids[row + 1]]) and (
+                is_range or options.task != "tokens"
+            ):
+                raise EnsembleError(
+                    f"{name}:{row + 1}: a multiword token is tagged, and its words are not",
+                    "Put the tags on the word lines.",
+                )
+
+        numbers = np.flatnonzero(kept).astype(np.int32) + 1
+        table = TableRows(name, "conllu", [row or () for row in rows], ids[kept], numbers)
+        reading = read_table(table, replace(options, token_column=1, tag_column=width), width)
+        corpus = reading.corpus
+        if all(set(column) == {"_"} for column in corpus.columns):
+            corpus = replace(corpus, columns=())
+        if not any(items) or reading.annotation is None:
+            return replace(reading, corpus=corpus, annotation=None, notes=())
+        annotation = replace(reading.annotation, corpus=corpus)
+        return replace(
+            reading, corpus=corpus, annotation=annotation, notes=fields.notes + reading.notes
+        )
+
+    def render(self, annotation: Annotation, scheme: Scheme) -> Iterator[str]:
+        """Tags go in MISC; a label for each token goes back to its column, or UPOS."""
+        corpus = annotation.corpus
+        kept = list(corpus.columns[: len(_NAMES) - 2])
+        if len(kept) < len(_NAMES) - 2:
+            kept = [["_"] * len(corpus)] * (len(_NAMES) - 2)
+        tags, key, upos = annotation.token_tags(scheme), "NER", _NAMES.index("UPOS") - 2
+        if annotation.task == "tokens":
+            vacant = [number for number, column in enumerate(kept) if not any(column)]
+            if set(kept[upos]) == {"_"}:
+                vacant.append(upos)
+            key = "" if vacant else "Label"
+            if vacant:
+                kept[vacant[0]] = tags
+        if key and any("|" in name for name in annotation.types):
+            raise EnsembleError(
+                "CoNLL-U cannot hold a type with '|' in it", "Write another format."
+            )
+        rows = zip(writable(corpus.tokens), *(writable(c, "_") for c in kept), tags, strict=True)
+        documents = {d.start: d.id for d in corpus.documents if len(corpus.documents) > 1}
+        for start, end in corpus.sentence_ranges():
+            if start in documents:
+                yield f"# newdoc id = {' '.join(documents[start].split())}\n"
+            for number, (*cells, misc, tag) in enumerate(
+                itertools.islice(rows, end - start), start=1
+            ):
+                if key:
+                    misc = f"{key}={tag}" if misc == "_" else f"{misc}|{key}={tag}"
+                yield "\t".join([str(number), *cells, misc]) + "\n"
+            yield "\n"
+
+    def patch(self, text: str, change: Relabelling) -> Patched:
+        """Returns the text with new tags in their column, or in MISC under the key that it uses."""
+        reading, options = change.reading, change.options
+        fields, lines = Fields.of(as_read(text), reading.name, options), LINE.findall(text)
+        if (place := fields.place) is None:
+            raise LookupError
+        items = (fields.item_in(line.strip().split("\t")) for line in lines)
+        key = str(options.tag_column) if len(fields.keys) == 1 and options.tag_column else "NER"
+        example = next(filter(None, items), f"{key}=O" if fields.column is None else OUTSIDE)
+        prefix = example.removesuffix(fields.tag_in(example))
+        for position, tag in new_tags(change, text, options.labels).items():
+            cells, end = cells_and_end(lines[number := line_of(reading, position)])
+            old = fields.item_in([cell.strip(" ") or "_" for cell in cells])
+            if old or tag != OUTSIDE or reading.annotation is None:  # A file may leave O unsaid.
+                new = old.removesuffix(fields.tag_in(old)) + tag if old else prefix + tag
+                cells[place] = fields.with_item(cells[place], old, new)
+                lines[number] = "\t".join(cells) + end
+        return "".join(lines), options
 
 
 @dataclass(frozen=True)
@@ -100,46 +205,6 @@ class Fields:
         return item.partition("=")[2] if self.column is None and "=" in item else item
 
 
-def is_conllu(text: str) -> bool:
-    rows = [line.split("\t") for line in head_lines(text) if line.strip() and line[0] != "#"]
-    fitting = sum(len(r) == len(_NAMES) and bool(_ANY_ID.fullmatch(r[0].strip())) for r in rows)
-    plus = _PLUS.match(text)
-    return plus[1].split()[:2] == ["ID", "FORM"] if plus else 2 * fitting > len(rows)
-
-
-def read_conllu(text: str, name: str, options: ReadOptions) -> Reading:
-    fields = Fields.of(text, name, options)
-    width = len(fields.names)
-    lines, ids = distinct_lines(text, name)
-    distinct = [_cells(line, fields.names) for line in lines]
-    items = list(map(fields.item_in, distinct))
-    rows = [_row(cells, item, fields, options) for cells, item in zip(distinct, items, strict=True)]
-    kept = np.array([row is not None for row in rows], dtype=bool)[ids]
-    has_tag = np.array([fields.tag_in(item) not in ("", OUTSIDE) for item in items], dtype=bool)
-    for row in np.flatnonzero(has_tag[ids] & ~kept).tolist():
-        is_range = "-" in distinct[ids[row]][0]
-        if (row + 1 == len(ids) or not items[ids[row + 1]]) and (
-            is_range or options.task != "tokens"
-        ):
-            raise EnsembleError(
-                f"{name}:{row + 1}: a multiword token is tagged, and its words are not",
-                "Put the tags on the word lines.",
-            )
-
-    numbers = np.flatnonzero(kept).astype(np.int32) + 1
-    table = TableRows(name, "conllu", [row or () for row in rows], ids[kept], numbers)
-    reading = read_table(table, replace(options, token_column=1, tag_column=width), width)
-    corpus = reading.corpus
-    if all(set(column) == {"_"} for column in corpus.columns):
-        corpus = replace(corpus, columns=())
-    if not any(items) or reading.annotation is None:
-        return replace(reading, corpus=corpus, annotation=None, notes=())
-    annotation = replace(reading.annotation, corpus=corpus)
-    return replace(
-        reading, corpus=corpus, annotation=annotation, notes=fields.notes + reading.notes
-    )
-
-
 def _cells(line: str, names: Cells) -> Cells:
     """Returns the fields, with `_` for an empty one as the format asks. A form may be spaces."""
     fields = split_at_tabs(line)
@@ -166,30 +231,3 @@ def _row(cells: Cells, item: str, fields: Fields, options: ReadOptions) -> Cells
         is_taken = options.task == "tokens" and fields.column is not None
         rest[place] = "" if is_taken else fields.with_item(cells[place], item, "")
     return (*rest[1:], fields.tag_in(item) or ("_" if options.task == "tokens" else OUTSIDE))
-
-
-def write_conllu(annotation: Annotation, scheme: Scheme) -> Iterator[str]:
-    """Yields CoNLL-U. Tags go in MISC; a label for each token goes back to its column, or UPOS."""
-    corpus = annotation.corpus
-    kept = list(corpus.columns[: len(_NAMES) - 2])
-    if len(kept) < len(_NAMES) - 2:
-        kept = [["_"] * len(corpus)] * (len(_NAMES) - 2)
-    tags, key, upos = annotation.token_tags(scheme), "NER", _NAMES.index("UPOS") - 2
-    if annotation.task == "tokens":
-        vacant = [number for number, column in enumerate(kept) if not any(column)]
-        vacant += [upos] * (set(kept[upos]) == {"_"})
-        key = "" if vacant else "Label"
-        if vacant:
-            kept[vacant[0]] = tags
-    if key and any("|" in name for name in annotation.types):
-        raise EnsembleError("CoNLL-U cannot hold a type with '|' in it", "Write another format.")
-    rows = zip(writable(corpus.tokens), *(writable(c, "_") for c in kept), tags, strict=True)
-    documents = {d.start: d.id for d in corpus.documents if len(corpus.documents) > 1}
-    for start, end in corpus.sentence_ranges():
-        if start in documents:
-            yield f"# newdoc id = {' '.join(documents[start].split())}\n"
-        for number, (*cells, misc, tag) in enumerate(itertools.islice(rows, end - start), start=1):
-            if key:
-                misc = f"{key}={tag}" if misc == "_" else f"{misc}|{key}={tag}"
-            yield "\t".join([str(number), *cells, misc]) + "\n"
-        yield "\n"

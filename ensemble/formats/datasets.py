@@ -10,65 +10,87 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.common.errors import EnsembleError, require_extra
-from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.sentences import is_sentence_rows, read_sentence_rows
+from ensemble.core.annotation import Annotation
+from ensemble.core.schemes import Scheme
+from ensemble.formats.base import File, Format, Reading, ReadOptions
+from ensemble.formats.jsonl import TokenRecords
+from ensemble.formats.sentences import Sentences, holds_sentences
 from ensemble.formats.shapes import read_records
 from ensemble.formats.shared.labels import label_names, label_names_beside
 from ensemble.formats.shared.mentions import span_fields
 from ensemble.formats.shared.records import LabelledRecords
-from ensemble.formats.spreadsheets import read_csv
+from ensemble.formats.spreadsheets import Csv
+from ensemble.storage.output import open_output
 from ensemble.storage.records import Record
 
 _PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1\x15", b"ARROW1\0", b"\xff\xff\xff\xff"
-DATASET_MAGIC = (_PARQUET, _ARROW_FILE, _ARROW_STREAM)
 
 
-def data_files(paths: Sequence[Path]) -> list[Path]:
-    """Returns the files without what a saved dataset keeps beside its data: its state and cache."""
-    for path in paths:
-        if path.name == "dataset_dict.json":
-            splits = sorted(state.parent for state in path.parent.glob("*/state.json"))
-            if len(splits) > 1:
-                names = ", ".join(split.name for split in splits)
-                raise EnsembleError(
-                    f"{path.parent}: this dataset has the splits {names}",
-                    f"Name one of them, as in {splits[0]}.",
-                )
-    saved = {path.parent for path in paths if path.suffix == ".arrow"}
-    return [
-        path
-        for path in paths
-        if not (saved and path.name == "dataset_dict.json")
-        and not (
-            path.parent in saved and (path.name == "state.json" or path.match("cache-*.arrow"))
-        )
-    ] or list(paths)
+class Datasets(Format):
+    name = "datasets"
+    suffixes = (".parquet",)
 
+    def detect(self, file: File) -> bool:
+        return file.magic.startswith((_PARQUET, _ARROW_FILE, _ARROW_STREAM))
 
-def read_dataset(path: Path, options: ReadOptions) -> Reading:
-    """Reads a file's rows, naming integer tags from the features stored in it or beside it."""
-    require_extra("datasets", f"reading {path}", "pyarrow")
-    import pyarrow as pa
-    import pyarrow.parquet
+    def read(self, file: File) -> Reading:
+        """Reads a file's rows, naming integer tags from the features stored in it or beside it."""
+        path, options = file.path, file.options
+        require_extra("datasets", f"reading {path}", "pyarrow")
+        import pyarrow as pa
+        import pyarrow.parquet
 
-    try:
-        with path.open("rb") as file:
-            magic = file.peek(8)
-            if magic.startswith(_ARROW_STREAM):
-                table = pa.ipc.open_stream(file).read_all()
-            elif magic.startswith(_ARROW_FILE):
-                table = pa.ipc.open_file(file).read_all()
-            else:
-                table = pa.parquet.ParquetFile(file).read(use_threads=False)
-    except (pa.ArrowException, OSError) as error:
-        raise EnsembleError(
-            f"{path}: this is not a whole Parquet or Arrow file ({error})", "Copy the file again."
-        ) from None
-    names = label_names_beside(path)
-    with suppress(LookupError, TypeError, ValueError, AttributeError):
-        names |= label_names(json.loads(table.schema.metadata[b"huggingface"])["info"]["features"])
-    rows = (row for batch in table.to_batches(1000) for row in batch.to_pylist())
-    return replace(read_frame(rows, str(path), options, names), format="datasets")
+        try:
+            with path.open("rb") as source:
+                if file.magic.startswith(_ARROW_STREAM):
+                    table = pa.ipc.open_stream(source).read_all()
+                elif file.magic.startswith(_ARROW_FILE):
+                    table = pa.ipc.open_file(source).read_all()
+                else:
+                    table = pa.parquet.ParquetFile(source).read(use_threads=False)
+        except (pa.ArrowException, OSError) as error:
+            raise EnsembleError(
+                f"{path}: this is not a whole Parquet or Arrow file ({error})",
+                "Copy the file again.",
+            ) from None
+        names = label_names_beside(path)
+        with suppress(LookupError, TypeError, ValueError, AttributeError):
+            names |= label_names(
+                json.loads(table.schema.metadata[b"huggingface"])["info"]["features"]
+            )
+        rows = (row for batch in table.to_batches(1000) for row in batch.to_pylist())
+        return replace(read_frame(rows, str(path), options, names), format="datasets")
+
+    def write(self, annotation: Annotation, path: Path, scheme: Scheme) -> None:
+        """Writes a row for each sentence, with the fields of the format `jsonl`."""
+        require_extra("datasets", f"writing {path}", "pyarrow")
+        import pyarrow as pa
+        import pyarrow.parquet
+
+        table = pa.Table.from_pylist(list(TokenRecords().to_records(annotation, scheme)))
+        with open_output(path) as file:
+            pyarrow.parquet.write_table(table, file)
+
+    def data_files(self, paths: Sequence[Path]) -> Sequence[Path]:
+        """Leaves out what a saved dataset keeps beside its data: its state and cache."""
+        for path in paths:
+            if path.name == "dataset_dict.json":
+                splits = sorted(state.parent for state in path.parent.glob("*/state.json"))
+                if len(splits) > 1:
+                    names = ", ".join(split.name for split in splits)
+                    raise EnsembleError(
+                        f"{path.parent}: this dataset has the splits {names}",
+                        f"Name one of them, as in {splits[0]}.",
+                    )
+        saved = {path.parent for path in paths if path.suffix == ".arrow"}
+        return [
+            path
+            for path in paths
+            if not (saved and path.name == "dataset_dict.json")
+            and not (
+                path.parent in saved and (path.name == "state.json" or path.match("cache-*.arrow"))
+            )
+        ]
 
 
 def read_frame(
@@ -80,8 +102,8 @@ def read_frame(
     if any(isinstance(cell, list | dict) for cell in cells) or span_fields(records.sample):
         return read_records(records)
     csv.writer(table := io.StringIO()).writerows(_cells(records.parse(dict), names))
-    reader = read_sentence_rows if is_sentence_rows(text := table.getvalue(), options) else read_csv
-    return reader(text, name, options)
+    text = table.getvalue()
+    return (Sentences() if holds_sentences(text, options) else Csv()).parse(text, name, options)
 
 
 def _cells(

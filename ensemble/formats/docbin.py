@@ -7,27 +7,74 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.common.errors import EnsembleError, require_extra
-from ensemble.formats.base import Reading, ReadOptions
+from ensemble.core.annotation import Annotation
+from ensemble.core.schemes import Scheme
+from ensemble.formats.base import File, Format, Reading, ReadOptions
 from ensemble.formats.shapes import read_records
 from ensemble.formats.shared.records import LabelledRecords
+from ensemble.formats.shared.standoff import as_marked
+from ensemble.storage.output import open_output
 from ensemble.storage.records import Record
 
-DOCBIN_MAGIC = b"\x78\x9c"
-"""A DocBin is a zlib stream."""
+_ZLIB_MAGIC = b"\x78\x9c"
+UNNAMED_TYPE = "ENTITY"
+"""spaCy takes an empty label for no entity at all."""
 
 
-def read_docbin(path: Path, options: ReadOptions) -> Reading:
-    require_extra("spacy", f"reading the DocBin {path}", "spacy")
-    from spacy.tokens import DocBin
+class SpacyDocBin(Format):
+    name = "docbin"
+    suffixes = (".spacy",)
+    holds_tags = False
+
+    def detect(self, file: File) -> bool:
+        return file.magic.startswith(_ZLIB_MAGIC)
+
+    def read(self, file: File) -> Reading:
+        path, options = file.path, file.options
+        require_extra("spacy", f"reading the DocBin {path}", "spacy")
+        from spacy.tokens import DocBin
+        from spacy.vocab import Vocab
+
+        try:
+            docs = list(DocBin().from_disk(path).get_docs(Vocab()))
+        except (ValueError, LookupError, TypeError, OSError, zlib.error):
+            raise EnsembleError(
+                f"{path}: this is not a whole spaCy DocBin", "Save it again with DocBin.to_disk."
+            ) from None
+        return replace(read_docs(docs, str(path), options), format="docbin")
+
+    def write(self, annotation: Annotation, path: Path, scheme: Scheme) -> None:
+        require_extra("spacy", f"writing the DocBin {path}", "spacy")
+        from spacy.tokens import DocBin
+
+        with open_output(path) as file:
+            file.write(DocBin(docs=_docs(annotation)).to_bytes())
+
+
+def _docs(annotation: Annotation) -> Iterator[Any]:
+    """Yields a Doc for each document, with its sentences, and its entities or tokens' tags."""
+    from spacy.tokens import Doc
+    from spacy.util import get_words_and_spaces
     from spacy.vocab import Vocab
 
-    try:
-        docs = list(DocBin().from_disk(path).get_docs(Vocab()))
-    except (ValueError, LookupError, TypeError, OSError, zlib.error):
-        raise EnsembleError(
-            f"{path}: this is not a whole spaCy DocBin", "Save it again with DocBin.to_disk."
-        ) from None
-    return replace(read_docs(docs, str(path), options), format="docbin")
+    vocab = Vocab()
+    for marked in as_marked(annotation):
+        # In text that was made of tokens, a line break would be a token that the file never had.
+        text = (
+            marked.text if annotation.corpus.offsets is not None else marked.text.replace("\n", " ")
+        )
+        words = [text[start:end] for start, end in marked.tokens or ()]
+        doc = Doc(vocab, *get_words_and_spaces(words, text))
+        sentence_starts = {start for start, _ in marked.sentences or ()}
+        for token in doc[1:]:
+            token.is_sent_start = token.idx in sentence_starts
+        spans = [doc.char_span(s.start, s.end, s.type or UNNAMED_TYPE) for s in marked.spans]
+        if annotation.task == "tokens":
+            for span in spans:
+                span[0].tag_ = span.label_
+        else:
+            doc.ents = spans
+        yield doc
 
 
 def read_docs(docs: Iterable[Any], name: str, options: ReadOptions) -> Reading:

@@ -9,7 +9,7 @@ import numpy as np
 from ensemble.common.arrays import bounds_of
 from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.annotation import Annotation, Span
-from ensemble.formats.base import Reading, ReadOptions
+from ensemble.formats.base import File, Reading, ReadOptions, TextFormat
 from ensemble.formats.shared.standoff import MarkedText, read_marked
 
 _ROOT = re.compile(r"\s*(?:<[?!][^<>]*>\s*)*+<(?:patent|fulltext)-document[\s>]")
@@ -27,54 +27,57 @@ _BARE_CITATION = re.compile(
 )
 
 
-def is_grobid(text: str) -> bool:
-    """Tells whether the text opens with the root element of one of GROBID's patents."""
-    return bool(_ROOT.match(text))
+class Grobid(TextFormat):
+    name = "grobid"
 
+    def detect(self, file: File) -> bool:
+        """Tells whether the text opens with the root element of one of GROBID's patents."""
+        return bool(_ROOT.match(file.text))
 
-def read_grobid(text: str, name: str, options: ReadOptions) -> Reading:
-    """Reads a patent's description, with a span for each publication that it cites.
+    def parse(self, text: str, name: str, options: ReadOptions) -> Reading:
+        """Reads a patent's description, with a span for each publication that it cites.
 
-    Unless the options say otherwise, it is cut as Voskuil and Verberne's patents are: into
-    Treebank tokens, and not into sentences.
-    """
-    from lxml import etree
+        Unless the options say otherwise, it is cut as Voskuil and Verberne's patents are: into
+        Treebank tokens, and not into sentences.
+        """
+        from lxml import etree
 
-    from ensemble.storage.markup import own_text, parse_xml
+        from ensemble.storage.markup import own_text, parse_xml
 
-    description = parse_xml(text, name).find(".//{*}description")
-    if description is None:
-        raise EnsembleError(
-            f"{name}: this patent has no <description>", "Only that part of a patent is labelled."
+        description = parse_xml(text, name).find(".//{*}description")
+        if description is None:
+            raise EnsembleError(
+                f"{name}: this patent has no <description>",
+                "Only that part of a patent is labelled.",
+            )
+        pieces: list[str] = []
+        opened, cited, patents = [], [], 0
+        for event, node in etree.iterwalk(description, ("start", "end")):
+            tag = str(node.tag).rpartition("}")[2]
+            if event == "start":
+                opened.append(len(pieces))
+                pieces.append(own_text(node))
+                continue
+            first = opened.pop()
+            if tag in ("bibl", "ref"):
+                if node.get("type", node.get("typ")) == "patent":  # The corpus has both spellings.
+                    patents += 1
+                else:
+                    cited.append((first, len(pieces)))
+            pieces.append("\n\n" if tag in _BLOCKS else " " if tag in _CELLS else "")
+            pieces.append(node.tail or "" if opened else "")
+
+        at = bounds_of(map(len, pieces)).tolist()
+        spans = [Span(at[first], at[last], _REFERENCE) for first, last in cited]
+        options = replace(
+            options,
+            tokeniser=options.tokeniser or "treebank",
+            splitting=options.splitting or "documents",
         )
-    pieces: list[str] = []
-    opened, cited, patents = [], [], 0
-    for event, node in etree.iterwalk(description, ("start", "end")):
-        tag = str(node.tag).rpartition("}")[2]
-        if event == "start":
-            opened.append(len(pieces))
-            pieces.append(own_text(node))
-            continue
-        first = opened.pop()
-        if tag in ("bibl", "ref"):
-            if node.get("type", node.get("typ")) == "patent":  # The corpus has both spellings.
-                patents += 1
-            else:
-                cited.append((first, len(pieces)))
-        pieces.append("\n\n" if tag in _BLOCKS else " " if tag in _CELLS else "")
-        pieces.append(node.tail or "" if opened else "")
-
-    at = bounds_of(map(len, pieces)).tolist()
-    spans = [Span(at[first], at[last], _REFERENCE) for first, last in cited]
-    options = replace(
-        options,
-        tokeniser=options.tokeniser or "treebank",
-        splitting=options.splitting or "documents",
-    )
-    patent = MarkedText(PurePath(name).name.partition(".")[0], "".join(pieces), spans)
-    reading = read_marked([patent], name, "grobid", options)
-    notes = (f"left {counted(patents, 'cited patent')} unlabelled",) if patents else ()
-    return replace(reading, notes=(*reading.notes, *notes))
+        patent = MarkedText(PurePath(name).name.partition(".")[0], "".join(pieces), spans)
+        reading = read_marked([patent], name, "grobid", options)
+        notes = (f"left {counted(patents, 'cited patent')} unlabelled",) if patents else ()
+        return replace(reading, notes=(*reading.notes, *notes))
 
 
 def with_bare_citations(labels: Annotation) -> Annotation:

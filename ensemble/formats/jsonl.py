@@ -1,10 +1,10 @@
 """Records that hold a sentence's tokens, with a tag or a row of probabilities for each."""
 
-import json
 import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,14 +14,20 @@ from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import Scheme
-from ensemble.formats.base import Reading, ReadOptions
+from ensemble.formats.base import Patched, Reading, ReadOptions, Relabelling
+from ensemble.formats.shared.editing import (
+    new_tags,
+)
+from ensemble.formats.shared.json_editing import JsonEditor
 from ensemble.formats.shared.labels import with_tags
 from ensemble.formats.shared.mentions import SPAN_FIELDS, score_fields, span_fields
 from ensemble.formats.shared.records import (
+    JSON_SUFFIXES,
     PREDICTED,
     TOKEN_FIELDS,
     BadRecordError,
     LabelledRecords,
+    RecordFormat,
     first_of,
     has_role,
     rank_fields,
@@ -40,26 +46,156 @@ _MATRIX_FIELDS = ("probabilities", "probs", "logits")
 _SOUNDS_LIKE_TAGS = re.compile(r"(?!.*(pos|chunk|lang))(.*(^|_)(ner|iob|bio)|.*(tag|label|entit))")
 
 
+class TokenRecords(RecordFormat):
+    name = "jsonl"
+    suffixes = JSON_SUFFIXES
+
+    def matches(self, records: LabelledRecords) -> bool:
+        """Tells whether the labels, if there are any, come one for each token and not as spans."""
+        first, options = records.first, records.options
+        tokens = first_of(first, str(options.token_column), *TOKEN_FIELDS)
+        if options.input_format in ("jsonl", "spans") or _strings(tokens) is None:
+            return options.input_format == "jsonl"
+        by_token, spans = _tag_fields(first, options), span_fields(records.sample)
+        if options.tag_column and (named := str(options.tag_column)) in first:
+            return named not in spans and first[named] != []
+        if by_token or _matrix_field(first):
+            return not (
+                by_token and rank_fields([by_token[0], *spans], by_token, options)[0] in spans
+            )
+        return not spans and not any(first.get(field) == [] for field in SPAN_FIELDS)
+
+    def read_records(self, records: LabelledRecords) -> Reading:
+        """Reads a sentence from each record. The first shows which fields hold what."""
+        name, options, first = records.name, records.options, records.first
+        usual, candidates = TAG_FIELDS[options.task], _tag_fields(first, options)
+        field = str(options.tag_column or next(iter(candidates), ""))
+        own_names = (_strings(first_of(record, *NAME_FIELDS)) for record in records.sample)
+        labels: Sequence[str] = options.labels or next((names for names in own_names if names), [])
+
+        matrix_field = _matrix_field(first)
+        if matrix_field and isinstance(row := first[matrix_field][0], dict):
+            labels = list(row)
+        elif matrix_field and not labels and _are_names(first.get("labels"), len(row)):
+            labels, candidates = first["labels"], [c for c in candidates if c != "labels"]
+        columns = labels or records.names_in("predictions", usual)
+        unread = [matrix_field] if matrix_field and not columns and field else []
+        if unread or (options.as_gold and field):
+            matrix_field = None
+        # Beside a model's probabilities, tags that are not called predicted are likely the gold.
+        if matrix_field and (
+            field == matrix_field or not (options.tag_column or PREDICTED.search(field))
+        ):
+            field = ""
+
+        tokens: list[str] = []
+        tags: list[str] = []
+        matrices: list[Floats] = []
+        lengths, lines, spans, document_ids, doc = [], [], [], {0: ""}, ""
+        for line, sentence in records.parse(
+            lambda r: _sentence(r, field, matrix_field, columns, records)
+        ):
+            if sentence.doc != doc or sentence.tokens == [DOCSTART]:
+                doc = document_ids[len(tokens)] = sentence.doc
+            if sentence.tokens not in ([], [DOCSTART]):
+                spans += _scored_spans(sentence.spans, len(tokens))
+                tokens += sentence.tokens
+                tags += sentence.tags or ()
+                lengths.append(len(sentence.tokens))
+                lines.append(line)
+                matrices += [] if sentence.matrix is None else [sentence.matrix]
+        document_ids.pop(len(tokens), None)
+        documents = name_documents(name, document_ids)
+        corpus = Corpus(tokens, bounds_of(lengths), documents, lines=np.repeat(lines, lengths))
+
+        reading = Reading(name, "jsonl", corpus)
+        if tags:
+            names = labels or records.names_in(field, usual)
+            reading = with_tags(reading, *factorise(tags), names, options.task)
+            scored = _with_scores(reading.tagged(), spans)
+            reading = replace(reading, annotation=scored, label_field=field)
+        if matrix_field and tokens:
+            if not columns:
+                raise EnsembleError(
+                    f"{name}: the columns of {matrix_field!r} have no names",
+                    "List the tags in a 'label_names' field, or in `labels`.",
+                )
+            likeliest = Annotation.from_probabilities(
+                corpus, matrices, columns, logits=matrix_field == "logits", task=options.task
+            )
+            reading = replace(
+                reading, annotation=_with_probabilities(reading.annotation, likeliest)
+            )
+
+        unread += (other for other in candidates if other != field and options.task == "entities")
+        unread += (
+            other for other in span_fields(records.sample) if not (other == "spans" and spans)
+        )
+        read = [field] if tags else [matrix_field] if matrix_field else []
+        return reading.with_notes(unread_note(read, unread, (*usual, *_MATRIX_FIELDS), options))
+
+    def to_records(self, annotation: Annotation, scheme: Scheme) -> Iterator[Record]:
+        """Writes a record for each sentence, listing its spans as well if they have scores."""
+        corpus, tags = annotation.corpus, annotation.token_tags(scheme)
+        field = TAG_FIELDS[annotation.task][0]
+        scores = score_fields(annotation)
+        spans = annotation.spans() if any(scores) else []
+        firsts = np.searchsorted(annotation.starts, corpus.sentence_bounds).tolist()
+        for number, (start, end) in enumerate(corpus.sentence_ranges()):
+            record: Record = (
+                {"doc": corpus.document_at(start).id} if len(corpus.documents) > 1 else {}
+            )
+            record |= {"tokens": corpus.tokens[start:end], field: tags[start:end]}
+            if spans:
+                record["spans"] = [
+                    {
+                        "start": spans[n].start - start,
+                        "end": spans[n].end - start,
+                        "label": spans[n].type,
+                    }
+                    | scores[n]
+                    for n in range(firsts[number], firsts[number + 1])
+                ]
+            yield record
+
+    def patch(self, text: str, change: Relabelling) -> Patched:
+        """Returns the text with its tags changed, or added."""
+        reading, wanted, options = change.reading, change.wanted, change.options
+        usual, corpus = TAG_FIELDS[wanted.task], reading.corpus
+        field = reading.label_field or str(options.tag_column or usual[0])
+        if reading.label_field:
+            changes = new_tags(change, text)
+        else:
+            changes = dict(enumerate(tag for tags in wanted.tags() for tag in tags))
+        file = JsonEditor(text, reading.name, options)
+        labels = options.labels or first_of(file.records.first, *NAME_FIELDS)
+        numbers = {tag: n for n, tag in enumerate(labels or file.records.names_in(field, usual))}
+        for start, end in corpus.sentence_ranges():
+            record = file.next_holding(partial(_spells, corpus.tokens[start:end]))
+            new = {at - start: changes[at] for at in range(start, end) if at in changes}
+            if not reading.label_field:
+                file.set_list(record, field, list(new.values()))
+            elif new:
+                old = record[field]
+                numbered = {
+                    n: type(old[n])(numbers[tag])
+                    for n, tag in new.items()
+                    if str(old[n]).isdecimal() and tag in numbers
+                }
+                file.set_items(old, new | numbered)
+        return file.edited(), options
+
+
+def _spells(tokens: Sequence[str], value: Any) -> bool:
+    return isinstance(value, list) and len(value) == len(tokens) and list(map(str, value)) == tokens
+
+
 class _Sentence(NamedTuple):
     tokens: list[str]
     tags: list[str] | None
     doc: str
     matrix: Floats | None
     spans: Any
-
-
-def holds_tokens(records: LabelledRecords) -> bool:
-    """Tells whether the labels, if there are any, come one for each token and not as spans."""
-    first, options = records.first, records.options
-    tokens = first_of(first, str(options.token_column), *TOKEN_FIELDS)
-    if options.input_format in ("jsonl", "spans") or _strings(tokens) is None:
-        return options.input_format == "jsonl"
-    by_token, spans = _tag_fields(first, options), span_fields(records.sample)
-    if options.tag_column and (named := str(options.tag_column)) in first:
-        return named not in spans and first[named] != []
-    if by_token or _matrix_field(first):
-        return not (by_token and rank_fields([by_token[0], *spans], by_token, options)[0] in spans)
-    return not spans and not any(first.get(field) == [] for field in SPAN_FIELDS)
 
 
 def _tag_fields(record: Record, options: ReadOptions) -> list[str]:
@@ -85,72 +221,6 @@ def _matrix_field(record: Record) -> str | None:
             case [list() | dict(), *_]:
                 return field
     return None
-
-
-def read_tokens(records: LabelledRecords) -> Reading:
-    """Reads a sentence from each record. The first shows which fields hold what."""
-    name, options, first = records.name, records.options, records.first
-    usual, candidates = TAG_FIELDS[options.task], _tag_fields(first, options)
-    field = str(options.tag_column or next(iter(candidates), ""))
-    own_names = (_strings(first_of(record, *NAME_FIELDS)) for record in records.sample)
-    labels: Sequence[str] = options.labels or next((names for names in own_names if names), [])
-
-    matrix_field = _matrix_field(first)
-    if matrix_field and isinstance(row := first[matrix_field][0], dict):
-        labels = list(row)
-    elif matrix_field and not labels and _are_names(first.get("labels"), len(row)):
-        labels, candidates = first["labels"], [c for c in candidates if c != "labels"]
-    columns = labels or records.names_in("predictions", usual)
-    unread = [matrix_field] if matrix_field and not columns and field else []
-    if unread or (options.as_gold and field):
-        matrix_field = None
-    # Beside a model's probabilities, tags that are not called predicted are likely the gold.
-    if matrix_field and (
-        field == matrix_field or not (options.tag_column or PREDICTED.search(field))
-    ):
-        field = ""
-
-    tokens: list[str] = []
-    tags: list[str] = []
-    matrices: list[Floats] = []
-    lengths, lines, spans, document_ids, doc = [], [], [], {0: ""}, ""
-    for line, sentence in records.parse(
-        lambda r: _sentence(r, field, matrix_field, columns, records)
-    ):
-        if sentence.doc != doc or sentence.tokens == [DOCSTART]:
-            doc = document_ids[len(tokens)] = sentence.doc
-        if sentence.tokens not in ([], [DOCSTART]):
-            spans += _scored_spans(sentence.spans, len(tokens))
-            tokens += sentence.tokens
-            tags += sentence.tags or ()
-            lengths.append(len(sentence.tokens))
-            lines.append(line)
-            matrices += [] if sentence.matrix is None else [sentence.matrix]
-    document_ids.pop(len(tokens), None)
-    documents = name_documents(name, document_ids)
-    corpus = Corpus(tokens, bounds_of(lengths), documents, lines=np.repeat(lines, lengths))
-
-    reading = Reading(name, "jsonl", corpus)
-    if tags:
-        names = labels or records.names_in(field, usual)
-        reading = with_tags(reading, *factorise(tags), names, options.task)
-        scored = _with_scores(reading.tagged(), spans)
-        reading = replace(reading, annotation=scored, label_field=field)
-    if matrix_field and tokens:
-        if not columns:
-            raise EnsembleError(
-                f"{name}: the columns of {matrix_field!r} have no names",
-                "List the tags in a 'label_names' field, or in `labels`.",
-            )
-        likeliest = Annotation.from_probabilities(
-            corpus, matrices, columns, logits=matrix_field == "logits", task=options.task
-        )
-        reading = replace(reading, annotation=_with_probabilities(reading.annotation, likeliest))
-
-    unread += (other for other in candidates if other != field and options.task == "entities")
-    unread += (other for other in span_fields(records.sample) if not (other == "spans" and spans))
-    read = [field] if tags else [matrix_field] if matrix_field else []
-    return reading.noting(unread_note(read, unread, (*usual, *_MATRIX_FIELDS), options))
 
 
 def _sentence(
@@ -209,7 +279,7 @@ def _matrix(rows: Any, labels: Sequence[str]) -> Floats | None:
 
 
 def _scored_spans(spans: Any, shift: int) -> list[tuple[Any, ...]]:
-    """Returns the start, end, score and probability of each span, as `write_json_tokens` lists."""
+    """Returns the start, end, score and probability of each span, as we write them."""
     found = []
     for span in spans if isinstance(spans, list) else ():
         match span:
@@ -240,26 +310,3 @@ def _with_probabilities(tagged: Annotation | None, likeliest: Annotation) -> Ann
         return likeliest
     tagged, likeliest = with_shared_types([tagged, likeliest])
     return replace(tagged, probabilities=likeliest.probabilities)
-
-
-def write_json_tokens(annotation: Annotation, scheme: Scheme) -> Iterator[str]:
-    """Writes a record for each sentence, listing its spans as well if they have scores."""
-    corpus, tags = annotation.corpus, annotation.token_tags(scheme)
-    field = TAG_FIELDS[annotation.task][0]
-    scores = score_fields(annotation)
-    spans = annotation.spans() if any(scores) else []
-    firsts = np.searchsorted(annotation.starts, corpus.sentence_bounds).tolist()
-    for number, (start, end) in enumerate(corpus.sentence_ranges()):
-        record: Record = {"doc": corpus.document_at(start).id} if len(corpus.documents) > 1 else {}
-        record |= {"tokens": corpus.tokens[start:end], field: tags[start:end]}
-        if spans:
-            record["spans"] = [
-                {
-                    "start": spans[n].start - start,
-                    "end": spans[n].end - start,
-                    "label": spans[n].type,
-                }
-                | scores[n]
-                for n in range(firsts[number], firsts[number + 1])
-            ]
-        yield json.dumps(record, ensure_ascii=False) + "\n"

@@ -11,14 +11,13 @@ from ensemble.common.arrays import factorise
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.formats import read, read_all
+from ensemble.formats import data_files, read, read_all
 from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.datasets import read_frame
 from ensemble.formats.docbin import read_docs
 from ensemble.formats.shapes import read_records
 from ensemble.formats.shared.labels import label_names, with_tags
 from ensemble.formats.shared.records import LabelledRecords
-from ensemble.storage.paths import expand
 
 PADDING = -100
 """The integer tag that PyTorch's losses ignore: padding, special tokens and later subwords."""
@@ -36,8 +35,8 @@ def read_object(value: Any, name: str, options: ReadOptions) -> Reading:
     if isinstance(value, str | os.PathLike):
         return read(Path(value), options)
     if isinstance(value, list | tuple) and value and all(map(_names_files, value)):
-        return read_all([file for path in value for file in expand(path)], name, options)
-    return _read_collection(value, name, options).noting_skipped().announced()
+        return read_all([file for path in value for file in data_files(path)], name, options)
+    return _read_collection(value, name, options).with_skipped_note().warn_of_notes()
 
 
 def _read_collection(value: Any, name: str, options: ReadOptions) -> Reading:

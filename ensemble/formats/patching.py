@@ -1,19 +1,15 @@
 """Changes the labels in a file, or adds them, and no other byte of it."""
 
-import bz2
 import codecs
-import gzip
-import lzma
 import os
 import shutil
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -23,40 +19,25 @@ from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import IO, TOKENS, Scheme, TagSet
-from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.files import read_file
-from ensemble.formats.shared import json_editing as records
-from ensemble.formats.shared import line_editing as standoff
-from ensemble.formats.shared import table_editing as rows
-from ensemble.formats.shared.editing import Attempt, is_rewritten
-from ensemble.formats.shared.records import BadRecordError
+from ensemble.formats import companions, data_files, files_behind, format_of, read_file
+from ensemble.formats.base import File, Format, Reading, ReadOptions, Relabelling
+from ensemble.formats.probabilities import PROBABILITIES_SUFFIX
+from ensemble.formats.shared.editing import is_rewritten
+from ensemble.formats.shared.records import JSON_SUFFIXES, BadRecordError
 from ensemble.formats.shared.standoff import as_marked
 from ensemble.storage.files import refuse_to_overwrite, write_bytes
-from ensemble.storage.paths import PROBABILITIES_SUFFIX, brat_pair, expand, files_behind, is_brat
-from ensemble.storage.text import compressor_of, read_text
+from ensemble.storage.output import check_ending, compressed
+from ensemble.storage.paths import suffix_of
+from ensemble.storage.text import decompressed, read_text
 
 _BYTE_ORDERS = {
+    codecs.BOM_UTF8: "UTF-8",
     codecs.BOM_UTF32_LE: "UTF-32-LE",
     codecs.BOM_UTF32_BE: "UTF-32-BE",
     codecs.BOM_UTF16_LE: "UTF-16-LE",
     codecs.BOM_UTF16_BE: "UTF-16-BE",
 }
 _REMEDY = "Turn it into columns with 'ensemble convert', and use that."
-_MISFITS = (LookupError, ValueError, BadRecordError)
-"""What is raised when a cell is not where it should be, or the file cannot spell a label."""
-_BY_ENDING = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
-_OF_TAGS = {
-    **dict.fromkeys(("columns", "csv", "tsv"), rows.correct_table),
-    "conllu": rows.correct_conllu,
-    "sentences": rows.correct_sentence_rows,
-    "webanno": rows.correct_webanno,
-    "jsonl": records.correct_json_tokens,
-}
-_OF_SPANS = {
-    "spans": records.correct_json_spans,
-    "brat": standoff.correct_brat,
-    "pubtator": standoff.correct_pubtator,
-}
 
 
 def write_same(
@@ -72,20 +53,37 @@ def write_same(
     """
     contents = same_files(annotation, source, options, scheme)
     if source.is_file() and len(contents) == 1:
-        targets = dict.fromkeys(contents, output)
-    elif source.is_file() and output.suffix == ".ann":
-        targets = dict(zip(brat_pair(source), brat_pair(output), strict=True))
+        check_ending_like(output, File(source, options))
+        targets = {source: output}
+    elif source.is_file() and suffix_of(output) != ".txt" and companions(output):
+        by_suffix = {suffix_of(file): file for file in (output, *companions(output))}
+        targets = {file: by_suffix[suffix_of(file)] for file in contents}
     else:
+        check_ending(output, ())
         root = Path(os.path.commonpath([file.parent for file in contents]))
         root = source if source.is_dir() else root
         targets = {file: output / file.relative_to(root) for file in contents}
+    write_copies(contents, targets)
+
+
+def check_ending_like(output: Path, source: File) -> None:
+    """Raises an error if the output's ending promises another format than the source has."""
+    with warnings.catch_warnings(action="ignore"):
+        format = format_of(source)
+    allowed = [source.suffix, *format.suffixes, *format.other_suffixes]
+    if source.suffix in JSON_SUFFIXES:  # An array does not become lines, nor lines an array.
+        allowed = [
+            suffix for suffix in allowed if (suffix == ".json") == (source.suffix == ".json")
+        ]
+    check_ending(output, list(dict.fromkeys(filter(None, allowed))))
+
+
+def write_copies(contents: Mapping[Path, bytes], targets: Mapping[Path, Path]) -> None:
+    """Writes each file's new content to its target, compressed if the target's ending says so."""
     for target in targets.values():
         refuse_to_overwrite(target, contents)
     for file, target in targets.items():
-        content = contents[file]
-        if target == output:  # Its name says whether it is to be compressed.
-            content = _packed(_unpacked(content), _BY_ENDING.get(output.suffix.lower()))
-        write_bytes(target, content)
+        write_bytes(target, compressed(contents[file], target))
 
 
 def same_text(
@@ -95,18 +93,18 @@ def same_text(
     content, *others = same_files(annotation, source, options, scheme).values()
     if others:
         raise EnsembleError(f"{source}: this is several files", "Name a folder as the `output`.")
-    return _unpacked(content)
+    return content
 
 
 def same_files(
     annotation: Annotation, source: Path, options: ReadOptions, scheme: Scheme | None = None
 ) -> dict[Path, bytes]:
-    """Returns the content of each file of `source`, with these labels for its own."""
-    files = expand(source)
+    """Returns the uncompressed content of each file of `source`, with these labels for its own."""
+    files = data_files(source)
     if streams := [file for file in files if not file.is_file()]:
         raise EnsembleError(f"{streams[0]}: this cannot be read again", "Save it as a file first.")
     with warnings.catch_warnings(action="ignore"):  # Whoever read it first has been warned.
-        readings = [read_file(file, options) for file in files]
+        readings = [read_file(File(file, options)) for file in files]
         corpus = Corpus.concatenate([reading.corpus for reading in readings])
         (annotation,) = align(corpus, [annotation])
     bounds = bounds_of(len(reading.corpus) for reading in readings)
@@ -121,7 +119,7 @@ def same_files(
     for file, reading, (start, end) in zip(files, readings, pairwise(bounds), strict=True):
         wanted = annotation.take(np.arange(start, end))
         wanted = wanted if is_cut else replace(wanted, corpus=reading.corpus)
-        contents |= {f: f.read_bytes() for f in (brat_pair(file) if is_brat(file) else [file])}
+        contents |= {part: decompressed(part.read_bytes()) for part in (file, *companions(file))}
         if start < end:
             contents |= corrected_files(file, *_for_rewriting(reading, wanted, scheme), options)
     return contents
@@ -130,18 +128,21 @@ def same_files(
 def corrected_files(
     path: Path, reading: Reading, wanted: Annotation, options: ReadOptions
 ) -> dict[Path, bytes]:
-    """Returns the new content of the file that holds the labels, having read it back."""
-    if reading.format not in (*_OF_TAGS, *_OF_SPANS):
-        raise EnsembleError(f"{path}: labels cannot be put in a {reading.format} file", _REMEDY)
-    holder = brat_pair(path)[1] if reading.format == "brat" else path
-    stored = _unpacked(packed := holder.read_bytes())
-    marks = (name for mark, name in _BYTE_ORDERS.items() if stored.startswith(mark))
+    """Returns the new, uncompressed content of the file with the labels, having read it back."""
     with warnings.catch_warnings(action="ignore"):
+        format = format_of(File(path, options))
+        if type(format).patch is Format.patch:
+            raise EnsembleError(f"{path}: labels cannot be put in a {reading.format} file", _REMEDY)
+        holder = format.label_file(path)
+        stored = decompressed(holder.read_bytes())
+        marks = (name for mark, name in _BYTE_ORDERS.items() if stored.startswith(mark))
         encoding = next(marks, None) or read_text(holder, options.encoding).encoding
-    with suppress(*_MISFITS):
-        old = stored.decode(encoding, "surrogateescape")
-        for text, reread in _attempts(old, reading, wanted, options):
-            content = _packed(text.encode(encoding, "surrogateescape"), compressor_of(packed))
+    # A correction keeps the spans that overlaps hid, if it can. A prediction owes them nothing.
+    for keep_unread in (False,) if is_rewritten(reading) else (True, False):
+        with suppress(LookupError, ValueError, BadRecordError):
+            old = stored.decode(encoding, "surrogateescape")
+            text, reread = format.patch(old, Relabelling(reading, wanted, options, keep_unread))
+            content = text.encode(encoding, "surrogateescape")
             if _labels_in(content, holder, path, reread) == _labels(wanted):
                 return {holder: content}
     raise EnsembleError(
@@ -162,18 +163,6 @@ def _for_rewriting(
     return replace(reading, scheme=scheme, repairs=np.arange(len(reading.corpus))), wanted
 
 
-def _attempts(
-    text: str, reading: Reading, wanted: Annotation, options: ReadOptions
-) -> Iterator[Attempt]:
-    if reading.format in _OF_TAGS:
-        yield _OF_TAGS[reading.format](text, reading, wanted, options)
-        return
-    # A correction keeps the spans that overlaps hid, if it can. A prediction owes them nothing.
-    for keeps_unread in (False,) if is_rewritten(reading) else (True, False):
-        with suppress(*_MISFITS):
-            yield _OF_SPANS[reading.format](text, reading, wanted, options, keeps_unread), options
-
-
 def _labels_in(content: bytes, holder: Path, path: Path, options: ReadOptions) -> object:
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         for file in filter(Path.exists, files_behind(path)):
@@ -181,7 +170,7 @@ def _labels_in(content: bytes, holder: Path, path: Path, options: ReadOptions) -
                 shutil.copyfile(file, Path(scratch, file.name))
         Path(scratch, holder.name).write_bytes(content)
         try:
-            reading = read_file(Path(scratch, path.name), options)
+            reading = read_file(File(Path(scratch, path.name), options))
         except EnsembleError:
             return None
     return _labels(reading.annotation or Annotation.from_spans(reading.corpus, []))
@@ -192,13 +181,3 @@ def _labels(annotation: Annotation) -> object:
     if annotation.corpus.offsets is None:
         return annotation.corpus.tokens, annotation.spans()
     return [marked.spans for marked in as_marked(annotation)]
-
-
-def _unpacked(content: bytes) -> bytes:
-    return module.decompress(content) if (module := compressor_of(content)) else content
-
-
-def _packed(content: bytes, module: Any) -> bytes:
-    if module is gzip:
-        return gzip.compress(content, mtime=0)
-    return module.compress(content) if module else content

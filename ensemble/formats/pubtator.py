@@ -5,7 +5,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ensemble.common.errors import excerpt
-from ensemble.formats.base import Reading, ReadOptions, skipped_lines
+from ensemble.formats.base import (
+    File,
+    Patched,
+    Reading,
+    ReadOptions,
+    Relabelling,
+    TextFormat,
+    skipped_lines,
+)
+from ensemble.formats.shared.editing import (
+    LineEditor,
+    span_changes,
+)
 from ensemble.formats.shared.offsets import TEXT_UNITS, Mention, MentionedText, choose_unit, placed
 from ensemble.formats.shared.standoff import MarkedText, read_marked
 from ensemble.storage.lines import split_lines
@@ -16,8 +28,50 @@ _RELATION = re.compile(r"\S+\t[^\d\s][^\t]*\t.+")
 _OPENING = re.compile(r"\s*([^\s|]+)\|t\|[^\r\n]*[\r\n]+\1(\|a\||\t\d)")
 
 
-def is_pubtator(text: str) -> bool:
-    return bool(_OPENING.match(text))
+class PubTator(TextFormat):
+    name = "pubtator"
+    other_suffixes = (".pubtator",)
+
+    def detect(self, file: File) -> bool:
+        return bool(_OPENING.match(file.text))
+
+    def parse(self, text: str, name: str, options: ReadOptions) -> Reading:
+        articles, faults = parse_pubtator(text, name)
+        # The NCBI disease corpus quotes a quotation mark as a space.
+        sources = [
+            MentionedText(a.text.replace('"', " "), list(a.mentions.values())) for a in articles
+        ]
+        unit, notes = choose_unit(sources, TEXT_UNITS)
+        marked = []
+        for article, source in zip(articles, sources, strict=True):
+            results = dict(zip(article.mentions, placed(source, unit), strict=True))
+            faults |= {line: fault for line, fault in results.items() if isinstance(fault, str)}
+            mentions = [span for span in results.values() if isinstance(span, Mention)]
+            marked.append(MarkedText(article.id, article.text, mentions, line=article.line))
+        skipped = skipped_lines(faults, name, options)
+        reading = read_marked(marked, name, "pubtator", options).with_notes(notes)
+        return replace(reading, skipped=skipped, unit=unit.name)
+
+    def patch(self, text: str, change: Relabelling) -> Patched:
+        """Returns the text with its lines of spans changed. A new span has `-` for its concept."""
+        reading = change.reading
+        lines = LineEditor(text)
+        articles = parse_pubtator(text.removeprefix("\ufeff"), reading.name)[0]
+        filled = (article for article in articles if article.text.strip())
+        for article, own in zip(filled, span_changes(change), strict=True):
+            spans = {line: own.read(*mention[:3]) for line, mention in article.mentions.items()}
+            for line, span in spans.items():
+                if not own.keeps(span):
+                    lines.remove(line)
+            for span in sorted(own.new.difference(spans.values())):
+                earlier = (line for line, other in spans.items() if other < span)
+                start, end = own.ruler.offsets(span.start, span.end)
+                quote = re.sub(r"\s", " ", own.text[span.start : span.end])
+                lines.add(
+                    max(earlier, default=article.line + len(article.passages) - 1),
+                    f"{article.id}\t{start}\t{end}\t{quote}\t{span.type}\t-",
+                )
+        return lines.joined(), change.options
 
 
 class Article(NamedTuple):
@@ -31,22 +85,6 @@ class Article(NamedTuple):
     def text(self) -> str:
         """Offsets run through the passages, with one character between each two."""
         return "\n".join(self.passages)
-
-
-def read_pubtator(text: str, name: str, options: ReadOptions) -> Reading:
-    articles, faults = parse_pubtator(text, name)
-    # The NCBI disease corpus quotes a quotation mark as a space.
-    sources = [MentionedText(a.text.replace('"', " "), list(a.mentions.values())) for a in articles]
-    unit, notes = choose_unit(sources, TEXT_UNITS)
-    marked = []
-    for article, source in zip(articles, sources, strict=True):
-        results = dict(zip(article.mentions, placed(source, unit), strict=True))
-        faults |= {line: fault for line, fault in results.items() if isinstance(fault, str)}
-        mentions = [span for span in results.values() if isinstance(span, Mention)]
-        marked.append(MarkedText(article.id, article.text, mentions, line=article.line))
-    skipped = skipped_lines(faults, name, options)
-    reading = read_marked(marked, name, "pubtator", options).noting(notes)
-    return replace(reading, skipped=skipped, unit=unit)
 
 
 def parse_pubtator(text: str, name: str) -> tuple[list[Article], dict[int, str]]:

@@ -15,11 +15,25 @@ from ensemble.common.arrays import factorise, ints
 from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.corpus import Corpus
 from ensemble.core.tags import is_tag
-from ensemble.formats.base import Reading, ReadOptions, skipped_lines
+from ensemble.formats.base import (
+    File,
+    Patched,
+    Reading,
+    ReadOptions,
+    Relabelling,
+    TextFormat,
+    skipped_lines,
+)
+from ensemble.formats.shared.editing import (
+    RowEditor,
+    as_read,
+    new_tags,
+)
 from ensemble.formats.shared.labels import with_tags
 from ensemble.formats.shared.layout import TOKEN_NAMES, Cells, Layout, infer_layout, plain
 from ensemble.formats.shared.tables import name_documents
 from ensemble.storage.csv_stream import Row, csv_rows
+from ensemble.storage.exports import csv_cell
 from ensemble.storage.text import TextStream
 
 PIPED = " "
@@ -27,6 +41,63 @@ _ROWS_TRIED, _LINES_TRIED, _TOKENS_SAMPLED = 30, 300, 2000
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ITEM = re.compile(rf"{_STRING}|[^\s,]+")
 _LIST = re.compile(rf"\[(?:{_STRING}|-?\d+|[\s,]|\.\.\.)*+\]")
+
+
+class Sentences(TextFormat):
+    name = "sentences"
+
+    def detect(self, file: File) -> bool:
+        return holds_sentences(file.text, file.options)
+
+    def parse(self, text: str, name: str, options: ReadOptions) -> Reading:
+        table = SentenceTable.of(text, name, options)
+        layout, sentences = table.layout, [columns[0] for columns in table.lists]
+        corpus = replace(
+            Corpus.from_sentences(sentences),
+            tokens=table.column(layout.token)
+            if layout.token is not None
+            else [""] * sum(map(len, sentences)),
+            documents=name_documents(name, {0: ""} if sentences else {}),
+            columns=tuple(filter(any, map(table.column, layout.others))),
+            lines=np.repeat(ints(table.rows), list(map(len, sentences))),
+        )
+        reading = Reading(name, "sentences", corpus)
+        if layout.tag is not None:
+            tags = factorise(table.column(layout.tag))
+            reading = with_tags(reading, *tags, options.labels, options.task)
+        return replace(reading, skipped=table.skipped).with_notes(layout.notes)
+
+    def patch(self, text: str, change: Relabelling) -> Patched:
+        """Returns the text with new items in its lists of tags, or with a column of such lists."""
+        reading, options = change.reading, change.options
+        table, editor = SentenceTable.of(as_read(text), reading.name, options), RowEditor(text)
+        column = table.layout.slot if table.layout.tag is None else table.layout.tag
+        is_numbered = column is not None and table.lists[0][column][0].isdecimal()
+        changes = new_tags(change, text, options.labels if is_numbered else ())
+        sentences = zip(
+            table.rows.items(), table.lists, reading.corpus.sentence_ranges(), strict=True
+        )
+        for (line, cells), lists, (start, end) in sentences:
+            olds = [""] * (end - start) if column is None else lists[column]
+            news = [changes.get(position, old) for position, old in enumerate(olds, start)]
+            editor.go_to(line, () if table.delimiter == PIPED else cells[:column])
+            if table.delimiter == PIPED:
+                for cell, parts, new in zip(cells, zip(*lists, strict=True), news, strict=True):
+                    at = len(parts) if column is None else column
+                    editor.replace(cell, "|".join([*parts[:at], new, *parts[at + 1 :]]))
+            elif column is None:
+                editor.append(table.delimiter + csv_cell(repr(news)))
+            else:
+                for old, new in zip(olds, news, strict=True):
+                    editor.replace(old, new)
+        if column is None and table.header_line:
+            editor.go_to(table.header_line)
+            editor.append(f"{table.delimiter}tags")
+        return editor.edited(), options
+
+
+def holds_sentences(text: str, options: ReadOptions) -> bool:
+    return _shape(text, options) is not None
 
 
 @dataclass(frozen=True)
@@ -80,29 +151,6 @@ class SentenceTable:
 
     def column(self, number: int) -> list[str]:
         return [item for columns in self.lists for item in columns[number]]
-
-
-def is_sentence_rows(text: str, options: ReadOptions) -> bool:
-    return _shape(text, options) is not None
-
-
-def read_sentence_rows(text: str, name: str, options: ReadOptions) -> Reading:
-    table = SentenceTable.of(text, name, options)
-    layout, sentences = table.layout, [columns[0] for columns in table.lists]
-    corpus = replace(
-        Corpus.from_sentences(sentences),
-        tokens=table.column(layout.token)
-        if layout.token is not None
-        else [""] * sum(map(len, sentences)),
-        documents=name_documents(name, {0: ""} if sentences else {}),
-        columns=tuple(filter(any, map(table.column, layout.others))),
-        lines=np.repeat(ints(table.rows), list(map(len, sentences))),
-    )
-    reading = Reading(name, "sentences", corpus)
-    if layout.tag is not None:
-        tags = factorise(table.column(layout.tag))
-        reading = with_tags(reading, *tags, options.labels, options.task)
-    return replace(reading, skipped=table.skipped).noting(layout.notes)
 
 
 def _shape(text: str, options: ReadOptions) -> tuple[str, int, list[int]] | None:

@@ -1,22 +1,27 @@
 """Records that hold a text and its spans, as annotation tools and most models write them."""
 
 import itertools
-import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ensemble.common.errors import EnsembleError, counted, excerpt
+from ensemble.common.errors import counted, excerpt
 from ensemble.core.annotation import Annotation
-from ensemble.formats.base import Reading, ReadOptions
+from ensemble.core.schemes import Scheme
+from ensemble.formats.base import (
+    Patched,
+    Reading,
+    ReadOptions,
+    Relabelling,
+)
+from ensemble.formats.shared.json_editing import JsonEditor, patch_spans
 from ensemble.formats.shared.mentions import (
     NO_OFFSET,
     SPAN_FIELDS,
     edges_of,
     listed_spans,
     parsed_answer,
-    read_mention,
     read_mentions,
     score_fields,
     span_fields,
@@ -35,19 +40,56 @@ from ensemble.formats.shared.offsets import (
     placed,
 )
 from ensemble.formats.shared.records import (
+    JSON_SUFFIXES,
     TEXT_FIELDS,
     TOKEN_FIELDS,
     BadRecordError,
     LabelledRecords,
+    RecordFormat,
     first_of,
     has_role,
+    is_accepted,
     rank_fields,
     unread_note,
 )
 from ensemble.formats.shared.standoff import MarkedText, as_marked, read_marked
-from ensemble.storage.paths import expand, stem_of
+from ensemble.storage.paths import stem_of
 from ensemble.storage.records import Record
-from ensemble.storage.text import read_text
+
+
+class SpanRecords(RecordFormat):
+    name = "spans"
+    suffixes = JSON_SUFFIXES
+    holds_tags = False
+
+    def matches(self, records: LabelledRecords) -> bool:
+        return True
+
+    def read_records(self, records: LabelledRecords) -> Reading:
+        return read_spans(records)
+
+    def to_records(self, annotation: Annotation, scheme: Scheme) -> Iterator[Record]:
+        scores = iter(score_fields(annotation))
+        for marked in as_marked(annotation):
+            spans = [
+                {"start": s, "end": e, "label": name} | next(scores)
+                for s, e, name, *_ in marked.spans
+            ]
+            record = {
+                "id": marked.id,
+                "text": marked.text,
+                "spans": spans,
+                "tokens": [{"start": start, "end": end} for start, end in marked.tokens or ()],
+                "sents": [{"start": start, "end": end} for start, end in marked.sentences or ()],
+            }
+            yield record
+
+    def patch(self, text: str, change: Relabelling) -> Patched:
+        file = JsonEditor(text, change.reading.name, change.options)
+        field = change.reading.label_field or str(change.options.tag_column or "spans")
+        usual = [0, 0, ""] if field in ("ner", "label") else {"start": 0, "end": 0, "label": ""}
+        patch_spans(file, change, lambda record: (record, field), usual)
+        return file.edited(), change.options
 
 
 class _Entry(NamedTuple):
@@ -77,7 +119,7 @@ def read_spans(records: LabelledRecords) -> Reading:
 
     def place(entry: _Entry) -> MarkedText:
         text, _, tokens = entry.source
-        spans = _placed(entry.source, unit)
+        spans = placed_spans(entry.source, unit)
         found, absent = find_quotes(text, entry.strings)
         missing.extend(absent)
         return MarkedText(entry.id, text, spans + found, tokens, entry.sentences)
@@ -99,10 +141,10 @@ def read_spans(records: LabelledRecords) -> Reading:
     if strings := sum(len(entry.strings) for _, entry in entries):
         lost = f"; {len(missing):,} not found, such as {excerpt(missing[0])}" if missing else ""
         notes.append(f"looked in the text for {counted(strings, 'string')} with no offsets{lost}")
-    reading = read_marked(texts, records.name, "spans", records.options).noting(notes)
+    reading = read_marked(texts, records.name, "spans", records.options).with_notes(notes)
     if not any(field in record for record in rows for field in fields):
-        return replace(reading, annotation=None, unit=unit)
-    return replace(reading, label_field=next(iter(read), ""), unit=unit)
+        return replace(reading, annotation=None, unit=unit.name)
+    return replace(reading, label_field=next(iter(read), ""), unit=unit.name)
 
 
 def _empty_failed_answers(numbered: Sequence[tuple[int, Record]], fields: list[str]) -> list[str]:
@@ -116,11 +158,6 @@ def _empty_failed_answers(numbered: Sequence[tuple[int, Record]], fields: list[s
                 record[field] = []
     answers = counted(len(lines), "answer")
     return [f"read no spans from {answers} not in JSON, the first on line {n}" for n in lines[:1]]
-
-
-def is_accepted(value: Any) -> bool:
-    """Prodigy keeps the annotator's answer on a record, and may on each span."""
-    return not isinstance(value, dict) or value.get("answer") not in ("reject", "ignore")
 
 
 def _fields_to_read(rows: Sequence[Record], filled: list[str], options: ReadOptions) -> list[str]:
@@ -231,7 +268,7 @@ def _units(record: Record, fields: Sequence[str], options: ReadOptions) -> Seque
     return [*by_tokens, CHARACTERS] if text is None or is_gliner else [*TEXT_UNITS, *by_tokens]
 
 
-def _placed(source: MentionedText, unit: Unit) -> list[Mention]:
+def placed_spans(source: MentionedText, unit: Unit) -> list[Mention]:
     mentions = []
     for result in placed(source, unit):
         if isinstance(result, str):
@@ -242,54 +279,3 @@ def _placed(source: MentionedText, unit: Unit) -> list[Mention]:
             )
         mentions.append(result)
     return mentions
-
-
-def read_extracted(records: LabelledRecords) -> Reading:
-    """`extract` writes only the entities, so their texts are read from where they came from."""
-    name, options = records.name, records.options
-    texts = dict(_documents(options.text, options)) if options.text else {}
-    spans: dict[str, list[Mention]] = {}
-
-    def parse(record: Record) -> tuple[str, list[Mention]]:
-        doc = str(record.get("doc"))
-        if record.get("source") == "front_page":
-            return doc, []
-        if doc not in texts:
-            beside = Path(name).parent / f"{Path(doc).name[:200]}.txt"
-            if options.text or len(doc.encode()) > 200 or not beside.is_file():
-                raise EnsembleError(
-                    f"{name}: holds entities, but not the text of the document {excerpt(doc)}",
-                    "Say where the texts are with `text`.",
-                )
-            texts[doc] = read_text(beside, options.encoding).content
-        return doc, _placed(MentionedText(texts[doc], [read_mention(record)]), CHARACTERS)
-
-    listed = 0
-    for _, (doc, mentions) in records.parse(parse):
-        spans.setdefault(doc, []).extend(mentions)
-        listed += not mentions
-    marked = [MarkedText(doc, content, spans.get(doc, [])) for doc, content in texts.items()]
-    note = f"left out {counted(listed, 'reference')} from a front page, with no place in the text"
-    return read_marked(marked, name, "spans", options).noting([note] if listed else [])
-
-
-def _documents(source: Path, options: ReadOptions) -> Iterable[tuple[str, str]]:
-    if options.read_documents:
-        return options.read_documents(source)
-    return ((stem_of(path), read_text(path, options.encoding).content) for path in expand(source))
-
-
-def write_json_spans(annotation: Annotation) -> Iterator[str]:
-    scores = iter(score_fields(annotation))
-    for marked in as_marked(annotation):
-        spans = [
-            {"start": s, "end": e, "label": name} | next(scores) for s, e, name, *_ in marked.spans
-        ]
-        record = {
-            "id": marked.id,
-            "text": marked.text,
-            "spans": spans,
-            "tokens": [{"start": start, "end": end} for start, end in marked.tokens or ()],
-            "sents": [{"start": start, "end": end} for start, end in marked.sentences or ()],
-        }
-        yield json.dumps(record, ensure_ascii=False) + "\n"

@@ -15,10 +15,10 @@ from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import Scheme
 from ensemble.core.tags import is_tag
-from ensemble.formats.base import Reading, ReadOptions
+from ensemble.formats.base import File, ReadOptions
 from ensemble.formats.shared.layout import Cells, is_header, trimmed
 from ensemble.formats.shared.rows import TableRows
-from ensemble.formats.shared.tables import read_table
+from ensemble.formats.shared.tables import TableFormat
 from ensemble.storage import limits
 from ensemble.storage.csv_stream import Row, guess_delimiter, quoted_rows
 from ensemble.storage.exports import csv_cell, unguarded
@@ -31,7 +31,85 @@ _QUOTED_CELL = re.compile(r'(?:(?<![^\t])(?=[^\t]*$)|(?<=[^\t]"\t))"([^\t]+)"(?!
 _EXCEL_HINT = re.compile(r"\Asep=.(?=[\r\n])")
 
 
-def find_delimiter(text: str, options: ReadOptions, candidates: str = "\t,;| ") -> str | None:
+class Tsv(TableFormat):
+    name = "tsv"
+    suffixes = (".tsv",)
+    quoted = True
+    delimiter = "\t"
+    """The one that is written."""
+
+    def detect(self, file: File) -> bool:
+        is_tabbed = file.cached(_delimiter_in) == "\t"
+        return is_tabbed and (file.suffix == ".csv" or _is_quoted_tsv(file.text, file.suffix))
+
+    def delimiter_of(self, text: str, options: ReadOptions) -> str:
+        return self.delimiter
+
+    def rows(self, text: str, name: str, options: ReadOptions) -> TableRows:
+        delimiter = self.delimiter_of(text, options)
+        text = _EXCEL_HINT.sub("", text[:10]) + text[10:]
+        if len(text) > limits.LINE_CHARACTERS:
+            deque(split_lines(text, name), maxlen=0)  # For the limit on a line.
+        ours = _is_ours(text)
+        lines = array("i")
+
+        def records() -> Iterator[tuple[str, ...]]:
+            # Python's csv module, on Windows, doubles the CR unless it is told not to.
+            source = io.StringIO(text if ours else text.replace("\r\r\n", "\n"), newline="")
+            for line, record in quoted_rows(source, delimiter, name, strict=False):
+                lines.append(line)
+                yield tuple(record)
+
+        distinct, ids = factorise(records())
+        for number, record in enumerate(() if ours else distinct):
+            if "\n" in (joined := "".join(record)) or "\r" in joined:
+                _refuse_swallowed_rows(
+                    record, delimiter, f"{name}:{lines[np.argmax(ids == number)]}"
+                )
+
+        def cleaned(cells: Cells) -> Cells:
+            if not (joined := "".join(cells)).strip(" \t"):
+                return ()
+            if not ours:
+                return trimmed(cells)
+            return tuple(map(unguarded, cells)) if "'" in joined else cells
+
+        numbers = np.array(lines, dtype=np.int32)
+        return TableRows(name, self.name, list(map(cleaned, distinct)), ids, numbers, delimiter)
+
+    def render(self, annotation: Annotation, scheme: Scheme) -> Iterator[str]:
+        delimiter = self.delimiter
+        corpus = annotation.corpus
+        others = [f"column{number + 2}" for number in range(len(corpus.columns))]
+        yield delimiter.join([*_OUR_HEADER, *others, "tag"]) + "\n"
+        cell = functools.cache(functools.partial(csv_cell, exact=True))
+        tokens = (token or " " for token in corpus.tokens)
+        cells = zip(tokens, *corpus.columns, annotation.token_tags(scheme), strict=True)
+        for number, (start, end) in enumerate(corpus.sentence_ranges(), start=1):
+            document = cell(corpus.document_at(start).id)
+            for row in itertools.islice(cells, end - start):
+                own = map(cell, row)
+                yield delimiter.join([document, str(number), *own]) + "\n"
+
+
+class Csv(Tsv):
+    name = "csv"
+    suffixes = (".csv",)
+    delimiter = ","
+
+    def detect(self, file: File) -> bool:
+        found = file.cached(_delimiter_in)
+        return file.suffix == ".csv" if found is None else found not in " \t"
+
+    def delimiter_of(self, text: str, options: ReadOptions) -> str:
+        return _find_delimiter(text, options, ",;\t|") or guess_delimiter(text) or self.delimiter
+
+
+def _delimiter_in(file: File) -> str | None:
+    return _find_delimiter(file.text, file.options, "\t,;| ")
+
+
+def _find_delimiter(text: str, options: ReadOptions, candidates: str) -> str | None:
     """Returns the delimiter that sets most tags apart, or a header's names."""
 
     def evidence(rows: list[Row], delimiter: str) -> float:
@@ -47,7 +125,7 @@ def find_delimiter(text: str, options: ReadOptions, candidates: str = "\t,;| ") 
     return guess_delimiter(head, evidence, "".join(c for c in candidates if c in head))
 
 
-def is_quoted_tsv(text: str, suffix: str) -> bool:
+def _is_quoted_tsv(text: str, suffix: str) -> bool:
     """Returns whether quotes enclose cells. In CoNLL's tabbed files they are tokens."""
     if _is_ours(text):
         return True
@@ -68,47 +146,6 @@ def _is_ours(text: str) -> bool:
     return any(map(_OUR_HEADER_LINE.match, head_lines(text)[:20]))
 
 
-def read_csv(text: str, name: str, options: ReadOptions) -> Reading:
-    return read_table(spreadsheet_rows(text, name, "csv", options), options)
-
-
-def read_tsv(text: str, name: str, options: ReadOptions) -> Reading:
-    return read_table(spreadsheet_rows(text, name, "tsv", options), options)
-
-
-def spreadsheet_rows(text: str, name: str, format: str, options: ReadOptions) -> TableRows:
-    delimiter = "\t"
-    if format == "csv":
-        delimiter = find_delimiter(text, options, ",;\t|") or guess_delimiter(text) or ","
-    text = _EXCEL_HINT.sub("", text[:10]) + text[10:]
-    if len(text) > limits.LINE_CHARACTERS:
-        deque(split_lines(text, name), maxlen=0)  # For the limit on a line.
-    ours = _is_ours(text)
-    lines = array("i")
-
-    def records() -> Iterator[tuple[str, ...]]:
-        # Python's csv module, on Windows, doubles the CR unless it is told not to.
-        source = io.StringIO(text if ours else text.replace("\r\r\n", "\n"), newline="")
-        for line, record in quoted_rows(source, delimiter, name, strict=False):
-            lines.append(line)
-            yield tuple(record)
-
-    distinct, ids = factorise(records())
-    for number, record in enumerate(() if ours else distinct):
-        if "\n" in (joined := "".join(record)) or "\r" in joined:
-            _refuse_swallowed_rows(record, delimiter, f"{name}:{lines[np.argmax(ids == number)]}")
-
-    def cleaned(cells: Cells) -> Cells:
-        if not (joined := "".join(cells)).strip(" \t"):
-            return ()
-        if not ours:
-            return trimmed(cells)
-        return tuple(map(unguarded, cells)) if "'" in joined else cells
-
-    numbers = np.array(lines, dtype=np.int32)
-    return TableRows(name, format, list(map(cleaned, distinct)), ids, numbers, delimiter)
-
-
 def _refuse_swallowed_rows(record: Cells, delimiter: str, place: str) -> None:
     inside = (line for cell in record for line in re.split(r"[\r\n]+", cell)[:-1])
     if any(is_tag(line.rsplit(delimiter)[-1].strip()) for line in inside if delimiter in line):
@@ -116,17 +153,3 @@ def _refuse_swallowed_rows(record: Cells, delimiter: str, place: str) -> None:
             f"{place}: a quote opens here and runs on over other rows",
             'In CSV, the token " is written """".',
         )
-
-
-def write_table(annotation: Annotation, scheme: Scheme, delimiter: str) -> Iterator[str]:
-    corpus = annotation.corpus
-    others = [f"column{number + 2}" for number in range(len(corpus.columns))]
-    yield delimiter.join([*_OUR_HEADER, *others, "tag"]) + "\n"
-    cell = functools.cache(functools.partial(csv_cell, exact=True))
-    tokens = (token or " " for token in corpus.tokens)
-    cells = zip(tokens, *corpus.columns, annotation.token_tags(scheme), strict=True)
-    for number, (start, end) in enumerate(corpus.sentence_ranges(), start=1):
-        document = cell(corpus.document_at(start).id)
-        for row in itertools.islice(cells, end - start):
-            own = map(cell, row)
-            yield delimiter.join([document, str(number), *own]) + "\n"

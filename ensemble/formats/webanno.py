@@ -1,8 +1,9 @@
 """WebAnno TSV 3, as WebAnno and INCEpTION export it: a token a row, and a column a feature."""
 
+import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -14,7 +15,21 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.tags import decode_tags
-from ensemble.formats.base import Reading, ReadOptions, skipped_lines
+from ensemble.formats.base import (
+    File,
+    Patched,
+    Reading,
+    ReadOptions,
+    Relabelling,
+    TextFormat,
+    skipped_lines,
+)
+from ensemble.formats.shared.editing import (
+    LINE,
+    as_read,
+    cells_and_end,
+    line_of,
+)
 from ensemble.formats.shared.layout import Cells, choice_note, find_column, plain
 from ensemble.formats.shared.tables import name_documents
 from ensemble.storage.lines import head_lines, split_lines
@@ -26,6 +41,79 @@ _ROW_ID = re.compile(r"(\d+)-\d+(\.\d+)?")
 _VALUE = re.compile(r"((?:\\.|[^\\|\[])+)(?:\[(\d+)\])?")
 _RESERVED = re.compile(r"[\\\[\]|_;*]|->")
 _ESCAPED = {"t": "\t", "n": "\n", "r": "\r"}
+
+
+class WebAnno(TextFormat):
+    name = "webanno"
+    other_suffixes = (".tsv",)
+
+    def detect(self, file: File) -> bool:
+        return bool(re.match(r"\s*#FORMAT=WebAnno TSV 3", file.text))
+
+    def parse(self, text: str, name: str, options: ReadOptions) -> Reading:
+        layers = Layers.of(text, name, options)
+        tokens: list[str] = []
+        rows, positions, lines, bounds, faults, sentence = [], [], [], [], {}, ""
+        for number, line in enumerate(split_lines(text, name), start=1):
+            if not line.strip() or line.startswith("#"):
+                continue
+            cells = line.split("\t")
+            row_id = _ROW_ID.fullmatch(cells[0])
+            if not row_id or len(cells) < len(layers.names) or (row_id[2] and not tokens):
+                faults[number] = (
+                    f"expected an id and {len(layers.names) - 1} cells: {excerpt(line)}"
+                )
+                continue
+            if not row_id[2]:  # Such a row as `1-2.1` is a part of the token above it.
+                if row_id[1] != sentence:
+                    bounds.append(len(tokens))
+                sentence = row_id[1]
+                tokens.append(_unescaped(cells[2]))
+                lines.append(number)
+            rows.append(cells)
+            positions.append(len(tokens) - 1)
+
+        skipped = skipped_lines(faults, name, options)
+        documents = name_documents(name, {0: ""} if tokens else {})
+        corpus = Corpus(tokens, ints([*bounds, len(tokens)]), documents, lines=ints(lines))
+        if not (filled := layers.filled(rows)):
+            return Reading(name, "webanno", corpus, skipped=skipped)
+        annotation, notes = _annotation(corpus, rows, positions, filled[0], options)
+        if filled[1:]:
+            notes.insert(0, choice_note(layers.names, filled[0], filled, options))
+        return Reading(
+            name, "webanno", annotation.corpus, annotation, skipped=skipped, notes=tuple(notes)
+        )
+
+    def patch(self, text: str, change: Relabelling) -> Patched:
+        """Returns the text with its layer written anew on the tokens whose spans change."""
+        reading, wanted, options = change.reading, change.wanted, change.options
+        layers, lines = Layers.of(as_read(text), reading.name, options), LINE.findall(text)
+        rows = {n: cells_and_end(line) for n, line in enumerate(lines) if re.match(r"\d+-\d", line)}
+        columns = layers.filled([cells for cells, _ in rows.values()]) or layers.candidates
+        if not columns:  # An export leaves out a layer that has no spans.
+            columns, layers = [len(layers.names)], replace(layers, names=(*layers.names, ""))
+            last = max(n for n, line in enumerate(lines) if re.match(r"\W*#(FORMAT|T_SP)=", line))
+            lines[last] += ENTITY_LAYER + cells_and_end(lines[last])[1]
+            for cells, _ in rows.values():
+                cells.insert(columns[0], "_")
+        layer = layers.names[columns[0]].partition(".")[0]
+        features = [c for c, name in enumerate(layers.names) if name.partition(".")[0] == layer]
+        old, new = (
+            set(reading.annotation.spans() if reading.annotation else ()),
+            set(wanted.spans()),
+        )
+        ids = itertools.count(1 + max(map(int, re.findall(r"\[(\d+)\]", text)), default=0))
+        for span in (*(old - new), *sorted(new - old)):
+            id = f"[{next(ids)}]" if span in new and span.end - span.start > 1 else ""
+            for position in range(span.start, span.end):
+                cells = rows[line_of(reading, position)][0]
+                for column in features:
+                    value = escaped(span.type) if column == columns[0] else "*"
+                    cells[column] = value + id if span in new else "_"
+        for number, (cells, end) in rows.items():
+            lines[number] = "\t".join(cells) + end
+        return "".join(lines), replace(options, tag_column=columns[0] + 1)
 
 
 @dataclass(frozen=True)
@@ -58,43 +146,6 @@ class Layers:
     def filled(self, rows: list[list[str]]) -> list[int]:
         """Returns the candidates that hold any value."""
         return [c for c in self.candidates if any(v for row in rows for v, _ in values_in(row[c]))]
-
-
-def is_webanno(text: str) -> bool:
-    return bool(re.match(r"\s*#FORMAT=WebAnno TSV 3", text))
-
-
-def read_webanno(text: str, name: str, options: ReadOptions) -> Reading:
-    layers = Layers.of(text, name, options)
-    tokens: list[str] = []
-    rows, positions, lines, bounds, faults, sentence = [], [], [], [], {}, ""
-    for number, line in enumerate(split_lines(text, name), start=1):
-        if not line.strip() or line.startswith("#"):
-            continue
-        cells = line.split("\t")
-        row_id = _ROW_ID.fullmatch(cells[0])
-        if not row_id or len(cells) < len(layers.names) or (row_id[2] and not tokens):
-            faults[number] = f"expected an id and {len(layers.names) - 1} cells: {excerpt(line)}"
-            continue
-        if not row_id[2]:  # Such a row as `1-2.1` is a part of the token above it.
-            bounds += [len(tokens)] * (row_id[1] != sentence)
-            sentence = row_id[1]
-            tokens.append(_unescaped(cells[2]))
-            lines.append(number)
-        rows.append(cells)
-        positions.append(len(tokens) - 1)
-
-    skipped = skipped_lines(faults, name, options)
-    documents = name_documents(name, {0: ""} if tokens else {})
-    corpus = Corpus(tokens, ints([*bounds, len(tokens)]), documents, lines=ints(lines))
-    if not (filled := layers.filled(rows)):
-        return Reading(name, "webanno", corpus, skipped=skipped)
-    annotation, notes = _annotation(corpus, rows, positions, filled[0], options)
-    if filled[1:]:
-        notes.insert(0, choice_note(layers.names, filled[0], filled, options))
-    return Reading(
-        name, "webanno", annotation.corpus, annotation, skipped=skipped, notes=tuple(notes)
-    )
 
 
 def values_in(cell: str) -> Iterator[tuple[str, str]]:

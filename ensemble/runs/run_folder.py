@@ -12,9 +12,9 @@ from ensemble.common.errors import EnsembleError
 from ensemble.core.schemes import TOKENS, Task
 from ensemble.core.tagger import SchemeName
 from ensemble.core.tokenisers import Tokeniser
+from ensemble.formats.probabilities import PROBABILITIES_SUFFIX
 from ensemble.runs.config import TAGGER_NAME, RecordedConfig
 from ensemble.storage.files import fingerprint, locked, sha256
-from ensemble.storage.paths import PROBABILITIES_SUFFIX
 from ensemble.storage.versioned import restore, store, validated
 
 FORMAT_VERSION = 1

@@ -1,17 +1,13 @@
-"""Which files a name stands for, and which belong together."""
+"""The parts of a file's name, and the files that a name stands for."""
 
 import glob
 import re
-from collections.abc import Container, Sequence
 from pathlib import Path
 
-from ensemble.common.errors import EnsembleError, warn
+from ensemble.common.errors import EnsembleError
 from ensemble.storage.files import files_in
 
 COMPRESSIONS = ("gz", "bz2", "xz", "zst")
-PROBABILITIES_SUFFIX = ".probabilities"
-LABEL_FILES = ("dataset_info.json", "label.json")
-_BRAT_SETTINGS = ("annotation.conf", "kb_shortcuts.conf", "tools.conf", "visual.conf")
 
 
 def compression_of(path: Path) -> str:
@@ -40,60 +36,11 @@ def expand(source: str | Path, folder: Path = Path()) -> list[Path]:
     if not path.is_dir():
         found = sorted(folder / m for m in glob.glob(pattern, root_dir=folder, recursive=True))  # noqa: PTH207
     files = [file for match in found for file in (files_in(match) if match.is_dir() else [match])]
-    listed = dict.fromkeys(files)
-    files = [file for file in listed if not _is_companion(file, listed)]
+    files = [file for file in dict.fromkeys(files) if not is_readme(file)]
     if not files:
         raise EnsembleError(f"{path}: there are no files here", "Check the path.")
     return files
 
 
-def without_companions(files: Sequence[Path]) -> list[Path]:
-    """What a shell's glob gave, as our own would have given it."""
-    listed = set(files)
-    kept = [file for file in files if not _is_companion(file, listed)] or list(files)
-    for file in sorted(listed.difference(kept)):
-        if file.suffix != PROBABILITIES_SUFFIX and not is_brat(file):  # It may have been meant.
-            warn(f"{file}: passed over, since its name says that it is not data")
-    return kept
-
-
-def _is_companion(path: Path, listed: Container[Path]) -> bool:
-    """Whether a file only goes with others. A BRAT pair is known by its text, if that is listed."""
-    if is_brat(path):
-        return suffix_of(path) == ".ann" and brat_pair(path)[0] in listed
-    describes = re.fullmatch(r"(?i)(readme|licen[cs]e)(\.(md|rst|txt))?", path.name)
-    return (
-        bool(describes)
-        or path.name in (*LABEL_FILES, *_BRAT_SETTINGS)
-        or (path.suffix == PROBABILITIES_SUFFIX)
-    )
-
-
-def is_brat(path: Path) -> bool:
-    return suffix_of(path) == ".ann" or (suffix_of(path) == ".txt" and brat_pair(path)[1].exists())
-
-
-def brat_pair(path: Path) -> tuple[Path, Path]:
-    """The text and the annotations, given either. Each may be gzipped."""
-
-    def sibling(suffix: str) -> Path:
-        if suffix_of(path) == suffix:
-            return path
-        plain, gzipped = (path.with_name(stem_of(path) + suffix + end) for end in ("", ".gz"))
-        return gzipped if gzipped.exists() and not plain.exists() else plain
-
-    return sibling(".txt"), sibling(".ann")
-
-
-def files_behind(source: Path) -> list[Path]:
-    """Every file that reading `source` may open."""
-    return [
-        file
-        for path in expand(source)
-        for file in (
-            path,
-            path.with_suffix(PROBABILITIES_SUFFIX),
-            *(brat_pair(path) * is_brat(path)),
-            *(path.parent / name for name in LABEL_FILES if "json" in suffix_of(path)),
-        )
-    ]
+def is_readme(path: Path) -> bool:
+    return bool(re.fullmatch(r"(?i)(readme|licen[cs]e)(\.(md|rst|txt))?", path.name))

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from ensemble.common.errors import EnsembleError, EnsembleWarning
-from ensemble.formats import read
+from ensemble.formats import read, without_companions
 from ensemble.formats.base import ReadOptions
-from ensemble.storage.paths import expand, without_companions
+from ensemble.storage.paths import expand
 
 
 @pytest.fixture

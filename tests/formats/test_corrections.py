@@ -14,6 +14,7 @@ from ensemble.core.tags import decode_tags
 from ensemble.formats import read, write
 from ensemble.formats.base import ReadOptions
 from ensemble.formats.patching import corrected_files, same_text, write_same
+from ensemble.storage.text import decompressed
 
 ROW = "{}\t{}\t_\t_\t_\t_\t0\t_\t_\t{}\n".format
 # In each, "La" is a LOC. That becomes "La Rioja", and "O" becomes an ORG.
@@ -63,7 +64,7 @@ def test_only_the_labels_change(name, saved, tmp_path):
         reading = read(path, ReadOptions())
         spans = [(0, 2, "LOC"), (2, 3, "ORG"), *reading.tagged().spans()[1:]]
         wanted = Annotation.from_spans(reading.corpus, spans)
-        assert corrected_files(path, reading, wanted, ReadOptions()) == {path: after}
+        assert corrected_files(path, reading, wanted, ReadOptions()) == {path: decompressed(after)}
 
 
 @settings(max_examples=30)

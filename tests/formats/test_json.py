@@ -7,8 +7,7 @@ from support import ROOT, quietly
 
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.schemes import TOKENS as BARE
-from ensemble.formats.jsonl import write_json_tokens
-from ensemble.formats.spans import write_json_spans
+from ensemble.formats import render
 
 TEXT, EXPECTED = "Vila Real won", "Vila/B-LOC Real/I-LOC won"
 WORDS, TAGS, NAMES = TEXT.split(), ["B-LOC", "I-LOC", "O"], ["O", "B-LOC", "I-LOC"]
@@ -217,7 +216,7 @@ def test_a_label_for_each_token(load):
     record = {"tokens": WORDS, "ner_tags": TAGS, "pos_tags": ["NNP", "NNP", "O"]}
     labels = load(json.dumps(record), task="tokens").tagged()
     assert labels.tags() == [["NNP", "NNP", "O"]]
-    for lines in (write_json_tokens(labels, BARE), write_json_spans(labels)):
+    for lines in (render(labels, BARE, "jsonl"), render(labels, BARE, "spans")):
         assert load("".join(lines), task="tokens").tagged().tags() == labels.tags()
     with pytest.raises(EnsembleError, match="'Real' has no label of its own"):
         load(json.dumps(SHAPES["doccano"]), task="tokens")

@@ -48,8 +48,7 @@ def test_a_record_keeps_its_shape_and_its_unit(tmp_path, shape, indent):
         reading = read(path, ReadOptions())
         wanted = Annotation.from_spans(reading.corpus, [(1, 3, "LOC"), (5, 7, "LOC")])
         corrected = corrected_files(path, reading, wanted, ReadOptions())[path].decode()
-    assert json.loads(corrected) == json.loads(after)
-    assert corrected == after or (indent and shape != "integer tags")
+    assert corrected == after
 
 
 def test_brat_keeps_its_unit(tmp_path):

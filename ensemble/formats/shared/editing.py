@@ -1,4 +1,4 @@
-"""What every format's corrections share: which labels change, and how a text is edited."""
+"""What patching shares: which labels change, and editors that leave the rest of a text alone."""
 
 import functools
 import re
@@ -7,19 +7,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ensemble.common.arrays import bounds_of
 from ensemble.core.annotation import Annotation, Span
 from ensemble.core.schemes import IO, TOKENS
 from ensemble.core.tags import split_tag
-from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.shared.offsets import MentionedText, Ruler
+from ensemble.formats.base import Reading, Relabelling
+from ensemble.formats.shared.offsets import UNITS, MentionedText, Ruler
 from ensemble.formats.shared.standoff import as_marked
+from ensemble.storage.exports import csv_cell
+from ensemble.storage.lines import without_fence
 
-Attempt = tuple[str, ReadOptions]
-"""A new text, and the options that read the changed labels from it."""
 Edit = tuple[int, int, str]
 """The start and the end of a piece of a text, and what takes its place."""
 
 LINE = re.compile(r"[^\r\n]*(?:\r\r\n|\r\n?|\n)|[^\r\n]+")
+_REST_OF_THE_LINE = re.compile(r"[^\r\n]*")
 _SPELLINGS = ("{P}-{type}", "{P}_{type}", "{p}-{type}", "{p}_{type}", "{type}-{P}", "{type}_{P}")
 
 
@@ -36,11 +38,12 @@ def is_rewritten(reading: Reading) -> bool:
     return reading.annotation is None or len(reading.repairs) == len(reading.corpus)
 
 
-def new_tags(reading: Reading, wanted: Annotation, spell: Callable[[str], str]) -> dict[int, str]:
-    """Returns the tags to write, by position: all, if the file has none or all are to be repaired.
+def new_tags(change: Relabelling, text: str, labels: Sequence[str] = ()) -> dict[int, str]:
+    """Returns the tags to write, by position, spelt as in `text` or as integers for `labels`.
 
     An ill-formed tag beside a change is repaired too, or it would change its meaning.
     """
+    reading, wanted, spell = change.reading, change.wanted, _speller(text, change.reading, labels)
     new = wanted.token_tags(reading.scheme)
     if reading.annotation is None or is_rewritten(reading):
         spelt = {tag: spell(tag) for tag in set(new)}
@@ -53,7 +56,7 @@ def new_tags(reading: Reading, wanted: Annotation, spell: Callable[[str], str]) 
     return {position: spell(new[position]) for position in np.union1d(changed, beside).tolist()}
 
 
-def speller(text: str, reading: Reading, labels: Sequence[str]) -> Callable[[str], str]:
+def _speller(text: str, reading: Reading, labels: Sequence[str]) -> Callable[[str], str]:
     """Returns a function that spells our tags as the file spells its own."""
     if labels:
         return lambda tag: str(labels.index(tag)) if tag in labels else tag
@@ -80,7 +83,7 @@ class SpanChange:
     ruler: Ruler
     old: set[Span]
     new: set[Span]
-    keeps_unread: bool
+    keep_unread: bool
 
     def read(self, start: int, end: int, type: str) -> Span:
         """Returns the span that the file's offsets give: one with no white space at its edges."""
@@ -89,12 +92,86 @@ class SpanChange:
         return Span(end - len(held.lstrip()), start + len(held.rstrip()), type)
 
     def keeps(self, span: Span) -> bool:
-        return span in self.new or (self.keeps_unread and span not in self.old)
+        return span in self.new or (self.keep_unread and span not in self.old)
 
 
-def span_changes(reading: Reading, wanted: Annotation, keeps_unread: bool) -> Iterator[SpanChange]:
+def span_changes(change: Relabelling) -> Iterator[SpanChange]:
+    """Yields each document's change."""
+    reading, wanted = change.reading, change.wanted
     given = reading.annotation or Annotation.from_spans(reading.corpus, [])
     for before, after in zip(as_marked(given), as_marked(wanted), strict=True):
         old, new = ({Span(*span[:3]) for span in marked.spans} for marked in (before, after))
-        ruler = reading.unit.ruler(MentionedText(before.text, [], before.tokens))
-        yield SpanChange(before.text, ruler, old, new, keeps_unread)
+        ruler = UNITS[reading.unit].ruler(MentionedText(before.text, [], before.tokens))
+        yield SpanChange(before.text, ruler, old, new, change.keep_unread)
+
+
+class RowEditor:
+    """Replaces pieces of a text, which are found by walking along its rows."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self.position = text, 0
+        self._line_starts = bounds_of(map(len, LINE.findall(text))).tolist()
+        self._edits: list[Edit] = []
+
+    def go_to(self, line: int, past: Iterable[str] = ()) -> None:
+        """Moves to a line, and past these cells, whose quotes may be doubled there."""
+        self.position = self._line_starts[line - 1]
+        for cell in past:
+            for piece in cell.split('"'):
+                self.position = self.text.index(piece, self.position) + len(piece)
+
+    def replace(self, old: str, new: str, *, in_csv: bool = False) -> None:
+        """Replaces the next `old`, and moves past it."""
+        start = self.text.index(old, self.position)
+        self.position = start + len(old)
+        if new != old:
+            is_quoted = (
+                self.text[start - 1 : start] == '"' == self.text[self.position : self.position + 1]
+            )
+            needs_quotes = in_csv and not is_quoted and re.search('[",;]', new)
+            self._edits.append((start, self.position, csv_cell(new) if needs_quotes else new))
+
+    def rest(self) -> str:
+        return (_REST_OF_THE_LINE.match(self.text, self.position) or [""])[0]
+
+    def append(self, new: str) -> None:
+        end = self.position + len(self.rest())
+        self._edits.append((end, end, new))
+
+    def edited(self) -> str:
+        return edited(self.text, self._edits)
+
+
+def as_read(text: str) -> str:
+    """Returns the text as its reader saw it, with the same lines."""
+    return without_fence(text.removeprefix("\ufeff"))
+
+
+def cells_and_end(line: str) -> tuple[list[str], str]:
+    body = line.rstrip("\r\n")
+    return body.split("\t"), line[len(body) :]
+
+
+def line_of(reading: Reading, position: int) -> int:
+    assert reading.corpus.lines is not None
+    return int(reading.corpus.lines[position]) - 1
+
+
+class LineEditor:
+    """A text's lines, numbered from 1, which keep their numbers while others come and go."""
+
+    def __init__(self, text: str) -> None:
+        self._newline = "\r\n" if "\r\n" in text else "\n"
+        mark = "\ufeff" if text.startswith("\ufeff") else ""
+        self._lines = [mark, *LINE.findall(text.removeprefix(mark))]
+
+    def remove(self, number: int) -> None:
+        self._lines[number] = ""
+
+    def add(self, after: int, line: str) -> None:
+        if self._lines[after][-1:] not in "\ufeff\r\n":
+            self._lines[after] += self._newline
+        self._lines[after] += line + self._newline
+
+    def joined(self) -> str:
+        return "".join(self._lines)

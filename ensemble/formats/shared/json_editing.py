@@ -9,18 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ensemble.core.annotation import Annotation, Span
-from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.jsonl import NAME_FIELDS, TAG_FIELDS
-from ensemble.formats.label_studio import WORK_FIELDS, is_region, work_in
+from ensemble.core.annotation import Span
+from ensemble.formats.base import ReadOptions, Relabelling
 from ensemble.formats.shared.editing import (
-    Attempt,
     Edit,
     SpanChange,
     edited,
-    new_tags,
     span_changes,
-    speller,
 )
 from ensemble.formats.shared.labels import label_names_beside
 from ensemble.formats.shared.mentions import (
@@ -28,11 +23,11 @@ from ensemble.formats.shared.mentions import (
     NO_OFFSET,
     SPAN_FIELDS,
     STRING_FIELDS,
+    is_region,
     read_mention,
     type_field,
 )
-from ensemble.formats.shared.records import LabelledRecords, first_of
-from ensemble.formats.spans import is_accepted
+from ensemble.formats.shared.records import LabelledRecords, is_accepted
 from ensemble.storage.records import Record
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -40,16 +35,9 @@ _BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING})*+([\[\]{{}}])')
 _SCALAR = re.compile(rf"{_STRING}|-?\d+")
 _OPENING = re.compile(r"[\[{]|(?:#|//).*")
 _DECODER = json.JSONDecoder(strict=False)
-_REGION = {
-    "value": {"start": 0, "end": 0, "text": "", "labels": [""]},
-    "from_name": "label",
-    "to_name": "text",
-    "type": "labels",
-}
-"""A span under the names in Label Studio's own template for entities."""
 
 
-class _Json:
+class JsonEditor:
     """A JSON text that knows where each of its lists and objects stands, and can be edited."""
 
     def __init__(self, text: str, name: str, options: ReadOptions) -> None:
@@ -89,6 +77,9 @@ class _Json:
                 return record
         raise LookupError
 
+    def record_with_text(self, text: str) -> Record:
+        return self.next_holding(partial(_is_text, text))
+
     def dumps(self, value: Any) -> str:
         return json.dumps(value, ensure_ascii=self._is_ascii, separators=self._separators)
 
@@ -100,97 +91,69 @@ class _Json:
     def set_list(self, record: Record, field: str, items: Sequence[Any]) -> None:
         """Gives a record this list. Items that are already in the file keep their bytes."""
         old, separator = record.get(field), self._separators[0]
-        places = (self._places.get(id(item)) for item in items)
-        pieces = [
-            self._text[slice(*p)] if p else self.dumps(i)
-            for p, i in zip(places, items, strict=True)
-        ]
         if isinstance(old, list):
             start, end = self._places[id(old)]
             inside = self._text[start + 1 : end - 1]
             before, after = inside[: -len(inside.lstrip())], inside[len(inside.rstrip()) :]
+            is_indented = bool(old) and "\n" in self._source_of(old[0]) and "\n" in before
+            pieces = (
+                self._source_of(item)
+                or (_indented(item, before, after, self._is_ascii) if is_indented else self.dumps(item))
+                for item in items
+            )
             separator = f",{before}" if "\n" in before else separator
             self._edits.append((start, end, f"[{before}{separator.join(pieces)}{after}]"))
             return
         start, end = self._places[id(record)]
-        key, listed = self.dumps(field), f"[{separator.join(pieces)}]"
+        key, listed = self.dumps(field), self.dumps(items)
         if field not in record:
             at = start + len(self._text[start : end - 1].rstrip())
             self._edits.append((at, at, f"{separator}{key}{self._separators[1]}{listed}"))
         elif null := re.compile(rf"{re.escape(key)}\s*:\s*(null)").search(self._text, start, end):
             self._edits.append((*null.span(1), listed))
 
+    def _source_of(self, item: Any) -> str:
+        """Returns the text of one of the file's own lists or objects, or "" for a new one."""
+        return self._text[slice(*self._places.get(id(item), (0, 0)))]
+
     def edited(self) -> str:
         return edited(self._text, self._edits)
 
 
-def correct_json_tokens(
-    text: str, reading: Reading, wanted: Annotation, options: ReadOptions
-) -> Attempt:
-    """Returns the text with its tags changed, or added."""
-    usual, corpus = TAG_FIELDS[wanted.task], reading.corpus
-    field = reading.label_field or str(options.tag_column or usual[0])
-    if reading.label_field:
-        changes = new_tags(reading, wanted, speller(text, reading, ()))
-    else:
-        changes = dict(enumerate(tag for tags in wanted.tags() for tag in tags))
-    file = _Json(text, reading.name, options)
-    labels = options.labels or first_of(file.records.first, *NAME_FIELDS)
-    numbers = {tag: n for n, tag in enumerate(labels or file.records.names_in(field, usual))}
-    for start, end in corpus.sentence_ranges():
-        record = file.next_holding(partial(_spells, corpus.tokens[start:end]))
-        new = {at - start: changes[at] for at in range(start, end) if at in changes}
-        if not reading.label_field:
-            file.set_list(record, field, list(new.values()))
-        elif new:
-            old = record[field]
-            numbered = {
-                n: type(old[n])(numbers[tag])
-                for n, tag in new.items()
-                if str(old[n]).isdecimal() and tag in numbers
-            }
-            file.set_items(old, new | numbered)
-    return file.edited(), options
+def _indented(item: Any, before: str, after: str, is_ascii: bool) -> str:
+    """Lays an item out for a list that has this white space before its items, and at its end."""
+    step = before.removeprefix(after)
+    return json.dumps(item, indent=step, ensure_ascii=is_ascii).replace("\n", before)
 
 
-def _spells(tokens: Sequence[str], value: Any) -> bool:
-    return isinstance(value, list) and len(value) == len(tokens) and list(map(str, value)) == tokens
+def patch_spans(
+    file: JsonEditor,
+    change: Relabelling,
+    holder: Callable[[Record], tuple[Record, str]],
+    usual: Any,
+) -> None:
+    """Changes each record's list of spans. New ones take the shape of the file's first.
+
+    Args:
+        file: The text to edit.
+        change: The spans that it has, and those that it should have.
+        holder: Returns the object that holds a record's list, and the list's name.
+        usual: A span in the shape to use if the file has none.
+    """
+    changes = list(span_changes(change))
+    holders = [holder(file.record_with_text(own.text)) for own in changes]
+    items = (item for record, field in holders for item in record.get(field) or ())
+    example = next(filter(_is_span, items), usual)
+    labels = file.records.names_in(change.reading.label_field, SPAN_FIELDS)
+    for (record, field), own in zip(holders, changes, strict=True):
+        if own.old != own.new or not change.keep_unread:
+            listed = changed_spans(record.get(field) or [], own, labels, example)
+            if listed != record.get(field):
+                file.set_list(record, field, listed)
 
 
 def _is_text(text: str, value: Any) -> bool:
     return text == (" ".join(map(str, value)) if isinstance(value, list) else value)
-
-
-def correct_json_spans(
-    text: str, reading: Reading, wanted: Annotation, options: ReadOptions, keeps_unread: bool
-) -> str:
-    """Returns the text with its spans changed. New ones take the shape of the file's first."""
-    file = _Json(text, reading.name, options)
-    changes = list(span_changes(reading, wanted, keeps_unread))
-    records = [file.next_holding(partial(_is_text, change.text)) for change in changes]
-    is_task = isinstance(records[0].get("data"), dict) and "text" not in records[0]
-    if is_task and reading.annotation is None:  # Label Studio imports these as suggestions.
-        for record, change in zip(records, changes, strict=True):
-            file.set_list(record, "predictions", [{"result": _changed([], change, (), _REGION)}])
-        return file.edited()
-    holders = [_holder(record, reading, options) for record in records]
-    items = (item for record, field in holders for item in record.get(field) or ())
-    usual = [0, 0, ""] if holders[0][1] in ("ner", "label") else {"start": 0, "end": 0, "label": ""}
-    example = next(filter(_is_span, items), _REGION if is_task else usual)
-    labels = file.records.names_in(reading.label_field, SPAN_FIELDS)
-    for (record, field), change in zip(holders, changes, strict=True):
-        if change.old != change.new or not keeps_unread:
-            listed = _changed(record.get(field) or [], change, labels, example)
-            if listed != record.get(field):
-                file.set_list(record, field, listed)
-    return file.edited()
-
-
-def _holder(record: Record, reading: Reading, options: ReadOptions) -> tuple[Record, str]:
-    """Returns the object that holds a record's list of spans, and the list's name."""
-    if reading.label_field in WORK_FIELDS and isinstance(record.get("data"), dict):
-        return work_in(record, reading.label_field)[0], "result"
-    return record, reading.label_field or str(options.tag_column or "spans")
 
 
 def _is_span(item: Any) -> bool:
@@ -199,7 +162,7 @@ def _is_span(item: Any) -> bool:
     return not is_result or is_region(item.get("value"))
 
 
-def _changed(
+def changed_spans(
     items: Iterable[Any], change: SpanChange, labels: Sequence[str], example: Any
 ) -> list[Any]:
     kept: list[tuple[int, Any]] = []

@@ -14,7 +14,9 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import Task
 from ensemble.core.tags import decode_distinct_tags
 from ensemble.formats.base import Reading
-from ensemble.storage.paths import LABEL_FILES
+
+LABEL_FILES = ("dataset_info.json", "label.json")
+"""Files in which a Hugging Face dataset keeps the names of its integer tags."""
 
 
 def with_tags(

@@ -232,3 +232,11 @@ def score_fields(annotation: Annotation) -> list[Record]:
         for values in (annotation.scores, annotation.span_probabilities)
     )
     return [{"score": s, "probability": p} for s, p in zip(*columns, strict=True)]
+
+
+def is_region(value: Any) -> bool:
+    """Tells whether this is the value of one of Label Studio's spans."""
+    match value:
+        case {"start": _, "labels": [str(), *_]}:
+            return True
+    return False

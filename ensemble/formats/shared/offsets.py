@@ -107,6 +107,7 @@ TEXT_UNITS = (
     Unit("characters after a byte order mark, or from 1", lambda s: _shifted(s, -1, -1), True),
     Unit("characters with inclusive ends", lambda source: _shifted(source, 0, 1), True),
 )
+UNITS = {unit.name: unit for unit in (*TEXT_UNITS, TOKENS, INCLUSIVE_TOKENS)}
 
 
 class _Trial(NamedTuple):

@@ -2,23 +2,34 @@
 
 import itertools
 import re
+from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ensemble.common.errors import EnsembleError
+from ensemble.core.annotation import Annotation
+from ensemble.core.schemes import Scheme
 from ensemble.core.tags import is_tag
-from ensemble.formats.base import ReadOptions
+from ensemble.formats.base import File, Format, Reading, ReadOptions
+from ensemble.formats.shared.labels import label_names_beside
+from ensemble.storage.json_stream import json_values
+from ensemble.storage.output import JSON_LINES_SUFFIXES, json_array, json_lines, write_text
+from ensemble.storage.paths import suffix_of
 from ensemble.storage.records import Record
+from ensemble.storage.text import TextStream
 
 Given = TypeVar("Given")
 Parsed = TypeVar("Parsed")
 
+JSON_SUFFIXES = (*JSON_LINES_SUFFIXES, ".json")
 TEXT_FIELDS = ("text", "data", "sentence", "content", "full_text", "source_text", "input")
 TOKEN_FIELDS = ("tokens", "words", "tokenized_text")
 PREDICTED = re.compile(r"(?:^|_)pred(?:s|icted|ictions?)?(?:_|$)")
 _GOLD = re.compile(r"(?:^|_)(?:gold|true|truth)(?:_|$)")
+_STARTS_AS_JSON = re.compile(r'\s*(\[\s*)*\{\s*"|\s*(\[\s*)+"[^"]*"\s*,|\s*\[\s*\["')
 _RECORDS_SAMPLED = 100
 _REMEDY = "Fix the record, or set `skip_bad_rows`."
 
@@ -42,6 +53,10 @@ class LabelledRecords:
     label_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The names that a dataset keeps for the integers in each field, or under "" for all."""
     skipped: list[int] = field(default_factory=list)
+
+    @property
+    def skipped_lines(self) -> tuple[int, ...]:
+        return tuple(sorted(self.skipped))
 
     @cached_property
     def _opening(self) -> list[tuple[int, Any]]:
@@ -86,6 +101,52 @@ class LabelledRecords:
             if not self.options.skip_bad_rows:
                 raise EnsembleError(cause, remedy)
             self.skipped.append(line)
+
+
+class RecordFormat(Format):
+    """A shape of record, which may come from a JSON file, a dataset or Python objects."""
+
+    @abstractmethod
+    def matches(self, records: LabelledRecords) -> bool:
+        """Tells whether the first records have this shape."""
+
+    @abstractmethod
+    def read_records(self, records: LabelledRecords) -> Reading: ...
+
+    def to_records(self, annotation: Annotation, scheme: Scheme) -> Iterator[Record]:
+        raise NotImplementedError
+
+    def detect(self, file: File) -> bool:
+        is_named = file.options.input_format or file.suffix in JSON_SUFFIXES
+        is_json = is_named or file.cached(_looks_like_json)
+        return bool(is_json) and self.matches(file.cached(_records_in))
+
+    def read(self, file: File) -> Reading:
+        records = file.cached(_records_in)
+        reading = self.read_records(records)
+        return replace(reading, skipped=records.skipped_lines, encoding=file.decoded.encoding)
+
+    def write(self, annotation: Annotation, path: Path, scheme: Scheme) -> None:
+        serialise = json_array if suffix_of(path) == ".json" else json_lines
+        write_text(path, serialise(self.to_records(annotation, scheme)))
+
+    def render(self, annotation: Annotation, scheme: Scheme) -> Iterator[str]:
+        return json_lines(self.to_records(annotation, scheme))
+
+
+def _looks_like_json(file: File) -> bool:
+    head = file.text[:100_000]
+    if not _STARTS_AS_JSON.match(head):
+        return False
+    # A first token may look like JSON, but no line of JSON ends in a tag.
+    last_cell = re.split(r"[\r\n]", head.lstrip(), maxsplit=1)[0].rpartition("\t")[2]
+    return not (is_tag(last_cell) and last_cell[-1].isalnum())
+
+
+def _records_in(file: File) -> LabelledRecords:
+    name = str(file.path)
+    values = json_values(TextStream.of(file.text, name))
+    return LabelledRecords(values, name, file.options, label_names_beside(file.path))
 
 
 def _unwrap(value: Any) -> Iterator[Any]:
@@ -148,7 +209,13 @@ def unread_note(
     )
     if not (left or is_guess):
         return []
-    said = [f"read the labels in {' and '.join(map(repr, read))}"] * bool(read)
-    said += [f"left {', '.join(map(repr, left))} unread"] * bool(left)
+    said = [f"read the labels in {' and '.join(map(repr, read))}"] if read else []
+    if left:
+        said.append(f"left {', '.join(map(repr, left))} unread")
     option = "gold_column" if options.as_gold else "tag_column"
     return [f"{', and '.join(said)}; `{option}` names the field to read"]
+
+
+def is_accepted(value: Any) -> bool:
+    """Prodigy keeps the annotator's answer on a record, and may on each span."""
+    return not isinstance(value, dict) or value.get("answer") not in ("reject", "ignore")

@@ -4,17 +4,25 @@ Most rows of a corpus repeat an earlier one, so each distinct row is looked at o
 is done on arrays.
 """
 
+from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from operator import itemgetter
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
 from ensemble.common.arrays import Bools, Ints, factorise, gather, ints
 from ensemble.core.corpus import Corpus, Document
-from ensemble.formats.base import Reading, ReadOptions
+from ensemble.core.schemes import OUTSIDE
+from ensemble.formats.base import Patched, Reading, ReadOptions, Relabelling, TextFormat
+from ensemble.formats.shared.editing import (
+    RowEditor,
+    as_read,
+    new_tags,
+)
 from ensemble.formats.shared.labels import with_tags
 from ensemble.formats.shared.layout import (
     OPENING_ROWS,
@@ -24,6 +32,7 @@ from ensemble.formats.shared.layout import (
     infer_layout,
 )
 from ensemble.formats.shared.rows import (
+    DOCSTART,
     NEW_DOCUMENT,
     RowKind,
     TableRows,
@@ -34,9 +43,57 @@ from ensemble.formats.shared.rows import (
     take_header,
     warn_of_heading,
 )
+from ensemble.storage.exports import csv_cell
 from ensemble.storage.paths import stem_of
 
 _ROWS_SAMPLED = 2000
+
+
+class TableFormat(TextFormat):
+    """A format with a token in each row. A subclass only cuts the text into rows of cells."""
+
+    quoted: ClassVar[bool]
+    """Whether cells are quoted as in CSV."""
+
+    @abstractmethod
+    def rows(self, text: str, name: str, options: ReadOptions) -> TableRows: ...
+
+    def parse(self, text: str, name: str, options: ReadOptions) -> Reading:
+        return read_table(self.rows(text, name, options), options)
+
+    def patch(self, text: str, change: Relabelling) -> Patched:
+        """Puts the tags in their column, or in a new last one."""
+        reading, options = change.reading, change.options
+        rows = self.rows(as_read(text), reading.name, options)
+        table = parse_table(rows, options)
+        assert table is not None
+        layout, editor = table.layout, RowEditor(text)
+        column = layout.slot if layout.tag is None else layout.tag
+        delimiter = rows.delimiter if self.quoted or layout.width > 1 else "\t"
+        tokens = np.flatnonzero(table.kinds == RowKind.TOKEN)
+        is_numbered = column is not None and table.rows[tokens[0]][column].isdecimal()
+        for position, tag in new_tags(change, text, options.labels if is_numbered else ()).items():
+            cells = table.rows[tokens[position]]
+            if column is not None and cells[column] == tag:
+                continue
+            editor.go_to(table.rows.lines[tokens[position]], cells[:column])
+            if column is not None and cells[column]:
+                editor.replace(cells[column], tag, in_csv=self.quoted)
+            else:
+                is_open = column is not None and editor.rest().endswith(delimiter)
+                editor.append(
+                    ("" if is_open else delimiter) + (csv_cell(tag) if self.quoted else tag)
+                )
+        if column is None:  # The header and -DOCSTART- grow with the other rows.
+            for id, cells in enumerate(rows.distinct):
+                if cells and (cells == table.header or cells[0] == DOCSTART):
+                    for line in rows.lines[rows.ids == id].tolist():
+                        editor.go_to(line)
+                        editor.append(delimiter + (OUTSIDE if cells[0] == DOCSTART else "tag"))
+        return (
+            editor.edited(),
+            replace(options, tag_column=1 + (layout.width if column is None else column)),
+        )
 
 
 @dataclass(frozen=True)
@@ -57,7 +114,7 @@ def read_table(rows: TableRows, options: ReadOptions, width: int = 0) -> Reading
         warn_of_heading(table.rows, int(headings[0]), len(headings) - 1)
     reading = _assemble(table, options)
     skipped = tuple(table.rows.lines[table.kinds == RowKind.BAD].tolist())
-    return replace(reading, skipped=skipped).noting(table.layout.notes)
+    return replace(reading, skipped=skipped).with_notes(table.layout.notes)
 
 
 def parse_table(rows: TableRows, options: ReadOptions, width: int = 0) -> TokenTable | None:
