@@ -14,9 +14,9 @@ from ensemble.common.errors import EnsembleError, EnsembleWarning, counted, exce
 from ensemble.common.results import Result, Table, printable
 from ensemble.core.corpus import Corpus
 from ensemble.formats import read_all
-from ensemble.formats.base import Reading, ReadOptions
+from ensemble.formats.base import Reading, ReadOptions, abridged
 
-_PLACES_NAMED, _TOKENS_TRIED = 5, 200
+_TOKENS_TRIED = 200
 # A stray full stop recurs in any corpus, and leaks nothing.
 _SHORTEST_SENTENCE_COMPARED = 2
 
@@ -160,11 +160,10 @@ def _entities(reading: Reading) -> dict[str, int]:
 
 
 def _ill_formed(name: str, reading: Reading) -> str:
-    places = [reading.corpus.locate(int(token)) for token in reading.repairs[:_PLACES_NAMED]]
-    more = ", ..." * (len(reading.repairs) > len(places))
+    places = abridged(list(map(reading.corpus.locate, reading.repairs[:10].tolist())))
     return (
         f"{name} has {counted(len(reading.repairs), 'tag')} ill-formed in {reading.scheme.name}, "
-        f"read as conlleval would: {', '.join(places)}{more}"
+        f"read as conlleval would: {places}"
     )
 
 

@@ -25,7 +25,7 @@ from ensemble.formats.spreadsheets import Csv, Tsv
 from ensemble.formats.unsupported import UNSUPPORTED_TABLE, UNSUPPORTED_TEXT
 from ensemble.formats.webanno import WebAnno
 from ensemble.storage.output import check_ending
-from ensemble.storage.paths import expand, is_readme, suffix_of
+from ensemble.storage.paths import compression_of, expand, is_readme, suffix_of
 
 FORMATS: tuple[Format, ...] = (
     *(Brat(), Datasets(), SpacyDocBin()),  # Known without decoding, so they come first.
@@ -81,28 +81,35 @@ def format_of(file: File) -> Format:
 def write(annotation: Annotation, path: Path, scheme: Scheme, name: str | None = None) -> None:
     """Writes the format of this name, or else the one for the path's ending, or else columns."""
     writable = [FORMATS_BY_NAME[each] for each in ([name] if name else OUTPUT_FORMATS)]
-    check_ending(path, [suffix for f in writable for suffix in (*f.suffixes, *f.other_suffixes)])
+    check_ending(path, dict.fromkeys(s for f in writable for s in (*f.suffixes, *f.other_suffixes)))
     format = next(
         (f for f in FORMATS if f in writable and suffix_of(path) in f.suffixes), writable[-1]
     )
-    format.write(annotation, path, _scheme_to_write(annotation, scheme, format))
+    if format.is_binary and compression_of(path):
+        raise EnsembleError(
+            f"{path}: this format is compressed inside", f"Leave out {path.suffix}."
+        )
+    format.write(annotation, path, scheme_for(annotation, scheme) if format.holds_tags else scheme)
 
 
 def render(annotation: Annotation, scheme: Scheme, name: str | None = None) -> Iterable[str]:
     """Returns the pieces of the text that `write` would write."""
     format = FORMATS_BY_NAME[name or Columns.name]
-    return format.render(annotation, _scheme_to_write(annotation, scheme, format))
+    return format.render(
+        annotation, scheme_for(annotation, scheme) if format.holds_tags else scheme
+    )
 
 
-def _scheme_to_write(annotation: Annotation, scheme: Scheme, format: Format) -> Scheme:
+def scheme_for(annotation: Annotation, scheme: Scheme) -> Scheme:
+    """Returns the scheme to spell its tags in, and warns if that will merge any entities."""
     if annotation.task == "tokens":
         return TOKENS
-    if format.holds_tags and scheme == TOKENS:
+    if scheme == TOKENS:
         raise EnsembleError("the scheme TOKENS cannot spell entities", "Set `task` to tokens.")
-    if format.holds_tags and scheme == IO and len(merged := annotation.touching()):
+    if scheme == IO and len(merged := annotation.touching()):
         place = annotation.corpus.locate(int(annotation.starts[merged[0]]))
         entities = counted(len(merged), "entity", "entities")
-        warn(f"IO cannot keep {entities} apart from a neighbour of one type, as at {place}")
+        warn(f"IO cannot keep {entities} apart from a neighbour, as at {place}; set `scheme`")
     return scheme
 
 

@@ -215,6 +215,7 @@ class Format(ABC):
     """The endings for which it is written. A format that has none is only read."""
     other_suffixes: ClassVar[tuple[str, ...]] = ()
     """Endings that its files may have too, though those do not choose it."""
+    is_binary: ClassVar[bool] = False
     holds_tags: ClassVar[bool] = True
     """Whether it writes a tag for each token, in some scheme, and not spans."""
 
@@ -271,3 +272,8 @@ def skipped_lines(faults: Mapping[int, str], name: str, options: ReadOptions) ->
             f"{name}:{line}: {faults[line]}", "Fix the line, or set `skip_bad_rows`."
         )
     return tuple(sorted(faults))
+
+
+def abridged(names: Sequence[str], most: int = 5) -> str:
+    """Lists the first few names, for a message."""
+    return ", ".join([*names[:most], "..."] if len(names) > most else names)

@@ -22,7 +22,7 @@ from ensemble.formats.shared.offsets import (
     Offsets,
     Ruler,
     choose_unit,
-    quotes,
+    quote_matches,
 )
 from ensemble.formats.shared.standoff import MarkedText, as_marked, read_marked
 from ensemble.storage.lines import split_lines
@@ -70,7 +70,7 @@ class Brat(Format):
         for entity in entities:
             places = [place for fragment in entity.fragments if (place := ruler.place(*fragment))]
             held = " ".join(text[start:end] for start, end in places)
-            if len(places) == len(entity.fragments) and quotes(entity.quoted or None, held):
+            if len(places) == len(entity.fragments) and quote_matches(entity.quoted or None, held):
                 pieces.append(_joined(places, entity.type, text))
             else:
                 found = excerpt(held) if places else "nothing there"
@@ -117,14 +117,14 @@ class Brat(Format):
                 gone.append((entity, whole))
         for entity, old in gone:
             lines.remove(entity.line)
-            heirs = (span for span in added if span.start < old.end and old.start < span.end)
-            if heir := min(heirs, default=None):
-                added.remove(heir)
-                lines.add(entity.line, f"{entity.id}\t{entity_line(heir, own.text, own.ruler)}")
-            elif len(re.findall(rf"\b{re.escape(entity.id)}\b", text)) > 1:
-                warn(
-                    f"{reading.name}: the span {entity.id} is removed, and other lines still name it"
+            overlapping = (span for span in added if span.start < old.end and old.start < span.end)
+            if successor := min(overlapping, default=None):
+                added.remove(successor)
+                lines.add(
+                    entity.line, f"{entity.id}\t{entity_line(successor, own.text, own.ruler)}"
                 )
+            elif len(re.findall(rf"\b{re.escape(entity.id)}\b", text)) > 1:
+                warn(f"{reading.name}: removed {entity.id}, which other lines still name")
         last = max(map(int, re.findall(r"\bT(\d+)\s", text)), default=0)
         for number, span in enumerate(sorted(added), last + 1):
             lines.add(-1, f"T{number}\t{entity_line(span, own.text, own.ruler)}")

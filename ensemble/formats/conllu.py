@@ -22,7 +22,7 @@ from ensemble.formats.shared.editing import (
     line_of,
     new_tags,
 )
-from ensemble.formats.shared.layout import Cells, choice_note, find_column, plain
+from ensemble.formats.shared.layout import Cells, choice_note, find_column, normalised
 from ensemble.formats.shared.rows import NEW_DOCUMENT, TableRows
 from ensemble.formats.shared.tables import read_table
 from ensemble.storage.lines import distinct_lines, head_lines
@@ -40,7 +40,7 @@ _TAG_COLUMN = re.compile(r"(?i)(.*:)?(ner?|entity|ner_?tags?)")
 class Conllu(TextFormat):
     name = "conllu"
     suffixes = (".conllu",)
-    other_suffixes = (".conll", ".conllup")
+    other_suffixes = (".conll",)
 
     def detect(self, file: File) -> bool:
         rows = [
@@ -126,7 +126,8 @@ class Conllu(TextFormat):
         example = next(filter(None, items), f"{key}=O" if fields.column is None else OUTSIDE)
         prefix = example.removesuffix(fields.tag_in(example))
         for position, tag in new_tags(change, text, options.labels).items():
-            cells, end = cells_and_end(lines[number := line_of(reading, position)])
+            number = line_of(reading, position)
+            cells, end = cells_and_end(lines[number])
             old = fields.item_in([cell.strip(" ") or "_" for cell in cells])
             if old or tag != OUTSIDE or reading.annotation is None:  # A file may leave O unsaid.
                 new = old.removesuffix(fields.tag_in(old)) + tag if old else prefix + tag
@@ -155,7 +156,7 @@ class Fields:
             )
         chosen = options.tag_column
         if chosen is not None:
-            if not str(chosen).isdecimal() and plain(chosen) not in map(plain, names):
+            if not str(chosen).isdecimal() and normalised(chosen) not in map(normalised, names):
                 return cls(names, None, (str(chosen).lower(),))
             column = find_column(name, names, len(names), chosen, ())
             return cls(names, None if names[column or 0] == "MISC" else column)

@@ -29,6 +29,7 @@ _PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1\x15", b"ARROW1\0", b"\xff\xff\xff\
 class Datasets(Format):
     name = "datasets"
     suffixes = (".parquet",)
+    is_binary = True
 
     def detect(self, file: File) -> bool:
         return file.magic.startswith((_PARQUET, _ARROW_FILE, _ARROW_STREAM))
@@ -101,7 +102,8 @@ def read_frame(
     cells = (cell for row in records.sample for cell in row.values())
     if any(isinstance(cell, list | dict) for cell in cells) or span_fields(records.sample):
         return read_records(records)
-    csv.writer(table := io.StringIO()).writerows(_cells(records.parse(dict), names))
+    table = io.StringIO()
+    csv.writer(table).writerows(_cells(records.parse(dict), names))
     text = table.getvalue()
     return (Sentences() if holds_sentences(text, options) else Csv()).parse(text, name, options)
 

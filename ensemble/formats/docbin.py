@@ -24,6 +24,7 @@ UNNAMED_TYPE = "ENTITY"
 class SpacyDocBin(Format):
     name = "docbin"
     suffixes = (".spacy",)
+    is_binary = True
     holds_tags = False
 
     def detect(self, file: File) -> bool:
@@ -65,7 +66,7 @@ def _docs(annotation: Annotation) -> Iterator[Any]:
         )
         words = [text[start:end] for start, end in marked.tokens or ()]
         doc = Doc(vocab, *get_words_and_spaces(words, text))
-        sentence_starts = {start for start, _ in marked.sentences or ()}
+        sentence_starts = {start for start, _ in (marked.sentences or [])[1:]}
         for token in doc[1:]:
             token.is_sent_start = token.idx in sentence_starts
         spans = [doc.char_span(s.start, s.end, s.type or UNNAMED_TYPE) for s in marked.spans]
@@ -81,7 +82,9 @@ def read_docs(docs: Iterable[Any], name: str, options: ReadOptions) -> Reading:
     """Reads the Docs' entities or span groups; or their parts of speech, for the task `tokens`."""
     numbered = enumerate(docs, start=1)
     if options.task == "tokens":
-        records = ((number, record) for number, doc in numbered for record in _sentences(doc))
+        records = (
+            (number, record) for number, doc in numbered for record in _sentences(doc, number)
+        )
     else:
         records = ((number, _with_spans(doc, options)) for number, doc in numbered)
     return read_records(LabelledRecords(records, name, replace(options, input_format=None)))
@@ -94,10 +97,10 @@ def _with_spans(doc: Any, options: ReadOptions) -> Record:
     return dict(record.get("spans", {})) | record if options.tag_column else record
 
 
-def _sentences(doc: Any) -> Iterator[Record]:
+def _sentences(doc: Any, number: int) -> Iterator[Record]:
     for sentence in doc.sents if doc.has_annotation("SENT_START") else [doc]:
         words = [token for token in sentence if not token.text.isspace()]
-        record = {"tokens": [word.text for word in words]}
+        record: Record = {"doc": number, "tokens": [word.text for word in words]}
         for field in ("pos", "tag"):
             if doc.has_annotation(field.upper()):
                 record[field] = [getattr(word, f"{field}_") for word in words]

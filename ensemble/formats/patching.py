@@ -14,12 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from ensemble.common.arrays import bounds_of
-from ensemble.common.errors import EnsembleError, counted, warn
+from ensemble.common.errors import EnsembleError
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.schemes import IO, TOKENS, Scheme, TagSet
-from ensemble.formats import companions, data_files, files_behind, format_of, read_file
+from ensemble.core.schemes import IO, Scheme, TagSet
+from ensemble.formats import companions, data_files, files_behind, format_of, read_file, scheme_for
 from ensemble.formats.base import File, Format, Reading, ReadOptions, Relabelling
 from ensemble.formats.probabilities import PROBABILITIES_SUFFIX
 from ensemble.formats.shared.editing import is_rewritten
@@ -155,10 +155,8 @@ def _for_rewriting(
     reading: Reading, wanted: Annotation, scheme: Scheme | None
 ) -> tuple[Reading, Annotation]:
     """Returns a reading whose every tag is to be written anew, and what its scheme can hold."""
-    scheme = TOKENS if wanted.task == "tokens" else scheme or reading.scheme
-    if scheme == IO and len(merged := wanted.touching()):
-        entities = counted(len(merged), "entity", "entities")
-        warn(f"{reading.name}: IO cannot keep {entities} apart from a neighbour; set `scheme`")
+    scheme = scheme_for(wanted, scheme or reading.scheme)
+    if scheme == IO:
         wanted = Annotation.from_codes(wanted.corpus, wanted.codes(IO), TagSet(IO, wanted.types))
     return replace(reading, scheme=scheme, repairs=np.arange(len(reading.corpus))), wanted
 

@@ -30,7 +30,7 @@ from ensemble.formats.shared.editing import (
     new_tags,
 )
 from ensemble.formats.shared.labels import with_tags
-from ensemble.formats.shared.layout import TOKEN_NAMES, Cells, Layout, infer_layout, plain
+from ensemble.formats.shared.layout import TOKEN_NAMES, Cells, Layout, infer_layout, normalised
 from ensemble.formats.shared.tables import name_documents
 from ensemble.storage.csv_stream import Row, csv_rows
 from ensemble.storage.exports import csv_cell
@@ -143,7 +143,7 @@ class SentenceTable:
         names = [title if column in listed else "" for column, title in enumerate(header)]
         tokens = (cells for columns in lists for cells in zip(*columns, strict=True))
         sample = list(itertools.islice(tokens, _TOKENS_SAMPLED)) or [("",) * width]
-        if options.token_column is None and set(TOKEN_NAMES).isdisjoint(map(plain, names)):
+        if options.token_column is None and set(TOKEN_NAMES).isdisjoint(map(normalised, names)):
             wordy = (c for c in listed if not all(is_tag(cells[c]) for cells in sample))
             names[next(wordy, listed[0])] = "token"
         layout = infer_layout(name, tuple(names), sample, sample, options)
@@ -199,7 +199,7 @@ def _is_header(
     is_data = any(_LIST.fullmatch(name) or any(map(is_tag, _items(name))) for name in names)
     is_data = is_data or any("|" in name or name.split()[:1] == ["0"] for name in names)
     if options.task == "tokens" or options.labels:
-        return not is_data and any(plain(name) in (*TOKEN_NAMES, "sentence") for name in names)
+        return not is_data and any(normalised(name) in (*TOKEN_NAMES, "sentence") for name in names)
     return not is_data and not any(len(items) > 3 for items in columns)
 
 

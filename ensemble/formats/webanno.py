@@ -30,7 +30,7 @@ from ensemble.formats.shared.editing import (
     cells_and_end,
     line_of,
 )
-from ensemble.formats.shared.layout import Cells, choice_note, find_column, plain
+from ensemble.formats.shared.layout import Cells, choice_note, find_column, normalised
 from ensemble.formats.shared.tables import name_documents
 from ensemble.storage.lines import head_lines, split_lines
 
@@ -134,7 +134,7 @@ class Layers:
                     custom.append(len(names))
                 names.append(f"{layer[2].rpartition('.')[2]}.{feature}")
         if (chosen := options.tag_column) is not None:
-            parts = (n for n in names[::-1] if plain(chosen) in map(plain, n.split(".")))
+            parts = (n for n in names[::-1] if normalised(chosen) in map(normalised, n.split(".")))
             column = find_column(name, tuple(names), len(names), next(parts, chosen), ())
             return cls(tuple(names), [column or 0])
         usual = ["NamedEntity.value"]

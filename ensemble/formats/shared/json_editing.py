@@ -98,7 +98,11 @@ class JsonEditor:
             is_indented = bool(old) and "\n" in self._source_of(old[0]) and "\n" in before
             pieces = (
                 self._source_of(item)
-                or (_indented(item, before, after, self._is_ascii) if is_indented else self.dumps(item))
+                or (
+                    _indented(item, before, after, self._is_ascii)
+                    if is_indented
+                    else self.dumps(item)
+                )
                 for item in items
             )
             separator = f",{before}" if "\n" in before else separator
@@ -171,7 +175,8 @@ def changed_spans(
         if not (_is_span(item) and is_accepted(item)):
             kept.append((len(change.text), item))
             continue
-        span = change.read(*(mention := read_mention(item, labels))[:3])
+        mention = read_mention(item, labels)
+        span = change.read(mention.start, mention.end, mention.type)
         if mention.start != NO_OFFSET and change.keeps(span):
             kept.append((span.start, item))
             added.discard(span)

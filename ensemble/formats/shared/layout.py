@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from ensemble.common.errors import EnsembleError, excerpt, suggest
 from ensemble.core.tags import is_outside, is_tag, split_tag
-from ensemble.formats.base import ReadOptions
+from ensemble.formats.base import ReadOptions, abridged
 
 Cells = tuple[str, ...]
 
@@ -16,7 +16,7 @@ def _compounds(heads: str, tails: str) -> tuple[str, ...]:
     return tuple(head + tail for head in heads.split() for tail in ("", *tails.split()))
 
 
-# As `plain` spells them, and in order of preference.
+# As `normalised` spells them, and in order of preference.
 TOKEN_NAMES = (*_compounds("token word form", "s text"), "text")
 _TAGS = "tag tags label labels nertags ner"
 _PREDICTED_NAMES = _compounds("prediction predictions predicted pred ypred guess system", _TAGS)
@@ -37,7 +37,7 @@ OPENING_ROWS = 100
 _ROW_NUMBER = re.compile(r"\d+(?:[-.]\d+)?")
 _PLACEHOLDERS = {"", "_", "-"}
 _CHUNK = re.compile(r".-(NP|VP|PP|ADJP|ADVP|SBAR|PRT|CONJP|INTJ|LST|UCP|NC|VC|PC)")
-_ROWS_COMPARED, _ENOUGH_TAGS, _COLUMNS_NAMED = 20_000, 5, 5
+_ROWS_COMPARED, _ENOUGH_TAGS = 20_000, 5
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,8 @@ def trimmed(cells: Sequence[str]) -> Cells:
 
 
 def is_header(cells: Cells, options: ReadOptions) -> bool:
-    names = list(map(plain, cells))
-    chosen = [plain(c) for c in (options.token_column, options.tag_column) if _is_name(c)]
+    names = list(map(normalised, cells))
+    chosen = [normalised(c) for c in (options.token_column, options.tag_column) if _is_name(c)]
     if chosen:
         return any(name in names for name in chosen) and not any(map(is_outside, cells))
     known = (*TAG_NAMES, *_SENTENCE_NAMES, *_DOCUMENT_NAMES, *_OTHER_NAMES)
@@ -86,7 +86,7 @@ def infer_layout(
     The `sample` holds well-formed rows of the header's width, the table's `OPENING_ROWS` first.
     """
     columns = list(zip(*sample, strict=True))
-    width, names = len(columns), list(map(plain, header))
+    width, names = len(columns), list(map(normalised, header))
     token = find_column(name, header, width, options.token_column, TOKEN_NAMES)
     tag = find_column(name, header, width, options.tag_column, _tag_names(names, columns, options))
     sentence = find_column(name, header, width, None, _SENTENCE_NAMES)
@@ -105,8 +105,8 @@ def infer_layout(
     if tag is None and options.task == "tokens":
         filled = [c for c in free if not is_blank(c) and not (c == 0 and _is_numbering(columns[c]))]
         tag = filled[-1] if len(filled) > (token is None) else None
-    elif tag is None and (candidates := free if token is not None or len(free) > 1 else []):
-        tag = _tag_column(columns, candidates, bool(options.labels))
+    elif tag is None and len(free) > (token is None):  # One column must be left for the tokens.
+        tag = _tag_column(columns, free, bool(options.labels))
     free = [column for column in free if column != tag]
     if token is None and free:
         token = next((c for c in free if not _is_numbering(columns[c])), free[0])
@@ -123,7 +123,7 @@ def infer_layout(
     if options.tag_column is not None:
         return layout
     is_predicted = options.as_gold and not is_guess and names[tag] in _PREDICTED_NAMES
-    if not (rivals := _rivals(columns, tag, free, options)):
+    if not (rivals := _other_tag_columns(columns, tag, free, options)):
         notes = (choice_note(header, tag, (), options),) if is_predicted else ()
         return replace(layout, notes=notes)
     rivals = sorted([*rivals, tag]) if is_guess else [*rivals, tag]
@@ -140,11 +140,11 @@ def find_column(
     name: str, header: Cells, width: int, chosen: str | int | None, usual: Sequence[str]
 ) -> int | None:
     """Returns the column that is chosen by name or number, or else the first with a usual name."""
-    names = list(map(plain, header))
+    names = list(map(normalised, header))
     if chosen is None:
         return next((names.index(known) for known in usual if known in names), None)
-    if _is_name(chosen) and plain(chosen) in names:
-        return names.index(plain(chosen))
+    if _is_name(chosen) and normalised(chosen) in names:
+        return names.index(normalised(chosen))
     if not _is_name(chosen) and 1 <= int(chosen) <= width:
         return int(chosen) - 1
     choices = list(filter(None, header)) or [str(number + 1) for number in range(width)]
@@ -158,9 +158,8 @@ def choice_note(header: Cells, tag: int, columns: Sequence[int], options: ReadOp
         return excerpt(header[column]) if header and header[column] else str(column + 1)
 
     unread = [called(column) for column in columns if column != tag]
-    listed = ", ".join(unread[:_COLUMNS_NAMED]) + ", ..." * (len(unread) > _COLUMNS_NAMED)
     what, option = ("gold", "gold_column") if options.as_gold else ("tags", "tag_column")
-    others = f", and not from {listed}" * bool(unread)
+    others = f", and not from {abridged(unread)}" if unread else ""
     return f"read the {what} from column {called(tag)}{others}; `{option}` chooses the column"
 
 
@@ -196,8 +195,10 @@ def _tag_column(columns: Sequence[Cells], candidates: list[int], numbered: bool)
     return last if last > 0 and (_has_tags(columns[last]) or integers) else None
 
 
-def _rivals(columns: Sequence[Cells], tag: int, free: list[int], options: ReadOptions) -> list[int]:
-    """Returns the other columns that could be meant. Chunks beside entities could not."""
+def _other_tag_columns(
+    columns: Sequence[Cells], tag: int, free: list[int], options: ReadOptions
+) -> list[int]:
+    """Returns the other columns that may hold the wanted tags; not chunks beside entities."""
     own = columns[tag]
     if options.task == "tokens" and _is_mostly_tags(own):
         return free
@@ -229,7 +230,7 @@ def _main_column(
 
 
 def _is_nested(inner: Cells, outer: Cells, numbered: bool) -> bool:
-    """Returns whether a column holds an inner level, as in GermEval, and not a timid prediction."""
+    """Returns whether a column holds an inner level, as in GermEval, and not a prediction of low recall."""
     pairs = [pair for pair in zip(inner, outer, strict=True) if split_tag(pair[0])]
     if 2 * len(pairs) > sum(bool(split_tag(tag)) for tag in outer):
         return False
@@ -277,5 +278,6 @@ def _is_name(column: str | int | None) -> bool:
     return isinstance(column, str) and not column.isdecimal()
 
 
-def plain(name: object) -> str:
+def normalised(name: object) -> str:
+    """Returns a column's name in lower case, with only its letters and digits."""
     return re.sub(r"[\W_]", "", str(name)).lower()

@@ -76,7 +76,8 @@ def _counting(pattern: str, width: Callable[[str], int]) -> Callable[[MentionedT
         for match in unusual.finditer(source.text):
             places += range(done + 1, match.start() + 1)
             done, offsets = match.end(), width(match[0])
-            places += [-1] * (offsets - 1) + [done] * bool(offsets)
+            if offsets:
+                places += [*[-1] * (offsets - 1), done]
         places += range(done + 1, len(source.text) + 1)
         return Ruler(places, places)
 
@@ -85,7 +86,8 @@ def _counting(pattern: str, width: Callable[[str], int]) -> Callable[[MentionedT
 
 def _by_tokens(source: MentionedText, *, inclusive: bool) -> Ruler:
     tokens = source.tokens or ()
-    return Ruler([start for start, _ in tokens], [-1] * (not inclusive) + [e for _, e in tokens])
+    ends = [end for _, end in tokens]
+    return Ruler([start for start, _ in tokens], ends if inclusive else [-1, *ends])
 
 
 def _shifted(source: MentionedText, start: int, end: int) -> Ruler:
@@ -164,18 +166,18 @@ def _try(source: MentionedText, ruler: Ruler) -> Iterator[_Trial]:
     text, edges = source.text, set(itertools.chain.from_iterable(source.tokens or ()))
     for mention in source.mentions:
         place, is_quoted = ruler.place(mention.start, mention.end), mention.quote is not None
-        is_odd = is_wrong = place is None or not quotes(mention.quote, text[slice(*place)])
+        is_odd = is_wrong = place is None or not quote_matches(mention.quote, text[slice(*place)])
         if place and not is_quoted:
-            is_odd = not edges.issuperset(place) if edges else _is_ragged(text, *place)
+            is_odd = not edges.issuperset(place) if edges else _has_odd_edges(text, *place)
         yield _Trial(place, is_quoted, is_wrong, is_odd)
 
 
-def quotes(quote: str | None, held: str) -> bool:
+def quote_matches(quote: str | None, held: str) -> bool:
     """Tells whether a span's quote, if it has one, is what the span holds but for white space."""
     return quote in (None, held) or "".join(str(quote).split()) == "".join(held.split())
 
 
-def _is_ragged(text: str, start: int, end: int) -> bool:
+def _has_odd_edges(text: str, start: int, end: int) -> bool:
     held = text[start:end]
     return not held or held != held.strip() or splits_word(text, start) or splits_word(text, end)
 
@@ -200,7 +202,7 @@ def placed(source: MentionedText, unit: Unit) -> Iterator[Mention | str]:
             if unit in (TOKENS, INCLUSIVE_TOKENS):
                 size = counted(len(source.tokens or ()), "token")
             yield f"the span {mention.start}-{mention.end} is not within the text's {size}"
-        elif not quotes(mention.quote, held := text[slice(*place)]):
+        elif not quote_matches(mention.quote, held := text[slice(*place)]):
             quote, held = excerpt(str(mention.quote)), excerpt(held)
             yield f"the span {mention.start}-{mention.end} quotes {quote}, but holds {held}"
         else:
@@ -237,7 +239,8 @@ def _occurrences(text: str, quote: str, *, folded: bool = False) -> list[tuple[i
     while wanted and (at := searched.find(wanted, at)) >= 0:
         start, end = owners[at], owners[at + len(wanted) - 1] + 1
         is_whole = not (splits_word(text, start) or splits_word(text, end))
-        places += [(start, end)] * is_whole
+        if is_whole:
+            places.append((start, end))
         at += len(wanted) if is_whole else 1
     return places
 

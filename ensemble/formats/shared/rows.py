@@ -66,7 +66,7 @@ def _is_shaped_like(cells: Cells, header: Cells) -> bool:
 
 def warn_of_heading(rows: TableRows, row: int, others: int = 0) -> None:
     heading = f"{rows.name}:{rows.lines[row]}: took {excerpt(' '.join(rows[row]))} for a heading"
-    warn(heading + f", and {counted(others, 'other row')} too" * bool(others))
+    warn(f"{heading}, and {counted(others, 'other row')} too" if others else heading)
 
 
 def fit_to_width(cells: Cells, width: int, has_header: bool) -> Cells:

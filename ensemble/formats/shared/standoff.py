@@ -20,6 +20,7 @@ from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.shared.offsets import Mention, Offsets, splits_word
 
 _BATCH_CHARACTERS = 2**18
+_SEPARATOR = "\x1f"  # White space that, unlike a space, makes no blank line of two line ends.
 
 
 class MarkedText(NamedTuple):
@@ -119,7 +120,7 @@ def _annotate(
     findings: _Findings,
     by_score: bool,
 ) -> Annotation:
-    """Reads several texts as one, with a space between each two."""
+    """Reads several texts as one, with a separator between each two."""
     shifts = bounds_of(len(marked.text) + 1 for marked in batch)
     kept = [_without_overlaps(marked, findings, by_score) for marked in batch]
     spans = list(itertools.chain.from_iterable(kept))
@@ -147,7 +148,7 @@ def _tokenise(
     batch: Sequence[MarkedText], shifts: Ints, edges: Ints, tokeniser: Tokeniser, file: str
 ) -> tuple[Corpus, Ints, Ints]:
     """Returns the corpus, and where its tokens start and end in the joined text."""
-    text = " ".join(marked.text for marked in batch)
+    text = _SEPARATOR.join(marked.text for marked in batch)
     untokenised = " ".join(" " * len(m.text) if m.tokens else m.text for m in batch)
     own = _shifted([marked.tokens or () for marked in batch], shifts)
     found = np.array(tokeniser.offsets(untokenised), dtype=np.int64).reshape(-1, 2)
