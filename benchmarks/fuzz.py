@@ -17,10 +17,9 @@ import atheris
 
 with atheris.instrument_imports(include=["ensemble"]):
     from ensemble.common.errors import EnsembleError
+    from ensemble.formats import read, render
     from ensemble.formats.base import ReadOptions
-    from ensemble.formats.corrections import same_files
-    from ensemble.formats.files import read
-    from ensemble.formats.writing import render
+    from ensemble.formats.patching import same_files
 
 BRAT_TEXT = "La Rioja votes.\r\nSoria doesn't, café."
 TARGETS = {

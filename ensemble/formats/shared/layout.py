@@ -230,7 +230,7 @@ def _main_column(
 
 
 def _is_nested(inner: Cells, outer: Cells, numbered: bool) -> bool:
-    """Returns whether a column holds an inner level, as in GermEval, and not a prediction of low recall."""
+    """Tells an inner level, as in GermEval, from a prediction with low recall."""
     pairs = [pair for pair in zip(inner, outer, strict=True) if split_tag(pair[0])]
     if 2 * len(pairs) > sum(bool(split_tag(tag)) for tag in outer):
         return False
