@@ -6,6 +6,7 @@ A parameter's name means the same throughout the API, so one table checks them a
 import functools
 import inspect
 import os
+import re
 from collections.abc import Callable, Iterable
 from numbers import Integral, Real
 from pathlib import Path
@@ -55,6 +56,10 @@ _BY_NAMES = {
     ),
     "method metric select scorer scheme vote_scheme format input_format preset name device "
     "encoding text_field id_field ray mirror": _instance("a string", str),
+    "memory_limit": _Expected(
+        "a size such as 8GB",
+        lambda size: bool(re.fullmatch(r"(?i)\d+(\.\d+)? ?[KMGT]i?B?", str(size))),
+    ),
     "folder review": _instance("a path", str | os.PathLike),
     "token_column tag_column gold_column": _instance("a name or a number from 1", str | Integral),
     "split": _one_of("dev", "test", "out-of-fold", "final-test"),
@@ -70,11 +75,12 @@ _EXPECTED |= {
 def public(function: Callable[Parameters, Value]) -> Callable[Parameters, Value]:
     """Makes a wrong argument an `EnsembleError` that names it, and shows progress in a notebook."""
 
+    parameters = inspect.signature(function).parameters
+    keywords = _keywords(parameters.values())
+    by_position = [name for name, p in parameters.items() if p.kind == p.POSITIONAL_OR_KEYWORD]
+
     @functools.wraps(function)
     def call(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Value:
-        parameters = inspect.signature(function).parameters
-        keywords = _keywords(function)
-        by_position = (name for name, p in parameters.items() if p.kind == p.POSITIONAL_OR_KEYWORD)
         for name, value in (*zip(by_position, args, strict=False), *kwargs.items()):
             if name not in keywords:
                 raise EnsembleError(
@@ -98,14 +104,14 @@ def wrong_argument(name: str, expected: str, value: object) -> EnsembleError:
     )
 
 
-def _keywords(function: Callable[..., Any]) -> list[str]:
+def _keywords(parameters: Iterable[inspect.Parameter]) -> list[str]:
     """Returns the parameters' names, with each read option in place of `**options`."""
     names: list[str] = []
-    for name, parameter in inspect.signature(function).parameters.items():
+    for parameter in parameters:
         if parameter.kind == parameter.VAR_KEYWORD:
             names += get_args(parameter.annotation)[1]
         else:
-            names.append(name)
+            names.append(parameter.name)
     return names
 
 

@@ -1,12 +1,10 @@
 """The public functions of `ensemble.references`."""
 
-import os
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any, overload
 
-from ensemble.api.arguments import FilePath
+from ensemble.api.arguments import FilePath, as_path, as_paths, is_path, public
 from ensemble.common import machine
 from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.references.inputs import files_among, names_a_file, read_rows
@@ -16,7 +14,10 @@ from ensemble.storage.files import refuse_to_overwrite
 from ensemble.storage.paths import expand
 from ensemble.storage.records import InputOptions
 
-__all__ = ["IndexContents", "ParsedReference", "References", "Summary"]
+__all__ = [
+    "IndexContents", "ParsedReference", "References", "Summary",
+    "build_index", "link", "parse", "summarise",
+]  # fmt: skip
 
 Years = str | int | range | tuple[int, int]
 _MOST_LINKING_JOBS = 8  # One process reads and writes the rows, and can feed no more.
@@ -33,6 +34,7 @@ def parse(
     encoding: str | None = None,
     lazy: bool = False,
 ) -> References: ...
+@public
 def parse(
     references: FilePath | Iterable[Any],
     *,
@@ -65,6 +67,7 @@ def parse(
     return References((parsed.row for parsed in rows), files_among(references), lazy)
 
 
+@public
 def build_index(
     records: FilePath | Iterable[Any],
     index: FilePath,
@@ -94,22 +97,21 @@ def build_index(
         build_index(["pubmed/", "savedrecs.txt"], "publications.duckdb").works
     """
     require_extra("link", "an index", "duckdb", "rapidfuzz")
-    from ensemble.references.index import building as indexing
+    from ensemble.references.index import building
     from ensemble.references.publications.sources import shards_of
 
-    path = _path(index, "index")
-    if not re.fullmatch(r"(?i)\d+(\.\d+)? ?[KMGT]i?B?", str(memory_limit)):
-        raise EnsembleError(f"`memory_limit`: {memory_limit!r} is not a size such as 8GB")
-    names = [journals] if isinstance(journals, str | os.PathLike) else journals
-    lists = [file for name in names for file in expand(_path(name, "journals"))]
+    path = as_path("index", index)
+    lists = [file for name in as_paths("journals", journals) for file in expand(name)]
     sources = shards_of(records, path)
     if not (sources.files or sources.rows or lists):
         raise EnsembleError("there is nothing to index", "Give `records`, or `journals`.")
     refuse_to_overwrite(path, [*sources.files, *lists])
-    options = indexing.IndexOptions(span_of_years(years), _jobs(jobs), memory_limit, encoding)
-    return indexing.build_index(path, sources, lists, options)
+    jobs = machine.workers(jobs or machine.threads())
+    options = building.IndexOptions(span_of_years(years), jobs, memory_limit, encoding)
+    return building.build_index(path, sources, lists, options)
 
 
+@public
 def link(
     references: FilePath | Iterable[Any],
     index: FilePath,
@@ -141,13 +143,14 @@ def link(
     require_extra("link", "linking", "duckdb", "rapidfuzz")
     from ensemble.references.linking import link_rows
 
-    path = _path(index, "index")
+    path = as_path("index", index)
     rows = read_rows(references, InputOptions(encoding, text_field, id_field))
-    jobs = min(_jobs(None), _MOST_LINKING_JOBS) if jobs is None else _jobs(jobs)
+    jobs = machine.workers(jobs or min(machine.threads(), _MOST_LINKING_JOBS))
     linked = link_rows(rows, path, span_of_years(years), jobs, again=text_field is not None)
     return References(linked, [*files_among(references), path], lazy)
 
 
+@public
 def summarise(linked: FilePath | Iterable[Any] | Mapping[str, Any]) -> Summary:
     """Counts which patent cites which publication, in its text and on its front page.
 
@@ -164,29 +167,16 @@ def summarise(linked: FilePath | Iterable[Any] | Mapping[str, Any]) -> Summary:
     named: Mapping[str, Any] = {"linked": linked}
     if isinstance(linked, Mapping):
         named = linked
-    elif isinstance(linked, str | os.PathLike):
-        named = name_files([Path(linked)])
-    elif isinstance(linked, list | tuple) and linked and not isinstance(linked[0], Mapping):
-        named = name_files([_path(file, "linked") for file in linked])
+    elif is_path(linked) or (isinstance(linked, list | tuple) and any(map(is_path, linked))):
+        named = name_files(as_paths("linked", linked))
     return Summary(
         {name: Citations.of(read_rows(rows, linked=True)) for name, rows in named.items()},
         [file for rows in named.values() for file in files_among(rows)],
     )
 
 
-def _path(value: object, parameter: str) -> Path:
-    if not isinstance(value, str | os.PathLike):
-        raise EnsembleError(f"`{parameter}`: expected a path, found {type(value).__name__}")
-    return Path(value).expanduser()
-
-
-def _jobs(jobs: int | None) -> int:
-    if jobs is not None and not (isinstance(jobs, int) and jobs >= 1):
-        raise EnsembleError(f"`jobs`: expected a whole number from 1 up, found {jobs!r}")
-    return machine.workers(jobs or machine.threads())
-
-
 def span_of_years(years: Years | None) -> range | None:
+    """Returns `"1980-2010"`, `(1980, 2010)` or one year as a range that includes both ends."""
     if years is None or (isinstance(years, range) and years and years.step == 1):
         return years
     text = "-".join(map(str, years)) if isinstance(years, tuple | list) else str(years)

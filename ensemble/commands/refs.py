@@ -7,16 +7,25 @@ from ensemble import references
 from ensemble.commands import options
 from ensemble.commands.console import STDOUT, emit, show_result
 from ensemble.common.errors import EnsembleError
+from ensemble.storage.output import check_records_ending, json_lines
 
-_to_stdout = options.output("Write here, and not to stdout.")
+_to_stdout = options.output(
+    "The file to write: .jsonl, .json, .csv, .tsv or .parquet.  [default: JSON Lines on stdout]"
+)
 _text_field = click.option(
-    "--text-field", metavar="KEY", help="The reference's column or dotted path.  [default: text]"
+    "--text-field",
+    metavar="KEY",
+    help="JSON field or column that holds the reference.  [default: text]",
 )
 _id_field = click.option(
-    "--id-field", metavar="KEY", help="The citing patent's.  [default: doc or patent_id]"
+    "--id-field",
+    metavar="KEY",
+    help="JSON field or column that holds the citing patent's id.  [default: doc or patent_id]",
 )
 _jobs = click.option(
-    "--jobs", type=click.IntRange(1), help="How many processes.  [default: one for each core]"
+    "--jobs",
+    type=click.IntRange(1),
+    help="Number of worker processes.  [default: one for each core]",
 )
 
 
@@ -48,7 +57,7 @@ def refs() -> None:
 @_id_field
 @options.encoding
 def parse(file: Path, output: Path | None, **settings: Any) -> None:
-    """Add each reference's authors, year, journal and so on.
+    """Parse references into authors, year, journal and other fields.
 
     FILE is JSON Lines, CSV, TSV or Parquet with a reference a row, or plain text with one a line.
 
@@ -60,7 +69,9 @@ def parse(file: Path, output: Path | None, **settings: Any) -> None:
 
 @refs.command()
 @click.argument("records", nargs=-1, type=options.PATH)
-@click.option("-o", "--output", type=options.PATH, required=True, help="The index, new or not.")
+@click.option(
+    "-o", "--output", type=options.PATH, required=True, help="The index to create or add to."
+)
 @click.option(
     "--journals",
     multiple=True,
@@ -74,7 +85,7 @@ def parse(file: Path, output: Path | None, **settings: Any) -> None:
     metavar="SIZE",
     default="2GB",
     show_default=True,
-    help="What the database may use before it spills to disk.",
+    help="Memory that the database may use before it spills to disk.",
 )
 @options.encoding
 @options.as_json
@@ -83,7 +94,7 @@ def index(records: tuple[Path, ...], output: Path, as_json: bool, **settings: An
 
     RECORDS are files, folders or globs: the downloads of PubMed, OpenAlex or Crossref as they come,
     Web of Science exports, or your own JSON Lines, CSV or Parquet. Files that the index already has
-    are skipped, so a build that was stopped goes on when it is run again.
+    are skipped, so an interrupted build resumes when it is run again.
 
     \b
     ensemble refs index pubmed/ savedrecs.txt -o publications.duckdb
@@ -95,7 +106,9 @@ def index(records: tuple[Path, ...], output: Path, as_json: bool, **settings: An
 
 @refs.command()
 @click.argument("file", type=options.PATH)
-@click.option("--index", type=options.PATH, required=True, help="What 'refs index' built.")
+@click.option(
+    "--index", type=options.PATH, required=True, help="The index that 'refs index' built."
+)
 @_to_stdout
 @click.option(
     "--years", metavar="FROM-TO", type=_years, help="Link only references of these years."
@@ -105,9 +118,9 @@ def index(records: tuple[Path, ...], output: Path, as_json: bool, **settings: An
 @_jobs
 @options.encoding
 def link(file: Path, output: Path | None, **settings: Any) -> None:
-    """Add the publication that each reference cites.
+    """Link each reference to the publication that it cites.
 
-    FILE is what 'refs parse' reads, or what it writes.
+    FILE is any input or output of 'refs parse'. Unparsed references are parsed first.
 
     \b
     ensemble refs link references.jsonl --index publications.duckdb -o linked.jsonl
@@ -117,23 +130,25 @@ def link(file: Path, output: Path | None, **settings: Any) -> None:
 
 @refs.command()
 @click.argument("files", nargs=-1, required=True, type=options.PATH)
-@options.output("Write the table here, as .jsonl, .csv, .tsv or .parquet.")
+@options.output("Write the table here, as .jsonl, .json, .csv, .tsv or .parquet.")
 @click.option(
     "--by",
     type=click.Choice(["citation", "patent"]),
     default="citation",
     show_default=True,
-    help="What a row of that table is.",
+    help="Write a row for each citation (a patent and a publication), or for each patent.",
 )
 @options.as_json
 def summary(files: tuple[Path, ...], output: Path | None, by: str, as_json: bool) -> None:
-    """Say which patent cites which publication.
+    """Count which patent cites which publication.
 
-    Given several linked files, it also compares their definite matches in the text.
+    Given several linked files, it also compares the in-text citations that each one found.
 
     \b
     ensemble refs summary linked.jsonl -o citations.csv
     """
+    if output:
+        check_records_ending(output)
     result = references.summarise(files)
     if output:
         result.save(output, by)
@@ -142,6 +157,6 @@ def summary(files: tuple[Path, ...], output: Path | None, by: str, as_json: bool
 
 def _deliver(rows: "references.References", output: Path | None) -> None:
     if output is None or output == STDOUT:
-        emit(rows.json_lines(), None)
+        emit(json_lines(rows), None)
     else:
         rows.save(output)

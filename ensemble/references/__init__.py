@@ -1,40 +1,22 @@
-"""References: parsed into fields, linked to publications, and summed up by patent.
+"""Parses references into fields, links them to publications, and counts citations by patent.
 
-Only the names in `__all__` are public. Each is imported when it is first used.
+`ensemble.api.references` lists the public names. It is imported on first use, for quick start-up.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ensemble.api.references import (
-        IndexContents,
-        ParsedReference,
-        References,
-        Summary,
-        build_index,
-        link,
-        parse,
-        summarise,
-    )
+    from ensemble.api.references import *  # noqa: F403
+else:
 
-__all__ = [
-    "IndexContents",
-    "ParsedReference",
-    "References",
-    "Summary",
-    "build_index",
-    "link",
-    "parse",
-    "summarise",
-]
-
-
-def __getattr__(name: str) -> object:
-    if name not in __all__:
+    def __getattr__(name: str) -> object:
+        if not find_spec(f"{__name__}.{name}"):  # A submodule must not import the API above it.
+            api = import_module("ensemble.api.references")
+            if name in ("__all__", *api.__all__):
+                return globals().setdefault(name, getattr(api, name))
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("ensemble.api.references"), name)
 
-
-def __dir__() -> list[str]:
-    return __all__
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

@@ -10,10 +10,9 @@ from typing import Any, Self
 
 from ensemble.common.errors import EnsembleError, counted
 from ensemble.common.results import Result, Table
-from ensemble.references.rows import Row, cited_in
-from ensemble.references.writing import json_lines
+from ensemble.references.rows import COLUMNS, Row, cited_in
 from ensemble.storage.files import refuse_to_overwrite
-from ensemble.storage.output import write_text
+from ensemble.storage.output import json_lines, write_records
 
 _ROWS_SHOWN, _CHARACTERS_SHOWN, _NAMES_SHOWN = 10, 60, 3
 
@@ -88,13 +87,12 @@ class References(Result):
         return f"<References: {size}>"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the rows as JSON Lines, gzipped if the name ends in `.gz`."""
-        refuse_to_overwrite(Path(path), self.inputs)
-        write_text(Path(path), self.json_lines())
+        """Writes JSON Lines, or what the name ends in: `.json`, `.csv`, `.tsv` or `.parquet`.
 
-    def json_lines(self) -> Iterator[str]:
-        """Yields the lines that `save` writes."""
-        return json_lines(self)
+        A further `.gz`, `.bz2`, `.xz` or `.zst` compresses it.
+        """
+        refuse_to_overwrite(Path(path), self.inputs)
+        write_records(self, Path(path), COLUMNS, infer_columns=True)
 
     def to_json(self) -> dict[str, Any]:
         return {"rows": list(map(json.loads, json_lines(self._held())))}

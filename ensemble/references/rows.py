@@ -1,5 +1,8 @@
 """A row of input or output: a dict with the fields of its first reference, and any others."""
 
+import contextlib
+import json
+import re
 from typing import Any
 
 from ensemble.references.publications.publication import Citation
@@ -8,11 +11,43 @@ Row = dict[str, Any]
 FIELDS_OF_A_PARSE = 3
 _FIELDS = frozenset(Citation._fields)
 
+COLUMNS = {
+    **dict.fromkeys(("text", *Citation._fields, "kind"), str),
+    **{"authors": list[str], "year": int, "joined": bool},
+}
+"""The type of each field that parsing gives a row."""
+_JSON_CELLS = (
+    "authors", "year", "joined", "also_cites", "start", "end",
+    "matched_fields", "record", "candidates", "in_years",
+)  # fmt: skip
+_OPTIONAL_FIELDS = ("also_cites", "full_reference")
+_NULLABLE_FIELDS = {*_FIELDS, *_JSON_CELLS, *_OPTIONAL_FIELDS, "doc", "match"}
+_FORMULA_GUARD = re.compile(r"\A'(?=\s*[=+@-])")
+
 
 def cited_in(row: Row) -> list[Row]:
     """Returns the row, which has the fields of its first reference, and a dict for each other."""
     others = row.get("also_cites")
     return [row, *others] if others and isinstance(others, list | tuple) else [row]
+
+
+def from_table(row: Row) -> Row:
+    """Restores, in place, what `References.save` had to change to fit a row into CSV or Parquet."""
+    if not ("matched_fields" in row or ("joined" in row and "kind" in row)):
+        return row  # It is not our own output.
+    if isinstance(row.get("matched_fields", row.get("joined")), str):  # In CSV, every cell is text.
+        for name, cell in row.items():
+            if isinstance(cell, str):
+                is_null = not cell and name in _NULLABLE_FIELDS
+                row[name] = None if is_null else _FORMULA_GUARD.sub("", cell)
+    for name in _JSON_CELLS:
+        if isinstance(cell := row.get(name), str):
+            with contextlib.suppress(ValueError):  # Another parser's `Ito; Sato` stays as it is.
+                row[name] = json.loads(cell.lower() if cell.isalpha() else cell)  # `True`, `TRUE`
+    for name in _OPTIONAL_FIELDS:
+        if row.get(name) is None:
+            row.pop(name, None)
+    return row
 
 
 def has_fields(row: Row) -> bool:

@@ -10,9 +10,9 @@ from typing import Any, Self
 from ensemble.common.errors import EnsembleError, suggest
 from ensemble.common.results import Result, Table
 from ensemble.references.index.keys import fold
-from ensemble.references.rows import Row, cited_in
-from ensemble.references.writing import write_rows
+from ensemble.references.rows import Row, cited_in, from_table
 from ensemble.storage.files import refuse_to_overwrite
+from ensemble.storage.output import write_records
 
 STATUSES = ("definite", "ambiguous", "not_found", "unparsed")
 _SOURCES = ("text", "front_page")
@@ -66,7 +66,7 @@ class Citations:
         statuses: dict[str, Counter[str]] = {source: Counter() for source in _SOURCES}
         records: dict[str, Row] = {}
         outside, awaits_twin = 0, False
-        for row in linked:
+        for row in map(from_table, linked):
             patent = patents[str(row.get("doc") or "")]
             if awaits_twin and row.get("joined"):  # Two fragments are one reference.
                 awaits_twin = False
@@ -162,11 +162,11 @@ class Summary(Result):
         )
 
     def save(self, path: str | os.PathLike[str], by: str = "citation") -> None:
-        """Writes `rows(by)` as `.jsonl`, `.csv`, `.tsv` or `.parquet`."""
+        """Writes `rows(by)` in the format that the name ends in, as `References.save` does."""
         refuse_to_overwrite(Path(path), self.inputs)
         columns = _CITATION_COLUMNS if by == "citation" else _PATENT_COLUMNS
         first = {"file": str} if len(self.files) > 1 else {}
-        write_rows(self.rows(by), {**first, **columns}, Path(path))
+        write_records(self.rows(by), Path(path), {**first, **columns}, infer_columns=True)
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -16,7 +16,7 @@ from ensemble.reporting.combinations import agreement_section, combinations_sect
 from ensemble.reporting.data import ReportData
 from ensemble.reporting.disagreements import disagreements
 from ensemble.reporting.scores import errors_section, probabilities_section, scores_section
-from ensemble.storage.output import write_text
+from ensemble.storage.output import check_ending, write_text
 
 _TEMPLATES = Path(__file__).parent / "templates"
 
@@ -30,6 +30,7 @@ class Report:
 
     def save(self, path: str | Path) -> None:
         """Writes the page to a file, as UTF-8."""
+        check_ending(Path(path), (".html", ".htm"))
         write_text(Path(path), [self.html])
 
     def _repr_html_(self) -> str:

@@ -3,6 +3,7 @@
 import io
 import itertools
 import json
+import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -73,8 +74,23 @@ def write_text(path: Path, pieces: Iterable[str]) -> None:
         file.writelines(map(str.encode, pieces))
 
 
+def check_records_ending(path: Path) -> None:
+    """Raises the error that `write_records` would, so that a job can refuse before its work."""
+    check_ending(path, RECORD_SUFFIXES)
+    if suffix_of(path) == ".parquet":
+        if compression_of(path):
+            raise EnsembleError(
+                f"{path}: Parquet is compressed inside", "End its name in .parquet."
+            )
+        require_extra("datasets", f"{path}: writing Parquet", "pyarrow")
+
+
 def write_records(
-    records: Iterable[Mapping[str, Any]], path: Path, columns: Mapping[str, Any]
+    records: Iterable[Mapping[str, Any]],
+    path: Path,
+    columns: Mapping[str, Any],
+    *,
+    infer_columns: bool = False,
 ) -> None:
     """Writes JSON Lines, or the JSON array, CSV, TSV or Parquet that the ending asks for.
 
@@ -82,9 +98,19 @@ def write_records(
         records: They are read once, and not held in memory.
         path: The file, which may also have the ending of a compression.
         columns: For a table, each column's type: `str`, `int`, `float`, `bool` or `list[str]`.
+        infer_columns: Give a table every field that any record has. Nested values become JSON
+            text, and `columns` only stands in where there are no values to go by.
     """
-    check_ending(path, RECORD_SUFFIXES)
+    check_records_ending(path)
     match suffix_of(path):
+        case ".parquet" | ".csv" | ".tsv" if infer_columns:
+            with tempfile.TemporaryFile("w+", encoding="utf-8") as spool:
+                columns = _spool(records, spool, columns)
+                spool.seek(0)
+                as_text = [name for name, kind in columns.items() if kind is str]
+                write_records(
+                    (_with_text(json.loads(line), as_text) for line in spool), path, columns
+                )
         case ".parquet":
             _write_parquet(records, path, columns)
         case ".csv" | ".tsv" as suffix:
@@ -94,6 +120,39 @@ def write_records(
             write_text(path, json_array(records))
         case _:
             write_text(path, json_lines(records))
+
+
+def _spool(
+    records: Iterable[Mapping[str, Any]], file: IO[str], defaults: Mapping[str, Any]
+) -> Mapping[str, Any]:
+    """Copies the records to a file of JSON Lines, and returns the type of each of their fields."""
+    columns: dict[str, Any] = {}
+    for line in json_lines(records):
+        file.write(line)
+        for name, value in json.loads(line).items():
+            columns[name] = _widened(columns.get(name), value)
+    return {name: kind or defaults.get(name, str) for name, kind in columns.items()} or defaults
+
+
+def _widened(kind: Any, value: object) -> Any:
+    """Returns the column type that holds `value` and values of type `kind`. `str` holds any."""
+    own: Any = type(value)
+    if value is None:
+        return kind
+    if isinstance(value, list):
+        own = list[str] if all(isinstance(item, str) for item in value) else str
+    elif own is dict or (isinstance(value, int) and abs(value) > 2**53):  # Past exact floats.
+        own = str
+    if kind is None or kind == own:
+        return own
+    return float if {kind, own} == {int, float} else str
+
+
+def _with_text(record: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    for name in names:
+        if not isinstance(record.get(name), str | None):
+            record[name] = _to_json(record[name])
+    return record
 
 
 def json_lines(records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
@@ -125,9 +184,6 @@ def _cell(value: object) -> object:
 def _write_parquet(
     records: Iterable[Mapping[str, Any]], path: Path, columns: Mapping[str, Any]
 ) -> None:
-    if compression_of(path):
-        raise EnsembleError(f"{path}: Parquet is compressed inside", "End its name in .parquet.")
-    require_extra("datasets", f"{path}: writing Parquet", "pyarrow")
     import pyarrow as pa
     import pyarrow.parquet
 

@@ -117,7 +117,7 @@ def test_a_guessed_column_is_named():
         (lambda index: references.parse(3), "`references`: cannot read int"),
         (lambda index: references.parse([ITO, 3]), r"`references`\[1\]"),
         (lambda index: references.parse("absent.jsonl"), "no such file"),
-        (lambda index: references.link([ITO], None), "`index`: expected a path"),
+        (lambda index: references.link([ITO], None), "`index` must be a path"),
         (lambda index: references.link([ITO], "absent"), "no such index"),
         (lambda index: references.link([ITO], index, years="2010-1980"), "`years`"),
         (lambda index: references.link([ITO], index, jobs=0), "`jobs`"),
@@ -131,3 +131,69 @@ def test_a_guessed_column_is_named():
 def test_a_wrong_argument_is_named(call, message, index):
     with pytest.raises(EnsembleError, match=message):
         call(index)
+
+
+AWKWARD = [
+    {"doc": "07", "text": f"- {ITO}; {ROE}", "mine": 1, "notes": {"by": "=me"}},
+    {"doc": "07", "text": "Ito et al., supra", "mine": "one", "tags": ["a", "b"]},
+    {"doc": "07", "text": 'O\'Neil and Müller, "A, b; c", Gene\n9:9 (1971)', "big": 2**70},
+    {"doc": "8", "text": "Ito et al., Gene", "start": 0, "end": 16, "weight": 1},
+    {"doc": "8", "text": "12:34 (1999)", "start": 17, "end": 29, "weight": 0.5},
+    {"doc": None, "text": ""},
+]
+ENDINGS = [".csv", ".tsv", ".parquet", ".json", ".csv.gz", ".tsv.bz2", ".json.xz", ".jsonl.zst"]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_every_format_gives_the_next_command_what_json_lines_does(ending, index, cli):
+    def outcome(ending):
+        cli("refs", "parse", "cited.jsonl", "-o", f"parsed{ending}")
+        flags = "--index", index, "--years", "1990-2010"
+        cli("refs", "link", f"parsed{ending}", *flags, "-o", f"linked{ending}")
+        rows = references.link(f"linked{ending}", index).to_json()["rows"]
+        for row in rows:
+            for name in ("mine", "notes", "tags", "big", "weight", "start", "end"):
+                row.pop(name, None)
+        summary = references.summarise(f"linked{ending}")
+        return rows, summary.to_json(), list(summary.rows()), list(summary.rows("patent"))
+
+    Path("cited.jsonl").write_text("\n".join(map(json.dumps, AWKWARD)))
+    expected = outcome(".jsonl")
+    assert [row["match"] for row in expected[0]] == ["ito", "ito", None, "ito", "ito", None]
+    assert outcome(ending) == expected
+
+
+def test_a_table_keeps_the_fields_that_only_some_rows_have(index):
+    linked = references.link(AWKWARD, index)
+    linked.save("linked.parquet")
+    linked.save("linked.csv")
+    table, text = pd.read_parquet("linked.parquet"), pd.read_csv("linked.csv", dtype=str)
+    assert set(table) == set(text) == {name for row in linked for name in row}
+    assert (list(table.authors[2]), list(table.tags[1])) == (["O'Neil", "Müller"], ["a", "b"])
+    assert (list(table.mine[:2]), list(table.weight[3:5])) == (["1", "one"], [1, 0.5])
+    for each in (table, text):
+        assert json.loads(each.also_cites[0])[0]["match"] == "roe"
+        assert json.loads(each.record[0])["authors"] == ["Ito", "Sato"]
+        assert (json.loads(each.notes[0]), each.big[2]) == ({"by": "=me"}, str(2**70))
+    assert text.text[0].startswith("'- Ito")
+
+
+def test_fragments_are_joined_when_their_offsets_come_from_csv():
+    pd.DataFrame(AWKWARD[3:5]).to_csv("cited.csv", index=False)
+    assert [row["joined"] for row in references.parse("cited.csv")] == [True, True]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_no_rows_are_saved_as_a_file_with_none(ending, index):
+    references.link([], index).save(f"linked{ending}")
+    assert references.summarise(f"linked{ending}").to_json()["files"][0]["patents"] == 0
+
+
+@pytest.mark.parametrize("name", ["out.xlsx", "out.parquet.gz"])
+@pytest.mark.parametrize("command", ["parse", "link", "summary", "index"])
+def test_an_ending_that_cannot_be_written_is_refused_before_the_input_is_read(command, name, cli):
+    Path("damaged.jsonl").write_text("{")
+    flags = ["--index", "absent"] if command == "link" else []
+    stderr = cli("refs", command, "damaged.jsonl", *flags, "-o", name, status=1).stderr
+    assert stderr.startswith(f"error: {name}: ")
+    assert not Path(name).exists()

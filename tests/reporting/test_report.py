@@ -37,6 +37,12 @@ def test_cells_stay_text_in_every_format():
     assert export(*table, "csv").splitlines()[2] == "'=cmd(),-2.00"
 
 
+def test_a_report_is_not_saved_under_another_format_s_ending(here):
+    with pytest.raises(ensemble.EnsembleError, match=r"cannot be written as \.pdf"):
+        ensemble.Report("dev", "<html>").save("report.pdf")
+    assert not Path("report.pdf").exists()
+
+
 def test_evaluate_writes_only_tables_to_stdout(cli):
     arguments = ("evaluate", SAMPLE / "dev.conll", "--gold", SAMPLE / "dev.conll", "--format")
     (row,) = csv.DictReader(cli(*arguments, "csv").stdout.splitlines())

@@ -25,6 +25,8 @@ from ensemble.references.publications.publication import Deletion
 from ensemble.references.publications.sources import Shard, Shards
 from ensemble.references.results import IndexContents
 from ensemble.storage.files import fingerprint, remove, replacing
+from ensemble.storage.output import check_ending
+from ensemble.storage.paths import compression_of
 
 _ROWS_AT_ONCE = 20_000
 _ALL_YEARS = range(10_000)
@@ -85,9 +87,14 @@ def _opened(path: Path, options: IndexOptions) -> Iterator[tuple[Connection, Pat
     """
     is_new = not path.exists() or (path.is_file() and not path.stat().st_size)
     if is_new:
+        check_ending(path, (".duckdb", ".db"))
+        if compression_of(path):
+            raise EnsembleError(
+                f"{path}: an index cannot be compressed", "End its name in .duckdb."
+            )
         remove(path.with_name(f"{path.name}.wal"))  # That of a killed build would be replayed.
         with replacing(path) as draft, connected(draft, new=True, name=path) as connection:
-            connection.execute(schema.TABLES_OF_FORMAT_1)
+            connection.execute(schema.CREATE_TABLES)
     scratch = path.resolve().with_name(f".{path.name}.records")
     is_empty = False
     try:
@@ -96,7 +103,7 @@ def _opened(path: Path, options: IndexOptions) -> Iterator[tuple[Connection, Pat
             scratch.mkdir()
             try:
                 if schema.version(opened) == 1:
-                    opened.execute(f"BEGIN; {schema.TO_FORMAT_2} COMMIT")
+                    opened.execute(f"BEGIN; {schema.MIGRATE_FROM_FORMAT_1} COMMIT")
                 opened.execute(
                     "SET preserve_insertion_order = false; SET wal_autocheckpoint = '64MB'"
                 )

@@ -49,22 +49,24 @@ def key(fields: tuple[str, ...]) -> str:
     return "md5_number_lower(" + " || '|' || ".join(fields) + ")"
 
 
-TABLES_OF_FORMAT_1 = f"""
-    CREATE TABLE format AS SELECT 1 AS format_version;
+_TABLES_SINCE_FORMAT_2 = """
+    CREATE TABLE files (hash VARCHAR, first_year INTEGER, last_year INTEGER, is_merged BOOLEAN);
+    CREATE TABLE deletions (id VARCHAR, by_pmid UBIGINT, up_to BIGINT);
+"""
+CREATE_TABLES = f"""
+    CREATE TABLE format AS SELECT {FORMAT_VERSION} AS format_version;
     CREATE TABLE records (
         n BIGINT, id VARCHAR, details VARCHAR,
         {", ".join(f"{name} UBIGINT" for name in STORED_KEYS)}
     );
     CREATE TABLE merged (n BIGINT, work VARCHAR);
     CREATE TABLE journals (title VARCHAR, abbreviation VARCHAR);
+    {_TABLES_SINCE_FORMAT_2}
 """
-TO_FORMAT_2 = """
-    CREATE TABLE files (hash VARCHAR, first_year INTEGER, last_year INTEGER, is_merged BOOLEAN);
-    CREATE TABLE deletions (id VARCHAR, by_pmid UBIGINT, up_to BIGINT);
-    UPDATE format SET format_version = 2;
-"""
-"""`files` are those that have been added. `deletions` wait there for the end of a build. PubMed may
-bring a record back, so its deletions apply only to records whose numbers go `up_to` their own."""
+"""`n` numbers the records. `merged` maps each duplicate to the id of its work's first record.
+`files` lists the inputs added so far. `deletions` are applied when a build ends. PubMed may restore
+a deleted record, so each of its deletions applies only to records with `n <= up_to`."""
+MIGRATE_FROM_FORMAT_1 = f"{_TABLES_SINCE_FORMAT_2} UPDATE format SET format_version = 2;"
 
 SAME_WORKS = """
     SELECT n, first FROM records JOIN (

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from ensemble.references.parsing.lists import split_references
 from ensemble.references.parsing.reference import Kind, Reference, parse_reference
 from ensemble.references.publications.publication import Citation
-from ensemble.references.rows import Row, cited_in, has_fields
+from ensemble.references.rows import Row, cited_in, from_table, has_fields
 
 _WIDEST_GAP = 30
 _SAME_JOURNAL = re.compile(r"(?i)(?:ibid|ibidem|id)\.?").fullmatch
@@ -26,7 +26,7 @@ def parse_rows(rows: Iterable[Row], *, again: bool) -> Iterator[Parsed]:
     """
     held: Parsed | None = None
     before: tuple[object, str | None] = None, None
-    for row in rows:
+    for row in map(from_table, rows):
         is_given = has_fields(row) and not (again and row.get("text") is not None)
         parsed = _as_given(row) if is_given else _parsed(row, before)
         before = row.get("doc"), parsed.references[-1].citation.journal
@@ -81,13 +81,10 @@ def _parsed(row: Row, before: tuple[object, str | None]) -> Parsed:
 def _joined(earlier: Parsed, later: Parsed) -> Reference | None:
     """Returns the whole, if each lacks what the other has and together they place a work."""
     (row, (first,)), (next_row, (second,)) = earlier, later
-    end, start = row.get("end"), next_row.get("start")
-    are_placed = isinstance(end, int) and isinstance(start, int) and 0 <= start - end <= _WIDEST_GAP
-    if (
-        not are_placed
-        or row.get("doc") != next_row.get("doc")
-        or "patent" in (first.kind, second.kind)
-    ):
+    end, start = str(row.get("end")), str(next_row.get("start"))  # CSV gives them as text.
+    if not (end.isdecimal() and start.isdecimal() and 0 <= int(start) - int(end) <= _WIDEST_GAP):
+        return None
+    if row.get("doc") != next_row.get("doc") or "patent" in (first.kind, second.kind):
         return None
     one, other = first.citation, second.citation
     if (one.year and other.year) or (one.first_page and other.volume and other.first_page):
