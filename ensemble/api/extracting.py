@@ -11,7 +11,7 @@ from ensemble.api.arguments import FilePath, as_names, as_path, as_paths, public
 from ensemble.api.inputs import HoldsRun, require_calibration
 from ensemble.api.outputs import protect
 from ensemble.common import machine
-from ensemble.common.errors import EnsembleError, IncompleteError, require_extra, warn
+from ensemble.common.errors import EnsembleError, require_extra, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.extraction.documents import RawDocument
@@ -94,14 +94,15 @@ class Extractor:
         text_field: str | None = None,
         id_field: str | None = None,
     ) -> Extraction:
-        """Writes the entities of files of any size as JSON Lines, and returns the counts.
+        """Writes the entities of files of any size, and returns the counts.
 
-        A document that cannot be read is warned of and passed over. When the rest are done, an
+        A document that cannot be read is skipped with a warning. When the rest are done, an
         `IncompleteError` says how many there were.
 
         Args:
             inputs: Files, folders or globs of plain text, JSON Lines, tables or patents.
-            output: A path, with which a stopped job resumes, or a file open for writing bytes.
+            output: A path, with which a stopped job resumes, or a file open for writing bytes. It
+                gets JSON Lines, unless it ends in `.json`, `.csv`, `.tsv` or `.parquet`.
             front_page: Adds the references that a patent's front page lists.
             jobs: How many processes to use. By default, one for each core or GPU.
             ray: The address of a Ray cluster to run on instead.
@@ -140,11 +141,8 @@ class Extractor:
 
 
 def finished(sources: TextInputs, result: Any) -> Any:
-    """Returns a job's result, or raises an error that carries it if some input was passed over."""
-    try:
-        sources.require_all_read()
-    except EnsembleError as error:
-        raise IncompleteError(error.cause, error.remedy, result) from None
+    """Returns a job's result, or raises an error that carries it if some input was skipped."""
+    sources.require_all_read(result)
     return result
 
 
@@ -175,8 +173,8 @@ def load(
         run: A run's folder, or a `Run`.
         k, method: Another way to combine its taggers, as for `project`.
         taggers: Only these members, in a vote unless `method` is given.
-        exact: Has every tagger read everything, unquantised.
-        gate_recall: The share of entities that each saving of time must leave whole on dev.
+        exact: Runs every tagger on all the text, with no gate, early exit or quantisation.
+        gate_recall: The recall on dev that the gate and the early exit must each keep.
         min_probability: Leaves out entities that are less likely than this to be right.
         device: Where networks run: `auto`, `cpu`, `mps`, `cuda` or `cuda:N`.
 

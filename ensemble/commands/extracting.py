@@ -18,7 +18,7 @@ _members = options.together(
 
 @click.command()
 @click.argument("file", type=options.PATH)
-@options.output("Write here, and not to stdout.")
+@options.output("Write to this file instead of stdout.")
 @options.output_format("same")
 @options.scheme
 @_members
@@ -47,18 +47,18 @@ def predict(
 
 @click.command()
 @click.argument("names", metavar="[INPUT]...", nargs=-1, type=options.PATH)
-@options.output("Write here, and not to stdout. A killed job then resumes.")
+@options.output("Write to this .jsonl, .json, .csv, .tsv or .parquet file. A killed job resumes.")
 @options.min_probability
-@click.option("--exact", is_flag=True, help="Run every tagger, unquantised, on everything.")
+@click.option("--exact", is_flag=True, help="Run every tagger, unquantised, on all the text.")
 @click.option(
     "--gate-recall",
     type=click.FloatRange(0.5, 1),
     default=RECALL,
     show_default=True,
-    help="The share of entities that the gate, and an early exit, must each leave whole.",
+    help="The recall on dev that must be kept when slow taggers skip text.",
 )
-@click.option("--front-page", is_flag=True, help="Add the references that a patent lists.")
-@click.option("--jobs", type=options.COUNT, help="Processes.  [default: one a core or GPU]")
+@click.option("--front-page", is_flag=True, help="Add the references on a patent's front page.")
+@click.option("--jobs", type=options.COUNT, help="Processes.  [default: one per core or GPU]")
 @click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster.")
 @_members
 @options.documents
@@ -69,10 +69,10 @@ def extract(
     run_folder: Path | None,
     **flags: Any,
 ) -> None:
-    """Find the entities in new text, as JSON Lines.
+    """Find the entities in new text.
 
     INPUT is a file, a folder or a glob of plain text, JSON Lines, tables or patents, compressed
-    or not. With none, or with -, the text comes from stdin.
+    or not. With none, or with -, the text comes from stdin. The default output is JSON Lines.
 
     \b
     ensemble extract patents/ --front-page -o references.jsonl

@@ -1,9 +1,10 @@
-"""Shares the batches among the nodes of a Ray cluster, which need not share a disk."""
+"""Distributes the batches over the nodes of a Ray cluster, which need not share a disk."""
 
 import logging
 import secrets
 import sys
 import tempfile
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from dataclasses import replace
@@ -14,11 +15,11 @@ import ray
 
 from ensemble.common import machine
 from ensemble.common.errors import EnsembleError, require_extra
-from ensemble.extraction.task import Batch, BatchResult, BatchResults, BatchTask, in_order
+from ensemble.extraction.task import Batch, BatchResult, BatchResults, BatchTask
 from ensemble.storage.files import files_in
 
 _RETRIES = 10
-_AHEAD_A_WORKER = 3
+_BATCHES_PER_WORKER = 3
 _unpacked: dict[str, tuple[BatchTask, tempfile.TemporaryDirectory[str]]] = {}
 
 
@@ -28,8 +29,8 @@ def connected(address: str) -> Iterator[bool]:
 
     A process has one connection. If it is open already, it is used and left open.
     """
-    is_ours = not ray.is_initialized()
-    if is_ours:
+    owns_connection = not ray.is_initialized()
+    if owns_connection:
         if address.startswith("ray://"):
             require_extra("ray", "a ray:// address", "grpc")
         try:
@@ -41,10 +42,10 @@ def connected(address: str) -> Iterator[bool]:
             ) from None
     try:
         # Ray prints news of the cluster, such as a node's death, to stdout, where entities may go.
-        with redirect_stdout(sys.stderr) if is_ours else nullcontext():
+        with redirect_stdout(sys.stderr) if owns_connection else nullcontext():
             yield machine.chosen_device() != "cpu" and ray.cluster_resources().get("GPU", 0) >= 1
     finally:
-        if is_ours:
+        if owns_connection:
             ray.shutdown()
 
 
@@ -61,14 +62,14 @@ def run_on_ray(task: BatchTask, batches: Iterator[Batch], address: str) -> Batch
             max_calls=0,  # Left to itself, Ray would end a GPU's worker after every batch.
             runtime_env={"env_vars": machine.thread_limits(1)},  # A node's own may be a job's.
         )(_work)
-        # Within a list the parcel is fetched only by a worker that asks for it.
-        job, parcel = secrets.token_hex(8), [ray.put(_pack(task))]
-        yield from in_order(
-            batches,
-            lambda batch: work.remote(job, parcel, batch, device),
-            _finish,
-            _AHEAD_A_WORKER * workers,
-        )
+        # Within a list the package is fetched only by a worker that asks for it.
+        job, package = secrets.token_hex(8), [ray.put(_pack(task))]
+        pending: deque[Any] = deque()
+        for batch in batches:
+            pending.append(work.remote(job, package, batch, device))
+            if len(pending) >= _BATCHES_PER_WORKER * workers:  # This keeps memory constant.
+                yield _finish(pending.popleft())
+        yield from map(_finish, pending)
 
 
 def _finish(pending: Any) -> BatchResult:
@@ -91,9 +92,9 @@ def _pack(task: BatchTask) -> tuple[BatchTask, dict[tuple[str, str], bytes]]:
     }
 
 
-def _work(job: str, parcel: list[Any], batch: Batch, device: str) -> BatchResult:
+def _work(job: str, package: list[Any], batch: Batch, device: str) -> BatchResult:
     if job not in _unpacked:
-        task, files = ray.get(parcel[0])
+        task, files = ray.get(package[0])
         folder = tempfile.TemporaryDirectory(prefix="ensemble-")
         for parts, content in files.items():
             Path(folder.name, *parts).parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""A whole extraction: reads the batches, has them tagged, and hands on the lines in order."""
+"""A whole extraction: reads the batches, has them tagged, and writes the results in order."""
 
 import itertools
 import secrets
@@ -20,6 +20,12 @@ from ensemble.extraction.sources import TextInputs
 from ensemble.extraction.task import Batch, BatchResults, BatchTask
 from ensemble.runs.models import model_hash
 from ensemble.storage.files import fingerprint, is_stream
+from ensemble.storage.output import (
+    JSON_LINES_SUFFIXES,
+    check_ending,
+    check_records_ending,
+    compressed,
+)
 
 _TASK = "extracting"
 
@@ -55,23 +61,25 @@ class ExtractionJob:
     ray: str | None = None
 
     def into_file(self, output: Path) -> Extraction:
-        if is_stream(output):  # It can be neither resumed nor replaced.
+        if is_stream(output):  # It can be neither resumed, nor converted at the end.
+            check_ending(output, JSON_LINES_SUFFIXES)
             with output.open("ab") as pipe:
-                return self.into(pipe.write)
-        with resuming(output, self._fingerprint()) as file:
-            return self.into(file.add, skipping=file.state.batches)
+                return self.into(lambda lines: pipe.write(compressed(lines, output)))
+        check_records_ending(output)
+        with resuming(output, self._fingerprint(), self.task.columns) as (done, append):
+            return self.into(append, skipping=done)
 
     def into(self, write: Callable[[bytes], object], skipping: int = 0) -> Extraction:
         counts, total = Extraction(str(self.task.cascade), skipping), self.sources.size()
         positions: deque[int] = deque()
 
-        def to_do() -> Iterator[Batch]:
+        def pending() -> Iterator[Batch]:
             for batch in itertools.islice(batches(self.sources.passages()), skipping, None):
                 positions.append(self.sources.bytes_read)
                 yield batch
 
         started = time.monotonic()
-        with closing(self._results(to_do())) as results:
+        with closing(self._results(pending())) as results:
             for lines, words, warnings in results:
                 write(lines)
                 for message in warnings:
@@ -83,28 +91,23 @@ class ExtractionJob:
         progress.report(_TASK, total, total)
         return counts
 
-    def _results(self, to_do: Iterator[Batch]) -> BatchResults:
+    def _results(self, pending: Iterator[Batch]) -> BatchResults:
         if self.ray is None:
             gpus = len(machine.gpus()) if self.task.cascade.is_costly else 0
             jobs = machine.workers(self.jobs or gpus or machine.cores())
-            return map_in_order(self.task, to_do, jobs)
+            return map_in_order(self.task, pending, jobs)
         from ensemble.extraction.cluster import run_on_ray
 
-        return run_on_ray(self.task, to_do, self.ray)
+        return run_on_ray(self.task, pending, self.ray)
 
     def _fingerprint(self) -> str:
         if not self.sources.can_be_read_again:
             return secrets.token_hex(8)
         cascade = self.task.cascade
         models = {name: model_hash(model) for name, model in cascade.models.items()}
-        combiner = asdict(cascade.combiner)
-        savings = (cascade.gate, cascade.lazy, cascade.early_exit, cascade.min_probability)
-        choices = (
-            combiner | {"path": None},
-            savings,
-            cascade.split_references,
-            self.task.tokeniser,
-        )
+        combiner = asdict(cascade.combiner) | {"path": None}
+        speed_ups = (cascade.gate, cascade.lazy, cascade.early_exit, cascade.min_probability)
+        choices = (combiner, speed_ups, cascade.split_references, self.task.tokeniser)
         return fingerprint(
             self.sources.metadata_hash(), models, repr(choices), self.task.front_page, CHARACTERS
         )

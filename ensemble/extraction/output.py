@@ -1,15 +1,21 @@
-"""An output file that a killed extraction can go on with, losing and doubling nothing."""
+"""An output file that a killed extraction can resume, with no entity lost or duplicated.
 
-import gzip
+Batches are appended to a partial file as JSON Lines. Other formats are converted from it last.
+"""
+
+import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 from ensemble.common.errors import EnsembleError, warn
 from ensemble.storage.files import locked, remove
+from ensemble.storage.output import JSON_LINES_SUFFIXES, RECORD_SUFFIXES, compressed, write_records
+from ensemble.storage.paths import suffix_of
+from ensemble.storage.text import text_streams
 from ensemble.storage.versioned import restore, store
 
 FORMAT_VERSION = 1
@@ -29,36 +35,41 @@ def working_files(output: Path) -> tuple[Path, Path, Path]:
     return folder / f"{name}.partial", folder / f".{name}.bookmark", folder / f".{name}.lock"
 
 
-@dataclass
-class Output:
-    state: ResumeState
-    _state_file: Path
-    _file: BinaryIO
-    _packed: bool
-
-    def add(self, lines: bytes) -> None:
-        """Appends one batch's lines, which are on the disk before the state says so."""
-        self._file.write(gzip.compress(lines, 6, mtime=0) if self._packed else lines)
-        self._file.flush()
-        os.fsync(self._file.fileno())
-        self.state.batches += 1
-        self.state.bytes = self._file.tell()
-        store(self._state_file, self.state, FORMAT_VERSION)
-
-
 @contextmanager
-def resuming(output: Path, job: str) -> Iterator[Output]:
-    """Yields the partial file to add to. `output` itself appears when the block ends well."""
-    output = output.resolve()
-    partial, state_file, lock = working_files(output)
-    with locked(lock, output, temporary=True):
+def resuming(
+    output: Path, job: str, columns: Mapping[str, Any]
+) -> Iterator[tuple[int, Callable[[bytes], None]]]:
+    """Yields how many batches are done, and a function that appends the next one's lines.
+
+    `output` itself appears when the block ends without an error.
+    """
+    target = output.resolve()
+    partial, state_file, lock = working_files(target)
+
+    def append(lines: bytes) -> None:
+        file.write(compressed(lines, output))  # Compressed streams can be concatenated.
+        file.flush()
+        os.fsync(file.fileno())  # The lines are on the disk before the state says so.
+        state.batches, state.bytes = state.batches + 1, file.tell()
+        store(state_file, state, FORMAT_VERSION)
+
+    with locked(lock, target, temporary=True):
         state = _saved_state(state_file, partial, job)
         try:
             with partial.open("ab") as file:
                 file.truncate(state.bytes)
                 file.seek(state.bytes)
-                yield Output(state, state_file, file, output.suffix.lower() == ".gz")
-            partial.replace(output)
+                yield state.batches, append
+                if not state.batches:
+                    append(b"")  # An empty file is not valid gzip.
+            if suffix_of(output) in set(RECORD_SUFFIXES).difference(JSON_LINES_SUFFIXES):
+                lines = (
+                    line for stream in text_streams(partial, "utf-8") for line in stream.lines()
+                )
+                write_records(map(json.loads, lines), output, columns)
+                remove(partial)
+            else:
+                partial.replace(target)
             remove(state_file)
         finally:
             if not state.batches:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from ensemble.common import progress
-from ensemble.common.errors import EnsembleError, counted, warn
+from ensemble.common.errors import EnsembleError, IncompleteError, counted, warn
 from ensemble.extraction.documents import Documents, read_documents
 from ensemble.extraction.passages import Passage, cut
 from ensemble.formats import data_files
@@ -100,11 +100,13 @@ class TextInputs:
             yield passage.own_text.replace("\r\n", "\n") + ("\n" if passage.is_last else "")
         progress.report("reading", total, total)
 
-    def require_all_read(self) -> None:
+    def require_all_read(self, result: object = None) -> None:
+        """Raises an error that carries the job's `result`, if any document was skipped."""
         if self.skipped:
-            raise EnsembleError(
+            raise IncompleteError(
                 f"skipped {counted(self.skipped, 'unreadable document')}, named above",
                 "All the others were read.",
+                result,
             )
 
     def _passages_in(self, path: Path, name: str) -> Iterator[Passage]:

@@ -1,19 +1,18 @@
 """The work on one batch, which is the same in this process, in another and on a cluster."""
 
-import json
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ensemble.common.errors import EnsembleWarning
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.entities import Entity, find_entities
 from ensemble.extraction.passages import Passage
+from ensemble.storage.output import json_lines
 
 Batch = Sequence[Passage]
-Pending = TypeVar("Pending")
 
 
 class BatchResult(NamedTuple):
@@ -31,15 +30,22 @@ class BatchTask:
     tokeniser: Tokeniser
     front_page: bool
 
+    @property
+    def columns(self) -> dict[str, Any]:
+        """The fields of a row, with their types in a table."""
+        columns: dict[str, Any] = {"doc": str, "start": int, "end": int, "type": str, "text": str}
+        columns |= {"confidence": float, "taggers": list[str], "probability": float}
+        return columns | {"source": str} if self.front_page else columns
+
     def __call__(self, batch: Batch) -> BatchResult:
         with warnings.catch_warnings(
             record=True, action="always", category=EnsembleWarning
-        ) as said:
+        ) as caught:
             found, words = find_entities(self.cascade, self.tokeniser, batch)
         rows = (row for pair in zip(batch, found, strict=True) for row in self._rows(*pair))
-        lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
-        ours = [str(w.message) for w in said or () if w.category is EnsembleWarning]
-        return BatchResult(lines.encode(errors="replace"), words, ours)
+        lines = "".join(json_lines(rows))
+        messages = [str(w.message) for w in caught or () if w.category is EnsembleWarning]
+        return BatchResult(lines.encode(errors="replace"), words, messages)
 
     def _rows(self, passage: Passage, entities: list[Entity]) -> Iterator[dict[str, Any]]:
         if not self.front_page:
@@ -49,18 +55,3 @@ class BatchTask:
         for text in passage.front_page:
             listed = vars(Entity(passage.doc, 0, 0, "", text, 1.0, ()))
             yield listed | {"start": None, "end": None, "source": "front_page"}
-
-
-def in_order(
-    batches: Iterable[Batch],
-    start: Callable[[Batch], Pending],
-    finish: Callable[[Pending], BatchResult],
-    ahead: int,
-) -> Iterator[BatchResult]:
-    """Keeps `ahead` batches under way and no more, so that memory stays constant."""
-    pending: list[Pending] = []
-    for batch in batches:
-        pending.append(start(batch))
-        if len(pending) >= ahead:
-            yield finish(pending.pop(0))
-    yield from map(finish, pending)

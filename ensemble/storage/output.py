@@ -1,7 +1,6 @@
 """Writes text and records as an output's ending asks, and refuses an ending that cannot be met."""
 
 import io
-import itertools
 import json
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -162,10 +161,8 @@ def json_lines(records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
 def json_array(records: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     """Yields the pieces of one JSON array, with a record on each line."""
     yield "["
-    for separator, record in zip(
-        itertools.chain(["\n"], itertools.repeat(",\n")), records, strict=False
-    ):
-        yield separator + _to_json(record)
+    for number, record in enumerate(records):
+        yield (",\n" if number else "\n") + _to_json(record)
     yield "\n]\n"
 
 

@@ -1,6 +1,5 @@
 """Several processes, a killed job and a Ray cluster all give the bytes that one process does."""
 
-import gzip
 import json
 import os
 import signal
@@ -16,6 +15,7 @@ from support import ROOT, SAMPLE, TOY
 from ensemble.extraction.task import BatchResult
 from ensemble.runs.models import model_hash, save_tagger
 from ensemble.runs.run import TrainedRun
+from ensemble.storage.text import read_text
 from taggers.crf import CrfTagger
 
 pytestmark = pytest.mark.xdist_group("scale")
@@ -41,17 +41,20 @@ def begun(arguments, output, *more):
     return process
 
 
-def test_a_killed_job_resumes_with_nothing_lost_or_doubled(job, cli, here):
+@pytest.mark.parametrize("name", ["out.jsonl.gz", "out.json.zst"])
+def test_a_killed_job_resumes_with_nothing_lost_or_doubled(job, cli, here, name):
     arguments, expected = job
-    process = begun(arguments, "out.jsonl.gz", "--jobs", "2")
+    process = begun(arguments, name, "--jobs", "2")
     process.kill()
     process.communicate(timeout=60)  # The workers hold stderr open until they too have gone.
-    assert not Path("out.jsonl.gz").exists()
-    with Path("out.jsonl.gz.partial").open("ab") as partial:
+    assert not Path(name).exists()
+    with Path(f"{name}.partial").open("ab") as partial:
         partial.write(b"half a batch")
-    assert "resumed" in cli(*arguments, "-o", "out.jsonl.gz", "--jobs", 2).stderr
-    assert gzip.decompress(Path("out.jsonl.gz").read_bytes()) == expected
-    assert [path.name for path in here.iterdir()] == ["out.jsonl.gz"]
+    assert "resumed" in cli(*arguments, "-o", name, "--jobs", 2).stderr
+    if name == "out.json.zst":
+        expected = b"[\n" + b",\n".join(expected.splitlines()) + b"\n]\n"
+    assert read_text(Path(name)).content.encode() == expected
+    assert [path.name for path in here.iterdir()] == [name]
 
 
 def test_other_options_start_again_and_keep_what_was_written(job, cli, here):
