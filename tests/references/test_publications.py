@@ -5,6 +5,7 @@ import pytest
 
 from ensemble.common.errors import EnsembleError
 from ensemble.references.publications import Citation, read_publications
+from ensemble.references.publications.sources import shards_of
 
 WORK = Citation(
     ("van Loon", "Müller"), 1999, "Gene", "12", "3", "198", "202", "10.1000/x", "On cats"
@@ -102,3 +103,13 @@ def test_real_records_link_to_themselves(name, public_data, cli, here):
     (here / "rows").write_text("\n".join(json.dumps(p.citation._asdict()) for p in placed))
     rows = cli("refs", "link", "rows", "--index", "index").stdout.splitlines()
     assert [json.loads(row)["match"] for row in rows] == [p.id for p in placed] != []
+
+
+@pytest.mark.parametrize("entity", ["authors", "sources", "work-types"])
+def test_only_the_works_of_an_openalex_snapshot_are_read(tmp_path, entity):
+    works, other = (tmp_path / name / "updated_date=2024-01-01/part" for name in ("works", entity))
+    for path in (works, other):
+        path.parent.mkdir(parents=True)
+        path.touch()
+    shards = shards_of(tmp_path, tmp_path / "index")
+    assert (shards.files, shards.passed_over) == ([works], [str(other)])

@@ -22,7 +22,7 @@ from ensemble.storage.text import TextStream, is_tar, reporting_damage
 
 _OTHER_ENTITIES = (
     "authors|awards|concepts|continents|countries|domains|fields|funders|institutions|keywords"
-    "|languages|licenses|publishers|sdgs|shards|subfields|topics|[a-z]+-types"
+    "|languages|licenses|publishers|sdgs|sources|subfields|topics|[a-z]+-types"
 )
 _HOLDS_NO_WORKS = re.compile(
     rf"""(?ix) \.(?:md5|sha1|sha256|torrent|html)\Z
