@@ -19,12 +19,12 @@ from ensemble.search.options import SearchOptions
 from ensemble.search.results import Search
 from ensemble.search.selection import search
 
-_LISTED, _MOST_POINTS = 10, 500
+_MAX_LISTED, _MAX_POINTS = 10, 500
 
 
 def combinations_section(predictions: Predictions, gold: Annotation, where: str) -> Section:
     """Ranks votes on the data that `where` names, as in "on dev"."""
-    found = _search(predictions, gold, SearchOptions(top=_LISTED))
+    found = _search(predictions, gold, SearchOptions(top=_MAX_LISTED))
     measure = found.best.dev.title
     how = "" if found.exhaustive else ", in a beam search"
     caption = f"The best of {found.evaluated:,} votes {where}{how}."
@@ -52,13 +52,13 @@ def _search(predictions: Predictions, gold: Annotation, options: SearchOptions) 
         return search(predictions, gold, options)
 
 
-def _some_ks(predictions: Predictions) -> list[int]:
+def _ks_to_plot(predictions: Predictions) -> list[int]:
     """Returns every k, or for many taggers an even spread."""
-    return sorted({round(k) for k in np.linspace(1, len(predictions), plots.MOST_IN_FULL).tolist()})
+    return sorted({round(k) for k in np.linspace(1, len(predictions), plots.MAX_DETAILED).tolist()})
 
 
 def _by_k(predictions: Predictions, gold: Annotation, where: str) -> Plot:
-    ks = _some_ks(predictions)
+    ks = _ks_to_plot(predictions)
     votes = [score(Vote(predictions.names, k).combine(predictions), gold) for k in ks]
     lines = {
         "F1": [vote.f1 for vote in votes],
@@ -73,7 +73,8 @@ def _by_size(found: Search, where: str) -> Plot:
     best, held_out = zip(*found.by_size.values(), strict=True)
     lines = {"best": best} | ({} if found.held_out_f1 is None else {"held out": held_out})
     dev = found.best.dev
-    tried, at_best_k = " tried" * (not found.exhaustive), ", at its best k" * (not dev.is_tokens)
+    tried = "" if found.exhaustive else " tried"
+    at_best_k = "" if dev.is_tokens else ", at its best k"
     return Plot(
         f"{dev.title.capitalize()} against the number of taggers",
         f"The best subset of each size{tried} {where}{at_best_k}.",
@@ -83,9 +84,9 @@ def _by_size(found: Search, where: str) -> Plot:
 
 def _by_no_agreements(predictions: Predictions, gold: Annotation, where: str) -> Plot:
     size = 2 if len(predictions) <= 3 else 3 if len(predictions) <= 6 else 5
-    found = _search(predictions, gold, SearchOptions(size=size, k=majority(size), top=_MOST_POINTS))
+    found = _search(predictions, gold, SearchOptions(size=size, k=majority(size), top=_MAX_POINTS))
     x, f1 = np.array([(c.no_agreements, c.f1) for c in found.combinations]).T
-    which = "Subsets" if found.evaluated <= _MOST_POINTS else f"The best {_MOST_POINTS} subsets"
+    which = "Subsets" if found.evaluated <= _MAX_POINTS else f"The best {_MAX_POINTS} subsets"
     caption = (
         f"{which} of {size} taggers at k = {majority(size)}, {where}. No-agreements, tokens on "
         "which no tag has k votes, compare only at one size and k."
@@ -104,13 +105,13 @@ def agreement_section(data: ReportData) -> Section:
         "Pairwise agreement",
         f"One tagger's {measure} against another. Those that agree least have most to add.",
         plots.matrix(predictions.names, f1_of(shared, own, own[:, None])),
-        is_wide=len(predictions) > plots.MOST_IN_FULL,
+        is_wide=len(predictions) > plots.MAX_DETAILED,
     )
 
     most = support(predictions.codes()).max(axis=0)
     disputed = (most < len(predictions)).sum()
     caption = f"The taggers differ on {disputed:,} of {len(predictions.corpus):,} tokens."
-    ks = _some_ks(predictions)
+    ks = _ks_to_plot(predictions)
     columns = {"k": ks}
     if not data.is_tokens:
         columns["entities"] = [len(Vote(predictions.names, k).combine(predictions)) for k in ks]

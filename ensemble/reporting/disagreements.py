@@ -12,10 +12,10 @@ from ensemble.core.corpus import Corpus
 from ensemble.reporting.data import ReportData
 from ensemble.scoring.errors import KINDS, mistakes, overlapping
 
-_CONTEXT = 5
-_LONGEST_TOKEN = 60
-_MOST_BYTES = 3_500_000
-_MOST_ROWS = 12
+_CONTEXT_TOKENS = 5
+_MAX_TOKEN_LENGTH = 60
+_MAX_BYTES = 3_500_000
+_MAX_ROWS = 12
 
 
 def disagreements(data: ReportData) -> dict[str, Any]:
@@ -38,25 +38,25 @@ def disagreements(data: ReportData) -> dict[str, Any]:
             types = sorted({type_id[span.type] for span in mistake.gold + mistake.predicted})
             faults[place, row].append([KINDS.index(mistake.kind), types])
 
-    merged, apart = len(rows) > _MOST_ROWS, len(rows) - len(data.predictions)
+    merged, first_member = len(rows) > _MAX_ROWS, len(rows) - len(data.predictions)
     passages = []
     for place, (start, end) in enumerate(places):
         first, passage = _passage(reference.corpus, start, end)
         lines: dict[object, dict[str, Any]] = {}
         for row, own in enumerate(by_place[place] for by_place in spans):
-            if (key := own if merged and row >= apart else row) not in lines:
+            if (key := own if merged and row >= first_member else row) not in lines:
                 flat = [n for s, e, kind in own for n in (s - first, e - first, kind)]
                 lines[key] = {"by": [], "spans": flat, "faults": faults[place, row]}
             lines[key]["by"].append(row)
         passages.append(passage | {"lines": list(lines.values())})
-    every = 1 + len(json.dumps(passages, separators=(",", ":"))) // _MOST_BYTES
+    step = 1 + len(json.dumps(passages, separators=(",", ":"))) // _MAX_BYTES
     return {
         "rows": [name for name, _ in rows],
         "types": reference.types,
         "kinds": KINDS,
         "merged": merged,
         "total": len(passages),
-        "passages": passages[::every],
+        "passages": passages[::step],
     }
 
 
@@ -64,10 +64,10 @@ def _passage(corpus: Corpus, start: int, end: int) -> tuple[int, dict[str, Any]]
     """Returns the first token of the disputed ones' context, and that context."""
     sentence = int(np.searchsorted(corpus.sentence_bounds, start, "right"))
     opening, close = corpus.sentence_bounds[sentence - 1 : sentence + 1].tolist()
-    first, last = max(opening, start - _CONTEXT), min(close, end + _CONTEXT)
+    first, last = max(opening, start - _CONTEXT_TOKENS), min(close, end + _CONTEXT_TOKENS)
     return first, {
         "place": _place(corpus, start, sentence),
-        "tokens": [token[:_LONGEST_TOKEN] or "·" for token in corpus.tokens[first:last]],
+        "tokens": [token[:_MAX_TOKEN_LENGTH] or "·" for token in corpus.tokens[first:last]],
         "disputed": [start - first, end - first],
     }
 

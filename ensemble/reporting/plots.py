@@ -38,14 +38,14 @@ _STYLE: dict[Any, Any] = {
     "text.usetex": False,
 }
 _WIDTH, _HEIGHT, _ROW = 4.8, 3.1, 0.3
-_LONGEST_NAME = 24
-MOST_IN_FULL = 16
+_MAX_NAME_LENGTH = 24
+MAX_DETAILED = 16
 """Past this many rows or points, a plot is drawn more tightly."""
 
 
 @contextmanager
 def drawing() -> Iterator[None]:
-    """Sets the host's style aside, and puts it back afterwards."""
+    """Applies the report's matplotlib style, and restores the caller's afterwards."""
     style = matplotlib.style.context(["default", _STYLE])
     # The warnings are of glyphs that matplotlib lacks, which the reader's browser will have.
     with style, catch_warnings(action="ignore", category=UserWarning):
@@ -54,7 +54,7 @@ def drawing() -> Iterator[None]:
 
 def intervals(scores: Mapping[str, tuple[float, float, float]], chosen: str, label: str) -> str:
     """Draws each system's score, with the low and the high end of its interval."""
-    row_height = _ROW if len(scores) <= MOST_IN_FULL else 0.17
+    row_height = _ROW if len(scores) <= MAX_DETAILED else 0.17
     figure, axes = _figure(height=0.8 + row_height * len(scores))
     for row, (name, (f1, low, high)) in enumerate(scores.items()):
         colour, marker = (_ACCENT, "D") if name == chosen else (_INK, "o")
@@ -74,7 +74,7 @@ def curves(
     figure, axes = _figure()
     for (name, shares), style in zip(lines.items(), _LINES, strict=False):
         y = 100 * np.array(shares)
-        axes.plot(x, y, label=name, markevery=math.ceil(len(x) / MOST_IN_FULL), **style)
+        axes.plot(x, y, label=name, markevery=math.ceil(len(x) / MAX_DETAILED), **style)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel=x_label, ylabel=y_label)
     figure.legend(loc="outside upper center", ncols=len(lines))
@@ -106,7 +106,7 @@ def reliability_diagram(bins: Reliability) -> str:
     figure = Figure((_WIDTH, _HEIGHT + 0.7), layout="constrained")
     axes, below = figure.subplots(2, sharex=True, height_ratios=(4, 1))
     axes.plot((0, 1), (0, 1), color=_MUTED, linewidth=0.8, linestyle="--")
-    axes.plot(bins.probability, bins.right, **_LINES[0])
+    axes.plot(bins.probability, bins.accuracy, **_LINES[0])
     axes.set(ylabel="share that are right")
     counts = below.bar(bins.probability, bins.spans, width=0.03, color=_MUTED)
     below.bar_label(counts, fmt="{:,.0f}", fontsize=8)
@@ -116,7 +116,7 @@ def reliability_diagram(bins: Reliability) -> str:
 
 def matrix(names: Sequence[str], shares: Floats) -> str:
     """Draws a share for each pair: with its figure in its cell, or for many with a colour bar."""
-    in_full = len(names) <= MOST_IN_FULL
+    in_full = len(names) <= MAX_DETAILED
     cell = 0.4 if in_full else 0.15
     side = max(_WIDTH, 1.6 + cell * len(names))
     figure, axes = _figure(side, min(side * 0.9, 1.5 + cell * len(names)))
@@ -168,7 +168,7 @@ def _figure(width: float = _WIDTH, height: float = _HEIGHT) -> tuple[Figure, Axe
 
 def _short(names: Mapping[str, object] | Sequence[str]) -> list[str]:
     plain = ("".join(filter(str.isprintable, name)) for name in names)
-    return [n if len(n) <= _LONGEST_NAME else f"…{n[1 - _LONGEST_NAME :]}" for n in plain]
+    return [n if len(n) <= _MAX_NAME_LENGTH else f"…{n[1 - _MAX_NAME_LENGTH :]}" for n in plain]
 
 
 def _svg(figure: Figure) -> str:

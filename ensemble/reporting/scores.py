@@ -20,8 +20,8 @@ from ensemble.scoring.metrics import METRICS, f_score
 from ensemble.scoring.scores import Counts, score
 
 _RUN_LENGTHS = {"1": 1, "2": 2, "3+": 3, "6+": 6, "12+": 12}
-_MOST_PLACE_BINS = 10
-_MOST_SIDE_BY_SIDE = 12
+_MAX_POSITION_BINS = 10
+_MAX_SIDE_BY_SIDE = 12
 _MIN_PROBABILITIES = (0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95)
 _CONFUSIONS = 15
 
@@ -30,11 +30,11 @@ def scores_section(data: ReportData, gold: Annotation) -> Section:
     rival = (data.dev or data.shown).best(data.predictions.names)
     compared = compare_systems(list(data.systems.items()), gold, rival=rival)
     systems, sampled = compared.systems, str(compared.uncertainty)
-    if len(systems) > plots.MOST_IN_FULL:
+    if len(systems) > plots.MAX_DETAILED:
         systems = [systems[0], *sorted(systems[1:], key=lambda system: -system.scores.f1)]
     lead = ""
     if compared.lead:
-        chosen = f"The best member{' on dev' * bool(data.dev)} is {rival}"
+        chosen = f"The best member{' on dev' if data.dev else ''} is {rival}"
         lead = f" {chosen}; {compared.verdict(compared.lead).removesuffix('.')}."
 
     def row(system: ScoredSystem) -> list[str]:
@@ -71,14 +71,14 @@ def _breakdown(title: str, caption: str, systems: Mapping[str, dict[str, Counts]
         for label, count in in_gold.items()
     ]
     header = ["", "gold", *systems]
-    if len(systems) > max(_MOST_SIDE_BY_SIDE, len(rows)):  # A long table reads better than a wide.
+    if len(systems) > max(_MAX_SIDE_BY_SIDE, len(rows)):  # A long table reads better than a wide.
         turned = list(zip(header, *rows, strict=True))
         return Listing(title, caption, Table(turned[0], turned[1:]))
     return Listing(title, caption, Table(header, rows))
 
 
 def probabilities_section(predicted: Annotation, gold: Annotation) -> Section:
-    """Shows what `min_probability` does, and whether the spans' probabilities come true."""
+    """Shows what `min_probability` does, and how well the spans' probabilities are calibrated."""
     listed = counts_above(predicted, gold, np.array(_MIN_PROBABILITIES))
     marked = {f"{p:g}": c for p, c in zip(_MIN_PROBABILITIES, listed, strict=True) if c.predicted}
     scores = [metric for metric in METRICS.values() if not metric.is_macro]
@@ -136,12 +136,12 @@ def errors_section(data: ReportData, gold: Annotation) -> Section:
 
 def _gap_plots(data: ReportData, gold: Annotation) -> list[Block]:
     names, which = list(data.systems), ""
-    if len(names) > _MOST_SIDE_BY_SIDE:
+    if len(names) > _MAX_SIDE_BY_SIDE:
         names[1:] = sorted(names[1:], key=lambda name: -score(data.systems[name], gold).f1)[:5]
         which = " Of the members, the best five are shown."
     found = {name: gaps(data.systems[name], gold) for name in names}
     # With more bins than a usual entity has tokens, the bars would only show the lengths.
-    bins = int(np.clip(np.median(gold.ends - gold.starts), 3, _MOST_PLACE_BINS))
+    bins = int(np.clip(np.median(gold.ends - gold.starts), 3, _MAX_POSITION_BINS))
     places = {name: np.histogram(each.places, bins, (0, 1))[0] for name, each in found.items()}
     edges = [*_RUN_LENGTHS.values(), np.inf]
     runs = {name: np.histogram(each.run_lengths, edges)[0] for name, each in found.items()}

@@ -1,1 +1,1 @@
-"""How good a prediction is, and how sure we can be of that."""
+"""Scores, confidence intervals, significance tests and error analysis."""

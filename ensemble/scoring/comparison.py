@@ -11,7 +11,7 @@ from ensemble.scoring.scores import COLUMNS, Scores, score
 from ensemble.scoring.uncertainty import Difference, Interval, Uncertainty
 from ensemble.storage.exports import TableFormat, export
 
-_FEWEST_FOR_A_VERDICT = 6  # Five parts, all won by one system, give p = 0.0625.
+_MIN_DIFFERING_PARTS = 6  # Five parts, all won by one system, give p = 0.0625.
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ class Comparison(Result):
             f"{self.systems[0].name} against {self.rival}: {lead.difference * 100:+.2f} "
             f"{self.measure} ({_range(lead.interval)}), paired p {p_value}"
         )
-        if lead.differing_parts >= _FEWEST_FOR_A_VERDICT:
+        if lead.differing_parts >= _MIN_DIFFERING_PARTS:
             return tested
         parts = counted(lead.differing_parts, self.uncertainty.unit)
         return f"{tested}. Their counts differ in {parts}, too few to show any lead to be real."

@@ -1,4 +1,4 @@
-"""What kind of mistake each one is, and where inside entities a tagger gives up."""
+"""Error analysis: the kind of each mistake, and where inside entities a tagger predicts O."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple, get_args
@@ -13,7 +13,7 @@ KINDS: tuple[ErrorKind, ...] = get_args(ErrorKind)
 
 
 class Mistake(NamedTuple):
-    """Spans that overlap each other, directly or in a chain, and are not one and the same."""
+    """Gold and predicted spans that overlap, directly or in a chain, without matching exactly."""
 
     gold: tuple[Span, ...]
     predicted: tuple[Span, ...]

@@ -41,9 +41,9 @@ def independent_parts(gold: Annotation, at_least: int) -> Parts:
 
 
 def folds(gold: Annotation) -> Parts:
-    """Returns up to five folds for choosing on dev, with as many documents or sentences each.
+    """Returns up to five folds for selection on dev, of equally many documents or sentences.
 
-    Neighbours share entities, so they stay together: shuffled apart, they would flatter scores.
+    Neighbours share entities, so they stay together: shuffling would inflate scores.
     """
     bounds, unit = independent_parts(gold, at_least=2)
     places = np.linspace(0, len(bounds) - 1, min(FOLDS + 1, len(bounds)))

@@ -1,4 +1,4 @@
-"""The measures that a search or a learned threshold can aim at."""
+"""The metrics that a search or a learned threshold can maximise."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -110,13 +110,14 @@ def _rows(breakdown: dict[str, Counts]) -> list[list[object]]:
 def score(predicted: Annotation, gold: Annotation) -> Scores:
     """Scores a prediction against the gold, with which it must be aligned."""
     predicted, gold = with_shared_types([predicted, gold])
-    right = spans_in(predicted.starts, predicted.ends, predicted.type_ids, gold)
-    by_type = _counts_by(gold.types, predicted.type_ids[right], predicted.type_ids, gold.type_ids)
+    is_correct = spans_in(predicted.starts, predicted.ends, predicted.type_ids, gold)
+    correct_types = predicted.type_ids[is_correct]
+    by_type = _counts_by(gold.types, correct_types, predicted.type_ids, gold.type_ids)
     codes, gold_codes = predicted.codes(), gold.codes()
     by_tag = _counts_by(TagSet(BIO, gold.types).tags, codes[codes == gold_codes], codes, gold_codes)
     by_tag.pop("O", None)
     return Scores(
-        int(right.sum()),
+        int(is_correct.sum()),
         len(predicted),
         len(gold),
         by_type,
@@ -138,8 +139,8 @@ def spans_in(starts: Ints, ends: Ints, type_ids: Ints, gold: Annotation) -> Bool
 def counts_by_part(predicted: Annotation, gold: Annotation, bounds: Ints) -> Ints:
     """Returns rows of correct, predicted and gold counts, with a column for each part."""
     predicted, gold = with_shared_types([predicted, gold])
-    right = spans_in(predicted.starts, predicted.ends, predicted.type_ids, gold)
-    starts = (predicted.starts[right], predicted.starts, gold.starts)
+    is_correct = spans_in(predicted.starts, predicted.ends, predicted.type_ids, gold)
+    starts = (predicted.starts[is_correct], predicted.starts, gold.starts)
     return count_between(bounds, *starts)
 
 
