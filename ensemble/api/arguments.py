@@ -23,40 +23,40 @@ ReadOption = Annotated[Any, READ_OPTIONS]
 """The type of `**options` where they are the read options, such as `tag_column` or `task`."""
 
 
-class _Expected(NamedTuple):
+class _Constraint(NamedTuple):
     description: str
-    holds: Callable[[Any], bool]
+    accepts: Callable[[Any], bool]
 
 
-def _instance(description: str, kind: Any) -> _Expected:
-    return _Expected(description, lambda value: isinstance(value, kind))
+def _instance(description: str, kind: Any) -> _Constraint:
+    return _Constraint(description, lambda value: isinstance(value, kind))
 
 
-def _one_of(*choices: str) -> _Expected:
-    return _Expected(
+def _one_of(*choices: str) -> _Constraint:
+    return _Constraint(
         f"one of {', '.join(choices)}", lambda value: isinstance(value, str) and value in choices
     )
 
 
-def _whole(least: int) -> _Expected:
-    return _Expected(
+def _integer_from(least: int) -> _Constraint:
+    return _Constraint(
         f"a whole number from {least} up", lambda n: isinstance(n, Integral) and least <= int(n)
     )
 
 
-_BY_NAMES = {
-    "k size top jobs words hidden_size sequence_length batch_size checkpoints": _whole(1),
-    "folds": _whole(2),
-    "seed": _whole(0),
-    "min_probability min_score gate_recall": _Expected(
+_CONSTRAINTS_BY_NAMES = {
+    "k size top jobs words hidden_size sequence_length batch_size checkpoints": _integer_from(1),
+    "folds": _integer_from(2),
+    "seed": _integer_from(0),
+    "min_probability min_score gate_recall": _Constraint(
         "a number from 0 to 1", lambda x: isinstance(x, Real) and 0 <= float(x) <= 1
     ),
-    "tolerance epochs": _Expected(
+    "tolerance epochs": _Constraint(
         "a number, and not a negative one", lambda x: isinstance(x, Real) and float(x) >= 0
     ),
     "method metric select scorer scheme vote_scheme format input_format preset name device "
     "encoding text_field id_field ray mirror": _instance("a string", str),
-    "memory_limit": _Expected(
+    "memory_limit": _Constraint(
         "a size such as 8GB",
         lambda size: bool(re.fullmatch(r"(?i)\d+(\.\d+)? ?[KMGT]i?B?", str(size))),
     ),
@@ -64,8 +64,10 @@ _BY_NAMES = {
     "token_column tag_column gold_column": _instance("a name or a number from 1", str | Integral),
     "split": _one_of("dev", "test", "out-of-fold", "final-test"),
 }
-_EXPECTED = {name: expected for names, expected in _BY_NAMES.items() for name in names.split()}
-_EXPECTED |= {
+_CONSTRAINTS = {
+    name: expected for names, expected in _CONSTRAINTS_BY_NAMES.items() for name in names.split()
+}
+_CONSTRAINTS |= {
     name: _one_of(*option.metadata["choices"])
     for name, option in READ_OPTIONS.items()
     if option.metadata["choices"]
@@ -73,7 +75,7 @@ _EXPECTED |= {
 
 
 def public(function: Callable[Parameters, Value]) -> Callable[Parameters, Value]:
-    """Makes a wrong argument an `EnsembleError` that names it, and shows progress in a notebook."""
+    """Decorates a public function, to validate its arguments and show progress in a notebook."""
 
     parameters = inspect.signature(function).parameters
     keywords = _keywords(parameters.values())
@@ -87,8 +89,8 @@ def public(function: Callable[Parameters, Value]) -> Callable[Parameters, Value]
                     f"{function.__name__} has no parameter `{name}`", suggest(name, keywords)
                 )
             may_be_none = name not in parameters or parameters[name].default is None
-            expected = _EXPECTED.get(name)
-            if expected and not ((value is None and may_be_none) or expected.holds(value)):
+            expected = _CONSTRAINTS.get(name)
+            if expected and not ((value is None and may_be_none) or expected.accepts(value)):
                 raise wrong_argument(name, expected.description, value)
         with showing_in_notebook():
             return function(*args, **kwargs)

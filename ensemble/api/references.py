@@ -9,7 +9,7 @@ from ensemble.common import machine
 from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.references.inputs import files_among, names_a_file, read_rows
 from ensemble.references.results import IndexContents, ParsedReference, References
-from ensemble.references.summary import Citations, Summary
+from ensemble.references.summary import CitationCounts, Summary
 from ensemble.storage.files import refuse_to_overwrite
 from ensemble.storage.paths import expand
 from ensemble.storage.records import InputOptions
@@ -20,7 +20,7 @@ __all__ = [
 ]  # fmt: skip
 
 Years = str | int | range | tuple[int, int]
-_MOST_LINKING_JOBS = 8  # One process reads and writes the rows, and can feed no more.
+_MAX_LINKING_JOBS = 8  # The one process that reads and writes the rows cannot feed more.
 
 
 @overload
@@ -49,9 +49,9 @@ def parse(
         references: One string gives a `ParsedReference`. A file, a DataFrame, or a list of
             strings, dicts or `Entity` objects gives `References`, with a row for each.
         text_field: The column or dotted path that holds the reference, if it is not `text`.
-        id_field: The column or dotted path that names the citing patent, if it is not `doc`.
-        encoding: The file's encoding, if it is not UTF-8 or UTF-16.
-        lazy: Whether to make the rows only as they are read or saved, in constant memory.
+        id_field: The column or dotted path that holds the patent's id, if it is not `doc`.
+        encoding: The file's encoding. By default, it is detected.
+        lazy: Whether to produce the rows only as they are read or saved, in constant memory.
 
     >>> parse("Zuker, Nucleic Acids Res. 31:3406 (2003)").year
     2003
@@ -61,7 +61,7 @@ def parse(
     from ensemble.references.parsing.rows import parse_rows  # Its patterns are slow to compile.
 
     options = InputOptions(encoding, text_field, id_field)
-    rows = parse_rows(read_rows(references, options), again=True)
+    rows = parse_rows(read_rows(references, options), reparse=True)
     if isinstance(references, str) and not names_a_file(references):
         return ParsedReference.of(next(rows).row)
     return References((parsed.row for parsed in rows), files_among(references), lazy)
@@ -81,17 +81,17 @@ def build_index(
     """Builds an index of publications, or adds to one.
 
     Each file is added whole or not at all, and one that the index already has is skipped. So after
-    an interruption, the same call goes on where it stopped.
+    an interruption, the same call resumes where it stopped.
 
     Args:
         records: Files, folders or globs from PubMed, OpenAlex, Crossref or Web of Science, or
             your own records: files, dicts or a DataFrame, with an `id` and the parser's fields.
-        index: The file of the index, new or not.
+        index: The index file to create or add to.
         journals: Tables of journals' titles and their abbreviations.
         years: Keep only records of these years: `"1980-2010"`, `(1980, 2010)` or a range.
         jobs: How many files to read at once. By default, one for each core.
-        memory_limit: What the database may use before it spills to disk, such as `"8GB"`.
-        encoding: The files' encoding, if it is not UTF-8 or UTF-16.
+        memory_limit: Memory that the database may use before it spills to disk, such as `"8GB"`.
+        encoding: The files' encoding. By default, it is detected.
 
     Example:
         build_index(["pubmed/", "savedrecs.txt"], "publications.duckdb").works
@@ -131,10 +131,10 @@ def link(
         index: The file that `build_index` made.
         years: Link only references of these years: `"1980-2010"`, `(1980, 2010)` or a range.
         text_field: The column or dotted path that holds the reference, if it is not `text`.
-        id_field: The column or dotted path that names the citing patent, if it is not `doc`.
-        encoding: The file's encoding, if it is not UTF-8 or UTF-16.
+        id_field: The column or dotted path that holds the patent's id, if it is not `doc`.
+        encoding: The file's encoding. By default, it is detected.
         jobs: How many processes share a large input. By default, one for each core, up to 8.
-        lazy: Whether to make the rows only as they are read or saved, in constant memory.
+        lazy: Whether to produce the rows only as they are read or saved, in constant memory.
 
     Example:
         linked = link(["Zuker, Nucleic Acids Res. 31:3406 (2003)"], "publications.duckdb")
@@ -145,8 +145,8 @@ def link(
 
     path = as_path("index", index)
     rows = read_rows(references, InputOptions(encoding, text_field, id_field))
-    jobs = machine.workers(jobs or min(machine.threads(), _MOST_LINKING_JOBS))
-    linked = link_rows(rows, path, span_of_years(years), jobs, again=text_field is not None)
+    jobs = machine.workers(jobs or min(machine.threads(), _MAX_LINKING_JOBS))
+    linked = link_rows(rows, path, span_of_years(years), jobs, reparse=text_field is not None)
     return References(linked, [*files_among(references), path], lazy)
 
 
@@ -170,7 +170,7 @@ def summarise(linked: FilePath | Iterable[Any] | Mapping[str, Any]) -> Summary:
     elif is_path(linked) or (isinstance(linked, list | tuple) and any(map(is_path, linked))):
         named = name_files(as_paths("linked", linked))
     return Summary(
-        {name: Citations.of(read_rows(rows, linked=True)) for name, rows in named.items()},
+        {name: CitationCounts.of(read_rows(rows, linked=True)) for name, rows in named.items()},
         [file for rows in named.values() for file in files_among(rows)],
     )
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from ensemble.common.errors import EnsembleError, excerpt, warn
 from ensemble.references.publications.publication import Citation, text_of
-from ensemble.references.rows import FIELDS_OF_A_PARSE, Row, has_fields
+from ensemble.references.rows import FIELDS_OF_A_PARSE, ReferenceRow, has_fields
 from ensemble.storage import records
 from ensemble.storage.records import InputOptions
 from ensemble.storage.text import TextStream
@@ -58,7 +58,7 @@ def read_rows(
     options: InputOptions = InputOptions(),  # noqa: B008
     *,
     linked: bool = False,
-) -> Iterator[Row]:
+) -> Iterator[ReferenceRow]:
     """Yields a new dict for each row. Plain text has a reference a line."""
     parameter = "linked" if linked else "references"
     if isinstance(source, str) and (linked or names_a_file(source)):
@@ -79,7 +79,7 @@ def read_rows(
             yield row if linked else _with_text_and_doc(row, place, options, guessed)
 
 
-def _as_row(item: Any, place: str) -> Row:
+def _as_row(item: Any, place: str) -> ReferenceRow:
     if item is None or isinstance(item, str):
         return {"text": item or ""}
     if isinstance(item, Mapping):
@@ -89,7 +89,7 @@ def _as_row(item: Any, place: str) -> Row:
     raise EnsembleError(f"{place}: expected a string, a dict or an Entity, found {item!r:.60}")
 
 
-def _rows_in(path: Path, options: InputOptions) -> Iterator[tuple[str, Row]]:
+def _rows_in(path: Path, options: InputOptions) -> Iterator[tuple[str, ReferenceRow]]:
     def is_header(cells: list[str]) -> bool:
         if options.text_field:
             return options.text_field in cells
@@ -125,7 +125,9 @@ def _lines_as_rows(stream: TextStream, options: InputOptions) -> records.Records
     return ((number, {"text": line}) for number, line in lines if line)
 
 
-def _with_text_and_doc(row: Row, place: str, options: InputOptions, guessed: set[str]) -> Row:
+def _with_text_and_doc(
+    row: ReferenceRow, place: str, options: InputOptions, guessed: set[str]
+) -> ReferenceRow:
     id_field = options.id_field or ("doc" not in row and _first_column(tuple(row), _ID_FIELDS))
     if id_field:
         row["doc"] = text_of(records.required_field(row, id_field, place, "id_field"))

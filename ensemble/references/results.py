@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from ensemble.common.errors import EnsembleError, counted
 from ensemble.common.results import Result, Table
-from ensemble.references.rows import COLUMNS, Row, cited_in
+from ensemble.references.rows import COLUMNS, ReferenceRow, cited_in
 from ensemble.storage.files import refuse_to_overwrite
 from ensemble.storage.output import json_lines, write_records
 
@@ -38,7 +38,7 @@ class ParsedReference(Result):
     """The references after the first, where the text holds several."""
 
     @classmethod
-    def of(cls, row: Row) -> Self:
+    def of(cls, row: ReferenceRow) -> Self:
         own = (row[field.name] for field in fields(cls)[:-1])
         return cls(*own, also_cites=tuple(map(cls.of, row.get("also_cites", ()))))  # type: ignore[misc]
 
@@ -59,16 +59,20 @@ class ParsedReference(Result):
 class References(Result):
     """Parsed or linked references: a dict for each row of the input, in its order.
 
-    Index it, loop over it, or hand it to `pandas.DataFrame`. If it is lazy, a loop or `save` uses
-    the rows up as they are made, and anything else first makes them all.
+    Index it, loop over it, or hand it to `pandas.DataFrame`. If it is lazy, a loop or `save`
+    consumes the rows as they are produced, and anything else first loads them all.
     """
 
-    def __init__(self, rows: Iterable[Row], inputs: Sequence[Path] = (), lazy: bool = False):
-        self._rows: Iterator[Row] | list[Row] | None = iter(rows) if lazy else list(rows)
+    def __init__(
+        self, rows: Iterable[ReferenceRow], inputs: Sequence[Path] = (), lazy: bool = False
+    ):
+        self._rows: Iterator[ReferenceRow] | list[ReferenceRow] | None = (
+            iter(rows) if lazy else list(rows)
+        )
         self.inputs = inputs
         """The files that the rows came from, which `save` will not overwrite."""
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[ReferenceRow]:
         if (rows := self._rows) is None:
             raise EnsembleError("these rows have been used up", "To keep them, leave out `lazy`.")
         self._rows = rows if isinstance(rows, list) else None
@@ -76,11 +80,11 @@ class References(Result):
 
     def __len__(self) -> int:
         if not isinstance(self._rows, list):
-            raise TypeError("lazy rows have no length")  # Which `list` asks for, and does without.
+            raise TypeError("lazy rows have no length")  # `list()` asks, and accepts this error.
         return len(self._rows)
 
-    def __getitem__(self, number: int) -> Row:
-        return self._held()[number]
+    def __getitem__(self, number: int) -> ReferenceRow:
+        return self._loaded()[number]
 
     def __repr__(self) -> str:
         size = counted(len(self), "row") if isinstance(self._rows, list) else "lazy"
@@ -95,10 +99,10 @@ class References(Result):
         write_records(self, Path(path), COLUMNS, infer_columns=True)
 
     def to_json(self) -> dict[str, Any]:
-        return {"rows": list(map(json.loads, json_lines(self._held())))}
+        return {"rows": list(map(json.loads, json_lines(self._loaded())))}
 
     def blocks(self) -> Iterator[Table | str]:
-        rows = self._held()
+        rows = self._loaded()
         is_linked = bool(rows) and "status" in rows[0]
         outcome = ["status", "match"] if is_linked else ["kind"]
         header = ["text", "authors", "year", "journal", "volume", "first_page", *outcome]
@@ -108,7 +112,7 @@ class References(Result):
         parts = "".join(f", {count:,} {name}" for name, count in counts.most_common() if name)
         yield counted(len(rows), "row") + parts.replace(",", ":", 1)
 
-    def _held(self) -> list[Row]:
+    def _loaded(self) -> list[ReferenceRow]:
         if not isinstance(self._rows, list):
             self._rows = list(iter(self))
         return self._rows
@@ -126,7 +130,7 @@ class IndexContents(Result):
     deleted: int
     """Records that their publisher has withdrawn."""
     files_skipped: int
-    """Those that the index already had."""
+    """Files that the index already had."""
     passed_over: tuple[str, ...]
     """Files that come with a download and hold no works, such as checksums."""
 
@@ -143,7 +147,7 @@ class IndexContents(Result):
         if self.files_skipped:
             yield f"Skipped {counted(self.files_skipped, 'file')} that the index already had."
         if names := [Path(name).name for name in self.passed_over]:
-            shown = ", ".join(names[:_NAMES_SHOWN]) + ", ..." * (len(names) > _NAMES_SHOWN)
+            shown = ", ".join(names[:_NAMES_SHOWN]) + (", ..." if names[_NAMES_SHOWN:] else "")
             yield f"Passed over {counted(len(names), 'file')} with no works: {shown!r}"
 
 

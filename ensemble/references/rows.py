@@ -1,14 +1,21 @@
-"""A row of input or output: a dict with the fields of its first reference, and any others."""
+"""A row of input or output: a dict with the fields of one reference, and the user's own fields.
+
+If its text holds several references, `also_cites` lists a dict for each after the first.
+"""
 
 import contextlib
 import json
 import re
-from typing import Any
+from typing import Any, Literal
 
 from ensemble.references.publications.publication import Citation
 
-Row = dict[str, Any]
+ReferenceRow = dict[str, Any]
+LinkStatus = Literal["definite", "ambiguous", "not_found", "unparsed"]
+RECORD_FIELDS = ("authors", "year", "journal", "volume", "first_page", "doi", "title")
+"""The fields of the matched publication that a linked row has in `record`."""
 FIELDS_OF_A_PARSE = 3
+"""A row with this many citation fields counts as already parsed."""
 _FIELDS = frozenset(Citation._fields)
 
 COLUMNS = {
@@ -25,13 +32,13 @@ _NULLABLE_FIELDS = {*_FIELDS, *_JSON_CELLS, *_OPTIONAL_FIELDS, "doc", "match"}
 _FORMULA_GUARD = re.compile(r"\A'(?=\s*[=+@-])")
 
 
-def cited_in(row: Row) -> list[Row]:
-    """Returns the row, which has the fields of its first reference, and a dict for each other."""
+def cited_in(row: ReferenceRow) -> list[ReferenceRow]:
+    """Returns a dict for each reference in a row: the row itself, and then its `also_cites`."""
     others = row.get("also_cites")
     return [row, *others] if others and isinstance(others, list | tuple) else [row]
 
 
-def from_table(row: Row) -> Row:
+def from_table(row: ReferenceRow) -> ReferenceRow:
     """Restores, in place, what `References.save` had to change to fit a row into CSV or Parquet."""
     if not ("matched_fields" in row or ("joined" in row and "kind" in row)):
         return row  # It is not our own output.
@@ -50,6 +57,6 @@ def from_table(row: Row) -> Row:
     return row
 
 
-def has_fields(row: Row) -> bool:
-    """Tells whether any tool has parsed it. A lone `year` beside a text may be the patent's."""
+def has_fields(row: ReferenceRow) -> bool:
+    """True if the row is already parsed. A lone `year` beside a text may be the patent's."""
     return len(_FIELDS.intersection(row)) >= (FIELDS_OF_A_PARSE if "text" in row else 1)

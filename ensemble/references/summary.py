@@ -1,29 +1,28 @@
-"""Which patent cites which publication, and where."""
+"""Counts which patent cites which publication, in its text and on its front page."""
 
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from ensemble.common.errors import EnsembleError, suggest
 from ensemble.common.results import Result, Table
 from ensemble.references.index.keys import fold
-from ensemble.references.rows import Row, cited_in, from_table
+from ensemble.references.rows import RECORD_FIELDS, LinkStatus, ReferenceRow, cited_in, from_table
 from ensemble.storage.files import refuse_to_overwrite
 from ensemble.storage.output import write_records
 
-STATUSES = ("definite", "ambiguous", "not_found", "unparsed")
+STATUSES = get_args(LinkStatus)
 _SOURCES = ("text", "front_page")
-_SHOWN = ("year", "journal", "volume", "first_page", "doi", "title")
 _PUBLICATION_COUNTS = ("publications", "in_text", "on_front_page", "both")
 _CITATION_COLUMNS = {
     **dict.fromkeys(("doc", "match"), str),
     **dict.fromkeys(("in_text", "on_front_page", "both"), bool),
     "mentions": int,
     "first_author": str,
-    **dict.fromkeys(_SHOWN, str),
+    **dict.fromkeys(RECORD_FIELDS[1:], str),
     "year": int,
 }
 _PATENT_COLUMNS = {
@@ -46,38 +45,38 @@ class _Patent:
     statuses: Counter[str] = field(default_factory=Counter)
     mentions: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """For each definite match, how often each source gives it."""
-    listed: set[object] = field(default_factory=set)
-    """What tells the works on its front page apart."""
+    front_page_works: set[object] = field(default_factory=set)
+    """The deduplication key of each work on its front page."""
 
 
 @dataclass(frozen=True)
-class Citations:
+class CitationCounts:
     """The citations in one set of linked rows."""
 
     patents: Mapping[str, _Patent]
-    records: Mapping[str, Row]
+    records: Mapping[str, ReferenceRow]
     statuses: Mapping[str, Counter[str]]
-    """By source."""
+    """The number of references with each status, in the text and on front pages."""
     outside_years: int
 
     @classmethod
-    def of(cls, linked: Iterable[Row]) -> Self:
+    def of(cls, linked: Iterable[ReferenceRow]) -> Self:
         patents: defaultdict[str, _Patent] = defaultdict(_Patent)
         statuses: dict[str, Counter[str]] = {source: Counter() for source in _SOURCES}
-        records: dict[str, Row] = {}
-        outside, awaits_twin = 0, False
+        records: dict[str, ReferenceRow] = {}
+        outside, expects_second_half = 0, False
         for row in map(from_table, linked):
             patent = patents[str(row.get("doc") or "")]
-            if awaits_twin and row.get("joined"):  # Two fragments are one reference.
-                awaits_twin = False
+            if expects_second_half and row.get("joined"):  # Two fragments are one reference.
+                expects_second_half = False
                 continue
-            awaits_twin = bool(row.get("joined"))
+            expects_second_half = bool(row.get("joined"))
             source = "front_page" if row.get("source") == "front_page" else "text"
             for cited in cited_in(row):
                 if source == "front_page":  # The applicant and the examiner may both list a work.
-                    if (work := _identity(cited)) in patent.listed:
+                    if (work := _deduplication_key(cited)) in patent.front_page_works:
                         continue
-                    patent.listed.add(work)
+                    patent.front_page_works.add(work)
                 if cited.get("in_years") is False:
                     outside += 1
                     continue
@@ -88,22 +87,22 @@ class Citations:
                     records.setdefault(match, cited.get("record") or cited)
         return cls(patents, records, statuses, outside)
 
-    def citations(self) -> Iterator[Row]:
+    def citations(self) -> Iterator[dict[str, Any]]:
         for doc, patent in self.patents.items():
             for match, mentions in patent.mentions.items():
                 record = self.records[match]
                 yield {
                     "doc": doc,
                     "match": match,
-                    **_places(mentions),
+                    **_locations(mentions),
                     "mentions": mentions.total(),
                     "first_author": (record.get("authors") or [None])[0],
-                    **{name: record.get(name) for name in _SHOWN},
+                    **{name: record.get(name) for name in RECORD_FIELDS[1:]},
                 }
 
-    def by_patent(self) -> Iterator[Row]:
+    def by_patent(self) -> Iterator[dict[str, Any]]:
         for doc, patent in self.patents.items():
-            places = list(map(_places, patent.mentions.values()))
+            places = list(map(_locations, patent.mentions.values()))
             yield {
                 "doc": doc,
                 "publications": len(places),
@@ -125,12 +124,12 @@ class Citations:
         }
 
 
-def _places(mentions: Counter[str]) -> dict[str, bool]:
-    in_text, listed = (mentions[source] > 0 for source in _SOURCES)
-    return {"in_text": in_text, "on_front_page": listed, "both": in_text and listed}
+def _locations(mentions: Counter[str]) -> dict[str, bool]:
+    in_text, on_front_page = (mentions[source] > 0 for source in _SOURCES)
+    return {"in_text": in_text, "on_front_page": on_front_page, "both": in_text and on_front_page}
 
 
-def _identity(cited: Row) -> object:
+def _deduplication_key(cited: ReferenceRow) -> object:
     place = [cited.get(name) for name in ("year", "volume", "first_page")]
     if cited["status"] == "definite":
         return str(cited.get("match"))
@@ -143,16 +142,16 @@ def _identity(cited: Row) -> object:
 class Summary(Result):
     """Which patent cites which publication, in one set of linked rows or in several."""
 
-    files: Mapping[str, Citations]
+    files: Mapping[str, CitationCounts]
     inputs: Sequence[Path] = ()
     """The files that the rows came from, which `save` will not overwrite."""
 
     def __repr__(self) -> str:
         return f"<Summary of {', '.join(self.files)}>"
 
-    def rows(self, by: str = "citation") -> Iterator[Row]:
+    def rows(self, by: str = "citation") -> Iterator[dict[str, Any]]:
         """Returns a dict for each patent and publication, or with `by="patent"` for each patent."""
-        tables = {"citation": Citations.citations, "patent": Citations.by_patent}
+        tables = {"citation": CitationCounts.citations, "patent": CitationCounts.by_patent}
         if by not in tables:
             raise EnsembleError(f"`by`: unknown table {by!r}", suggest(str(by), tables))
         return (
@@ -187,9 +186,9 @@ class Summary(Result):
 
     def _overlaps(self) -> list[tuple[tuple[str, ...], int]]:
         """Counts the in-text citations that each set of the files has, and no other file."""
-        finders = defaultdict(list)
+        files_by_citation = defaultdict(list)
         for name, each in self.files.items() if len(self.files) > 1 else ():
             for citation in each.citations():
                 if citation["in_text"]:
-                    finders[citation["doc"], citation["match"]].append(name)
-        return Counter(map(tuple, finders.values())).most_common()
+                    files_by_citation[citation["doc"], citation["match"]].append(name)
+        return Counter(map(tuple, files_by_citation.values())).most_common()

@@ -13,8 +13,7 @@ import pytest
 from ensemble import references
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, EnsembleWarning
-from ensemble.references.index import building as indexing
-from ensemble.references.index import database, schema
+from ensemble.references.index import building, database, schema
 from ensemble.references.publications import json_works, read_publications
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -152,7 +151,7 @@ def test_a_stopped_build_keeps_its_finished_files_and_goes_on():
 
 
 def test_workers_add_files_in_order_up_to_a_damaged_one(monkeypatch):
-    monkeypatch.setattr(indexing, "_FEWEST_BYTES_FOR_WORKERS", 0)
+    monkeypatch.setattr(building, "_MIN_BYTES_FOR_WORKERS", 0)
     files = [pubmed("a.xml", article(1), article(2)), pubmed("b.xml", deletion(1))]
     with pytest.raises(EnsembleError, match=r"c\.xml:\d+: this is not sound XML"):
         references.build_index([*files, pubmed("c.xml", article(3)[:-9])], "index", jobs=2)
@@ -188,7 +187,7 @@ def test_chains_of_shared_ids_are_joined_as_by_a_plain_search(seed):
     with duckdb.connect() as connection:
         database.stage(connection, {"n": "BIGINT", "first": "BIGINT"}, edges)
         connection.execute("CREATE TEMP TABLE edges AS FROM staged")
-        indexing.join_chains(connection)
+        building.join_chains(connection)
         joined = connection.sql("FROM edges ORDER BY n").fetchall()
     assert joined == [(n, low) for n, low in enumerate(first) if n != low]
 

@@ -7,7 +7,7 @@ import pytest
 
 from ensemble import references
 from ensemble.references import linking
-from ensemble.references.linking.journals import Journals
+from ensemble.references.linking.journals import JournalMatcher
 
 
 def work(id, authors, year, journal, volume, first_page, **more):
@@ -83,7 +83,7 @@ def test_a_match_is_definite_only_when_one_record_fits_and_nothing_strong_contra
     ],
 )
 def test_abbreviations_match_their_titles_without_a_list(short, full, same):
-    assert Journals().are_one(short, full) == Journals().are_one(full, short) == same
+    assert JournalMatcher().are_same(short, full) == JournalMatcher().are_same(full, short) == same
 
 
 def test_a_list_adds_what_no_rule_could_tell(cli, index):
@@ -325,6 +325,6 @@ def test_a_front_page_counts_a_work_once(papers):
 def test_workers_give_the_rows_that_one_process_does(papers, monkeypatch):
     rows = [row for doc in "ABCD" for row in in_patent(doc, OKAFOR, "Id.", MARLOW, "?")]
     alone = list(references.link(rows, papers, jobs=1))
-    monkeypatch.setattr(linking, "_FEWEST_ROWS", 3)
+    monkeypatch.setattr(linking, "_MIN_BATCH_SIZE", 3)
     assert list(references.link(rows, papers, jobs=2)) == alone
     assert [row["match"] for row in alone] == ["heart", "heart", "align", None] * 4

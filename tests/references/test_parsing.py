@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ensemble.references import parse
-from ensemble.references.parsing.authors import any_authors, usual_authors
+from ensemble.references.parsing.authors import take_authors_fast, take_authors_general
 from ensemble.references.parsing.lists import split_references
-from ensemble.references.parsing.numbers import any_numbers, usual_numbers
+from ensemble.references.parsing.numbers import find_numbers_fast, find_numbers_general
 from ensemble.references.parsing.reference import parse_reference
 
 # First author, year, journal, volume, issue, first page, last page.
@@ -187,10 +187,10 @@ def pieces(*choices):
     ).map("".join)
 )  # fmt: skip
 def test_the_fast_paths_agree_with_the_general_rules(text):
-    numbers = any_numbers(text)
-    assert usual_numbers(text) in (None, numbers)
+    numbers = find_numbers_general(text)
+    assert find_numbers_fast(text) in (None, numbers)
     opening = text[: numbers.start]
-    assert usual_authors(opening) in (None, any_authors(opening, needs_journal=True))
+    assert take_authors_fast(opening) in (None, take_authors_general(opening, needs_journal=True))
 
 
 def test_the_usual_forms_take_the_fast_paths():
@@ -198,8 +198,8 @@ def test_the_usual_forms_take_the_fast_paths():
         "Ito et al., Gene 12:34-56 (1999)",
         "Ito K, Roe JA. Cats purr. Gene. 1999;12(3):4.",
     ):
-        assert usual_numbers(text)
-        assert usual_authors(text)
+        assert find_numbers_fast(text)
+        assert take_authors_fast(text)
 
 
 ITO, ROE = "Ito et al., Gene 1:2 (1999)", "Roe, J. Biol. Chem. 3:4-9 (2000)"

@@ -1,16 +1,16 @@
 """Builds an index of publications, or adds to one, a whole file at a time.
 
-Workers turn each file into a table of keyed records, which this process adds in a transaction of
-its own. Deletions and merging wait for the last file. Every source's record of a work is kept,
-since each may have a field that the others lack.
+Workers turn each file into a table of keyed records, which this process adds in one transaction.
+Deletions and deduplication wait for the last file. Every source's record of a work is kept, since
+each may have a field that the others lack.
 """
 
 import contextlib
 import csv
+import functools
 import glob
 import secrets
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from ensemble.common.arrays import in_chunks
 from ensemble.common.errors import EnsembleError
 from ensemble.common.workers import map_in_order
 from ensemble.references.index import schema
-from ensemble.references.index.database import Connection, connected, literal, single, stage
+from ensemble.references.index.database import Connection, connected, query_int, sql_literal, stage
 from ensemble.references.publications import read_journal_names
 from ensemble.references.publications.publication import Deletion
 from ensemble.references.publications.sources import Shard, Shards
@@ -28,9 +28,9 @@ from ensemble.storage.files import fingerprint, remove, replacing
 from ensemble.storage.output import check_ending
 from ensemble.storage.paths import compression_of
 
-_ROWS_AT_ONCE = 20_000
+_BATCH_SIZE = 20_000
 _ALL_YEARS = range(10_000)
-_FEWEST_BYTES_FOR_WORKERS = 2**20
+_MIN_BYTES_FOR_WORKERS = 2**20
 
 
 class IndexOptions(NamedTuple):
@@ -40,7 +40,7 @@ class IndexOptions(NamedTuple):
     encoding: str | None
 
 
-class _Prepared(NamedTuple):
+class _PreparedFile(NamedTuple):
     hash: str | None
     table: Path
     deletions: list[Deletion]
@@ -55,24 +55,24 @@ def build_index(
         last = _last_number(connection)
         skipped: list[Shard] = []
         wanted = _not_yet_added(sources, connection, options, skipped)
-        jobs = options.jobs if sources.size >= _FEWEST_BYTES_FOR_WORKERS else 1
-        prepared = map_in_order(_Preparer(scratch, options), wanted, jobs)
+        jobs = options.jobs if sources.size >= _MIN_BYTES_FOR_WORKERS else 1
+        prepared = map_in_order(functools.partial(_prepare, scratch, options), wanted, jobs)
         try:
             with contextlib.closing(prepared):
                 for file in prepared:
                     _add(connection, file, options.years or _ALL_YEARS)
                     progress.report("indexing", file.position, sources.size + 1)
         except EnsembleError:  # One bad file does not make those before it useless.
-            _finish(connection)
+            _delete_and_deduplicate(connection)
             progress.report("indexing", 1, 1)
             raise
-        for names in in_chunks(journals, _ROWS_AT_ONCE):
+        for names in in_chunks(journals, _BATCH_SIZE):
             stage(connection, {"title": "VARCHAR", "abbreviation": "VARCHAR"}, names)
             connection.execute("INSERT INTO journals FROM staged EXCEPT FROM journals")
-        deleted = _finish(connection)
+        deleted = _delete_and_deduplicate(connection)
         progress.report("indexing", 1, 1)
         added, records, merged, abbreviations = (
-            single(connection, f"SELECT count(*) FROM {table}")
+            query_int(connection, f"SELECT count(*) FROM {table}")
             for table in (f"records WHERE n > {last}", "records", "merged", "journals")
         )
     counts = added, records, records - merged, abbreviations, deleted, len(skipped)
@@ -81,7 +81,7 @@ def build_index(
 
 @contextlib.contextmanager
 def _opened(path: Path, options: IndexOptions) -> Iterator[tuple[Connection, Path]]:
-    """Yields the index in today's format, and an empty folder beside it.
+    """Yields a connection to the index, created or migrated if need be, and a scratch folder.
 
     A new index is removed again if the very first file is refused.
     """
@@ -92,7 +92,7 @@ def _opened(path: Path, options: IndexOptions) -> Iterator[tuple[Connection, Pat
             raise EnsembleError(
                 f"{path}: an index cannot be compressed", "End its name in .duckdb."
             )
-        remove(path.with_name(f"{path.name}.wal"))  # That of a killed build would be replayed.
+        remove(path.with_name(f"{path.name}.wal"))  # DuckDB would replay a killed build's log.
         with replacing(path) as draft, connected(draft, new=True, name=path) as connection:
             connection.execute(schema.CREATE_TABLES)
     scratch = path.resolve().with_name(f".{path.name}.records")
@@ -110,7 +110,7 @@ def _opened(path: Path, options: IndexOptions) -> Iterator[tuple[Connection, Pat
                 yield opened, scratch
                 opened.execute("CHECKPOINT")  # Closing does this too, but hides a full disk.
             except EnsembleError:
-                is_empty = is_new and not single(opened, "SELECT count(*) FROM files")
+                is_empty = is_new and not query_int(opened, "SELECT count(*) FROM files")
                 raise
             finally:
                 remove(scratch)
@@ -136,37 +136,31 @@ def _not_yet_added(
             yield source, hash
 
 
-@dataclass
-class _Preparer:
-    scratch: Path
-    options: IndexOptions
-
-    def __call__(self, job: tuple[Shard, str | None]) -> _Prepared:
-        source, hash = job
-        table, deletions = self.scratch / f"{secrets.token_hex(8)}.csv", []
-        years = self.options.years
-        try:
-            with table.open("w", encoding="utf-8", errors="replace", newline="") as file:
-                write = csv.writer(file).writerow
-                write(schema.RECORD)
-                for item in source.read(self.options.encoding):
-                    if isinstance(item, Deletion):
-                        deletions.append(item)
-                    elif not years or (item.citation.year or years[0]) in years:
-                        write(schema.row_of(item))
-        except OSError as error:
-            if error.filename in (None, str(table)):
-                place, remedy = self.scratch.parent, "Check the disk, and run this again."
-            else:
-                place, remedy = error.filename, "Check the file, and run this again."
-            raise EnsembleError(f"{place}: {error.strerror or error}", remedy) from None
-        return _Prepared(hash, table, deletions, source.position)
+def _prepare(scratch: Path, options: IndexOptions, job: tuple[Shard, str | None]) -> _PreparedFile:
+    """Converts one source to a CSV file in `scratch` with the columns of `RECORD`, in a worker."""
+    source, hash = job
+    table, deletions, years = scratch / f"{secrets.token_hex(8)}.csv", [], options.years
+    try:
+        with table.open("w", encoding="utf-8", errors="replace", newline="") as file:
+            write = csv.writer(file).writerow
+            write(schema.RECORD)
+            for item in source.read(options.encoding):
+                if isinstance(item, Deletion):
+                    deletions.append(item)
+                elif not years or (item.citation.year or years[0]) in years:
+                    write(schema.row_of(item))
+    except OSError as error:
+        is_output = error.filename in (None, str(table))
+        place, part = (scratch.parent, "disk") if is_output else (error.filename, "file")
+        remedy = f"Check the {part}, and run this again."
+        raise EnsembleError(f"{place}: {error.strerror or error}", remedy) from None
+    return _PreparedFile(hash, table, deletions, source.position)
 
 
-def _add(connection: Connection, file: _Prepared, years: range) -> None:
+def _add(connection: Connection, file: _PreparedFile, years: range) -> None:
     columns = ", ".join(f"{name}: '{kind}'" for name, kind in schema.RECORD.items())
     rows = f"""read_csv(
-        {literal(glob.escape(str(file.table)))}, columns = {{{columns}}}, header = true,
+        {sql_literal(glob.escape(str(file.table)))}, columns = {{{columns}}}, header = true,
         auto_detect = false, delim = ',', quote = '"', escape = '"', new_line = '\\r\\n',
         hive_partitioning = false
     )"""
@@ -191,24 +185,24 @@ def add_records(connection: Connection, table: str) -> None:
 
 
 def _last_number(connection: Connection) -> int:
-    return single(connection, "SELECT coalesce(max(n), -1) FROM records")
+    return query_int(connection, "SELECT coalesce(max(n), -1) FROM records")
 
 
-def _finish(connection: Connection) -> int:
+def _delete_and_deduplicate(connection: Connection) -> int:
     """Applies deletions, and returns their number. Drops repeated records and merges the rest."""
     if not schema.is_unfinished(connection):
         return 0
     connection.begin()
-    deleted = single(
+    deleted = query_int(
         connection,
         """DELETE FROM records USING deletions AS d WHERE records.id = d.id
         AND (d.by_pmid IS NULL OR (d.by_pmid = records.by_pmid AND n <= d.up_to))""",
     )
-    repeats = schema.SAME_WORKS.format(key="content", condition="true")
+    repeats = schema.DUPLICATE_PAIRS.format(key="content", condition="true")
     connection.execute(f"DELETE FROM records WHERE n IN (SELECT n FROM ({repeats}))")
     connection.execute("CREATE OR REPLACE TEMP TABLE edges (n BIGINT, first BIGINT)")
-    for key, condition in schema.MERGING_KEYS.items():
-        pairs = schema.SAME_WORKS.format(key=key, condition=condition)
+    for key, condition in schema.DEDUPLICATION_KEYS.items():
+        pairs = schema.DUPLICATE_PAIRS.format(key=key, condition=condition)
         connection.execute(f"INSERT INTO edges {pairs}")
     join_chains(connection)
     connection.execute(
@@ -220,13 +214,13 @@ def _finish(connection: Connection) -> int:
 
 
 def join_chains(connection: Connection) -> None:
-    """Rewrites `edges`, so that each record points to the first of all that any chain joins it to.
+    """Finds connected components: points each record in `edges` at the lowest one in its own.
 
-    This is done in the database, which keeps to its memory limit.
+    This is done in SQL, by hooking and pointer jumping, to stay within the memory limit.
     """
     unsettled = """SELECT (SELECT count(*) - count(DISTINCT n) FROM edges)
         + (SELECT count(*) FROM edges WHERE first IN (SELECT n FROM edges))"""
-    while single(connection, unsettled):
+    while query_int(connection, unsettled):
         connection.execute(
             """CREATE OR REPLACE TEMP TABLE least AS
             SELECT n, min(first) AS low FROM edges GROUP BY n;

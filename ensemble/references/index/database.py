@@ -1,4 +1,4 @@
-"""Opens an index's file, and hands rows to it."""
+"""Connects to an index's DuckDB file, and loads rows into it."""
 
 import json
 import re
@@ -17,8 +17,10 @@ SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoload_known_extensions": False,
     "storage_compatibility_version": "v1.2.0",  # So that every DuckDB that we allow can open it.
 }
-_HELD = re.compile(r"(?i)set lock on file|used by another process|already open|different config")
-_FULL = re.compile(r"(?i)no space left|not enough space|quota exceeded|file too large|offload data")
+_LOCKED = re.compile(r"(?i)set lock on file|used by another process|already open|different config")
+_DISK_FULL = re.compile(
+    r"(?i)no space left|not enough space|quota exceeded|file too large|offload data"
+)
 _NO_MEMORY = re.compile(r"(?i)out of memory|could not allocate|failed to (?:allocate|pin)")
 
 
@@ -33,19 +35,24 @@ def connected(
     scratch: Path | None = None,
     name: Path | None = None,
 ) -> Iterator[Connection]:
-    """Yields a connection that can reach no other file, but for those in the folder `scratch`."""
+    """Yields a connection that can read no other file, except those in the folder `scratch`.
+
+    With `new`, it creates the file. Errors call the file `name`, if that is given.
+    """
     if not (new or _is_duckdb(path)):
         fault = "is not an index" if path.exists() else "there is no such index"
         raise EnsembleError(f"{path}: {fault}", "Build one with 'ensemble refs index'.")
-    # A whole path, since DuckDB reads a name such as `md:x` as an address.
+    # An absolute path, since DuckDB reads a name such as `md:x` as an address.
     with (
-        explained(name or path, "Raise `memory_limit`." if scratch else "Use fewer `jobs`."),
+        _translating_errors(
+            name or path, "Raise `memory_limit`." if scratch else "Use fewer `jobs`."
+        ),
         duckdb.connect(path.resolve(), read_only, SETTINGS) as connection,
     ):
         connection.execute(f"SET enable_progress_bar = false; SET threads = {threads}")
-        connection.execute(f"SET memory_limit = {literal(memory_limit)}")
+        connection.execute(f"SET memory_limit = {sql_literal(memory_limit)}")
         if scratch:
-            connection.execute(f"SET allowed_directories = [{literal(scratch)}]")
+            connection.execute(f"SET allowed_directories = [{sql_literal(scratch)}]")
         connection.execute("SET enable_external_access = false")
         if not new and (found := _version(connection, path)) > schema.FORMAT_VERSION:
             from ensemble.storage.versioned import require_readable  # It imports pydantic.
@@ -55,7 +62,7 @@ def connected(
 
 
 @contextmanager
-def explained(path: Path, memory_remedy: str = "Close other programs.") -> Iterator[None]:
+def _translating_errors(path: Path, memory_remedy: str) -> Iterator[None]:
     """Turns DuckDB's exceptions into errors that name the cause."""
     try:
         yield
@@ -67,9 +74,9 @@ def explained(path: Path, memory_remedy: str = "Close other programs.") -> Itera
         raise KeyboardInterrupt from None
     except (duckdb.Error, UnicodeDecodeError, json.JSONDecodeError) as error:
         message = str(error)
-        if _HELD.search(message):
+        if _LOCKED.search(message):
             fault = "another program is using it", "Wait for that to end."
-        elif _FULL.search(message):
+        elif _DISK_FULL.search(message):
             fault = "the disk is full", "Free some space, and run this again."
         elif _NO_MEMORY.search(message):
             fault = "memory ran out", memory_remedy
@@ -81,15 +88,15 @@ def explained(path: Path, memory_remedy: str = "Close other programs.") -> Itera
         raise EnsembleError(f"{path}: {fault[0]}", fault[1]) from None
 
 
-def literal(value: object) -> str:
-    """Returns a string for SQL, in a statement that takes no parameters."""
+def sql_literal(value: object) -> str:
+    """Quotes a value, for a statement that cannot take parameters."""
     return "'" + str(value).replace("'", "''") + "'"
 
 
 def stage(
     connection: Connection, columns: Mapping[str, str], rows: Sequence[Sequence[object]]
 ) -> None:
-    """Fills the temporary table `staged`. As JSON texts, columns go in a hundred times faster."""
+    """Fills the temporary table `staged`. Passing columns as JSON is 100 times faster."""
     values = list(zip(*rows, strict=True)) or [()] * len(columns)
     lists = (
         f"unnest(from_json(?, '{json.dumps([kind])}')) AS \"{name}\""
@@ -101,7 +108,7 @@ def stage(
     )
 
 
-def single(connection: Connection, query: str) -> int:
+def query_int(connection: Connection, query: str) -> int:
     return int(connection.execute(query).fetchall()[0][0])
 
 

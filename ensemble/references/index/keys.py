@@ -1,14 +1,14 @@
-"""Fields reduced to what two spellings of them have in common."""
+"""Normalises fields for blocking, so that different spellings of a value get the same key."""
 
 import functools
 import re
 import unicodedata
 from typing import NamedTuple
 
-from ensemble.references.parsing.words import LINKING_WORDS
+from ensemble.references.parsing.words import FUNCTION_WORDS
 from ensemble.references.publications.publication import Citation
 
-# Letters that Unicode does not take apart.
+# Letters that NFKD does not decompose.
 _PLAIN = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
 )
@@ -19,8 +19,8 @@ _DIGITS = re.compile(r"0*(\d+)")
 _TITLE_LETTERS = 40
 
 
-class Keys(NamedTuple):
-    """What candidates are found by. An index stores these, so a change needs a new format."""
+class KeyFields(NamedTuple):
+    """The parts of the blocking keys. An index stores those, so a change needs a new format."""
 
     author_key: str | None
     journal_key: str | None
@@ -29,7 +29,7 @@ class Keys(NamedTuple):
     title_key: str | None
 
     @classmethod
-    def of(cls, citation: Citation) -> "Keys":
+    def of(cls, citation: Citation) -> "KeyFields":
         return cls(
             _author_key(citation.authors[0]) if citation.authors else None,
             _journal_key(citation.journal) if citation.journal else None,
@@ -47,7 +47,7 @@ def folded_words(text: str) -> list[str]:
 
 
 def fold(text: str) -> str:
-    """Without case, accents, spaces or punctuation."""
+    """Returns the text without case, accents, spaces or punctuation."""
     if text.isascii():
         return text.encode().lower().translate(None, _NOT_ALPHANUMERIC).decode()
     return "".join(folded_words(text))
@@ -55,18 +55,19 @@ def fold(text: str) -> str:
 
 @functools.lru_cache(2**16)
 def number_in(text: str | None) -> str | None:
+    """Returns the first run of digits, without leading zeros."""
     found = _DIGITS.search(text or "")
     return found[1] if found else None
 
 
 def _author_key(surname: str) -> str | None:
-    """The last word, since sources disagree on where a surname begins."""
+    """Returns the last word, since sources disagree on where a surname begins."""
     words = folded_words(surname)
     return words[-1] if words else None
 
 
 @functools.lru_cache(2**16)
 def _journal_key(journal: str) -> str | None:
-    """The one letter that nearly every abbreviation keeps."""
-    words = (w for w in folded_words(journal) if w not in LINKING_WORDS)
+    """Returns the initial of the first significant word, which nearly all abbreviations keep."""
+    words = (w for w in folded_words(journal) if w not in FUNCTION_WORDS)
     return next((word[0] for word in words if word not in ("j", "journal")), None)

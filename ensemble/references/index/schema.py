@@ -1,14 +1,14 @@
-"""The tables of an index, and the keys that find and merge its records.
+"""The tables of an index, and the keys for blocking and deduplication.
 
 A key is an MD5 of folded fields, since DuckDB's own hash may change between its releases.
-Changing a key, or `Keys`, needs a new format version.
+Changing a key, or `KeyFields`, needs a new format version.
 """
 
 import json
 
 import duckdb
 
-from ensemble.references.index.keys import Keys
+from ensemble.references.index.keys import KeyFields
 from ensemble.references.publications.publication import AUTHORS_KEPT, Citation, Publication
 
 FORMAT_VERSION = 2
@@ -25,9 +25,9 @@ RECORD = {
     "title_key": "VARCHAR",
     "details": "VARCHAR",
 }
-"""What is handed to the database of a record or a reference. `details` is the record as JSON."""
+"""The columns in which a record is loaded, before its keys are hashed. `details` is it as JSON."""
 
-SEARCH_KEYS = {
+BLOCKING_KEYS = {
     "by_doi": ("doi",),
     "by_title": ("title_key", "author_key"),
     "by_author_volume_page": ("author_key", "volume_key", "page_key"),
@@ -36,7 +36,7 @@ SEARCH_KEYS = {
     "by_author_year_volume": ("author_key", "year", "volume_key"),
     "by_author_year_journal": ("author_key", "year", "journal_key"),
 }
-STORED_KEYS = SEARCH_KEYS | {
+STORED_KEYS = BLOCKING_KEYS | {
     "by_pmid": ("pmid",),
     "by_place": ("author_key", "journal_key", "year", "volume_key", "page_key"),
     "title": ("title_key",),
@@ -45,7 +45,7 @@ STORED_KEYS = SEARCH_KEYS | {
 
 
 def key(fields: tuple[str, ...]) -> str:
-    """As SQL. It is null if any of the fields is."""
+    """Returns the SQL expression that hashes these fields. It is null if any of them is."""
     return "md5_number_lower(" + " || '|' || ".join(fields) + ")"
 
 
@@ -68,13 +68,14 @@ CREATE_TABLES = f"""
 a deleted record, so each of its deletions applies only to records with `n <= up_to`."""
 MIGRATE_FROM_FORMAT_1 = f"{_TABLES_SINCE_FORMAT_2} UPDATE format SET format_version = 2;"
 
-SAME_WORKS = """
+DUPLICATE_PAIRS = """
     SELECT n, first FROM records JOIN (
         SELECT {key}, min(n) AS first FROM records WHERE {key} IS NOT NULL
         GROUP BY {key} HAVING count(*) > 1 AND {condition}
     ) USING ({key}) WHERE n <> first
 """
-MERGING_KEYS = {
+"""Pairs each record with the first that shares its `key`, in groups that meet `condition`."""
+DEDUPLICATION_KEYS = {
     "by_doi": "true",
     "by_pmid": "true",
     # One author can have two letters on one page.
@@ -89,7 +90,7 @@ def row_of(publication: Publication) -> tuple[object, ...]:
     id, citation, abbreviation, pmid = publication
     authors = citation.authors and citation.authors[:AUTHORS_KEPT]
     details = _COMPACT([id, abbreviation, pmid, authors, *citation[1:]])
-    return (id, pmid, citation.doi, citation.year, *Keys.of(citation), details)
+    return (id, pmid, citation.doi, citation.year, *KeyFields.of(citation), details)
 
 
 def publication_in(details: str, work: str | None) -> Publication:

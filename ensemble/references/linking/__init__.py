@@ -1,4 +1,7 @@
-"""Finds each reference's candidates by joining a whole batch to the index, and judges them."""
+"""Links references to an index's records: blocking finds candidates, and `matching` judges them.
+
+Blocking is a SQL join of a whole batch of references to the index, on each of the blocking keys.
+"""
 
 import functools
 import itertools
@@ -11,42 +14,44 @@ from ensemble.common import machine
 from ensemble.common.errors import warn
 from ensemble.common.workers import map_in_order
 from ensemble.references.index import schema
-from ensemble.references.index.database import Connection, connected, single, stage
-from ensemble.references.index.keys import Keys
-from ensemble.references.linking.journals import Journals
-from ensemble.references.linking.matching import MOST_CANDIDATES_SHOWN, Link, decide
+from ensemble.references.index.database import Connection, connected, query_int, stage
+from ensemble.references.index.keys import KeyFields
+from ensemble.references.linking.journals import JournalMatcher
+from ensemble.references.linking.matching import MAX_CANDIDATES_LISTED, Link, classify
 from ensemble.references.linking.short_forms import resolve_short_forms
 from ensemble.references.parsing.rows import parse_rows
 from ensemble.references.parsing.words import has_journal_word
 from ensemble.references.publications.publication import Citation, Publication
-from ensemble.references.rows import Row, cited_in
+from ensemble.references.rows import RECORD_FIELDS, ReferenceRow, cited_in
 
-_FEWEST_ROWS, _MOST_ROWS = 4_000, 50_000
-_RECORDS_A_ROW = 100  # Each batch scans the index, so a large index is worth large batches.
-_ROWS_A_WINDOW = 10_000  # Short forms are resolved within a window, whatever the batches are.
-_MEMORY_A_JOB = "512MB"
-_MOST_CANDIDATES_A_KEY = 200
-# These broad keys bring records that the reference's page or volume contradicts, if it has one.
-_SPARE_IF = {"by_author_year_volume": "page_key", "by_author_year_journal": "volume_key"}
+_MIN_BATCH_SIZE, _MAX_BATCH_SIZE = 4_000, 50_000
+_RECORDS_PER_BATCH_ROW = 100  # Each batch scans the index, so batches grow with it.
+_WINDOW_SIZE = 10_000  # Short forms are resolved within this many rows, at any batch size.
+_MEMORY_PER_JOB = "512MB"
+_MAX_BLOCK_SIZE = 200
+# If a reference has the field named here, the broad key only adds records that conflict on that
+# field. They are then fallback candidates, compared only if the others give no clean match.
+_FALLBACK_KEYS = {"by_author_year_volume": "page_key", "by_author_year_journal": "volume_key"}
 
 
 def link_rows(
-    rows: Iterable[Row], index: Path, years: range | None, jobs: int, again: bool
-) -> Iterator[Row]:
+    rows: Iterable[ReferenceRow], index: Path, years: range | None, jobs: int, reparse: bool
+) -> Iterator[ReferenceRow]:
+    """Yields the rows in order, with their links. `reparse` ignores fields that they have."""
     with connected(index, read_only=True) as connection:
-        records = single(connection, "SELECT count(*) FROM records")
+        records = query_int(connection, "SELECT count(*) FROM records")
         if schema.is_unfinished(connection):
             warn(f"{index}: its build was stopped, so links may be missed; run that build again")
-    size = min(max(records // _RECORDS_A_ROW, _FEWEST_ROWS), _MOST_ROWS)
-    batches = map_in_order(_Linker(index, years, again), _whole_patents(rows, size), jobs)
-    for window in _whole_patents(itertools.chain.from_iterable(batches), _ROWS_A_WINDOW):
+    size = min(max(records // _RECORDS_PER_BATCH_ROW, _MIN_BATCH_SIZE), _MAX_BATCH_SIZE)
+    batches = map_in_order(_Linker(index, years, reparse), _batches_by_patent(rows, size), jobs)
+    for window in _batches_by_patent(itertools.chain.from_iterable(batches), _WINDOW_SIZE):
         resolve_short_forms(window)
         yield from window
 
 
-def _whole_patents(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:
+def _batches_by_patent(rows: Iterable[ReferenceRow], size: int) -> Iterator[list[ReferenceRow]]:
     """Yields batches of about `size` rows, which end between patents where they can."""
-    batch: list[Row] = []
+    batch: list[ReferenceRow] = []
     for row in rows:
         if len(batch) >= size:
             doc = row.get("doc")
@@ -60,80 +65,75 @@ def _whole_patents(rows: Iterable[Row], size: int) -> Iterator[list[Row]]:
 
 @dataclass
 class _Linker:
+    """Parses and links one batch, in a worker process."""
+
     index: Path
     years: range | None
-    again: bool
-    journals: Journals | None = None
+    reparse: bool
+    journals: JournalMatcher | None = None
 
-    def __call__(self, rows: list[Row]) -> list[Row]:
-        parsed = list(parse_rows(rows, again=self.again))
+    def __call__(self, rows: list[ReferenceRow]) -> list[ReferenceRow]:
+        parsed = list(parse_rows(rows, reparse=self.reparse))
         pairs = [pair for row, found in parsed for pair in zip(cited_in(row), found, strict=True)]
         citations = dict.fromkeys(r.citation for _, r in pairs if r.kind == "publication")
-        with connected(self.index, True, _MEMORY_A_JOB, machine.threads()) as connection:
+        with connected(self.index, True, _MEMORY_PER_JOB, machine.threads()) as connection:
             if self.journals is None:
-                self.journals = Journals(connection.execute("FROM journals").fetchall())
+                self.journals = JournalMatcher(connection.execute("FROM journals").fetchall())
             links = _link(list(citations), connection, self.journals)
         for cited, (citation, kind) in pairs:
-            self._add(
-                links[citation] if kind == "publication" else Link("unparsed"), citation, cited
-            )
+            link = links[citation] if kind == "publication" else Link("unparsed")
+            self._write_link(link, citation, cited)
         return rows
 
-    def _add(self, link: Link, citation: Citation, cited: Row) -> None:
+    def _write_link(self, link: Link, citation: Citation, cited: ReferenceRow) -> None:
         for earlier in ("in_years", "full_reference"):
             cited.pop(earlier, None)
         if self.years:
-            year = citation.year or (link.fit and link.fit.record.citation.year)
+            year = citation.year or (link.match and link.match.record.citation.year)
             cited["in_years"] = year in self.years if year else None
             link = Link("not_found") if cited["in_years"] is False else link
-        record = link.fit and link.fit.record
-        cited["match"] = record and record.id
-        cited["status"] = link.status
-        cited["matched_fields"] = link.fit.agreeing if link.fit else ()
-        cited["record"] = record and _main_fields(record.citation)
-        cited["candidates"] = link.candidates
+        cited.update(match=None, status=link.status, matched_fields=(), record=None)
+        cited["candidates"] = link.candidate_ids
+        if link.match:
+            record = link.match.record
+            fields = {name: getattr(record.citation, name) for name in RECORD_FIELDS}
+            cited.update(match=record.id, matched_fields=link.match.agreeing, record=fields)
 
 
-def _main_fields(citation: Citation) -> Row:
-    authors, year, journal, volume, _, first_page, _, doi, title = citation
-    place = {"journal": journal, "volume": volume, "first_page": first_page}
-    return {"authors": authors, "year": year, **place, "doi": doi, "title": title}
+class _CandidateNumbers(NamedTuple):
+    """The record numbers (`n` in the index) that blocking finds for one reference."""
 
-
-class _Found(NamedTuple):
-    """The numbers of a reference's candidates."""
-
-    likely: list[int]
-    spare: list[int]
-    """Those that could be right only if its first page is wrong."""
-    crowd: list[int]
-    """A few of those that share a key with too many others to be judged."""
+    primary: list[int]
+    fallback: list[int]
+    """From `_FALLBACK_KEYS`: these could match only if the cited first page is wrong."""
+    oversized: list[int]
+    """A sample from blocks of over `_MAX_BLOCK_SIZE` records, which are not compared."""
 
 
 def _link(
-    citations: Sequence[Citation], connection: Connection, journals: Journals
+    citations: Sequence[Citation], connection: Connection, journals: JournalMatcher
 ) -> dict[Citation, Link]:
-    others = {citation: other for citation in citations if (other := _with_an_author(citation))}
-    asked = list(dict.fromkeys([*citations, *others.values()]))
-    found = _candidates(asked, connection, journals)
-    record = _records(connection)
-    links = dict.fromkeys(asked, Link("not_found"))
-    for number, (likely, spare, crowd) in found:
-        cited = asked[number]
-        link = decide(cited, map(record, likely), journals)
-        is_in_doubt = link.fit and "last_page" in link.fit.differing
-        if (link.status == "not_found" or is_in_doubt) and spare:
-            link = decide(cited, map(record, sorted({*likely, *spare})), journals)
-        if link.status == "not_found" and crowd:
-            link = Link("ambiguous", None, tuple(dict.fromkeys(record(n).id for n in crowd)))
+    alternatives = {c: other for c in citations if (other := _first_word_as_author(c))}
+    queries = list(dict.fromkeys([*citations, *alternatives.values()]))
+    found = _find_candidates(queries, connection, journals)
+    record = _record_loader(connection)
+    links = dict.fromkeys(queries, Link("not_found"))
+    for number, (primary, fallback, oversized) in found:
+        cited = queries[number]
+        link = classify(cited, map(record, primary), journals)
+        last_page_conflicts = link.match and "last_page" in link.match.conflicting
+        if (link.status == "not_found" or last_page_conflicts) and fallback:
+            link = classify(cited, map(record, sorted({*primary, *fallback})), journals)
+        if link.status == "not_found" and oversized:
+            link = Link("ambiguous", None, tuple(dict.fromkeys(record(n).id for n in oversized)))
         links[cited] = link
-    for citation, other in others.items():
+    for citation, other in alternatives.items():
         if links[citation].status == "not_found" and links[other].status == "definite":
             links[citation] = links[other]
     return links
 
 
-def _with_an_author(cited: Citation) -> Citation | None:
+def _first_word_as_author(cited: Citation) -> Citation | None:
     """Returns another reading of `Okada Brain Research 12:34`, where no comma ends the name."""
     name, _, journal = (cited.journal or "").partition(" ")
     if cited.authors or not journal or has_journal_word(name):
@@ -141,44 +141,47 @@ def _with_an_author(cited: Citation) -> Citation | None:
     return cited._replace(authors=(name,), journal=journal)
 
 
-def _questions(number: int, cited: Citation, journals: Journals) -> Iterator[tuple[object, ...]]:
-    """Yields a row of keys for each title that the reference's journal is listed under."""
+def _key_rows(
+    number: int, cited: Citation, journals: JournalMatcher
+) -> Iterator[tuple[object, ...]]:
+    """Yields the key fields of a reference, and again for each listed title of its journal."""
     titles = journals.titles(cited.journal)[1:] if cited.journal else []
-    for keys in {Keys.of(cited), *(Keys.of(cited._replace(journal=title)) for title in titles)}:
+    variants = [cited, *(cited._replace(journal=title) for title in titles)]
+    for keys in set(map(KeyFields.of, variants)):
         yield (number, bool(cited.last_page), cited.doi, cited.year, *keys)
 
 
-def _candidates(
-    citations: Sequence[Citation], connection: Connection, journals: Journals
-) -> list[tuple[int, _Found]]:
-    """Fills the table `found`. Records are counted by key, so that a crowd costs little."""
-    columns = {name: schema.RECORD[name] for name in ("doi", "year", *Keys._fields)}
-    questions = [row for n, cited in enumerate(citations) for row in _questions(n, cited, journals)]
-    stage(connection, {"reference": "INTEGER", "has_last_page": "BOOLEAN", **columns}, questions)
+def _find_candidates(
+    citations: Sequence[Citation], connection: Connection, journals: JournalMatcher
+) -> list[tuple[int, _CandidateNumbers]]:
+    """Runs the blocking join, and leaves its result in the temporary table `found`."""
+    columns = {name: schema.RECORD[name] for name in ("doi", "year", *KeyFields._fields)}
+    key_rows = [row for n, cited in enumerate(citations) for row in _key_rows(n, cited, journals)]
+    stage(connection, {"reference": "INTEGER", "has_last_page": "BOOLEAN", **columns}, key_rows)
     searches = (
-        f"""(WITH asked AS MATERIALIZED (
+        f"""(WITH queries AS MATERIALIZED (
             SELECT reference, {schema.key(fields)} AS {name},
-                {_SPARE_IF.get(name, "NULL")} IS NOT NULL AS is_spare
+                {_FALLBACK_KEYS.get(name, "NULL")} IS NOT NULL AS is_fallback
             FROM staged WHERE {name} IS NOT NULL
-            AND (NOT is_spare OR (has_last_page AND {"volume_key" in fields}))
-        ) SELECT reference, is_spare, is_crowd, ns FROM asked JOIN (
-            SELECT {name}, count(*) > {_MOST_CANDIDATES_A_KEY} AS is_crowd,
-                list_sort(list(n))[:if(is_crowd, {MOST_CANDIDATES_SHOWN}, count(*))] AS ns
-            FROM records SEMI JOIN asked USING ({name}) GROUP BY {name}
-        ) USING ({name}) WHERE NOT (is_spare AND is_crowd))"""
-        for name, fields in schema.SEARCH_KEYS.items()
+            AND (NOT is_fallback OR (has_last_page AND {"volume_key" in fields}))
+        ) SELECT reference, is_fallback, is_oversized, ns FROM queries JOIN (
+            SELECT {name}, count(*) > {_MAX_BLOCK_SIZE} AS is_oversized,
+                list_sort(list(n))[:if(is_oversized, {MAX_CANDIDATES_LISTED}, count(*))] AS ns
+            FROM records SEMI JOIN queries USING ({name}) GROUP BY {name}
+        ) USING ({name}) WHERE NOT (is_fallback AND is_oversized))"""
+        for name, fields in schema.BLOCKING_KEYS.items()
     )
     connection.execute(f"CREATE OR REPLACE TEMP TABLE found AS {' UNION ALL '.join(searches)}")
     lists = (
         f"list_sort(list_distinct(flatten(coalesce(list(ns) FILTER ({which}), []))))"
-        for which in ("NOT (is_spare OR is_crowd)", "is_spare", "is_crowd")
+        for which in ("NOT (is_fallback OR is_oversized)", "is_fallback", "is_oversized")
     )
     rows = connection.execute(f"SELECT reference, {', '.join(lists)} FROM found GROUP BY reference")
-    return [(number, _Found(*numbers)) for number, *numbers in rows.fetchall()]
+    return [(number, _CandidateNumbers(*numbers)) for number, *numbers in rows.fetchall()]
 
 
-def _records(connection: Connection) -> Callable[[int], Publication]:
-    """Fetches the records in `found`, and returns what decodes one when it is first wanted."""
+def _record_loader(connection: Connection) -> Callable[[int], Publication]:
+    """Fetches the records in `found`. Returns a function that decodes one, by number, on demand."""
     rows = connection.execute(
         "SELECT n, details, work FROM records SEMI JOIN (SELECT unnest(ns) AS n FROM found) "
         "USING (n) LEFT JOIN merged USING (n)"

@@ -1,223 +1,228 @@
-"""How well a record fits a reference, and what follows from the fits of all its candidates."""
+"""Compares a reference with its candidate records field by field, and classifies the link.
+
+Each field agrees, conflicts, or is inconclusive (missing on one side, or too close to call). A
+candidate's match weight is the sum of `_MATCH_WEIGHTS` over the fields that agree.
+"""
 
 import functools
 import re
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
 
 from ensemble.references.index.keys import fold, folded_words, number_in
-from ensemble.references.linking.journals import Journals
+from ensemble.references.linking.journals import JournalMatcher
 from ensemble.references.publications.publication import Citation, Publication
+from ensemble.references.rows import LinkStatus
 
-Status = Literal["definite", "ambiguous", "not_found", "unparsed"]
+MAX_CANDIDATES_LISTED = 10
 
-_WEIGHTS = {
+_MATCH_WEIGHTS = {
     "doi": 4,
     "title": 2,
-    "first_author": 1,
-    "year": 1,
-    "journal": 1,
-    "volume": 1,
-    "first_page": 1,
+    **dict.fromkeys(("first_author", "year", "journal", "volume", "first_page"), 1),
 }
-_ENOUGH, _WORTH_A_LOOK = 4, 3
-_STRONG = {"doi", "first_author", "year", "volume", "first_page"}
-_NUMBERS = {"year", "volume", "first_page"}
-_WHO_AND_WHERE = {"first_author", "journal"}
-_CORROBORATING = {"doi", "title", "second_author", "last_page"}
-_DOUBTS = {"title", "last_page"}
-_SAME_NAME, _VERY_TITLE, _SAME_TITLE, _OTHER_TITLE = 80, 97, 90, 50
-_SHORTEST_TITLE = 15
+_DEFINITE_WEIGHT, _POSSIBLE_WEIGHT = 4, 3
+_NUMBER_FIELDS = {"year", "volume", "first_page"}
+_VETO_FIELDS = {"doi", "first_author", *_NUMBER_FIELDS}
+_CORROBORATING_FIELDS = {"doi", "title", "second_author", "last_page"}
+# Thresholds on `fuzz.ratio`, a string similarity from 0 to 100.
+_SAME_NAME, _IDENTICAL_TITLE, _SAME_TITLE, _DIFFERENT_TITLE = 80, 97, 90, 50
+_MIN_TITLE_LENGTH = 15
 _PART_NUMBERS = re.compile(r"\d+|\b[IVX]+\b|\b[Pp]art \w+").findall
-MOST_CANDIDATES_SHOWN = 10
+
+Agreement = bool | None
+"""True if a field agrees, False if it conflicts, and None if the comparison is inconclusive."""
 
 
-class Fit(NamedTuple):
+class Candidate(NamedTuple):
+    """A record, and the outcome of comparing the reference with it."""
+
     record: Publication
     agreeing: tuple[str, ...]
-    differing: tuple[str, ...]
+    conflicting: tuple[str, ...]
     weight: int
 
     @property
-    def is_contradicted(self) -> bool:
-        """Among millions, another Wang has this volume and page, so another journal counts."""
+    def is_ruled_out(self) -> bool:
+        """True if the conflicts show this to be another work, whatever its match weight."""
+        vetoes = _VETO_FIELDS.intersection(self.conflicting)
         if "doi" in self.agreeing:
-            return len(_STRONG.intersection(self.differing)) > 1
-        if _STRONG.intersection(self.differing) or len(self.differing) > 2:
+            return len(vetoes) > 1
+        if vetoes or len(self.conflicting) > 2:
             return True
-        is_doubted = "journal" in self.differing or (
-            "first_page" not in self.agreeing and bool(self.differing)
+        # Among millions of records, a common name recurs at one volume and page of another journal.
+        needs_corroboration = "journal" in self.conflicting or (
+            "first_page" not in self.agreeing and bool(self.conflicting)
         )
-        return is_doubted and _CORROBORATING.isdisjoint(self.agreeing)
+        return needs_corroboration and _CORROBORATING_FIELDS.isdisjoint(self.agreeing)
 
     @property
     def has_one_wrong_number(self) -> bool:
-        """Whether the author, the journal and two of year, volume and first page agree."""
-        wrong = _NUMBERS.intersection(self.differing)
-        return len(wrong) == 1 and (_NUMBERS - wrong) | _WHO_AND_WHERE <= set(self.agreeing)
-
-    @property
-    def rank(self) -> tuple[int, int]:
-        return self.weight, len(self.agreeing) - len(self.differing)
+        """True if the first author, the journal and two of year, volume and first page agree."""
+        wrong = _NUMBER_FIELDS.intersection(self.conflicting)
+        required = (_NUMBER_FIELDS - wrong) | {"first_author", "journal"}
+        return len(wrong) == 1 and required.issubset(self.agreeing)
 
 
 class Link(NamedTuple):
-    status: Status
-    fit: Fit | None = None
-    candidates: tuple[str, ...] = ()
+    status: LinkStatus
+    match: Candidate | None = None
+    """Set only if the status is `definite`."""
+    candidate_ids: tuple[str, ...] = ()
 
 
-def decide(cited: Citation, records: Iterable[Publication], journals: Journals) -> Link:
-    """Chooses among candidates. Records that share an id are one work, from different sources."""
-    fits = [compare(cited, record, journals) for record in records]
-    if len(fits) > 1:
-        fits.sort(key=lambda fit: fit.rank, reverse=True)
-    possible = [fit for fit in fits if fit.weight >= _WORTH_A_LOOK and not fit.is_contradicted]
-    if not possible or possible[0].weight < _ENOUGH:
-        near = [fit for fit in fits if fit.has_one_wrong_number]
-        forgiven = [fit for fit in near if _is_overwhelming(cited, fit)]
-        if len(_works(forgiven)) == 1:
-            return Link("definite", forgiven[0])
-        if not (possible or forgiven):
-            return Link("not_found", None, _works(near))
-        return Link("ambiguous", None, _works(forgiven + possible))
+def classify(cited: Citation, records: Iterable[Publication], journals: JournalMatcher) -> Link:
+    """Links a reference to one of the records, or to none. Records with one id are one work."""
+    candidates = [compare(cited, record, journals) for record in records]
+    candidates.sort(key=lambda c: (c.weight, len(c.agreeing) - len(c.conflicting)), reverse=True)
+    possible = [c for c in candidates if c.weight >= _POSSIBLE_WEIGHT and not c.is_ruled_out]
+    if not possible or possible[0].weight < _DEFINITE_WEIGHT:
+        near_misses = [c for c in candidates if c.has_one_wrong_number]
+        mistyped = [c for c in near_misses if _wrong_number_is_typo(cited, c)]
+        if len(_ids(mistyped)) == 1:
+            return Link("definite", mistyped[0])
+        if not (possible or mistyped):
+            return Link("not_found", None, _ids(near_misses))
+        return Link("ambiguous", None, _ids(mistyped + possible))
     best = possible[0]
-    if rivals := [fit for fit in fits if _explains_a_doubt(fit, best)]:
-        return Link("ambiguous", None, _works([best, *rivals]))
-    if all(fit.record.id == best.record.id or _is_beaten(fit, best) for fit in possible):
+    if rivals := [c for c in candidates if _explains_conflicts(c, best)]:
+        return Link("ambiguous", None, _ids([best, *rivals]))
+    if all(c.record.id == best.record.id or _is_worse(c, best) for c in possible):
         return Link("definite", best)
-    return Link("ambiguous", None, _works(possible))
+    return Link("ambiguous", None, _ids(possible))
 
 
-def _works(fits: Iterable[Fit]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(fit.record.id for fit in fits))[:MOST_CANDIDATES_SHOWN]
+def _ids(candidates: Iterable[Candidate]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(c.record.id for c in candidates))[:MAX_CANDIDATES_LISTED]
 
 
-def _is_overwhelming(cited: Citation, fit: Fit) -> bool:
-    """Tells whether one wrong number must be a slip, and not another paper by the same authors."""
-    if set(fit.differing) - _NUMBERS - {"issue"}:
+def _wrong_number_is_typo(cited: Citation, candidate: Candidate) -> bool:
+    """True if other fields show that this is the cited work, and not another by its authors."""
+    known, agreeing, conflicting = (
+        candidate.record.citation,
+        candidate.agreeing,
+        candidate.conflicting,
+    )
+    if set(conflicting) - _NUMBER_FIELDS - {"issue"}:
         return False
-    known = fit.record.citation
     if cited.title and known.title:  # Part II has almost the title of part I.
         if _PART_NUMBERS(cited.title) != _PART_NUMBERS(known.title):
             return False
-        if "title" in fit.agreeing:
-            is_same = fuzz.ratio(fold(cited.title), fold(known.title)) >= _VERY_TITLE
-            return is_same or "first_page" in fit.agreeing
-    if "issue" in fit.differing:
+        if "title" in agreeing:
+            is_identical = fuzz.ratio(fold(cited.title), fold(known.title)) >= _IDENTICAL_TITLE
+            return is_identical or "first_page" in agreeing
+    if "issue" in conflicting:
         return False
-    if "first_page" in fit.differing:  # A letter on one page may follow the paper that ends there.
-        is_letter = known.first_page == known.last_page
-        is_slip = _is_slip(cited.first_page, known.first_page)
-        return "last_page" in fit.agreeing and is_slip and not is_letter
-    return "last_page" in fit.agreeing or "second_author" in fit.agreeing
+    if "first_page" in conflicting:
+        page = known.first_page or ""
+        is_one_edit_away = len(page) > 2 and OSA.distance(cited.first_page or "", page) == 1
+        # A one-page letter may share its last page with the paper before it.
+        return "last_page" in agreeing and is_one_edit_away and page != known.last_page
+    return "last_page" in agreeing or "second_author" in agreeing
 
 
-def _is_slip(cited: str | None, known: str | None) -> bool:
-    """Tells whether one digit is wrong, missing or out of order, in a number that has several."""
-    return len(known or "") > 2 and OSA.distance(cited or "", known or "") == 1
-
-
-def _explains_a_doubt(fit: Fit, best: Fit) -> bool:
-    """Tells whether a slip in a number may have led to `best`, whose title or end is another's."""
-    doubts = _DOUBTS.intersection(best.differing) if "doi" not in best.agreeing else None
-    if not doubts or fit.record.id == best.record.id:
+def _explains_conflicts(rival: Candidate, best: Candidate) -> bool:
+    """True if `rival` has one wrong number, but the cited title or last page that `best` lacks."""
+    conflicts = {"title", "last_page"}.intersection(best.conflicting)
+    if not conflicts or "doi" in best.agreeing or rival.record.id == best.record.id:
         return False
-    return fit.has_one_wrong_number and doubts.issubset(fit.agreeing)
+    return rival.has_one_wrong_number and conflicts.issubset(rival.agreeing)
 
 
-def _is_beaten(fit: Fit, best: Fit) -> bool:
-    """Having fewer fields on record is no defeat, unless they are those that matter."""
-    return fit.weight < best.weight or len(fit.differing) > len(best.differing)
+def _is_worse(candidate: Candidate, best: Candidate) -> bool:
+    """True if `candidate` has a lower match weight or more conflicting fields than `best`."""
+    return candidate.weight < best.weight or len(candidate.conflicting) > len(best.conflicting)
 
 
-def compare(cited: Citation, record: Publication, journals: Journals) -> Fit:
-    """A field that either lacks, or that is too close to call, counts neither way."""
+def compare(cited: Citation, record: Publication, journals: JournalMatcher) -> Candidate:
     known = record.citation
-    verdicts = {
-        "doi": _doi(cited.doi, known.doi),
-        "first_author": _author(cited.authors, known.authors, 0),
-        "second_author": _author(cited.authors, known.authors, 1),
-        "year": _year(cited.year, known.year),
-        "journal": _journal(cited, record, journals),
-        "volume": _number(cited.volume, known.volume),
-        "issue": _number(cited.issue, known.issue),
-        "first_page": _page(cited.first_page, known.first_page),
-        "last_page": _number(cited.last_page, known.last_page),
-        "title": _title(cited.title, known.title),
+    comparison = {
+        "doi": _compare_dois(cited.doi, known.doi),
+        "first_author": _compare_authors(cited.authors or (), known.authors or (), 0),
+        "second_author": _compare_authors(cited.authors or (), known.authors or (), 1),
+        "year": _compare_years(cited.year, known.year),
+        "journal": _compare_journals(cited.journal, record, journals),
+        "volume": _compare_numbers(cited.volume, known.volume),
+        "issue": _compare_numbers(cited.issue, known.issue),
+        "first_page": _compare_pages(cited.first_page, known.first_page),
+        "last_page": _compare_numbers(cited.last_page, known.last_page),
+        "title": _compare_titles(cited.title, known.title),
     }
-    agreeing, differing, weight = [], [], 0
-    for field, verdict in verdicts.items():
-        if verdict:
+    agreeing, conflicting, weight = [], [], 0
+    for field, agrees in comparison.items():
+        if agrees:
             agreeing.append(field)
-            weight += _WEIGHTS.get(field, 0)
-        elif verdict is False:
-            differing.append(field)
-    return Fit(record, tuple(agreeing), tuple(differing), weight)
+            weight += _MATCH_WEIGHTS.get(field, 0)
+        elif agrees is False:
+            conflicting.append(field)
+    return Candidate(record, tuple(agreeing), tuple(conflicting), weight)
 
 
-def _doi(cited: str | None, known: str | None) -> bool | None:
-    """A break in a line may have cut the DOI short, or joined the next word to it."""
+def _compare_dois(cited: str | None, known: str | None) -> Agreement:
+    """A prefix is inconclusive: a line break may cut a DOI short, or join the next word to it."""
     if not (cited and known):
         return None
     shorter, longer = sorted((cited, known), key=len)
-    is_cut = longer.startswith(shorter) and not longer[len(shorter) - 1 :][:2].isdigit()
-    return cited == known or (None if is_cut else False)
+    is_truncated = longer.startswith(shorter) and not longer[len(shorter) - 1 :][:2].isdigit()
+    return cited == known or (None if is_truncated else False)
 
 
-def _author(cited: Sequence[str] | None, known: Sequence[str] | None, place: int) -> bool | None:
-    if not (cited and known and place < len(cited) and place < len(known)):
+def _compare_authors(cited: Sequence[str], known: Sequence[str], position: int) -> Agreement:
+    """The same name at another position in the record's list is inconclusive."""
+    if position >= len(cited) or position >= len(known):
         return None
-    if same_name(cited[place], known[place]):
+    if same_name(cited[position], known[position]):
         return True
-    return None if any(same_name(cited[place], name) for name in known) else False
+    return None if any(same_name(cited[position], name) for name in known) else False
 
 
 @functools.lru_cache(2**16)
 def same_name(one: str, other: str) -> bool:
+    """True if two surnames are spelled alike, or one has all the words of the other."""
     if one == other or fuzz.ratio(fold(one), fold(other)) >= _SAME_NAME:
         return True
     shorter, longer = sorted((set(folded_words(one)), set(folded_words(other))), key=len)
     return bool(shorter) and shorter <= longer
 
 
-def _year(cited: int | None, known: int | None) -> bool | None:
-    """A work often appears online the year before it does in print."""
+def _compare_years(cited: int | None, known: int | None) -> Agreement:
+    """One year apart is inconclusive, since works often appear online before they do in print."""
     if cited is None or known is None or abs(cited - known) == 1:
         return None
     return cited == known
 
 
-def _journal(cited: Citation, record: Publication, journals: Journals) -> bool | None:
-    """The parser may have cut a long name in two, or left an author on it."""
+def _compare_journals(cited: str | None, record: Publication, matcher: JournalMatcher) -> Agreement:
+    """A suffix is inconclusive: the parser may have cut a name short, or left an author on it."""
     known = [name for name in (record.citation.journal, record.journal_abbreviation) if name]
-    if not (cited.journal and known):
+    if not (cited and known):
         return None
-    if any(journals.are_one(cited.journal, name) for name in known):
+    if any(matcher.are_same(cited, name) for name in known):
         return True
-    given, folded = fold(cited.journal), list(map(fold, known))
+    given, folded = fold(cited), map(fold, known)
     return None if any(name.endswith(given) or given.endswith(name) for name in folded) else False
 
 
-def _number(cited: str | None, known: str | None) -> bool | None:
+def _compare_numbers(cited: str | None, known: str | None) -> Agreement:
     if not (cited and known):
         return None
     return cited == known or (number_in(cited) or fold(cited)) == (number_in(known) or fold(known))
 
 
-def _page(cited: str | None, known: str | None) -> bool | None:
-    """S12 is in a supplement, and is not page 12, though citers often drop the letter."""
-    if not (verdict := _number(cited, known)) or cited == known:
-        return verdict
+def _compare_pages(cited: str | None, known: str | None) -> Agreement:
+    """`S12` against `12` is inconclusive: it is in a supplement, but citers often drop the S."""
+    agrees = _compare_numbers(cited, known)
+    if not agrees or cited == known:
+        return agrees
     one, other = ("".join(filter(str.isalpha, fold(page or ""))) for page in (cited, known))
-    return one == other if one and other else (None if one or other else True)
+    return None if bool(one) != bool(other) else one == other
 
 
-def _title(cited: str | None, known: str | None) -> bool | None:
-    if not (cited and known) or len(cited) < _SHORTEST_TITLE:
+def _compare_titles(cited: str | None, known: str | None) -> Agreement:
+    if not (cited and known) or len(cited) < _MIN_TITLE_LENGTH:
         return None
-    likeness = fuzz.ratio(fold(cited), fold(known))
-    return None if _OTHER_TITLE < likeness < _SAME_TITLE else likeness >= _SAME_TITLE
+    similarity = fuzz.ratio(fold(cited), fold(known))
+    return None if _DIFFERENT_TITLE < similarity < _SAME_TITLE else similarity >= _SAME_TITLE

@@ -1,4 +1,4 @@
-"""A book's imprint: its edition, editors, publisher and place, none of which is a journal."""
+"""Finds a book's imprint (edition, editors, publisher, city), so it is not taken for a journal."""
 
 import re
 
@@ -39,7 +39,7 @@ def has_editors(text: str) -> bool:
 
 
 def before_imprint(text: str) -> str | None:
-    """Returns what comes before the part that opens an imprint, or None if there is no imprint."""
+    """Returns the text before the imprint, or None if there is no imprint."""
     if not (found := _IMPRINT.search(text)):
         return None
     stops = list(_TITLE_ENDS.finditer(text, 0, found.start() + 1))

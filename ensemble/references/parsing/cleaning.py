@@ -1,20 +1,20 @@
-"""A reference in one spelling, whether it was typeset or tokenised, and without its identifiers."""
+"""Normalises a reference's text before parsing, and removes DOIs, URLs and other identifiers."""
 
 import re
 import unicodedata
 
 from ensemble.references.publications.publication import bare_doi, text_of
 
-_PLAIN = str.maketrans(
+_ASCII_PUNCTUATION = str.maketrans(
     dict.fromkeys("‐‑‒–—―−", "-")
     | dict.fromkeys("’‘`", "'")
     | dict.fromkeys("“”„«»", '"')
     | dict.fromkeys("´¨˜ˆˇ¸\xad\u200b\ufeff", "")
 )
 _EMPHASIS = re.compile(r"(?<![^\s(\[])(_{1,2}|\*{1,2})(\w[^_*]*?)\1(?!\w)")  # Markdown's.
-_LOOSE_SPACE = re.compile(r" (?:(?=[.,;:)\]]|'s\b)|(?<=[(\[] ))")
-_LOOSE_APOSTROPHE = re.compile(r"(?<=\b[ODLdl]) ' ?(?=\w)|(?<=t) ' ?(?=l\b)")
-_LOOSE_RANGE = re.compile(
+_SPACE_AT_PUNCTUATION = re.compile(r" (?:(?=[.,;:)\]]|'s\b)|(?<=[(\[] ))")
+_SPACED_APOSTROPHE = re.compile(r"(?<=\b[ODLdl]) ' ?(?=\w)|(?<=t) ' ?(?=l\b)")
+_SPACED_RANGE = re.compile(
     r"[-± ](?:(?<=\d.)|(?<=\d[A-Za-z].))(?:(?<= )[-±]|(?<! ))[- ]*(?=[A-Za-z]{0,2}\d)"
 )
 # Elsevier's dash comes out of a PDF as an e.
@@ -25,9 +25,9 @@ _EAST_ASIAN_CUES = {
     "pp.": re.compile(r"第? ?(\d+(?:-\d+)?) ?[쪽頁页]"),
 }
 _HAS_EAST_ASIAN_CUE = re.compile("[권卷巻집輯호号號期쪽頁页]").search
-_LOOSE_SERIES = re.compile(r" (?<=\d )(?=[a-c], ?\d)")
+_SPACED_VOLUME_LETTER = re.compile(r" (?<=\d )(?=[a-c], ?\d)")
 # Errata, preprints, dates of access and journals' lifetimes: their numbers would mislead.
-_AFTERTHOUGHT = re.compile(
+_TRAILING_NOTE = re.compile(
     r"(?<=\d{4}\))[,;. ]*\[[A-Za-z].*|\[?ar[Xx]iv:? ?\d+\. ?\d+.*|\bdoi:.*\[pii\].*|\(\d+ ?pp\)"
     r"| ?\[(?:cited [^\]]*|Internet)\]|(?<=[a-z] )\((?:\d+ ?- ?|1\d{3}-\d{4})\)"
 )
@@ -56,22 +56,23 @@ _IDENTIFIER = re.compile(
     | \bEpub\b[^.]*""",
     re.VERBOSE,
 )
-# Each match of `_AFTERTHOUGHT` or `_IDENTIFIER` has one of these, which are far quicker to seek.
-_MAY_HAVE_MORE = re.compile(
+# A fast pre-check: every match of `_TRAILING_NOTE` or `_IDENTIFIER` contains one of these.
+_MAY_HAVE_NOTE_OR_IDENTIFIER = re.compile(
     r"\[|/|http|ww\.|Xiv|xiv|\.\d{4}|\(\d+ ?(?:pp|- ?\)|-\d{4}\))|IS[BS]N|PM|PubMed|XP|MR|Epub"
 ).search
 
 
 def clean(text: str) -> str:
+    """Undoes markup, typography and tokenisation, and drops a lead-in such as `[3]` or `See`."""
     text = text_of(text) or ""
     if "_" in text or "*" in text:
         text = _EMPHASIS.sub(r"\2", text)
     if not text.isascii() or "`" in text:
-        text = " ".join(unicodedata.normalize("NFKC", text.translate(_PLAIN)).split())
-    text = _LOOSE_SPACE.sub("", text).replace("''", '"')
+        text = " ".join(unicodedata.normalize("NFKC", text.translate(_ASCII_PUNCTUATION)).split())
+    text = _SPACE_AT_PUNCTUATION.sub("", text).replace("''", '"')
     if "'" in text:
-        text = _LOOSE_APOSTROPHE.sub("'", text)
-    text = _LOOSE_SERIES.sub("", _LOOSE_RANGE.sub("-", _MISREAD_RANGE.sub("-", text)))
+        text = _SPACED_APOSTROPHE.sub("'", text)
+    text = _SPACED_VOLUME_LETTER.sub("", _SPACED_RANGE.sub("-", _MISREAD_RANGE.sub("-", text)))
     if not text.isascii() and _HAS_EAST_ASIAN_CUE(text):
         for cue, suffixed in _EAST_ASIAN_CUES.items():
             text = suffixed.sub(rf" {cue} \1", text)
@@ -82,13 +83,13 @@ def clean(text: str) -> str:
 
 
 def take_doi(text: str) -> tuple[str | None, str]:
-    """The DOI, and the text without it or any other identifier, whose digits would mislead."""
+    """Returns the DOI, and the text without identifiers, whose digits could pass for pages."""
     doi = None
     if "10." in text and (found := _DOI.search(text)):
         doi = (found[1] or found[2]).replace(" ", "").rstrip(".,;:]")
         if doi.endswith(")") and doi.count(")") > doi.count("("):
             doi = doi[:-1].rstrip(".")
         text = text[: found.start()] + text[found.end() :]
-    if _MAY_HAVE_MORE(text):
-        text = _IDENTIFIER.sub("", _AFTERTHOUGHT.sub("", text))
+    if _MAY_HAVE_NOTE_OR_IDENTIFIER(text):
+        text = _IDENTIFIER.sub("", _TRAILING_NOTE.sub("", text))
     return doi and bare_doi(doi), text

@@ -1,4 +1,8 @@
-"""The numbers of a reference. Those that stand together give its volume, issue and pages."""
+"""Finds a reference's year, and its locator: the volume, issue and pages.
+
+A run is a sequence of numbers with no ordinary word between them. A cue is a word such as `vol.`
+or `pp.` that gives the next number's role. The run that scores highest is taken for the locator.
+"""
 
 import functools
 import re
@@ -49,8 +53,8 @@ _SERIES = re.compile(
     r"(?i)\b(?:s[ée]r(?:ies?)?|section)\.? ?(\d\d?)(?=\)?,? \d+(?: ?\(\d\d?\))? ?[,:] ?\d)"
 )
 _DIGIT = re.compile(r"\d").search
-_LONGEST_LEAD = len("septiembre. ")  # No search need begin further before the first digit.
-_USUAL = re.compile(
+_MAX_CUE_LENGTH = len("septiembre. ")  # No search need begin further before the first digit.
+_COMMON_FORMS = re.compile(
     rf"""(?:(?P<early>{YEAR})(?:\)|,)\ (?=[A-Z])(?P<words>\D+\ ))?
     (?P<run>(?(early)|(?:(?P<first>{YEAR})[;,]\ ?)?)
     (?P<volume>\d{{1,3}})(?:\ ?\((?P<issue>\d\d?)\))?(?::\ ?|,\ )
@@ -58,8 +62,8 @@ _USUAL = re.compile(
     (?(early)|(?(first)|\ \((?P<last>{YEAR})))) (?(last)\)) \.?""",
     re.VERBOSE,
 )
-_AS_IN_MEDLINE = re.compile(r"; ?\d+(?: ?\([\w -]+\))? ?:").match
-_NAME_GOES_ON = re.compile(r"-[^\W\d][a-z]{2}").match
+_MEDLINE_STYLE = re.compile(r"; ?\d+(?: ?\([\w -]+\))? ?:").match
+_CHEMICAL_NAME_FOLLOWS = re.compile(r"-[^\W\d][a-z]{2}").match
 _IS_YEAR = re.compile(rf"{YEAR}[a-z]?").fullmatch
 
 
@@ -67,7 +71,7 @@ _IS_YEAR = re.compile(rf"{YEAR}[a-z]?").fullmatch
 class _Number:
     text: str
     start: int
-    """Of its cue or month, if it has one."""
+    """The offset of its cue or month if it has one, and else of the number."""
     end: int
     cue: str | None
     is_bracketed: bool
@@ -78,7 +82,7 @@ class _Number:
 class Numbers(NamedTuple):
     start: int
     end: int
-    """Where the numbers stand that place the work. The journal's name comes just before."""
+    """The locator's character range. The journal's name comes just before it."""
     year: int | None = None
     volume: str | None = None
     issue: str | None = None
@@ -86,12 +90,12 @@ class Numbers(NamedTuple):
 
 
 def find_numbers(text: str) -> Numbers:
-    return usual_numbers(text) or any_numbers(text)
+    return find_numbers_fast(text) or find_numbers_general(text)
 
 
-def usual_numbers(text: str) -> Numbers | None:
-    """Gives what `any_numbers` would, but sooner, for forms such as `Gene 12:34-56 (1999)`."""
-    if not ((digit := _DIGIT(text)) and (found := _USUAL.fullmatch(text, digit.start()))):
+def find_numbers_fast(text: str) -> Numbers | None:
+    """A fast path for forms such as `Gene 12:34-56 (1999)`. Returns None for any other."""
+    if not ((digit := _DIGIT(text)) and (found := _COMMON_FORMS.fullmatch(text, digit.start()))):
         return None
     early, words, _, first, volume, issue, pages, last = found.groups()
     start, end = found.span("run")
@@ -103,22 +107,27 @@ def usual_numbers(text: str) -> Numbers | None:
     return Numbers(start, end, int(early or first or last), volume, issue, pages)
 
 
-def any_numbers(text: str) -> Numbers:
+def find_numbers_general(text: str) -> Numbers:
     digit = _DIGIT(text)
-    near = max(0, digit.start() - _LONGEST_LEAD) if digit else len(text)
+    near = max(0, digit.start() - _MAX_CUE_LENGTH) if digit else len(text)
     tail = _SERIES.sub(_blanked, _DAY.sub(_blanked, text[near:]))
-    runs = [run for run in _runs(text[:near] + tail, near) if not _is_locant(run, text)]
+    runs = [run for run in _number_runs(text[:near] + tail, near) if not _is_locant(run, text)]
     if not runs:
         return Numbers(len(text), len(text))
-    # No title holds `1999;12:`, whatever other numbers it has.
-    sure = [run for run in runs if run[0].is_year and _AS_IN_MEDLINE(text, run[0].end)]
-    run = sure[0] if sure else max(runs, key=_weight)
-    year = run[0] if sure else _year(runs, run)
+    # MEDLINE's `1999;12:` never occurs in a title, so it outranks any other run.
+    medline_runs = [run for run in runs if run[0].is_year and _MEDLINE_STYLE(text, run[0].end)]
+    run = medline_runs[0] if medline_runs else max(runs, key=_locator_score)
+    year = run[0] if medline_runs else _choose_year(runs, run)
     value = int(year.text[:4]) if year else None
-    if len(run) < 3 and _weight(run) <= 1 and not _ends_reference(run, text):
+    if len(run) < 3 and _locator_score(run) <= 1 and not _ends_reference(run, text):
         return Numbers(len(text), len(text), value)
     rest = [number for number in run if number is not year]
-    if year and year.is_bracketed and year in run[2:] and not _is_aside(run[run.index(year) - 1]):
+    if (
+        year
+        and year.is_bracketed
+        and year in run[2:]
+        and not _looks_like_issue(run[run.index(year) - 1])
+    ):
         # What follows `12, 34 (1999)` is no part of it, unless the year only interrupts.
         before = run[: run.index(year)]
         ends_with_issue = len(before) == 2 and len(before[1].text.partition("-")[0]) <= 2
@@ -126,15 +135,17 @@ def any_numbers(text: str) -> Numbers:
         rest = rest if has_pages or (ends_with_issue and "-" in rest[-1].text) else before
     # In `Nucl. Phys. Proc. Suppl. 17`, the cue is the end of the journal's name.
     start = text.index(run[0].text, run[0].start) if run[0].cue == "part" else run[0].start
-    return Numbers(start, run[-1].end, value, *_roles(rest, year))
+    return Numbers(start, run[-1].end, value, *_assign_roles(rest, year))
 
 
 def _is_locant(run: list[_Number], text: str) -> bool:
     """Tells whether the numbers open a chemical name, as in `3,4-Dicyano`."""
-    return not any(number.is_year for number in run) and bool(_NAME_GOES_ON(text, run[-1].end))
+    return not any(number.is_year for number in run) and bool(
+        _CHEMICAL_NAME_FOLLOWS(text, run[-1].end)
+    )
 
 
-def _is_aside(number: _Number) -> bool:
+def _looks_like_issue(number: _Number) -> bool:
     return number.is_bracketed or number.cue == "issue"
 
 
@@ -144,8 +155,8 @@ def _blanked(found: re.Match[str]) -> str:
     return found[0][:start] + " " * (end - start) + found[0][end:]
 
 
-def _runs(text: str, first: int) -> list[list[_Number]]:
-    """The numbers, in groups with no word between them."""
+def _number_runs(text: str, first: int) -> list[list[_Number]]:
+    """Returns the runs of numbers, from the offset `first` on."""
     runs: list[list[_Number]] = []
     end = 0
     for found in _NUMBER.finditer(text, first):
@@ -163,7 +174,10 @@ def _runs(text: str, first: int) -> list[list[_Number]]:
 
 @functools.lru_cache(2**16)
 def _read_gap(gap: str) -> tuple[bool, str | None, int, bool]:
-    """Whether it joins two numbers, its cue, that cue's length, and whether a bracket opens."""
+    """Analyses the text before a number.
+
+    Returns whether it continues a run, its cue, the cue's length, and whether it opens a bracket.
+    """
     joins = bool(_FILLER.fullmatch(gap)) and '"' not in gap
     cue, lead = None, 0
     tail = gap[-20:] if _ends_with_cue(gap) else ""
@@ -179,8 +193,8 @@ def _ends_with_cue(gap: str) -> bool:
     return bool(words and _IS_CUE_OR_MONTH(words[-1]))
 
 
-def _weight(run: list[_Number]) -> float:
-    """How much a run looks like a volume and pages, and not like part of a title."""
+def _locator_score(run: list[_Number]) -> float:
+    """Scores how much a run looks like a volume and pages, and not like part of a title."""
     others = [number for number in run if not number.is_year]
     is_marked = any(
         number.cue in ("volume", "pages") or number.follows_colon or "-" in number.text
@@ -194,10 +208,10 @@ def _ends_reference(run: list[_Number], text: str) -> bool:
     return not any(map(str.isalpha, text[run[-1].end :]))
 
 
-def _year(runs: list[list[_Number]], run: list[_Number]) -> _Number | None:
-    """A volume or a page can look like a year too."""
+def _choose_year(runs: list[list[_Number]], run: list[_Number]) -> _Number | None:
+    """Returns the likeliest year. A volume or a page in the locator, `run`, may look like one."""
 
-    def likelihood(number: _Number) -> float:
+    def year_score(number: _Number) -> float:
         if number.is_bracketed or number.cue == "month":
             return 4 + (number in run) + (number in run[1:])
         if number not in run:
@@ -209,39 +223,39 @@ def _year(runs: list[list[_Number]], run: list[_Number]) -> _Number | None:
         return 2 if number is run[-1] else 1.5
 
     years = [number for numbers in runs for number in numbers if number.is_year]
-    year = years[0] if len(years) == 1 else max(years, key=likelihood, default=None)
-    return year if year and likelihood(year) else None
+    year = years[0] if len(years) == 1 else max(years, key=year_score, default=None)
+    return year if year and year_score(year) else None
 
 
-def _roles(
+def _assign_roles(
     numbers: list[_Number], year: _Number | None
 ) -> tuple[str | None, str | None, str | None]:
-    """Volume, issue and pages: by their cues, and otherwise by their order."""
+    """Returns the volume, issue and pages: by their cues, and otherwise by their order."""
     roles: dict[str, str] = {}
-    plain: list[_Number] = []
+    uncued: list[_Number] = []
     for number in numbers:
         if number.cue in _CUES and not (number.cue == "part" and number is numbers[0]):
             roles.setdefault(number.cue, number.text)
-        elif number.is_bracketed and (plain or "volume" in roles):
+        elif number.is_bracketed and (uncued or "volume" in roles):
             if not number.is_year:
                 roles.setdefault("issue", number.text)
         elif "pages" not in roles:
-            plain.append(number)
-    if plain and "volume" not in roles:
-        if len(plain) > 1 or "pages" in roles or not _is_pages(plain[0], year):
-            roles["volume"] = plain.pop(0).text
-        elif year and plain[0].follows_colon:
-            roles["pages"] = plain.pop().text
-    if plain and "issue" not in roles and _is_issue(plain, "pages" in roles):
-        roles["issue"] = plain.pop(0).text
-    if plain:
-        roles.setdefault("pages", plain[0].text)
+            uncued.append(number)
+    if uncued and "volume" not in roles:
+        if len(uncued) > 1 or "pages" in roles or not _is_pages(uncued[0], year):
+            roles["volume"] = uncued.pop(0).text
+        elif year and uncued[0].follows_colon:
+            roles["pages"] = uncued.pop().text
+    if uncued and "issue" not in roles and _is_issue(uncued, "pages" in roles):
+        roles["issue"] = uncued.pop(0).text
+    if uncued:
+        roles.setdefault("pages", uncued[0].text)
     volume, _, issue = roles.get("volume", "").partition("/")
     return volume or None, roles.get("issue", issue or None), roles.get("pages")
 
 
 def _is_pages(number: _Number, year: _Number | None) -> bool:
-    """Of a number that stands alone."""
+    """True if a locator's only number is more likely a page than a volume."""
     follows_year = year is not None and 0 <= number.start - year.end <= 3
     is_large = len(number.text) > 2 and number.text.isdigit()
     return (

@@ -1,4 +1,8 @@
-"""A reference's fields, by rules: the numbers first, then the authors, then what lies between."""
+"""Parses one reference with rules.
+
+It first finds the locator: the volume, issue and pages. It then takes the authors from the start,
+and splits the text between the two into a title and a journal.
+"""
 
 import functools
 import re
@@ -16,8 +20,8 @@ from ensemble.references.parsing.titles import (
 from ensemble.references.parsing.words import has_journal_word
 from ensemble.references.publications.publication import Citation, split_pages, surname_of
 
-Kind = Literal["publication", "patent", "other"]
-MOST_CHARACTERS = 5000
+ReferenceKind = Literal["publication", "patent", "other"]
+MAX_REFERENCE_LENGTH = 5000
 
 _PATENT = re.compile(
     r"""\b(?: (?i: pat(?:ent)?s?\.?\ ?(?:nos?\b|appl|publ|specif|\#|\d[\d,\ ]{5})
@@ -30,15 +34,17 @@ _PATENT = re.compile(
     re.VERBOSE,
 )
 _DATABASE = re.compile(r"(?i)\b(?:accession n|genbank|uniprot|swiss-?prot\b)")
-_HAS_PARTS = re.compile(r"(?i)(?:perkin|faraday) trans\w*\.?\Z")
+_JOURNAL_WITH_PART_NUMBER = re.compile(r"(?i)(?:perkin|faraday) trans\w*\.?\Z")
 # Proceedings of Science names each volume after its meeting, as in `PoS LATTICE 2014`.
 _MEETING = re.compile(r"P[oO]S\W*([A-Z][\w-]+)\)?")
-SAME_AS_BEFORE = re.compile(
+IBID = re.compile(
     r"(?i)\W*(?:see\W+(?:also\W+)?)?(?:id|idem|ibid|ibidem)\b"
     r"(?:\W*(?:at|pp?|pages?)\b[-–\d\s.,]*+)?\W*"
 )
-_POINTER = re.compile(r"\b(?:supra|infra|op\. ?cit|loc\. ?cit|ibid(?=\W*\Z))(?![-\w]| [a-z]{3})")
-_MAY_POINT = re.compile(r"upra|nfra|\. ?cit|ibid").search
+_CROSS_REFERENCE = re.compile(
+    r"\b(?:supra|infra|op\. ?cit|loc\. ?cit|ibid(?=\W*\Z))(?![-\w]| [a-z]{3})"
+)
+_MAY_HAVE_CROSS_REFERENCE = re.compile(r"upra|nfra|\. ?cit|ibid").search
 _WEB_OF_SCIENCE = re.compile(
     rf"""(?:(?P<author>[^,\d]+),\ )?(?P<year>{YEAR}),\ (?P<journal>[^,]+)(?=,\ [VP]\w*\d)
     (?:,\ V(?P<volume>[\w-]+))?(?:,\ (?:P|p|ARTN\ )(?P<page>\w+))?
@@ -49,37 +55,40 @@ _ARTICLE_NUMBER = re.compile(r"[A-Za-z]\d{5,}")
 _SERIES = re.compile(r"([A-Z])(\d+)")
 
 
-class Reference(NamedTuple):
+class ClassifiedCitation(NamedTuple):
     citation: Citation
-    kind: Kind
+    kind: ReferenceKind
+
+
+_OTHER = ClassifiedCitation(Citation(), "other")
 
 
 @functools.lru_cache(2**15)  # A family of patents cites the same works in the same words.
-def parse_reference(text: str) -> Reference:
-    if len(text) > MOST_CHARACTERS:
-        return Reference(Citation(), "other")
+def parse_reference(text: str) -> ClassifiedCitation:
+    """Returns the fields of one reference. Only a publication has any."""
+    if len(text) > MAX_REFERENCE_LENGTH:
+        return _OTHER
     doi, text = take_doi(clean(text))
-    if SAME_AS_BEFORE.fullmatch(text):
-        return Reference(Citation(), "publication")
-    if _MAY_POINT(text) and (pointer := _POINTER.search(text)):
-        cited = _fields(text[: pointer.start()].rstrip(" ,("), doi)
+    if IBID.fullmatch(text):
+        return ClassifiedCitation(Citation(), "publication")
+    if _MAY_HAVE_CROSS_REFERENCE(text) and (pointer := _CROSS_REFERENCE.search(text)):
+        cited = _parse_fields(text[: pointer.start()].rstrip(" ,("), doi)
         if cited.authors and not any(map(str.isalpha, text[pointer.end() + 12 :])):
-            return Reference(cited, "publication")
-    citation = _as_in_web_of_science(text, doi) or _fields(text, doi)
+            return ClassifiedCitation(cited, "publication")
+    citation = _parse_web_of_science(text, doi) or _parse_fields(text, doi)
     journal = citation.journal and not _PATENT.search(f"{citation.journal} No")
-    is_placed = journal and citation.volume and citation.first_page
-    if not (doi or (is_placed and citation.authors and citation.year)):
+    has_locator = journal and citation.volume and citation.first_page
+    if not (doi or (has_locator and citation.authors and citation.year)):
         if _PATENT.search(text):
-            return Reference(Citation(), "patent")
-        if not is_placed and _DATABASE.search(text):
-            return Reference(Citation(), "other")
-    return Reference(citation, "publication") if _is_work(citation, text) else _NOT_A_WORK
+            return ClassifiedCitation(Citation(), "patent")
+        if not has_locator and _DATABASE.search(text):
+            return _OTHER
+    return (
+        ClassifiedCitation(citation, "publication") if _is_publication(citation, text) else _OTHER
+    )
 
 
-_NOT_A_WORK = Reference(Citation(), "other")
-
-
-def _as_in_web_of_science(text: str, doi: str | None) -> Citation | None:
+def _parse_web_of_science(text: str, doi: str | None) -> Citation | None:
     """Reads a cited reference such as `Okada N, 1999, J BIOL CHEM, V12, P34`."""
     if not ((", V" in text or ", P" in text) and (found := _WEB_OF_SCIENCE.fullmatch(text))):
         return None
@@ -88,22 +97,22 @@ def _as_in_web_of_science(text: str, doi: str | None) -> Citation | None:
     return Citation(authors, int(year), journal, volume, first_page=page, doi=doi)
 
 
-def _fields(text: str, doi: str | None) -> Citation:
+def _parse_fields(text: str, doi: str | None) -> Citation:
     numbers = find_numbers(text)
-    is_placed = bool(numbers.volume or numbers.pages)
-    authors, between = take_authors(text[: numbers.start], needs_journal=is_placed)
+    has_locator = bool(numbers.volume or numbers.pages)
+    authors, between = take_authors(text[: numbers.start], needs_journal=has_locator)
     title, journal = split_title_and_journal(between)
     is_article = journal and numbers.volume and has_journal_word(journal)
-    if not (is_article and numbers.pages) and (book := _as_book(between, text, numbers)):
+    if not (is_article and numbers.pages) and (book := _parse_book(between, text, numbers)):
         title, journal = book
-    elif not journal and is_placed and not title:
+    elif not journal and has_locator and not title:
         journal = split_title_and_journal(text[numbers.end :])[1]
     elif not journal and numbers.volume and '"' in between:
         title, journal = None, title
     elif not title:
         title = title_after_numbers(text[numbers.end :])
     volume = numbers.volume
-    if journal and volume in ("1", "2") and _HAS_PARTS.search(journal):
+    if journal and volume in ("1", "2") and _JOURNAL_WITH_PART_NUMBER.search(journal):
         journal, volume = f"{journal} {volume}", None
     pages = numbers.pages
     if volume and not pages and _ARTICLE_NUMBER.fullmatch(volume):
@@ -119,8 +128,8 @@ def _fields(text: str, doi: str | None) -> Citation:
     )  # fmt: skip
 
 
-def _as_book(between: str, text: str, numbers: Numbers) -> tuple[str | None, str | None] | None:
-    """Returns the title and the series of a work that has an imprint, or None if it has none."""
+def _parse_book(between: str, text: str, numbers: Numbers) -> tuple[str | None, str | None] | None:
+    """Returns a book's title and series, or None if no publisher, place or editor marks a book."""
     if numbers.volume and numbers.pages and not has_editors(between):
         return None  # An article's title may hold a place, or a `Press`.
     before = before_imprint(between)
@@ -132,7 +141,8 @@ def _as_book(between: str, text: str, numbers: Numbers) -> tuple[str | None, str
     return book_title(before), None
 
 
-def _is_work(citation: Citation, text: str) -> bool:
+def _is_publication(citation: Citation, text: str) -> bool:
+    """True if enough fields were found to take the text for a reference to a publication."""
     if citation.doi or (citation.volume and (citation.first_page or citation.journal)):
         return True
     if citation.authors:

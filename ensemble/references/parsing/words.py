@@ -1,9 +1,9 @@
-"""The few words that tell a journal's name from a person's or a title."""
+"""Word lists that distinguish a journal's name from an author's name or a title."""
 
 import functools
 import re
 
-LINKING_WORDS = frozenset(
+FUNCTION_WORDS = frozenset(
     """a an and at by for from in of on the to with d da das de dei del della der des di die do du
     e el en et fur für i l la le les und van voor y zur""".split()  # noqa: SIM905
 )
@@ -27,14 +27,15 @@ JOURNAL_WORDS = ABBREVIATIONS | frozenset(
     the transactions trends vaccine virology zeitschrift""".split()  # noqa: SIM905
 )
 
-OPENING_WORDS = frozenset(
+JOURNAL_FIRST_WORDS = frozenset(
     """abhandlungen acta annalen annales annals archiv archives archivos boletin bollettino bulletin
     ieee j jahrbuch journal memoires memoirs proc proceedings recueil revista revue rivista
     sitzungsberichte transactions zeitschrift zentralblatt""".split()  # noqa: SIM905
 )
-"""Those that open the name of a journal, and hardly ever a title."""
+"""Words that often start a journal's name, and hardly ever a title."""
 
-# These tell a dot that abbreviates from one that ends a title. Many are also surnames.
+# A dot after one of these does not end a title. Many are also surnames, so they are no evidence
+# of a journal.
 _MORE_ABBREVIATIONS = ABBREVIATIONS | frozenset(
     """acoust aerosp anat anorg antibiot astrol autom biomater biomech calcif carbohydr catal
     cer ceram circ condens corros dent detect diagn differ electrochem energ equip esthet exper
@@ -48,8 +49,8 @@ _MORE_ABBREVIATIONS = ABBREVIATIONS | frozenset(
     perspect philos plant process prod prof publ quant radiat rom russ scand sens sin stud supercond
     suppl surf synth tech teor theo top transplant trop univ usp wiss yad""".split()  # noqa: SIM905
 )
-_CUT_ENDING = re.compile(r"(?:[^aeiou]ol|chem|phys|chim|sci|ogr|metr)\Z").search
-_WHOLE_ENDING = re.compile(r"...(?:[aey]|[^aou]s|ing|ion|ment|ism|ed|um|ship|work)\Z").search
+_ABBREVIATED_ENDING = re.compile(r"(?:[^aeiou]ol|chem|phys|chim|sci|ogr|metr)\Z").search
+_FULL_WORD_ENDING = re.compile(r"...(?:[aey]|[^aou]s|ing|ion|ment|ism|ed|um|ship|work)\Z").search
 
 _LONGER_JOURNAL_WORDS = JOURNAL_WORDS - {"j", "z"}
 
@@ -60,15 +61,15 @@ words_in = re.compile(r"[^\W\d_]+").findall
 @functools.lru_cache(2**16)
 def is_abbreviation(word: str) -> bool:
     lower = word.lower()
-    return lower in _MORE_ABBREVIATIONS or (word != lower and bool(_CUT_ENDING(lower)))
+    return lower in _MORE_ABBREVIATIONS or (word != lower and bool(_ABBREVIATED_ENDING(lower)))
 
 
 def is_whole_word(word: str) -> bool:
-    """Tells whether a word ends as words do that have not been cut short."""
-    return bool(_WHOLE_ENDING(word.lower())) and not is_abbreviation(word)
+    """True if the ending (`-ing`, `-ion`, `-y`...) shows that a word is not abbreviated."""
+    return bool(_FULL_WORD_ENDING(word.lower())) and not is_abbreviation(word)
 
 
 @functools.lru_cache(2**16)
 def has_journal_word(text: str) -> bool:
-    """Single letters do not count, since they may be initials."""
+    """True if a word is typical of journals' names, other than the initials `J` and `Z`."""
     return not _LONGER_JOURNAL_WORDS.isdisjoint(words_in(text.lower()))
