@@ -107,14 +107,14 @@ def write_records(
                 columns = _spool(records, spool, columns)
                 spool.seek(0)
                 as_text = [name for name, kind in columns.items() if kind is str]
-                write_records(
-                    (_with_text(json.loads(line), as_text) for line in spool), path, columns
-                )
+                spooled = (_with_text(json.loads(line), as_text) for line in spool)
+                write_records(spooled, path, columns)
         case ".parquet":
             _write_parquet(records, path, columns)
         case ".csv" | ".tsv" as suffix:
-            rows = ([_cell(record.get(name)) for name in columns] for record in records)
-            write_text(path, csv_lines(list(columns), rows, "," if suffix == ".csv" else "\t"))
+            delimiter = "," if suffix == ".csv" else "\t"
+            rows = ([_cell(record.get(name), delimiter) for name in columns] for record in records)
+            write_text(path, csv_lines(list(columns), rows, delimiter))
         case ".json":
             write_text(path, json_array(records))
         case _:
@@ -174,7 +174,9 @@ def _builtin(value: object) -> object:
 _to_json = json.JSONEncoder(ensure_ascii=False, default=_builtin).encode
 
 
-def _cell(value: object) -> object:
+def _cell(value: object, delimiter: str) -> object:
+    if delimiter == "\t" and isinstance(value, str) and ("\n" in value or "\r" in value):
+        return value.replace("\t", " ")  # With both, the cell would be read as several rows.
     return _to_json(value) if isinstance(value, list | tuple | dict) else value
 
 

@@ -183,6 +183,11 @@ def test_fragments_are_joined_when_their_offsets_come_from_csv():
     assert [row["joined"] for row in references.parse("cited.csv")] == [True, True]
 
 
+def test_a_tab_and_a_line_break_in_one_text_leave_it_one_row_of_tsv(index):
+    references.parse(["Ito et al.,\tGene\n12:34 (1999)", ROE]).save("parsed.tsv")
+    assert cited(references.link("parsed.tsv", index)) == [(None, "ito"), (None, "roe")]
+
+
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_no_rows_are_saved_as_a_file_with_none(ending, index):
     references.link([], index).save(f"linked{ending}")
