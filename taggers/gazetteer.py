@@ -28,24 +28,29 @@ from ensemble.core.tagger import NameOrPath, Tagger
 from ensemble.core.tokenisers import rejoin
 from ensemble.storage.csv_stream import csv_records, csv_rows, guess_delimiter
 from ensemble.storage.files import write_json
+from ensemble.storage.records import strict
 from ensemble.storage.text import TextStream, text_streams
 
 _ENTRIES = "entries.json"
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_LETTER = rf"[^\W\d_{_UNSPACED}]"
-_NEGATED = "(?i:ai|are|ca|could|did|do|does|had|has|have|is|must|need|should|was|were|wo|would)"
+_SCRIPTS_WITHOUT_SPACES = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_LETTER = rf"[^\W\d_{_SCRIPTS_WITHOUT_SPACES}]"
+_VERBS_BEFORE_NT = (
+    "(?i:ai|are|ca|could|did|do|does|had|has|have|is|must|need|should|was|were|wo|would)"
+)
 # No tokeniser cuts within one of these pieces, though some cut `do` from `n't`.
-_PIECE = re.compile(rf"{_NEGATED}(?=[nN]\b)|{_LETTER}+|\d+|\S|\n")
+_PIECE = re.compile(rf"{_VERBS_BEFORE_NT}(?=[nN]\b)|{_LETTER}+|\d+|\S|\n")
 _NOT_WITHIN_A_PIECE = rf"(?!(?<={_LETTER}){_LETTER}|(?<=\d)\d)"
 _LOOK_ALIKES = str.maketrans("’‘“”\u2010\u2013", "''\"\"--", "\u00ad\u200b\ufeff")
-_CLINGING = " .,;:!?()[]\"'‘’“”«»"
+_ATTACHED_PUNCTUATION = " .,;:!?()[]\"'‘’“”«»"
 """What a token may hold beyond a match, as `Inc.` does beyond `Inc`."""
 
 
 def _compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    """Compiles a pattern that passes over matches within a word: `Jan|January` finds both."""
+    """Compiles a pattern that skips matches within a word: `Jan|January` finds both."""
     flags = re.compile(pattern, flags).flags
-    body = re.sub(r"\A(\(\?[aiLmsux]+\))+", "", pattern) + "\n" * bool(flags & re.VERBOSE)
+    body = re.sub(r"\A(\(\?[aiLmsux]+\))+", "", pattern)
+    if flags & re.VERBOSE:
+        body += "\n"  # Ends a trailing comment.
     return re.compile(f"{_NOT_WITHIN_A_PIECE}(?:{body}){_NOT_WITHIN_A_PIECE}", flags)
 
 
@@ -95,7 +100,7 @@ class GazetteerTagger(Tagger):
     cheap = True
     settings: Settings
     _entries: list[str]
-    """Each entry as `_spelt` gives it, in order, so that those with one beginning are together."""
+    """Each entry as `_normalised` gives it, sorted for prefix search by bisection."""
     _entry_types: list[str]
 
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
@@ -109,20 +114,26 @@ class GazetteerTagger(Tagger):
         for lists in (settings.words, from_files):
             settled = set(type_of)
             for name, entries in sorted(lists.items()):
-                for entry, spelt in zip(entries, self._spelt(entries), strict=True):
-                    if spelt and spelt not in settled and type_of.setdefault(spelt, name) != name:
-                        ambiguous[spelt] = f"{excerpt(entry)} as {type_of[spelt]}, not {name}"
+                for entry, normalised in zip(entries, self._normalised(entries), strict=True):
+                    if (
+                        normalised
+                        and normalised not in settled
+                        and type_of.setdefault(normalised, name) != name
+                    ):
+                        ambiguous[normalised] = (
+                            f"{excerpt(entry)} as {type_of[normalised]}, not {name}"
+                        )
         if ambiguous:
             warn(
                 f"the gazetteer lists {counted(len(ambiguous), 'entry', 'entries')} under several "
                 f"types, and takes the first in the alphabet: {next(iter(ambiguous.values()))}. "
                 "To choose, list an entry once under words, which outranks files."
             )
-        self._take(type_of)
+        self._set_entries(type_of)
 
     def predict(self, corpus: Corpus) -> Annotation:
         settings = self.settings
-        spans = [*self._listed(corpus), *self._matched(corpus)]
+        spans = [*self._entry_matches(corpus), *self._pattern_matches(corpus)]
         starts, ends = ints(span.start for span in spans), ints(span.end for span in spans)
         kept = resolve_overlaps(starts, ends, np.lexsort((starts, starts - ends)))
         found = Annotation.from_spans(corpus, (spans[n] for n in np.flatnonzero(kept)))
@@ -136,9 +147,9 @@ class GazetteerTagger(Tagger):
 
     def load(self, folder: Path) -> None:
         by_type = json.loads((folder / _ENTRIES).read_bytes())
-        self._take({entry: name for name, entries in by_type.items() for entry in entries})
+        self._set_entries({entry: name for name, entries in by_type.items() for entry in entries})
 
-    def _take(self, type_of: dict[str, str]) -> None:
+    def _set_entries(self, type_of: dict[str, str]) -> None:
         self._entries = sorted(type_of)
         self._entry_types = list(map(type_of.__getitem__, self._entries))
 
@@ -150,37 +161,39 @@ class GazetteerTagger(Tagger):
             raise EnsembleError(f"{path}: this word list is empty", "Write one entry on each line.")
         return entries
 
-    def _spelt(self, texts: Sequence[str]) -> list[str]:
+    def _normalised(self, texts: Sequence[str]) -> list[str]:
         """Returns each text as its pieces with a space after each: `O'Neil` gives `O ' Neil `."""
         lines = "".join(text.replace("\n", " ") + "\n" for text in texts)
         lines = unicodedata.normalize("NFKC", lines).translate(_LOOK_ALIKES)
         pieces = _PIECE.findall(lines.casefold() if self.settings.ignore_case else lines)
         return " ".join([*pieces, ""]).split("\n ")[:-1]
 
-    def _listed(self, corpus: Corpus) -> Iterator[Span]:
+    def _entry_matches(self, corpus: Corpus) -> Iterator[Span]:
         if not (entries := self._entries):
             return
 
         @cache
-        def beginning_with(piece: str) -> tuple[int, int]:
+        def prefix_range(piece: str) -> tuple[int, int]:
             return bisect_left(entries, piece), bisect_left(entries, piece + chr(sys.maxunicode))
 
         words, word_ids = factorise(corpus.tokens)
-        spelt = _Text(gather(self._spelt(words), word_ids), corpus)
-        for offset, sentence in spelt.sentences():
+        normalised = _JoinedText(gather(self._normalised(words), word_ids), corpus)
+        for offset, sentence in normalised.sentences():
             pieces, start = [piece + " " for piece in sentence.split()], offset
             for first, piece in enumerate(pieces):
-                begun, (place, stop) = "", beginning_with(piece)
+                prefix, (place, stop) = "", prefix_range(piece)
                 for last in range(first, len(pieces)):
-                    begun += pieces[last]
-                    place = bisect_left(entries, begun, place, stop)
-                    if place == stop or not entries[place].startswith(begun):
+                    prefix += pieces[last]
+                    place = bisect_left(entries, prefix, place, stop)
+                    if place == stop or not entries[place].startswith(prefix):
                         break
-                    if entries[place] == begun:
-                        yield from spelt.span(start, start + len(begun), self._entry_types[place])
+                    if entries[place] == prefix:
+                        yield from normalised.span(
+                            start, start + len(prefix), self._entry_types[place]
+                        )
                 start += len(piece)
 
-    def _matched(self, corpus: Corpus) -> Iterator[Span]:
+    def _pattern_matches(self, corpus: Corpus) -> Iterator[Span]:
         flags = re.IGNORECASE if self.settings.ignore_case else 0
         by_type = sorted(self.settings.patterns.items())
         patterns = [(name, _compiled(pattern, flags)) for name, each in by_type for pattern in each]
@@ -192,7 +205,7 @@ class GazetteerTagger(Tagger):
                         yield from text.span(offset + match.start(), offset + match.end(), name)
 
 
-class _Text:
+class _JoinedText:
     """A corpus as one string, in which each token is followed by its space, if it has one."""
 
     def __init__(self, tokens: Sequence[str], corpus: Corpus) -> None:
@@ -211,18 +224,20 @@ class _Text:
         start, end = end - len(matched.lstrip()), start + len(matched.rstrip())
         if start < end:
             first, stop = bisect_left(bounds, start + 1) - 1, bisect_left(bounds, end)
-            if not (text[bounds[first] : start] + text[end : bounds[stop]]).strip(_CLINGING):
+            if not (text[bounds[first] : start] + text[end : bounds[stop]]).strip(
+                _ATTACHED_PUNCTUATION
+            ):
                 yield Span(first, stop, name)
 
 
-def _spacings(corpus: Corpus) -> Iterator[_Text]:
+def _spacings(corpus: Corpus) -> Iterator[_JoinedText]:
     """Yields the corpus spaced as its text was; if that is unknown, as prose and then as a URL."""
     tokens = corpus.tokens
     lengths = ints(map(len, tokens))
 
-    def spaced(gaps: Iterable[object]) -> _Text:
+    def spaced(gaps: Iterable[object]) -> _JoinedText:
         spaces = [*(" " if gap else "" for gap in gaps), ""]
-        return _Text(list(map(str.__add__, tokens, spaces)), corpus)
+        return _JoinedText(list(map(str.__add__, tokens, spaces)), corpus)
 
     starts = rejoin(tokens)[1] if corpus.offsets is None else corpus.offsets
     yield spaced((np.diff(starts) != lengths[:-1]).tolist())
@@ -236,10 +251,7 @@ def _entries_in(stream: TextStream, column: str | None) -> Iterator[str]:
     if is_table and column:
         if (records := csv_records(stream, lambda row: column in row)) is None:
             raise EnsembleError(f"{stream.name}: has no column {column!r}", "Check its header.")
-        for _, record in records:
-            if isinstance(record, EnsembleError):
-                raise record
-            yield record.get(column, "")
+        yield from (record.get(column, "") for _, record in strict(records))
         return
     rows = (
         csv_rows(stream, guess_delimiter(stream.head) or "\t")

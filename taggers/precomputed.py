@@ -39,15 +39,22 @@ class PrecomputedTagger(Tagger):
 
     def predict(self, corpus: Corpus) -> Annotation:
         """Returns the predictions of whichever of its files is of this text."""
-        letters = _letters(corpus)
-        by_likeness = sorted(
-            (a for a in self._precomputed.values() if not _only_looks_like(a.corpus, corpus)),
-            key=lambda a: (a.corpus.tokens != corpus.tokens, abs(_letters(a.corpus) - letters)),
+        characters = _character_count(corpus)
+        by_similarity = sorted(
+            (
+                a
+                for a in self._precomputed.values()
+                if not _is_other_text_of_same_length(a.corpus, corpus)
+            ),
+            key=lambda a: (
+                a.corpus.tokens != corpus.tokens,
+                abs(_character_count(a.corpus) - characters),
+            ),
         )
         cause = "most of their tokens differ"
         try:
-            if by_likeness:
-                return align(corpus, by_likeness[:1])[0]
+            if by_similarity:
+                return align(corpus, by_similarity[:1])[0]
         except EnsembleError as error:
             cause = error.cause
         raise EnsembleError(
@@ -70,11 +77,11 @@ class PrecomputedTagger(Tagger):
         return "tokens" if self.settings.scheme == TOKENS.name else "entities"
 
 
-def _only_looks_like(one: Corpus, other: Corpus) -> bool:
-    """Returns whether it is another text of the same length, which would align."""
+def _is_other_text_of_same_length(one: Corpus, other: Corpus) -> bool:
+    """Such a text would align token by token, and give wrong labels with no error."""
     same = sum(map(str.__eq__, one.tokens, other.tokens))
     return len(one) == len(other) and same < len(one) / 2
 
 
-def _letters(corpus: Corpus) -> int:
+def _character_count(corpus: Corpus) -> int:
     return sum(map(len, corpus.tokens))

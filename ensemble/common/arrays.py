@@ -1,4 +1,4 @@
-"""Names for numpy arrays, and the few operations that numpy lacks."""
+"""Type aliases for numpy arrays, and the few operations that numpy lacks."""
 
 import itertools
 import operator
@@ -22,7 +22,7 @@ def ints(values: Iterable[int]) -> Ints:
 
 
 def bounds_of(lengths: Iterable[int]) -> Ints:
-    """Where each of some consecutive pieces starts, and where the last one ends."""
+    """Returns the offsets of consecutive pieces: `[0, *cumsum(lengths)]`."""
     return ints(itertools.accumulate(lengths, initial=0))
 
 
@@ -39,18 +39,18 @@ def in_chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 
 def shared_start(one: Iterable[object], other: Iterable[object]) -> int:
-    """How many items are the same, from the first."""
+    """Returns the length of the common prefix."""
     return sum(itertools.takewhile(bool, map(operator.eq, one, other)))
 
 
 def ranges(starts: Ints, ends: Ints) -> Ints:
-    """Every `range(start, end)`, joined."""
+    """Returns the concatenation of every `range(start, end)`."""
     lengths = ends - starts
     return np.arange(lengths.sum()) + np.repeat(ends - np.cumsum(lengths), lengths)
 
 
 def factorise(values: Iterable[Value]) -> tuple[list[Value], Ints]:
-    """The distinct values in order of appearance, and each value's place among them."""
+    """Returns the distinct values in order of appearance, and each value's index among them."""
     places: defaultdict[Value, int] = defaultdict(itertools.count().__next__)
     ids = np.fromiter(map(places.__getitem__, values), dtype=np.int32)
     return list(places), ids

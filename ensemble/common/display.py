@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class ProgressDisplay:
-    """Keeps a bar for each task under way. As it is, it writes them to a log now and then."""
+    """Keeps a bar for each running task. This base class prints them periodically, for logs."""
 
     pause = 15.0
     """The seconds between drawings. Quicker work shows nothing, and never imports rich."""
@@ -38,7 +38,7 @@ class ProgressDisplay:
         self.bars.console.print(self.bars.get_renderable())
 
     def clear(self) -> None:
-        """Takes the bars away, where that can be done, before something else is written."""
+        """Erases the bars, if the display can, before other output is written."""
 
     @cached_property
     def bars(self) -> "Progress":

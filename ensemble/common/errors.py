@@ -1,4 +1,4 @@
-"""What users are told when their input is at fault."""
+"""The errors and warnings that users see, and helpers that word them."""
 
 import difflib
 import importlib.util

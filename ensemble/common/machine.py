@@ -1,4 +1,4 @@
-"""The cores and GPUs at hand, and how processes that run side by side share them.
+"""The available cores and GPUs, and how parallel processes share them.
 
 The user's choice of device is an environment variable, so that workers inherit it and it is no
 part of any tagger's settings. Nothing here asks torch, which takes seconds to import.
@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from ensemble.common.errors import EnsembleError
 
 DEVICE = "ENSEMBLE_DEVICE"
-_MOST_WORKERS_ON_WINDOWS = 61
+_MAX_WORKERS_ON_WINDOWS = 61
 
 
 def chosen_device() -> str:
@@ -65,13 +65,13 @@ def threads() -> int:
 
 
 def thread_limits(count: int) -> dict[str, str]:
-    """Returns the variables that keep a process to `count` threads."""
+    """Returns the environment variables that limit a process to `count` threads."""
     # MKL and OpenBLAS heed their own variables before OpenMP's.
     return dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), str(count))
 
 
 def gpus() -> list[dict[str, str]]:
-    """Returns, for each GPU that may be used, the variables that keep a process to it."""
+    """Returns, for each usable GPU, the environment variables that limit a process to it."""
     device = chosen_device()
     if device == "cpu":
         return []
@@ -93,11 +93,11 @@ def _nvidia_gpus() -> list[str]:
 
 def workers(wanted: int) -> int:
     """Returns as many of the wanted processes as this system can wait on at once."""
-    return min(wanted, _MOST_WORKERS_ON_WINDOWS) if sys.platform == "win32" else wanted
+    return min(wanted, _MAX_WORKERS_ON_WINDOWS) if sys.platform == "win32" else wanted
 
 
 def worker_environments(processes: int) -> list[dict[str, str]]:
-    """Returns, for each of `workers(processes)`, the variables that keep it to its share."""
+    """Returns, for each of `workers(processes)`, environment variables with its threads and GPU."""
     processes = workers(processes)
     if processes == 1:
         return [{}]

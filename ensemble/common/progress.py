@@ -1,4 +1,4 @@
-"""How library code, which never prints, tells whoever is listening how far it has come."""
+"""Progress reporting. Library code never prints: it sends steps to the current listener."""
 
 import itertools
 import logging
@@ -36,7 +36,7 @@ def listening(listener: Listener | None) -> Iterator[None]:
 
 
 class Relay:
-    """A listener that passes steps on to the present one, with a name before their tasks."""
+    """A listener that forwards steps to the current one, prefixing their tasks with a name."""
 
     def __init__(self, name: str) -> None:
         self._name = name
@@ -49,7 +49,7 @@ class Relay:
             self._outer(step._replace(task=f"{self._name}: {step.task}"))
 
     def end(self) -> None:
-        """Ends the tasks that were cut short."""
+        """Marks the unfinished tasks as done."""
         for step in list(self._latest.values()):
             if step.done < step.total:
                 self(step._replace(done=step.total))
@@ -57,7 +57,7 @@ class Relay:
 
 @contextmanager
 def within(name: str) -> Iterator[None]:
-    """Puts a name before the tasks reported inside."""
+    """Prefixes the tasks reported inside the block with a name."""
     relay = Relay(name)
     try:
         with listening(relay):
@@ -67,7 +67,7 @@ def within(name: str) -> Iterator[None]:
 
 
 def redirected(listener: Listener, items: Iterator[Item]) -> Iterator[Item]:
-    """Sends what is reported while making each item to `listener`, and nothing in between."""
+    """Sends the generator's own progress to `listener`, but not that of its consumer."""
     while True:
         with listening(listener):
             made = list(itertools.islice(items, 1))

@@ -16,7 +16,7 @@ class Table:
     """The columns that hold words. The others hold figures, and are aligned to the right."""
 
     def cells(self) -> list[list[str]]:
-        """Returns the header and the rows as text that no terminal would obey."""
+        """Returns the header and the rows as text without control characters."""
         return [list(map(_cell, row)) for row in (self.header, *self.rows)]
 
     def trimmed(self) -> "Table":
@@ -88,7 +88,7 @@ def duration(seconds: float) -> str:
 
 
 def printable(text: str) -> str:
-    """Returns users' text with a space for each character that a terminal would obey."""
+    """Returns users' text with a space for each control character."""
     return "".join(character if character.isprintable() else " " for character in text)
 
 

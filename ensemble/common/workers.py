@@ -23,10 +23,10 @@ from typing import IO, Any, NamedTuple, Protocol, TypeVar
 from ensemble.common import machine, progress
 from ensemble.common.errors import EnsembleError, EnsembleWarning, warn
 
-_ITEMS_AHEAD_A_WORKER = 3
+_ITEMS_PER_WORKER = 3
 
 
-class Titled(Protocol):
+class TitledJob(Protocol):
     @property
     def title(self) -> str:
         """The name under which its progress is shown."""
@@ -34,7 +34,7 @@ class Titled(Protocol):
     def __call__(self) -> Any: ...
 
 
-Job = TypeVar("Job", bound=Titled)
+Job = TypeVar("Job", bound=TitledJob)
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
@@ -67,7 +67,7 @@ def run_in_subprocesses(jobs: Iterable[Job], at_once: int = 1) -> Iterator[tuple
             job, relay = running.pop(worker)
             relay.end()
             pool.stop(worker)
-            free.append(worker.share)
+            free.append(worker.environment)
             yield job, message.error or message.value
 
 
@@ -86,17 +86,17 @@ def map_in_order(
         yield from map(function, waiting)
         return
 
-    numbered, most_ahead = enumerate(waiting), _ITEMS_AHEAD_A_WORKER * len(first)
+    numbered, max_ahead = enumerate(waiting), _ITEMS_PER_WORKER * len(first)
     finished: dict[int, _Reply] = {}
     with _Pool() as pool:
         queued = {
-            pool.start(function, share): deque[int]()
-            for share in machine.worker_environments(len(first))
+            pool.start(function, environment): deque[int]()
+            for environment in machine.worker_environments(len(first))
         }
         for wanted in itertools.count():
             while wanted not in finished:
                 ahead = len(finished) + sum(map(len, queued.values()))
-                for number, item in itertools.islice(numbered, most_ahead - ahead):
+                for number, item in itertools.islice(numbered, max_ahead - ahead):
                     worker = min(queued, key=lambda worker: len(queued[worker]))
                     queued[worker].append(number)
                     worker.send((item,))
@@ -119,14 +119,16 @@ class _Reply(NamedTuple):
 
 
 class _Worker:
-    def __init__(self, share: dict[str, str], inbox: "SimpleQueue[tuple[_Worker, Any]]") -> None:
-        self.share = share
+    def __init__(
+        self, environment: dict[str, str], inbox: "SimpleQueue[tuple[_Worker, Any]]"
+    ) -> None:
+        self.environment = environment
         path = os.pathsep.join(map(os.path.abspath, sys.path))
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | share | {"PYTHONPATH": path},
+            env=os.environ | environment | {"PYTHONPATH": path},
             # In a group of its own, it is not sent the terminal's Ctrl-C.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
@@ -167,8 +169,8 @@ class _Pool(contextlib.AbstractContextManager["_Pool"]):
         self._workers: list[_Worker] = []
         self._inbox: SimpleQueue[tuple[_Worker, bytes]] = SimpleQueue()
 
-    def start(self, function: Callable[..., Any], share: dict[str, str]) -> _Worker:
-        self._workers.append(worker := _Worker(share, self._inbox))
+    def start(self, function: Callable[..., Any], environment: dict[str, str]) -> _Worker:
+        self._workers.append(worker := _Worker(environment, self._inbox))
         worker.send(function)
         return worker
 
@@ -191,7 +193,7 @@ class _Pool(contextlib.AbstractContextManager["_Pool"]):
 
 
 def _serve() -> None:
-    """Is a worker's whole life: receives a function, then calls it on each tuple of arguments."""
+    """A worker's main loop: receives a function, then calls it on each tuple of arguments."""
     from_parent, to_parent = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # Libraries print, and stdout is for results.

@@ -1,4 +1,4 @@
-"""A run's taggers and their combiner, deciding on tokenised text with as little work as will do."""
+"""Runs taggers from the cheapest to the costliest, skipping text that they need not read."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus
 from ensemble.core.predictions import Predictions
 from ensemble.core.tagger import Tagger
-from ensemble.extraction.early_exit import deferring, disputed, stretches_with
+from ensemble.extraction.early_exit import disputed, fill_skipped, whole_segments
 from ensemble.extraction.gate import Gate
 from ensemble.runs.models import kind_in, load_tagger, unloaded_tagger
 from ensemble.scoring.scores import spans_in
@@ -30,7 +30,7 @@ class CascadeResult(NamedTuple):
 
 @dataclass(frozen=True)
 class Cascade:
-    """Has taggers read in turn, each only where it is needed, and combines what they give.
+    """Runs the taggers in turn, each only where it is needed, and combines their predictions.
 
     It is small enough to send to another process, since the taggers are loaded when first needed.
     """
@@ -40,8 +40,9 @@ class Cascade:
     """The cheapest first. The gate's tagger is among them, even if it has no vote."""
     gate: Gate | None = None
     lazy: bool = False
+    """Whether costly taggers skip the segments whose result they can no longer change."""
     early_exit: int | None = None
-    """Where this many voters have read and all agree, the rest take their word."""
+    """Where this many members have run and all agree, the rest are given their prediction."""
     min_probability: float = 0.0
     split_references: bool = False
     """Whether a span of raw text that holds several references becomes an entity for each."""
@@ -59,7 +60,7 @@ class Cascade:
         return not all(kind_in(model).cheap for model in self.models.values())
 
     def decide(self, corpus: Corpus) -> CascadeResult:
-        predictions, read = self._consult(corpus, self._tagger, self._predict_at)
+        predictions, read = self._run(corpus, self._tagger, self._predict_at)
         combined = self.combiner.combine(predictions)
         if combined.span_probabilities is not None:
             combined = combined.select(combined.span_probabilities >= self.min_probability)
@@ -68,60 +69,60 @@ class Cascade:
         votes = np.column_stack([spans_in(*spans, own) for own in predictions.members.values()])
         votes &= have_read
         if self.combiner.quorum or combined.scores is None:
-            ran, given = have_read.sum(axis=1), votes.sum(axis=1)
-            combined = replace(combined, scores=given / np.maximum(ran, np.maximum(given, 1)))
+            ran, agreeing = have_read.sum(axis=1), votes.sum(axis=1)
+            combined = replace(combined, scores=agreeing / np.maximum(ran, np.maximum(agreeing, 1)))
         return CascadeResult(combined, votes)
 
     def predictions(self, corpus: Corpus) -> Predictions:
-        """Returns what the combiner's members give, where they read at all."""
-        return self._consult(corpus, self._tagger, self._predict_at)[0]
+        """Returns the members' predictions, which are empty where a member did not run."""
+        return self._run(corpus, self._tagger, self._predict_at)[0]
 
     def replay(self, stored: Predictions) -> Predictions:
-        """Returns what `predictions` would, from the members' stored predictions for a text."""
+        """Simulates `predictions` from the members' stored predictions, running no tagger."""
 
-        def recall(name: str, corpus: Corpus, wanted: Bools) -> Annotation:
+        def look_up(name: str, corpus: Corpus, wanted: Bools) -> Annotation:
             positions = np.flatnonzero(wanted)
             return stored.members[name].take(positions).placed_in(corpus, positions)
 
-        return self._consult(stored.corpus, lambda n: unloaded_tagger(self.models[n]), recall)[0]
+        return self._run(stored.corpus, lambda n: unloaded_tagger(self.models[n]), look_up)[0]
 
-    def _consult(
+    def _run(
         self,
         corpus: Corpus,
         tagger_named: Callable[[str], Tagger],
         predict: Callable[[str, Corpus, Bools], Annotation],
     ) -> tuple[Predictions, dict[str, Bools]]:
-        """Returns the voters' spans, and the tokens that each tagger read."""
-        given: dict[str, Annotation] = {}
+        """Returns the members' predictions, and a mask of the tokens that each tagger read."""
+        predicted: dict[str, Annotation] = {}
         read: dict[str, Bools] = {}
         everything = np.ones(len(corpus), dtype=bool)
-        plausible = wanted = everything
+        gated = wanted = everything
         for name in self.models:
             tagger = tagger_named(name)
             if self.lazy and not tagger.cheap:
-                wanted = wanted & self._still_open(given, plausible, corpus)
-            # Within the gate each stretch stands alone anyway, so none needs its neighbours.
+                wanted = wanted & self._undecided(predicted, gated, corpus)
+            # Within the gate each segment is tagged alone anyway, so none needs its context.
             needs_all = tagger.cheap or (tagger.reads_across_sentences and not self.gate)
             read[name] = everything if needs_all else wanted
             with progress.within(name):
                 own = predict(name, corpus, read[name])
-            if self.early_exit and (skipped := plausible & ~read[name]).any():
-                voters = [voter for voter in given if voter in self.combiner.taggers]
-                own = deferring(own, given[voters[self.early_exit - 1]], skipped)
-            given[name] = own
+            if self.early_exit and (skipped := gated & ~read[name]).any():
+                voters = [voter for voter in predicted if voter in self.combiner.taggers]
+                own = fill_skipped(own, predicted[voters[self.early_exit - 1]], skipped)
+            predicted[name] = own
             if self.gate and name == self.gate.tagger and len(corpus):
-                plausible = wanted = self.gate.passes(given[name])
-        return self._aligned(given).select(self.combiner.taggers), read
+                gated = wanted = self.gate.passes(predicted[name])
+        return self._aligned(predicted).select(self.combiner.taggers), read
 
-    def _still_open(self, given: dict[str, Annotation], plausible: Bools, corpus: Corpus) -> Bools:
-        """Returns the stretches in which the members yet to read could change the result."""
-        voted = {name: given[name] for name in self.combiner.taggers if name in given}
+    def _undecided(self, predicted: dict[str, Annotation], gated: Bools, corpus: Corpus) -> Bools:
+        """Returns the segments in which the members yet to read could change the result."""
+        voted = {name: predicted[name] for name in self.combiner.taggers if name in predicted}
         if not voted or not len(corpus):
-            return plausible
+            return gated
         predictions = self._aligned(voted)
         trusted = self.early_exit and len(predictions) >= self.early_exit
         undecided = disputed(predictions) if trusted else self.combiner.undecided(predictions)
-        return stretches_with(undecided, plausible, corpus)
+        return whole_segments(undecided, gated, corpus)
 
     def _tagger(self, name: str) -> Tagger:
         if name not in self._taggers:
@@ -136,8 +137,8 @@ class Cascade:
         predicted = _predict(tagger, corpus.take(positions))
         return predicted.placed_in(corpus, positions).renamed(label_map)
 
-    def _aligned(self, given: Mapping[str, Annotation]) -> Predictions:
-        members = dict(zip(given, with_shared_types(list(given.values())), strict=True))
+    def _aligned(self, predicted: Mapping[str, Annotation]) -> Predictions:
+        members = dict(zip(predicted, with_shared_types(list(predicted.values())), strict=True))
         return Predictions(members, self.combiner.label_map)
 
 

@@ -1,7 +1,7 @@
-"""Lets the costly members skip the stretches on which the cheaper ones all agree.
+"""Early exit: the costly members skip the segments on which the cheaper ones all agree.
 
-A stack or a soft vote could in theory overturn any agreement, so unlike lazy voting this is a
-bet, and is made only where dev shows it to be safe.
+A stack or a soft vote could in theory overturn any agreement, so unlike lazy voting this is an
+approximation, used only where dev shows it to be safe.
 """
 
 from dataclasses import replace
@@ -14,16 +14,16 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.predictions import Predictions
 
 
-def fewest_to_trust(
-    dev: Predictions, combined: Annotation, plausible: Bools, recall: float
+def members_needed_to_exit(
+    dev: Predictions, combined: Annotation, gated: Bools, recall: float
 ) -> int | None:
     """Returns how many of the first members must agree to leave `recall` of `combined` as is."""
     for count in range(2, len(dev)):
         first = dev.select(dev.names[:count])
-        agreed = np.flatnonzero(plausible & ~stretches_with(disputed(first), plausible, dev.corpus))
+        agreed = np.flatnonzero(gated & ~whole_segments(disputed(first), gated, dev.corpus))
         theirs = first.members[first.names[-1]]
         changed = set(theirs.take(agreed).spans()) ^ set(combined.take(agreed).spans())
-        # One more than were seen, so that a small dev set cannot vouch for a rare event.
+        # Add-one smoothing: a small dev set cannot show that a change is rare.
         if len(changed) + 1 <= (len(combined) + 1) * (1 - recall):
             return count
     return None
@@ -34,14 +34,14 @@ def disputed(predictions: Predictions) -> Bools:
     return np.asarray((codes != codes[0]).any(axis=0))
 
 
-def stretches_with(marked: Bools, plausible: Bools, corpus: Corpus) -> Bools:
-    """Spreads each mark over its stretch, which ends with its sentence or at the gate's edge."""
-    stretch = np.cumsum(corpus.opens_sentence | (plausible != np.roll(plausible, 1)))
-    return np.bincount(stretch, marked)[stretch] > 0
+def whole_segments(marked: Bools, gated: Bools, corpus: Corpus) -> Bools:
+    """Extends a mask to whole segments. One ends with its sentence, or where `gated` changes."""
+    segment = np.cumsum(corpus.opens_sentence | (gated != np.roll(gated, 1)))
+    return np.bincount(segment, marked)[segment] > 0
 
 
-def deferring(own: Annotation, other: Annotation, skipped: Bools) -> Annotation:
-    """Returns a member's spans, completed by another's in the stretches that it skipped."""
+def fill_skipped(own: Annotation, other: Annotation, skipped: Bools) -> Annotation:
+    """Returns a member's spans, completed by another's in the segments that it skipped."""
     own, other = with_shared_types([own, other])
     positions = np.flatnonzero(skipped)
     taken = other.take(positions).placed_in(own.corpus, positions)

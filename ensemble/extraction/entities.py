@@ -1,4 +1,4 @@
-"""Finds the entities in passages of raw text, and gives them their places in it."""
+"""Finds the entities in passages of raw text, with their character offsets in the document."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -29,13 +29,13 @@ class Entity:
     taggers: tuple[str, ...]
     """The members that gave exactly this span."""
     probability: float | None = None
-    """The calibrated chance that it is exactly right, if the run has dev data to tell that by."""
+    """The calibrated probability that it is exactly right, if the run has enough dev data."""
 
 
 def find_entities(
     cascade: Cascade, tokeniser: Tokeniser, batch: Sequence[Passage]
 ) -> tuple[list[list[Entity]], int]:
-    """Returns each passage's entities, and how many words were the passages' own."""
+    """Returns each passage's entities, and the number of words, not counting overlaps."""
     tokenised = [tokeniser(passage.text, passage.doc) for passage in batch]
     starts = np.concatenate([text.starts for text in tokenised])
     ends = np.concatenate([text.ends for text in tokenised])
@@ -74,12 +74,12 @@ def _references_in(entity: Entity) -> list[Entity]:
     ]
 
 
-def _rounded(shares: Floats | None, count: int) -> list[Any]:
-    return [None] * count if shares is None else shares.astype(float).round(4).tolist()
+def _rounded(values: Floats | None, count: int) -> list[Any]:
+    return [None] * count if values is None else values.astype(float).round(4).tolist()
 
 
 def sample_text(tokeniser: Tokeniser, sources: TextInputs, most_words: int) -> Iterator[Corpus]:
-    """Yields the opening of the sources as tokens, a batch at a time."""
+    """Yields the first words of the sources as tokens, a batch at a time."""
     words = 0
     for batch in batches(sources.passages()):
         corpus = Corpus.concatenate([tokeniser(p.own_text, p.doc).corpus for p in batch])

@@ -1,4 +1,4 @@
-"""Lets a cheap tagger say where the expensive ones need to read."""
+"""The gate: a cheap tagger's probabilities select the tokens that the costly taggers read."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,15 +11,15 @@ from ensemble.core.annotation import Annotation
 RECALL = 0.995
 _MARGIN = 8
 _SHORT_SENTENCE = 64
-_HIGHEST_THRESHOLD = 0.05
-_MOST_WORTH_KEEPING = 0.6
+_MAX_THRESHOLD = 0.05
+_MAX_PASS_RATE = 0.6
 
 
 @dataclass(frozen=True)
 class Gate:
     tagger: str
     threshold: float
-    """The least probability, by the tagger, that a token is not O."""
+    """A token passes if the tagger's P(not O) reaches this, there or nearby."""
     dev_share: float
     """How much of the dev text it lets through."""
 
@@ -29,16 +29,16 @@ class Gate:
     ) -> Self | None:
         """Returns a gate that passes `recall` of new entities whole, unless it saves too little.
 
-        The threshold is the conformal quantile of what each dev entity needs. With too few dev
-        entities for that quantile, it is half of the lowest.
+        The threshold is the conformal quantile of the dev entities' scores, each its lowest
+        token's. With too few entities for that quantile, it is half of the lowest score.
         """
         nearby = _highest_nearby(predicted)
         inside = nearby[ranges(gold.starts, gold.ends)]
-        needs = np.sort(np.minimum.reduceat(inside, bounds_of(gold.ends - gold.starts)[:-1]))
-        rank = int((len(needs) + 1) * (1 - recall))
-        threshold = min(float(needs[rank - 1] if rank else needs[0] / 2), _HIGHEST_THRESHOLD)
-        share = float((nearby >= threshold).mean())
-        return cls(tagger, threshold, share) if share <= _MOST_WORTH_KEEPING else None
+        scores = np.sort(np.minimum.reduceat(inside, bounds_of(gold.ends - gold.starts)[:-1]))
+        rank = int((len(scores) + 1) * (1 - recall))
+        threshold = min(float(scores[rank - 1] if rank else scores[0] / 2), _MAX_THRESHOLD)
+        pass_rate = float((nearby >= threshold).mean())
+        return cls(tagger, threshold, pass_rate) if pass_rate <= _MAX_PASS_RATE else None
 
     def passes(self, predicted: Annotation) -> Bools:
         """Returns which tokens go on to the costly taggers, given its own tagger's predictions."""
@@ -49,16 +49,16 @@ class Gate:
 
 
 def _highest_nearby(predicted: Annotation) -> Floats:
-    """Returns each token's highest chance of an entity near it, or in its short sentence."""
+    """Returns each token's highest P(not O) near it, or in its short sentence."""
     assert predicted.probabilities is not None
-    chances = predicted.probabilities[:, 1:].sum(axis=1)
+    probabilities = predicted.probabilities[:, 1:].sum(axis=1)
     bounds = predicted.corpus.sentence_bounds
     lengths = np.diff(bounds)
     sentence = np.repeat(np.arange(len(lengths)), lengths)
-    highest = chances.copy()
+    highest = probabilities.copy()
     for shift in range(1, _MARGIN + 1):
         together = sentence[shift:] == sentence[:-shift]
-        np.maximum(highest[shift:], chances[:-shift] * together, out=highest[shift:])
-        np.maximum(highest[:-shift], chances[shift:] * together, out=highest[:-shift])
-    of_sentence = np.maximum.reduceat(chances, bounds[:-1]) * (lengths <= _SHORT_SENTENCE)
+        np.maximum(highest[shift:], probabilities[:-shift] * together, out=highest[shift:])
+        np.maximum(highest[:-shift], probabilities[shift:] * together, out=highest[:-shift])
+    of_sentence = np.maximum.reduceat(probabilities, bounds[:-1]) * (lengths <= _SHORT_SENTENCE)
     return np.maximum(highest, of_sentence[sentence])

@@ -1,4 +1,4 @@
-"""Documents of any length as passages of a bounded one, and passages as batches of work.
+"""Cuts long documents into overlapping passages, and groups passages into batches.
 
 The cuts depend on the text alone, so every way of running tags the same batches.
 """
@@ -11,7 +11,7 @@ from ensemble.extraction.documents import RawDocument
 
 CHARACTERS = 500_000
 _CONTEXT = 2_000
-_COST_OF_A_PASSAGE = 100
+_OVERHEAD_PER_PASSAGE = 100
 _SPACE = re.compile(r"\s")
 
 
@@ -19,7 +19,7 @@ class Passage(NamedTuple):
     doc: str
     text: str
     offset: int
-    """Of `text` in its document."""
+    """Where `text` starts in its document."""
     own_start: int
     own_end: int
     """The entities that start between these are this passage's. The rest of `text` is context."""
@@ -34,27 +34,27 @@ class Passage(NamedTuple):
 def cut(
     document: RawDocument, size: int = CHARACTERS, context: int = _CONTEXT
 ) -> Iterator[Passage]:
-    """Neighbours overlap, so an entity is found whole wherever a cut falls."""
-    held, offset, start = "", 0, 0
+    """Yields passages that overlap, so an entity is found whole wherever a cut falls."""
+    buffer, offset, start = "", 0, 0
     for block in document.blocks:
         for taken in range(0, len(block), size):
-            held += block[taken : taken + size]
-            while len(held) > start + size + 3 * context:
-                end = _space_near(held, start + size, context)
-                read_to = _space_near(held, end + context, context)
-                yield Passage(document.id, held[:read_to], offset, start, end, False)
-                dropped = _space_near(held, end - 2 * context, context)
-                held, offset, start = held[dropped:], offset + dropped, end - dropped
-    yield Passage(document.id, held, offset, start, len(held), True, document.front_page or ())
+            buffer += block[taken : taken + size]
+            while len(buffer) > start + size + 3 * context:
+                end = _space_near(buffer, start + size, context)
+                read_to = _space_near(buffer, end + context, context)
+                yield Passage(document.id, buffer[:read_to], offset, start, end, False)
+                dropped = _space_near(buffer, end - 2 * context, context)
+                buffer, offset, start = buffer[dropped:], offset + dropped, end - dropped
+    yield Passage(document.id, buffer, offset, start, len(buffer), True, document.front_page or ())
 
 
 def batches(passages: Iterable[Passage], size: int = CHARACTERS) -> Iterator[list[Passage]]:
-    """Short documents are tagged together."""
+    """Groups passages into batches of about `size` characters."""
     batch: list[Passage] = []
     filled = 0
     for passage in passages:
         batch.append(passage)
-        filled += len(passage.text) + _COST_OF_A_PASSAGE
+        filled += len(passage.text) + _OVERHEAD_PER_PASSAGE
         if filled >= size:
             yield batch
             batch, filled = [], 0

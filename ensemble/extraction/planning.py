@@ -1,4 +1,4 @@
-"""Plans a run's cascade: which taggers read, in which form, and what saves them work."""
+"""Plans a run's cascade: its members, their order, quantisation, the gate and the early exit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from ensemble.common import machine, progress
 from ensemble.common.errors import EnsembleError, suggest, warn
 from ensemble.core.predictions import Predictions
 from ensemble.extraction.cascade import Cascade
-from ensemble.extraction.early_exit import fewest_to_trust
+from ensemble.extraction.early_exit import members_needed_to_exit
 from ensemble.extraction.gate import RECALL, Gate
 from ensemble.runs.choosing import CombinerRequest, choose_combiner
 from ensemble.runs.models import kind_in
@@ -33,8 +33,8 @@ class ExtractionOptions:
 
 
 def build_cascade(run: TrainedRun, options: ExtractionOptions, *, raw_text: bool = True) -> Cascade:
-    able = run.text_readers if raw_text else run.taggers
-    members = choose_members(run, able, options.taggers)
+    usable = run.text_readers if raw_text else run.taggers
+    members = choose_members(run, usable, options.taggers)
     method = options.method or ("vote" if options.taggers else None)
     combiner = choose_combiner(CombinerRequest(method, options.k), members, run)
     is_default = not (combiner.path or method or options.k)
@@ -47,9 +47,9 @@ def build_cascade(run: TrainedRun, options: ExtractionOptions, *, raw_text: bool
     if options.exact or not cascade.is_costly:
         dev = None if combiner.calibration else _dev(run, combiner, combiner.taggers)
     else:
-        gates = _possible_gates(run, able, combiner)
+        gates = _possible_gates(run, usable, combiner)
         dev = _dev(run, combiner, list(dict.fromkeys([*combiner.taggers, *gates])))
-        cascade = _with_savings(cascade, run, dev, gates, options)
+        cascade = _with_speed_ups(cascade, run, dev, gates, options)
     cascade = replace(cascade, combiner=_calibrated(cascade, dev) if dev else combiner)
     return replace(
         cascade,
@@ -59,20 +59,20 @@ def build_cascade(run: TrainedRun, options: ExtractionOptions, *, raw_text: bool
 
 
 def choose_members(
-    run: TrainedRun, able: tuple[str, ...], chosen: tuple[str, ...]
+    run: TrainedRun, usable: tuple[str, ...], chosen: tuple[str, ...]
 ) -> tuple[str, ...]:
-    if not able:
+    if not usable:
         raise EnsembleError(
             f"{run.folder.path}: none of its taggers can read raw text",
             "Use 'ensemble predict' on a file with the columns that they need.",
         )
     for name in chosen:
-        if name not in able:
+        if name not in usable:
             fault = "cannot read raw text" if name in run.taggers else "is not in this run"
-            raise EnsembleError(f"the tagger {name!r} {fault}", suggest(name, able))
-    if not chosen and (left_out := [name for name in run.taggers if name not in able]):
+            raise EnsembleError(f"the tagger {name!r} {fault}", suggest(name, usable))
+    if not chosen and (left_out := [name for name in run.taggers if name not in usable]):
         warn(f"left out, as unable to read raw text: {', '.join(left_out)}")
-    return tuple(dict.fromkeys(chosen)) or able
+    return tuple(dict.fromkeys(chosen)) or usable
 
 
 def _dev(run: TrainedRun, combiner: Combiner, names: Sequence[str]) -> LabelledPredictions | None:
@@ -86,13 +86,13 @@ def _dev(run: TrainedRun, combiner: Combiner, names: Sequence[str]) -> LabelledP
     return dev if len(dev.predictions) == len(names) else None
 
 
-def _possible_gates(run: TrainedRun, able: tuple[str, ...], combiner: Combiner) -> list[str]:
+def _possible_gates(run: TrainedRun, usable: tuple[str, ...], combiner: Combiner) -> list[str]:
     """Returns the cheap taggers: those that vote if there are any, since they run anyway."""
-    cheap = [name for name in able if kind_in(run.model(name)).cheap]
+    cheap = [name for name in usable if kind_in(run.model(name)).cheap]
     return [name for name in cheap if name in combiner.taggers] or cheap
 
 
-def _with_savings(
+def _with_speed_ups(
     exact: Cascade,
     run: TrainedRun,
     dev: LabelledPredictions | None,
@@ -118,7 +118,7 @@ def _with_savings(
 
 
 def _cost(model: Path) -> tuple[bool, int]:
-    """Lets size stand in for time, since a timing would make the order differ from day to day."""
+    """Uses size as a proxy for time, since a timing would make the order non-deterministic."""
     return not kind_in(model).cheap, sum(file.stat().st_size for file in files_in(model))
 
 
@@ -134,12 +134,12 @@ def _early_exit(cascade: Cascade, dev: Predictions, recall: float) -> int | None
     if _skips_exactly(combiner) or voters.with_probabilities != voters.names:
         return None
     everything = np.ones(len(dev.corpus), dtype=bool)
-    plausible = gate.passes(dev.members[gate.tagger]) if gate else everything
-    return fewest_to_trust(voters, combiner.combine(voters), plausible, recall)
+    gated = gate.passes(dev.members[gate.tagger]) if gate else everything
+    return members_needed_to_exit(voters, combiner.combine(voters), gated, recall)
 
 
 def _calibrated(cascade: Cascade, dev: LabelledPredictions) -> Combiner:
-    """Calibrates on dev as the cascade would read it, so that a skip does not pass for a no."""
+    """Calibrates on dev as the cascade would tag it, so that a skip is not taken for an O."""
     combiner = cascade.combiner
     if combiner.calibration and not (cascade.lazy and _skips_exactly(combiner)):
         return combiner

@@ -1,4 +1,4 @@
-"""Files that are written whole or not at all, and known again by their hashes."""
+"""Atomic writes, file locks and hashes."""
 
 import hashlib
 import json
@@ -18,14 +18,14 @@ from ensemble.common.errors import EnsembleError
 
 _UNFINISHED = ".unfinished"
 _BLOCK, _BLOCKS_READ = 2**18, 256
-_MOST_LINKS = 40
+_MAX_SYMLINKS = 40
 # On Windows, what is made in a private folder stays private when it is moved out.
 _PRIVATE = 0o777 if sys.platform == "win32" else 0o700
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft to write, a file or a folder, which takes the place of `path` on success.
+    """Yields a temporary path for a file or folder, which atomically replaces `path` on success.
 
     What replaces a file keeps its mode, and what is new follows the umask.
     """
@@ -43,7 +43,7 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         with _workspace(path) as workspace:
             yield (draft := workspace / "draft")
-            _finish(draft, path, new_mode=(workspace / "held").stat().st_mode)
+            _sync_and_copy_modes(draft, path, new_mode=(workspace / "held").stat().st_mode)
             if draft.is_dir() and path.is_dir():
                 (workspace / "old").mkdir()
                 path.rename(workspace / "old" / path.name)
@@ -83,10 +83,10 @@ def locked(lock: Path, what: Path, *, temporary: bool = False) -> Iterator[None]
             try:
                 yield
             finally:
-                temporary = temporary and not _unlinked(lock)
+                temporary = temporary and not _try_unlink(lock)
     finally:
         if temporary:
-            _unlinked(lock)
+            _try_unlink(lock)
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -156,7 +156,7 @@ def refuse_to_overwrite(output: Path | None, inputs: Iterable[Path]) -> None:
 
 
 def _descriptor_named(path: Path) -> int | None:
-    for _ in range(_MOST_LINKS):
+    for _ in range(_MAX_SYMLINKS):
         folder = path.parent.resolve()
         if path.name.isdecimal() and re.fullmatch(r"/dev/fd|/proc/[\d/task]+/fd", str(folder)):
             return int(path.name)
@@ -180,13 +180,13 @@ def _workspace(path: Path) -> Iterator[Path]:
     try:
         with (workspace / "held").open("wb") as held:
             with suppress(OSError):  # Some network disks have no locks.
-                _hold(held)
+                _lock(held)
             yield workspace
     finally:
         _clear(workspace)
 
 
-def _hold(file: IO[bytes]) -> None:
+def _lock(file: IO[bytes]) -> None:
     """Locks a file until it is closed. `filelock` would slow the start of every command."""
     if sys.platform != "win32":
         import fcntl
@@ -198,7 +198,7 @@ def _clear_if_abandoned(workspace: Path) -> None:
     with suppress(OSError):  # It is in use, or it is not there.
         if (held := workspace / "held").exists():
             with held.open("ab") as file:
-                _hold(file)
+                _lock(file)
             held.unlink()  # Windows refuses this while its writer has it open.
         _clear(workspace)
 
@@ -211,8 +211,8 @@ def _clear(workspace: Path) -> None:
     remove(workspace)
 
 
-def _finish(draft: Path, path: Path, new_mode: int) -> None:
-    """Puts a draft on the disk for good, with the modes of what it replaces."""
+def _sync_and_copy_modes(draft: Path, path: Path, new_mode: int) -> None:
+    """Flushes a draft to the disk, and gives it the permissions of what it replaces."""
     for part in (part for part in (*draft.rglob("*"), draft) if not part.is_symlink()):
         if not part.is_dir():
             with part.open("r+b") as file:
@@ -225,7 +225,7 @@ def _finish(draft: Path, path: Path, new_mode: int) -> None:
                 part.chmod(stat.S_IMODE(new_mode))
 
 
-def _unlinked(path: Path) -> bool:
+def _try_unlink(path: Path) -> bool:
     try:
         path.unlink(missing_ok=True)
     except PermissionError:

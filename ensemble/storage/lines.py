@@ -34,7 +34,7 @@ def _byte_lines(text: str) -> Iterator[bytes]:
 
 
 def without_fence(text: str) -> str:
-    """Chat models wrap their output in a Markdown fence. Its lines stay, blank, to be counted."""
+    """Blanks a Markdown code fence around the text, as chat models add, keeping line numbers."""
     opening = re.match(r"\s*(```[a-z]*)[\r\n]", text)
     if opening and (body := text.rstrip()).endswith(("\n```", "\r```")):
         return text[: opening.start(1)] + body[opening.end(1) : -3]
@@ -42,5 +42,5 @@ def without_fence(text: str) -> str:
 
 
 def head_lines(text: str) -> list[str]:
-    """Enough of the first lines to tell the format by."""
+    """Returns enough of the first lines to detect the format."""
     return text[:50_000].replace("\r\n", "\n").replace("\r", "\n").split("\n", 1000)[:1000]

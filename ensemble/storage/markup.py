@@ -32,7 +32,7 @@ _ENTITIES = {
 def plain_text(
     element: Element | None, blocks: Collection[str] = (), cells: Collection[str] = ()
 ) -> str:
-    """A blank line sets the tags in `blocks` apart, and a space those in `cells`."""
+    """Returns the text, with a blank line around `blocks` tags and a space around `cells` tags."""
     if element is None:
         return ""
     if not len(element):

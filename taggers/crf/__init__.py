@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from ensemble.core.decoding import Lattice
     from taggers.crf.word_table import WordTable
 
-_ROUGH_ITERATIONS = 25
-_SURELY_OUTSIDE = 0.9
+_FIRST_PASS_ITERATIONS = 25
+_HARD_NEGATIVE_THRESHOLD = 0.9
 
 
 class CrfTagger(Tagger):
@@ -44,7 +44,7 @@ class CrfTagger(Tagger):
         return not self.settings.columns
 
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
-        """With `empty_window_ratio`, a rough model first finds the text that misleads it."""
+        """With `empty_window_ratio`, subsamples O tokens, and adds hard negatives to them."""
         from taggers.crf.training import around, sample_tokens
 
         settings = self.settings
@@ -54,17 +54,19 @@ class CrfTagger(Tagger):
             chosen = sample_tokens(in_entity, settings.empty_window_ratio, settings.seed)
             if not chosen.all():
                 with progress.within("first pass"):
-                    self._learn(train, chosen, _ROUGH_ITERATIONS, checkpoints)
+                    self._train(train, chosen, _FIRST_PASS_ITERATIONS, checkpoints)
                 outside = self._lattice.marginals(train.corpus, self._table.scores(train.corpus))
-                chosen |= around(outside[:, 0] < _SURELY_OUTSIDE)
-        self._learn(train, chosen, settings.iterations, checkpoints)
+                chosen |= around(outside[:, 0] < _HARD_NEGATIVE_THRESHOLD)
+        self._train(train, chosen, settings.iterations, checkpoints)
 
-    def _learn(self, train: Annotation, chosen: Bools, iterations: int, scratch: Path) -> None:
+    def _train(self, train: Annotation, chosen: Bools, iterations: int, scratch: Path) -> None:
         from taggers.crf.training import train_weights
 
         settings, scheme = self.settings, scheme_named(self.settings.scheme)
         parameters = {"c1": settings.l1, "c2": settings.l2, "max_iterations": iterations}
-        self._take(train_weights(train, chosen, scheme, self._features, scratch, **parameters))
+        self._set_weights(
+            train_weights(train, chosen, scheme, self._features, scratch, **parameters)
+        )
 
     def predict(self, corpus: Corpus) -> Annotation:
         return self._lattice.decode(corpus, self._table.scores(corpus))
@@ -73,9 +75,9 @@ class CrfTagger(Tagger):
         self._weights.save(folder)
 
     def load(self, folder: Path) -> None:
-        self._take(Weights.load(folder, scheme_named(self.settings.scheme)))
+        self._set_weights(Weights.load(folder, scheme_named(self.settings.scheme)))
 
-    def _take(self, weights: Weights) -> None:
+    def _set_weights(self, weights: Weights) -> None:
         from ensemble.core.decoding import Lattice
         from taggers.crf.word_table import WordTable
 

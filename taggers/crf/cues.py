@@ -1,7 +1,7 @@
-"""What the CRF sees of a token's surroundings, beyond single words at fixed distances.
+"""The CRF's context features, called cues: line breaks, word-class n-grams and distances.
 
-A cue gives each token a small number. Saved models name cues and their numbers, so neither may
-ever change.
+A cue is a categorical feature of each token. Saved models name cues and their values, so neither
+may ever change.
 """
 
 import re
@@ -13,7 +13,7 @@ from ensemble.common.arrays import Bools, Ints
 from ensemble.core.corpus import PARAGRAPH_BREAK, Corpus
 
 Cue = tuple[str, Ints]
-MOST_VALUES = 2**14
+MAX_CUE_VALUES = 2**14
 
 _WORD_CLASSES = {
     "year": r"(?:1[89]|20)\d\d[a-z]?\.?",
@@ -40,10 +40,12 @@ _WORD_CLASSES = {
 _CLASSIFIER = re.compile("|".join(f"({pattern})" for pattern in _WORD_CLASSES.values()))
 _CLASS = {name: number for number, name in enumerate(_WORD_CLASSES, start=1)}
 _CLASSES = len(_CLASS) + 1  # 0 is beyond the sentence.
-_FARTHEST = 48
-_BAND = np.searchsorted([0, 1, 2, 3, 5, 8, 12, 18, 28, _FARTHEST - 1], np.arange(_FARTHEST + 1))
+_MAX_DISTANCE = 48
+_BUCKET = np.searchsorted(
+    [0, 1, 2, 3, 5, 8, 12, 18, 28, _MAX_DISTANCE - 1], np.arange(_MAX_DISTANCE + 1)
+)
 _LINE_LENGTHS = (10, 30, 70, 140)
-_BANDS = int(_BAND.max()) + 1
+_BUCKETS = int(_BUCKET.max()) + 1
 
 
 def word_class(word: str) -> int:
@@ -58,9 +60,9 @@ class Surroundings:
 
     def __init__(self, corpus: Corpus, classes: Ints) -> None:
         lengths = np.diff(corpus.sentence_bounds)
-        self._places = np.arange(len(corpus), dtype=np.int32)
-        self._before = self._places - np.repeat(corpus.sentence_bounds[:-1], lengths)
-        self._after = np.repeat(corpus.sentence_bounds[1:], lengths) - self._places - 1
+        self._positions = np.arange(len(corpus), dtype=np.int32)
+        self._before = self._positions - np.repeat(corpus.sentence_bounds[:-1], lengths)
+        self._after = np.repeat(corpus.sentence_bounds[1:], lengths) - self._positions - 1
         self._classes = classes.astype(np.int32)
         self._breaks = corpus.known_breaks.astype(np.int32)
 
@@ -88,24 +90,25 @@ class Surroundings:
             )
 
         landmarks = {
-            "year": self._among("year", "pages_year"),
-            "pages": self._among("pages", "pages_year"),
-            "author": self._among("al") | (self._among("initials") & (at[-1] == _CLASS["comma"])),
-            "word": self._among("word"),
-            **{name: self._among(name) for name in ("bookish", "patent", "quote", "semicolon")},
+            "year": self._has_class("year", "pages_year"),
+            "pages": self._has_class("pages", "pages_year"),
+            "author": self._has_class("al")
+            | (self._has_class("initials") & (at[-1] == _CLASS["comma"])),
+            "word": self._has_class("word"),
+            **{name: self._has_class(name) for name in ("bookish", "patent", "quote", "semicolon")},
         }
         since = {name: self._distance(marks) for name, marks in landmarks.items()}
         until = {name: self._distance(marks, ahead=True) for name, marks in landmarks.items()}
-        since["opener"] = self._distance(self._among("opener"))
-        until["closer"] = self._distance(self._among("closer"), ahead=True)
+        since["opener"] = self._distance(self._has_class("opener"))
+        until["closer"] = self._distance(self._has_class("closer"), ahead=True)
         for side, distances in (("since", since), ("until", until)):
-            for name, band in distances.items():
-                yield f"{side} {name}", band * _CLASSES + here
-            yield f"{side} year and pages", distances["year"] * _BANDS + distances["pages"]
+            for name, bucket in distances.items():
+                yield f"{side} {name}", bucket * _CLASSES + here
+            yield f"{side} year and pages", distances["year"] * _BUCKETS + distances["pages"]
         for name in ("year", "pages", "quote"):
-            yield f"between {name}s", since[name] * _BANDS + until[name]
+            yield f"between {name}s", since[name] * _BUCKETS + until[name]
         for name in ("year", "pages"):
-            yield f"between author and {name}", since["author"] * _BANDS + until[name]
+            yield f"between author and {name}", since["author"] * _BUCKETS + until[name]
 
         yield from self._lines(since, until)
 
@@ -114,19 +117,21 @@ class Surroundings:
         opens = (self._breaks > 0) | (self._before == 0)
         firsts, line = np.flatnonzero(opens), np.cumsum(opens) - 1
         lasts = np.append(firsts, len(opens))[1:] - 1
-        to_initials = self._distance(self._among("initials", "al"), ahead=True)
-        has_names = to_initials[firsts] <= _BAND[8]
-        has_year = until["year"][firsts] < _BAND[-1]
-        ending = np.where(since["pages"][lasts] <= _BAND[5], 2, since["year"][lasts] <= _BAND[5])
+        to_initials = self._distance(self._has_class("initials", "al"), ahead=True)
+        has_names = to_initials[firsts] <= _BUCKET[8]
+        has_year = until["year"][firsts] < _BUCKET[-1]
+        ending = np.where(
+            since["pages"][lasts] <= _BUCKET[5], 2, since["year"][lasts] <= _BUCKET[5]
+        )
         length = np.searchsorted(_LINE_LENGTHS, lasts - firsts)
         shape = ((length * 2 + has_names) * 2 + has_year) * 3 + ending + 1
         shape[length == len(_LINE_LENGTHS)] = 0
         yield "line", shape[line] * _CLASSES + self._classes
-        from_first = np.minimum(self._places - firsts[line], 4)
-        to_last = np.minimum(lasts[line] - self._places, 2)
+        from_first = np.minimum(self._positions - firsts[line], 4)
+        to_last = np.minimum(lasts[line] - self._positions, 2)
         yield "place in line", (shape[line] * 5 + from_first) * 3 + to_last
 
-    def _among(self, *names: str) -> Bools:
+    def _has_class(self, *names: str) -> Bools:
         return np.logical_or.reduce([self._classes == _CLASS[name] for name in names])
 
     def _shifted(self, values: Ints, shift: int) -> Ints:
@@ -135,9 +140,9 @@ class Surroundings:
         return np.roll(values, -shift) * (room >= abs(shift))
 
     def _distance(self, marks: Bools, *, ahead: bool = False) -> Ints:
-        """The band of the distance to the nearest marked token on one side, this one included."""
+        """The bucket of the distance to the nearest marked token on one side, this one included."""
         order = slice(None, None, -1 if ahead else 1)
-        latest = np.maximum.accumulate(np.where(marks[order], self._places, -_FARTHEST))
-        distance = (self._places - latest)[order]
-        distance[distance > (self._after if ahead else self._before)] = _FARTHEST
-        return _BAND.take(distance, mode="clip")
+        latest = np.maximum.accumulate(np.where(marks[order], self._positions, -_MAX_DISTANCE))
+        distance = (self._positions - latest)[order]
+        distance[distance > (self._after if ahead else self._before)] = _MAX_DISTANCE
+        return _BUCKET.take(distance, mode="clip")

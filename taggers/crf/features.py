@@ -1,4 +1,4 @@
-"""What the CRF sees of a word.
+"""The CRF's word features.
 
 An attribute depends on one word and its columns alone, and a feature is an attribute at some
 distance. That is what lets prediction sum the weights once for each distinct word. Saved models
@@ -30,7 +30,7 @@ _NUMBERS = {
 Word = str | tuple[str, ...]
 """A token, followed by its cells if any columns are read."""
 Attribute = tuple[str, int]
-"""Its name, and from how many tokens away it is seen."""
+"""Its name, and the radius of the window in which it is a feature."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Features:
         if "words" in self.names:
             yield f"word={lower}", self.window
         if "shapes" in self.names:
-            outline, shape = _abridged(word.translate(_CHARACTER_CLASSES))
+            outline, shape = _short_shapes(word.translate(_CHARACTER_CLASSES))
             yield f"outline={outline}", self.window
             yield f"shape={shape}", 2
         if "affixes" in self.names:
@@ -133,8 +133,8 @@ def _attributes_of_2019(word: str) -> Iterator[Attribute]:
     yield from ((name, reach) for name, holds, reach in flags if holds)
 
 
-def _abridged(shape: str) -> tuple[str, str]:
-    """With each run cut to one character, and to four."""
+def _short_shapes(shape: str) -> tuple[str, str]:
+    """Returns a word shape with each run of one character cut to length 1, and to length 4."""
     runs = [match[0] for match in _RUNS.finditer(shape)]
     return "".join([run[0] for run in runs]), "".join([run[:4] for run in runs])
 

@@ -20,7 +20,7 @@ from taggers.crf.weights import Weights
 _UNSEEN_TAG_SCORE = -100.0
 _TASK = "training"
 _MARGIN = 6
-_STRETCH = 24
+_SAMPLED_RUN_LENGTH = 24
 
 
 def train_weights(
@@ -71,8 +71,8 @@ def sample_tokens(in_entity: Bools, empty_ratio: float, seed: int) -> Bools:
     """Marks every entity with its surroundings, and `empty_ratio` times as much of the rest."""
     chosen = around(in_entity)
     share = empty_ratio * chosen.sum() / max((~chosen).sum(), 1)
-    drawn = np.random.default_rng(seed).random(len(chosen) // _STRETCH + 1) < share
-    return chosen | np.repeat(drawn, _STRETCH)[: len(chosen)]
+    drawn = np.random.default_rng(seed).random(len(chosen) // _SAMPLED_RUN_LENGTH + 1) < share
+    return chosen | np.repeat(drawn, _SAMPLED_RUN_LENGTH)[: len(chosen)]
 
 
 def numbered_features(

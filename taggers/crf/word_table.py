@@ -9,23 +9,23 @@ import numpy as np
 from ensemble.common.arrays import Floats, Ints, bounds_of, ints
 from ensemble.common.compiling import compiled
 from ensemble.core.corpus import Corpus
-from taggers.crf.cues import MOST_VALUES
+from taggers.crf.cues import MAX_CUE_VALUES
 from taggers.crf.features import Attribute, Features, Word
 
-_MOST_BYTES = 2**25
-_BYTES_TO_HOLD_A_WORD = 150
+_MAX_BYTES = 2**25
+_OVERHEAD_PER_WORD = 150
 _BEYOND_SENTENCE = 0
 
 
 class WordTable:
-    """Remembers the word types that it meets, and starts again once they fill `most_bytes`."""
+    """A cache of summed weights by word type, which is cleared when it exceeds `most_bytes`."""
 
     def __init__(
         self,
         features: Features,
         attributes: list[str],
         states: Floats,
-        most_bytes: int = _MOST_BYTES,
+        most_bytes: int = _MAX_BYTES,
     ) -> None:
         self._features = features
         self._state_of = {name: row for row, name in enumerate(attributes)}
@@ -33,7 +33,7 @@ class WordTable:
         self._cue_weights: dict[str, Floats] = {}
         self._most_bytes = most_bytes
         self._lock = threading.Lock()
-        self._forget()
+        self._clear()
 
     def __len__(self) -> int:
         return len(self._row_of)
@@ -49,17 +49,17 @@ class WordTable:
                 for cue, values in self._features.cues(corpus, self._classes[rows]):
                     _add_rows(scores, self._weights_of(cue), values)
             if self._bytes > self._most_bytes:
-                self._forget()
+                self._clear()
         return scores
 
     def _weights_of(self, cue: str) -> Floats:
         """A row of tag scores for each value of the cue."""
         if cue not in self._cue_weights:
-            rows = ints(self._state_of.get(f"{cue}={value}", -1) for value in range(MOST_VALUES))
+            rows = ints(self._state_of.get(f"{cue}={value}", -1) for value in range(MAX_CUE_VALUES))
             self._cue_weights[cue] = self._states[rows, self._features.window]
         return self._cue_weights[cue]
 
-    def _forget(self) -> None:
+    def _clear(self) -> None:
         self._row_of: defaultdict[Word, int] = defaultdict(itertools.count(1).__next__)
         self._sums = self._summed([self._features.beyond_sentence])
         """`sums[row, offset, tag]`, with room to grow past the rows that are filled."""
@@ -76,7 +76,7 @@ class WordTable:
         sums = self._summed([list(self._features.attributes(word)) for word in words])
         self._sums[self._filled : needed] = sums
         self._classes = np.append(self._classes, self._features.classes(words))
-        self._bytes += sums.nbytes + sum(_BYTES_TO_HOLD_A_WORD + len(str(word)) for word in words)
+        self._bytes += sums.nbytes + sum(_OVERHEAD_PER_WORD + len(str(word)) for word in words)
         self._filled = needed
 
     def _summed(self, described: list[list[Attribute]]) -> Floats:

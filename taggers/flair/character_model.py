@@ -18,7 +18,7 @@ from taggers.neural.hardware import choose_device, load_tensors, save_tensors
 DIRECTIONS = ("forward", "backward")
 FORMAT_VERSION = 1
 _SHAPE = ("is_forward_lm", "hidden_size", "nlayers", "embedding_size", "nout", "document_delimiter")
-_CHARACTERS_READ = 40
+_MAX_WORD_LENGTH = 40
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,13 @@ class CharacterModel:
 
     def embed(self, windows: Sequence[Sequence[str]]) -> list[torch.Tensor]:
         """Returns the model's state on the space after each word, in its direction of reading."""
-        spelt = [[self._spelling(word) for word in words] for words in windows]
+        normalised = [[self._normalised(word) for word in words] for words in windows]
         opening = self.model.document_delimiter
         with flair_on(self.model.encoder.weight.device):
-            states = self.model.get_representation(list(map(" ".join, spelt)), opening, " ")
+            states = self.model.get_representation(list(map(" ".join, normalised)), opening, " ")
         direction = 1 if self.model.is_forward_lm else -1
         embedded = []
-        for row, words in enumerate(spelt):
+        for row, words in enumerate(normalised):
             spaces = bounds_of(len(word) + 1 for word in words[::direction])[1:] - 1
             embedded.append(states[np.array(spaces[::direction]) + len(opening), row])
         return embedded
@@ -89,5 +89,5 @@ class CharacterModel:
         model.load_state_dict(load_tensors(folder / "weights.safetensors"))
         return cls(model.eval(), saved["lower_case"])
 
-    def _spelling(self, word: str) -> str:
-        return (word.lower() if self.lower_case else word)[:_CHARACTERS_READ]
+    def _normalised(self, word: str) -> str:
+        return (word.lower() if self.lower_case else word)[:_MAX_WORD_LENGTH]

@@ -22,14 +22,19 @@ from taggers.flair import CharacterModels
 from taggers.flair.character_model import DIRECTIONS, FORMAT_VERSION, CharacterModel
 from taggers.flair.library import LanguageModel, dictionary_of, flair_on
 from taggers.neural.hardware import choose_device, load_tensors, save_tensors
-from taggers.neural.training import by_parameter, rate_share, take_step
+from taggers.neural.training import (
+    learning_rate_factor,
+    optimiser_tensors,
+    restore_optimiser,
+    take_step,
+)
 
 _CODES = 2**16
-_MOST_CHARACTERS = 5000
-_RAREST_SHARE = 1e-6
-_FEWEST_IN_A_TEXT = 1000
+_MAX_ALPHABET = 5000
+_MIN_FREQUENCY = 1e-6
+_MIN_TEXT_LENGTH = 1000
 UNKNOWN = "<unk>"
-_HIGHEST_RATE, _WIDEST_AT_THAT_RATE = 0.01, 256
+_MAX_LEARNING_RATE, _HIDDEN_SIZE_FOR_MAX_RATE = 0.01, 256
 _EMBEDDING_SIZE = 100
 _SECONDS_BETWEEN_SAVES = 300
 
@@ -55,13 +60,13 @@ class CharacterText:
                     seen = np.bincount(codes)
                     counts[: len(seen)] += seen
                     file.write(codes.tobytes())
-            if counts.sum() < _FEWEST_IN_A_TEXT:
+            if counts.sum() < _MIN_TEXT_LENGTH:
                 raise EnsembleError(
                     f"the text has only {counts.sum()} characters",
                     "A language model needs millions.",
                 )
-            commonest = np.argsort(-counts, kind="stable")[:_MOST_CHARACTERS]
-            common = commonest[counts[commonest] > max(1, counts.sum() * _RAREST_SHARE)]
+            commonest = np.argsort(-counts, kind="stable")[:_MAX_ALPHABET]
+            common = commonest[counts[commonest] > max(1, counts.sum() * _MIN_FREQUENCY)]
             write_json(draft / "characters.json", sorted(chr(code) for code in common if code))
 
     @classmethod
@@ -71,7 +76,7 @@ class CharacterText:
 
     @property
     def in_dictionary(self) -> Ints:
-        """Each code's place among the characters, from 1, or else 0."""
+        """Each code point's id in the model's dictionary, where 0 is `<unk>`."""
         places = np.zeros(_CODES, dtype=np.int64)
         places[list(map(ord, self.characters))] = np.arange(len(self.characters)) + 1
         return places
@@ -79,13 +84,13 @@ class CharacterText:
 
 @dataclass
 class Learner:
-    """Trains one model. Each row of a batch reads on from its own place in the text, and wraps."""
+    """Trains one model. Each row of a batch continues from its own offset in the text."""
 
     model: LanguageModel
     text: Ints
     """The text in the model's direction of reading. It may be a file mapped into memory."""
     in_dictionary: Ints
-    """The model's number for each number in the text."""
+    """Maps the values in `text` to the ids of the model's dictionary."""
     sequence_length: int
     batch_size: int
     steps: int
@@ -95,16 +100,16 @@ class Learner:
         self._optimiser = torch.optim.AdamW(self.model.parameters())
         self._hidden = self.model.init_hidden(self.batch_size)
         rows = np.arange(self.batch_size) * (len(self.text) // self.batch_size)
-        self._places = np.arange(self.sequence_length + 1)[:, None] + rows
+        self._positions = np.arange(self.sequence_length + 1)[:, None] + rows
 
     def step(self) -> float:
         """Learns from the next batch, and returns the loss that it had there."""
-        places = (self._places + self.done * self.sequence_length) % len(self.text)
+        places = (self._positions + self.done * self.sequence_length) % len(self.text)
         batch = torch.from_numpy(self.in_dictionary[self.text[places]])
         batch = batch.to(self.model.encoder.weight.device)
         logits, _, self._hidden = self.model(batch[:-1], self.model.repackage_hidden(self._hidden))
-        peak = _HIGHEST_RATE * min(1, _WIDEST_AT_THAT_RATE / self.model.hidden_size)
-        self._optimiser.param_groups[0]["lr"] = peak * rate_share(self.done, self.steps)
+        peak = _MAX_LEARNING_RATE * min(1, _HIDDEN_SIZE_FOR_MAX_RATE / self.model.hidden_size)
+        self._optimiser.param_groups[0]["lr"] = peak * learning_rate_factor(self.done, self.steps)
         loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), batch[1:].flatten())
         take_step(self._optimiser, loss)
         self.done += 1
@@ -112,21 +117,14 @@ class Learner:
 
     def save(self, path: Path) -> None:
         tensors = {"done": torch.tensor(self.done), "hidden": torch.stack(self._hidden)}
-        for number, parameter in enumerate(self.model.parameters()):
-            state = {"now": parameter, **self._optimiser.state[parameter]}
-            tensors |= {f"{number}.{key}": tensor for key, tensor in state.items()}
         with replacing(path) as draft:
-            save_tensors(tensors, draft)
+            save_tensors(tensors | optimiser_tensors(self._optimiser), draft)
 
-    @torch.no_grad()
     def resume(self, path: Path) -> None:
         tensors = load_tensors(path)
         self.done = int(tensors.pop("done"))
         self._hidden = tuple(tensors.pop("hidden").to(self.model.encoder.weight.device))
-        states = by_parameter(tensors)
-        for number, parameter in enumerate(self.model.parameters()):
-            parameter.copy_(states[number].pop("now"))
-        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": states})
+        restore_optimiser(self._optimiser, tensors)
 
 
 def untrained(
@@ -161,7 +159,7 @@ def learn_from_corpus(
 
 @dataclass(frozen=True)
 class Plan:
-    """All that decides the models, so that only the same training is resumed."""
+    """Everything that determines the models. Training resumes only under an equal plan."""
 
     hidden_size: int
     sequence_length: int
@@ -183,7 +181,7 @@ class Stage(NamedTuple):
 
 def train_language_models(blocks: Iterable[str], plan: Plan, folder: Path) -> Iterator[Stage]:
     """Trains both directions, from wherever the same plan stopped. `blocks` is read only once."""
-    _claim(folder, plan)
+    _check_folder(folder, plan)
     work = folder / "unfinished"
     if not all((folder / direction).exists() for direction in DIRECTIONS):
         if not (work / "text").exists():
@@ -192,10 +190,10 @@ def train_language_models(blocks: Iterable[str], plan: Plan, folder: Path) -> It
     remove(work)
 
 
-def _claim(folder: Path, plan: Plan) -> None:
+def _check_folder(folder: Path, plan: Plan) -> None:
     record, wanted = folder / "training.json", {"format_version": FORMAT_VERSION, **asdict(plan)}
-    begun = [file for file in files_in(folder) if file != record]
-    if begun and not (record.exists() and json.loads(record.read_bytes()) == wanted):
+    other_files = [file for file in files_in(folder) if file != record]
+    if other_files and not (record.exists() and json.loads(record.read_bytes()) == wanted):
         raise EnsembleError(
             f"{folder}: holds other files, or models of another text or other settings",
             "Name a new folder, or give the same text and settings to resume.",
@@ -205,8 +203,8 @@ def _claim(folder: Path, plan: Plan) -> None:
 
 
 def _train(text: CharacterText, plan: Plan, folder: Path, work: Path) -> Iterator[Stage]:
-    a_step = plan.batch_size * plan.sequence_length
-    steps = max(plan.checkpoints, math.ceil(plan.epochs * len(text.codes) / a_step))
+    characters_per_step = plan.batch_size * plan.sequence_length
+    steps = max(plan.checkpoints, math.ceil(plan.epochs * len(text.codes) / characters_per_step))
     learners = {direction: _learner(text, plan, direction, steps) for direction in DIRECTIONS}
     for direction, learner in learners.items():
         if (work / direction).exists():

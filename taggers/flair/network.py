@@ -22,7 +22,7 @@ from taggers.neural.hardware import choose_device, load_tensors, save_tensors
 from taggers.neural.network import PREDICTION_BATCH, TrainableNetwork, codes_of
 from taggers.neural.windows import Window, batches_by_length, plan_windows
 
-_MOST_BYTES_REMEMBERED = 4 * 2**30
+_MAX_CACHE_BYTES = 4 * 2**30
 _START, _STOP = -2, -1  # Flair adds these two tags after ours.
 
 
@@ -78,7 +78,7 @@ class FlairNetwork(TrainableNetwork[Words]):
         windows = plan_windows(corpus.sentence_bounds, costs, size, self._settings.overlap)
         words = Words(corpus.tokens)
         needed = 4 * self._stack.embedding_length * sum(window.cost for window in windows)
-        if reused and needed <= _MOST_BYTES_REMEMBERED:
+        if reused and needed <= _MAX_CACHE_BYTES:
             for batch in progress.tracked(
                 "embedding", batches_by_length(windows, PREDICTION_BATCH)
             ):

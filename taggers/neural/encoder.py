@@ -18,11 +18,11 @@ from taggers.neural.windows import Window, plan_windows
 
 Subwords = tuple[int, ...]
 # A DNA string in a patent has hundreds of subwords, and the first few say as much as all.
-_MOST_SUBWORDS = 10
-_CHARACTERS_READ = 100
+_MAX_SUBWORDS = 10
+_MAX_WORD_LENGTH = 100
 # What makes transformers unpickle a file, or fetch and import a kernel or a plug-in.
-_ACTIVE_FILES = ("*.bin", "*.pt", "*.pkl", "*.index.json", "adapter_config.json")
-_ACTIVE_KEYS = (
+_UNSAFE_FILES = ("*.bin", "*.pt", "*.pkl", "*.index.json", "adapter_config.json")
+_UNSAFE_KEYS = (
     *("attn_implementation", "experts_implementation"),
     *("quantization_config", "transformers_weights"),
 )
@@ -37,14 +37,14 @@ class Encoder:
         self._precision = precision
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        ours = isinstance(source, Path)
-        if ours:
-            _check_inert(Path(source))
-        safe = {"trust_remote_code": False, "local_files_only": ours}
+        is_saved_run = isinstance(source, Path)
+        if is_saved_run:
+            _check_safe_to_load(Path(source))
+        safe = {"trust_remote_code": False, "local_files_only": is_saved_run}
         try:
             self.tokenizer = _tokenizer(source, **safe)
             self.model = model_class.from_pretrained(
-                source, use_safetensors=ours or None, **safe, **model_options
+                source, use_safetensors=is_saved_run or None, **safe, **model_options
             ).float()  # Version 5 would keep a checkpoint's 16 bits, which are too few to train in.
         except (OSError, ValueError) as error:
             raise EnsembleError(
@@ -53,14 +53,14 @@ class Encoder:
             ) from error
         probe = self.tokenizer("a", return_special_tokens_mask=True)
         special = probe["special_tokens_mask"]
-        self._opening = probe["input_ids"][: special.index(0)]
-        self._closing = probe["input_ids"][len(special) - special[::-1].index(0) :]
+        self._prefix_ids = probe["input_ids"][: special.index(0)]
+        self._suffix_ids = probe["input_ids"][len(special) - special[::-1].index(0) :]
 
     @property
     def longest_window(self) -> int:
         positions = getattr(self.model.config, "max_position_embeddings", 512)
         limit = min(self.tokenizer.model_max_length, positions - 2)  # RoBERTa reserves two.
-        return limit - len(self._opening) - len(self._closing)
+        return limit - len(self._prefix_ids) - len(self._suffix_ids)
 
     def subwords(self, tokens: Sequence[str]) -> list[Subwords]:
         """Returns each word's subwords: at least one, or a word like U+200B would shift labels."""
@@ -68,12 +68,12 @@ class Encoder:
         if not words:
             return []
         pieces = self.tokenizer(
-            [[word[:_CHARACTERS_READ]] for word in words],
+            [[word[:_MAX_WORD_LENGTH]] for word in words],
             is_split_into_words=True,
             add_special_tokens=False,
         )["input_ids"]
         unknown = (self.tokenizer.unk_token_id or 0,)
-        return gather((tuple(ids[:_MOST_SUBWORDS]) or unknown for ids in pieces), word_ids)
+        return gather((tuple(ids[:_MAX_SUBWORDS]) or unknown for ids in pieces), word_ids)
 
     def windows(
         self, tokens: Sequence[str], bounds: Ints, size: int | None, overlap: float = OVERLAP
@@ -86,7 +86,9 @@ class Encoder:
     def first_subword_outputs(self, windows: Sequence[Sequence[Subwords]]) -> list[torch.Tensor]:
         """Returns, for each window, the model's main output at the start of each word."""
         rows = [
-            torch.tensor([*self._opening, *(i for word in words for i in word), *self._closing])
+            torch.tensor(
+                [*self._prefix_ids, *(i for word in words for i in word), *self._suffix_ids]
+            )
             for words in windows
         ]
         pad = torch.nn.utils.rnn.pad_sequence
@@ -96,7 +98,7 @@ class Encoder:
         with mixed_precision(self._precision, device):
             outputs = self.model(input_ids=ids.to(device), attention_mask=mask.to(device))[0]
         return [
-            output[bounds_of(map(len, words))[:-1] + len(self._opening)]
+            output[bounds_of(map(len, words))[:-1] + len(self._prefix_ids)]
             for output, words in zip(outputs.float(), windows, strict=True)
         ]
 
@@ -122,13 +124,13 @@ def _tokenizer(source: str | Path, **options: Any) -> Any:
     return tokenizer
 
 
-def _check_inert(folder: Path) -> None:
+def _check_safe_to_load(folder: Path) -> None:
     """Refuses what we would not have written, since a saved tagger may come from a stranger."""
     config = json.dumps(json.loads((folder / "config.json").read_bytes()))
-    active = [file.name for pattern in _ACTIVE_FILES for file in folder.glob(pattern)]
-    active += [key for key in _ACTIVE_KEYS if re.search(rf'{key}(_internal)?"', config)]
-    if active:
+    unsafe = [file.name for pattern in _UNSAFE_FILES for file in folder.glob(pattern)]
+    unsafe += [key for key in _UNSAFE_KEYS if re.search(rf'{key}(_internal)?"', config)]
+    if unsafe:
         raise EnsembleError(
-            f"{folder}: holds {active[0]}, which could run code when loaded",
+            f"{folder}: holds {unsafe[0]}, which could run code when loaded",
             "Get the run again from someone you trust, or train it yourself.",
         )

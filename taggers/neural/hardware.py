@@ -1,4 +1,4 @@
-"""Chooses where a network runs and in which numbers, and takes its tensors to disk and back."""
+"""Chooses a network's device and precision, and saves and loads its tensors."""
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext

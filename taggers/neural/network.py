@@ -18,7 +18,7 @@ from taggers.neural.windows import Window, batches_by_length
 
 Inputs = TypeVar("Inputs")
 PREDICTION_BATCH = 32
-_CERTAINTY = 30.0
+_DEFAULT_O_LOGIT = 30.0
 
 
 class Network(ABC, Generic[Inputs]):
@@ -49,7 +49,7 @@ class Network(ABC, Generic[Inputs]):
         """Joins the windows' scores and decodes whole sentences, so no span breaks at a cut."""
         self.module.eval()
         joined = np.zeros((len(corpus), len(self.tagset)), dtype=np.float32)
-        joined[:, 0] = _CERTAINTY  # What no window reads is O.
+        joined[:, 0] = _DEFAULT_O_LOGIT  # What no window reads is O.
         for batch in progress.tracked("tagging", batches_by_length(windows, PREDICTION_BATCH)):
             for window, scores in zip(batch, self.scores(inputs, batch), strict=True):
                 joined[window.keep_start : window.keep_end] = window.kept(scores).cpu().numpy()

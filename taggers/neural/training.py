@@ -21,7 +21,7 @@ from taggers.neural.hardware import copy_to_cpu, load_tensors, save_tensors
 from taggers.neural.network import TrainableNetwork
 from taggers.neural.windows import sample_windows, shuffled_batches
 
-_WARM_UP_SHARE = 0.1
+_WARM_UP_FRACTION = 0.1
 _TASK = "training"
 
 
@@ -63,7 +63,7 @@ def train_network(
         for step, batch in enumerate(batches, start=epoch * len(batches)):
             progress.report(_TASK, step, steps, note)
             for group, peak in zip(optimiser.param_groups, peak_rates, strict=True):
-                group["lr"] = peak * rate_share(step, steps)
+                group["lr"] = peak * learning_rate_factor(step, steps)
             take_step(optimiser, network.loss(inputs, batch, codes))
         checkpoint.finish_epoch(
             score(network.decode(dev.corpus, dev_inputs, dev_windows), dev).f1 if dev else 0.0
@@ -73,17 +73,16 @@ def train_network(
     return state.best_epoch
 
 
-def rate_share(step: int, steps: int) -> float:
-    """Returns the share of the peak learning rate: a linear warm-up, then a linear decay."""
+def learning_rate_factor(step: int, steps: int) -> float:
+    """Returns the fraction of the peak learning rate: a linear warm-up, then a linear decay."""
     done = (step + 0.5) / steps
-    return min(done / _WARM_UP_SHARE, (1 - done) / (1 - _WARM_UP_SHARE))
+    return min(done / _WARM_UP_FRACTION, (1 - done) / (1 - _WARM_UP_FRACTION))
 
 
 def take_step(optimiser: torch.optim.Optimizer, loss: torch.Tensor) -> None:
     optimiser.zero_grad()
     loss.backward()
-    parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
-    torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+    torch.nn.utils.clip_grad_norm_(_parameters(optimiser), 1.0)
     optimiser.step()
 
 
@@ -103,21 +102,14 @@ class Checkpoint:
     state: TrainingState = field(default_factory=TrainingState)
     _best: list[torch.Tensor] = field(default_factory=list)
 
-    @property
-    def parameters(self) -> list[torch.Tensor]:
-        return [parameter for group in self.optimiser.param_groups for parameter in group["params"]]
-
     def finish_epoch(self, dev_f1: float) -> None:
         """Saves the epoch. Ties go to the later, so a model that finds nothing yet trains on."""
         self.state.epochs_done += 1
         if dev_f1 >= self.state.best_f1:
             self.state.best_epoch, self.state.best_f1 = self.state.epochs_done, dev_f1
-            self._best = list(map(copy_to_cpu, self.parameters))
-        tensors: dict[str, torch.Tensor] = {}
-        for number, parameter in enumerate(self.parameters):
-            moments = self.optimiser.state.get(parameter, {})
-            named = {"now": parameter, "best": self._best[number], **moments}
-            tensors |= {f"{number}.{key}": tensor for key, tensor in named.items()}
+            self._best = list(map(copy_to_cpu, _parameters(self.optimiser)))
+        tensors = optimiser_tensors(self.optimiser)
+        tensors |= {f"{number}.best": best for number, best in enumerate(self._best)}
         with replacing(self.path) as draft:
             save_tensors(tensors, draft, {"standing": json.dumps(asdict(self.state))})
 
@@ -126,25 +118,36 @@ class Checkpoint:
             return
         with safe_open(self.path, framework="pt") as file:
             self.state = TrainingState(**json.loads(file.metadata()["standing"]))
-        states = by_parameter(load_tensors(self.path))
-        self._assign([states[number].pop("now") for number in sorted(states)])
-        self._best = [states[number].pop("best") for number in sorted(states)]
-        stepped = {number: state for number, state in states.items() if state}
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": stepped})
-
-    def restore_best(self) -> None:
-        self._assign(self._best)
+        tensors = load_tensors(self.path)
+        self._best = [tensors.pop(f"{n}.best") for n in range(len(_parameters(self.optimiser)))]
+        restore_optimiser(self.optimiser, tensors)
 
     @torch.no_grad()
-    def _assign(self, values: list[torch.Tensor]) -> None:
-        for parameter, value in zip(self.parameters, values, strict=True):
-            parameter.copy_(value)
+    def restore_best(self) -> None:
+        for parameter, best in zip(_parameters(self.optimiser), self._best, strict=True):
+            parameter.copy_(best)
 
 
-def by_parameter(tensors: dict[str, torch.Tensor]) -> dict[int, dict[str, torch.Tensor]]:
-    """Groups tensors named like `3.exp_avg` by their numbers, as an optimiser keeps them."""
+def optimiser_tensors(optimiser: torch.optim.Optimizer) -> dict[str, torch.Tensor]:
+    """Returns each parameter and the optimiser's state for it, named like `3.now`, `3.exp_avg`."""
+    return {
+        f"{number}.{key}": tensor
+        for number, parameter in enumerate(_parameters(optimiser))
+        for key, tensor in {"now": parameter, **optimiser.state.get(parameter, {})}.items()
+    }
+
+
+@torch.no_grad()
+def restore_optimiser(optimiser: torch.optim.Optimizer, tensors: dict[str, torch.Tensor]) -> None:
+    """Sets the parameters and the optimiser's state from what `optimiser_tensors` returned."""
+    for number, parameter in enumerate(_parameters(optimiser)):
+        parameter.copy_(tensors.pop(f"{number}.now"))
     states: dict[int, dict[str, torch.Tensor]] = {}
     for name, tensor in tensors.items():
-        number, key = name.split(".")
-        states.setdefault(int(number), {})[key] = tensor
-    return states
+        index, key = name.split(".")
+        states.setdefault(int(index), {})[key] = tensor
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": states})
+
+
+def _parameters(optimiser: torch.optim.Optimizer) -> list[torch.Tensor]:
+    return [parameter for group in optimiser.param_groups for parameter in group["params"]]

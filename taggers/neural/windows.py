@@ -32,20 +32,22 @@ def plan_windows(bounds: Ints, costs: Ints, size: int, overlap: float = OVERLAP)
     A token's cost, such as its number of subwords, is between one and half of `size`. At a cut,
     the share `overlap` of a window is read only as context.
     """
-    spent = np.append(0, np.cumsum(costs))
+    cumulative = np.append(0, np.cumsum(costs))
     margin = int(size * overlap)
 
     def last_within(budget: int) -> int:
-        return int(np.searchsorted(spent, budget, "right")) - 1
+        return int(np.searchsorted(cumulative, budget, "right")) - 1
 
     windows = []
     for first, last in itertools.pairwise(bounds.tolist()):
         kept = first
         while kept < last:
-            start = max(first, int(np.searchsorted(spent, spent[kept] - margin)))
-            end = min(last, last_within(spent[start] + size))
-            keep_end = last if end == last else max(kept + 1, last_within(spent[end] - margin))
-            windows.append(Window(start, end, kept, keep_end, int(spent[end] - spent[start])))
+            start = max(first, int(np.searchsorted(cumulative, cumulative[kept] - margin)))
+            end = min(last, last_within(cumulative[start] + size))
+            keep_end = last if end == last else max(kept + 1, last_within(cumulative[end] - margin))
+            windows.append(
+                Window(start, end, kept, keep_end, int(cumulative[end] - cumulative[start]))
+            )
             kept = keep_end
     return windows
 
@@ -69,7 +71,7 @@ def sample_windows(
 def shuffled_batches(
     windows: Sequence[Window], size: int, rng: np.random.Generator
 ) -> list[list[Window]]:
-    """Groups shuffled windows into batches of like length, which come in random order."""
+    """Groups shuffled windows into batches of similar length, which come in random order."""
     pool = size * _BATCHES_SORTED_TOGETHER
     batches = [
         batch

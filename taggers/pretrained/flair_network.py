@@ -32,8 +32,8 @@ from taggers.neural.windows import Window, plan_windows
 from taggers.pretrained import PretrainedSettings
 from taggers.pretrained.network import ForeignNetwork
 
-_CHARACTERS_READ = 100
-_INERT = {"SequenceTagger", "StackedEmbeddings", "FlairEmbeddings", "WordEmbeddings"}
+_MAX_WORD_LENGTH = 100
+_SAFE = {"SequenceTagger", "StackedEmbeddings", "FlairEmbeddings", "WordEmbeddings"}
 _TRANSFORMERS = {"TransformerEmbeddings", "TransformerWordEmbeddings"}
 _ATTENTION_KEYS = ("attn_implementation", "attn_implementation_internal")
 
@@ -45,13 +45,15 @@ class FlairNetwork(ForeignNetwork[list[str]]):
         self._window = settings.window
         self._device = choose_device()
         with flair_on(self._device):
-            self.module = load_flair_tagger(source) if isinstance(source, Path) else _named(source)
+            self.module = (
+                load_flair_tagger(source) if isinstance(source, Path) else _by_name(source)
+            )
         self._labels = self.module.label_dictionary.get_items()
         super().__init__(self._labels, settings)
 
     def prepare(self, corpus: Corpus, *, reused: bool) -> tuple[list[str], list[Window]]:
         # Flair drops a blank token, which would shift the labels.
-        words = [token.strip()[:_CHARACTERS_READ] or "-" for token in corpus.tokens]
+        words = [token.strip()[:_MAX_WORD_LENGTH] or "-" for token in corpus.tokens]
         costs = np.ones(len(corpus), dtype=int)
         return words, plan_windows(corpus.sentence_bounds, costs, self._window)
 
@@ -77,7 +79,7 @@ class FlairNetwork(ForeignNetwork[list[str]]):
         save_flair_tagger(self.module, folder)
 
 
-def _named(name: str) -> SequenceTagger:
+def _by_name(name: str) -> SequenceTagger:
     try:
         return SequenceTagger.load(name)
     except (KeyError, OSError, pickle.UnpicklingError, RuntimeError, ValueError) as error:
@@ -100,30 +102,30 @@ _TRANSFORMER_KEYS = {
 def save_flair_tagger(tagger: SequenceTagger, folder: Path) -> None:
     tensors: dict[str, torch.Tensor] = {}
 
-    def kept(kind: str, tensor: torch.Tensor) -> dict[str, str]:
+    def stored(kind: str, tensor: torch.Tensor) -> dict[str, str]:
         name = str(len(tensors))
         tensors[name] = tensor
         return {kind: name}
 
-    def plain(value: Any) -> Any:
+    def to_json(value: Any) -> Any:
         if isinstance(value, torch.Tensor):
-            return kept("tensor", value)
+            return stored("tensor", value)
         if isinstance(value, io.BytesIO):
-            return kept("bytes", torch.frombuffer(bytearray(value.getvalue()), dtype=torch.uint8))
+            return stored("bytes", torch.frombuffer(bytearray(value.getvalue()), dtype=torch.uint8))
         if isinstance(value, Dictionary):
             return {"dictionary": value.get_items()}
         if isinstance(value, dict):
-            return {"pairs": [[key, plain(inner)] for key, inner in _checked(value).items()]}
-        return list(map(plain, value)) if isinstance(value, list | tuple) else value
+            return {"pairs": [[key, to_json(inner)] for key, inner in _checked(value).items()]}
+        return list(map(to_json, value)) if isinstance(value, list | tuple) else value
 
-    write_json(folder / "flair.json", plain(tagger._get_state_dict()))
+    write_json(folder / "flair.json", to_json(tagger._get_state_dict()))
     save_tensors(tensors, folder / "weights.safetensors")
 
 
 def load_flair_tagger(folder: Path) -> SequenceTagger:
     tensors = load_tensors(folder / "weights.safetensors")
 
-    def built(value: Any) -> Any:
+    def from_json(value: Any) -> Any:
         match value:
             case {"tensor": name}:
                 return tensors[name]
@@ -132,17 +134,17 @@ def load_flair_tagger(folder: Path) -> SequenceTagger:
             case {"dictionary": items}:
                 return dictionary_of(items)
             case {"pairs": pairs}:
-                return _checked({key: built(inner) for key, inner in pairs})
+                return _checked({key: from_json(inner) for key, inner in pairs})
             case dict():
                 raise ValueError("this is not a stored Flair tagger")
-        return list(map(built, value)) if isinstance(value, list) else value
+        return list(map(from_json, value)) if isinstance(value, list) else value
 
-    return SequenceTagger.load(built(json.loads((folder / "flair.json").read_bytes())))
+    return SequenceTagger.load(from_json(json.loads((folder / "flair.json").read_bytes())))
 
 
 def _checked(state: dict[Any, Any]) -> dict[Any, Any]:
     kind = state.get("__cls__")
-    if not isinstance(kind, str) or kind in _INERT or (kind in _TRANSFORMERS and _is_plain(state)):
+    if not isinstance(kind, str) or kind in _SAFE or (kind in _TRANSFORMERS and _is_safe(state)):
         return state
     raise EnsembleError(
         f"this Flair tagger's {kind} cannot be kept in a form that runs no code",
@@ -150,7 +152,7 @@ def _checked(state: dict[Any, Any]) -> dict[Any, Any]:
     )
 
 
-def _is_plain(transformer: dict[str, Any]) -> bool:
+def _is_safe(transformer: dict[str, Any]) -> bool:
     config, tokenizer = transformer.get("config_state_dict"), transformer.get("tokenizer_data")
     if not (config and tokenizer and transformer.keys() <= _TRANSFORMER_KEYS):
         return False

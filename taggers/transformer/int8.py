@@ -14,11 +14,11 @@ from transformers import AutoConfig, AutoModelForTokenClassification
 from ensemble.common.errors import EnsembleError
 
 GRAPH = "model.onnx"
-_MOST_IN_ONE_FILE = 2 * 10**9  # A graph is a protobuf, which holds under 2 GiB.
+_MAX_GRAPH_BYTES = 2 * 10**9  # A graph is a protobuf, which holds under 2 GiB.
 
 
 class Int8Model(torch.nn.Module):
-    """Answers to as much of a transformers model's interface as `Encoder` uses."""
+    """Implements as much of a transformers model's interface as `Encoder` uses."""
 
     device = torch.device("cpu")
 
@@ -61,7 +61,7 @@ class Int8Model(torch.nn.Module):
             shutil.copyfile(file, folder / file.name)
 
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> list[torch.Tensor]:
-        """Reads each window alone: activations are scaled by batch, so others would sway it."""
+        """Reads each window alone: activations are scaled by batch, so others would affect it."""
         logits = torch.zeros(*input_ids.shape, self.config.num_labels)
         for row, length in enumerate(attention_mask.sum(dim=1).tolist()):
             ids = input_ids[row : row + 1, :length].cpu().numpy()
@@ -95,5 +95,5 @@ def _quantise(model: Any, graph: Path) -> None:
             per_channel=True,
             reduce_range=True,  # Sums of full 8-bit products overflow on CPUs without VNNI.
             weight_type=QuantType.QInt8,
-            use_external_data_format=sum(p.nbytes for p in plain.parameters()) > _MOST_IN_ONE_FILE,
+            use_external_data_format=sum(p.nbytes for p in plain.parameters()) > _MAX_GRAPH_BYTES,
         )

@@ -16,7 +16,7 @@ from ensemble.core.tokenisers import Tokeniser
 from ensemble.formats import read
 from ensemble.formats.base import ReadOptions
 from taggers.crf import CrfTagger
-from taggers.crf.cues import MOST_VALUES
+from taggers.crf.cues import MAX_CUE_VALUES
 from taggers.crf.features import DEFAULT_FEATURES, Features
 from taggers.crf.training import numbered_features, sample_tokens
 from taggers.crf.weights import Weights
@@ -157,7 +157,7 @@ def test_no_cue_depends_on_the_other_texts_of_a_batch(texts):
     )
     for cue, values in together.items():
         assert values.tolist() == [value for cues in alone for value in cues[cue].tolist()]
-        assert ((values >= 0) & (values < MOST_VALUES)).all()
+        assert ((values >= 0) & (values < MAX_CUE_VALUES)).all()
 
 
 def test_sampling_keeps_the_entities_and_the_text_that_looks_like_them(tmp_path):

@@ -51,7 +51,7 @@ def test_a_quantised_copy_is_close_whatever_its_neighbours_and_survives_saving(
     fitted, too_large_for_one_file, monkeypatch, tmp_path
 ):
     if too_large_for_one_file:
-        monkeypatch.setattr("taggers.transformer.int8._MOST_IN_ONE_FILE", 0)
+        monkeypatch.setattr("taggers.transformer.int8._MAX_GRAPH_BYTES", 0)
     tagger = fitted()
     exact = tagger.predict(TOY.corpus).probabilities
     tagger.quantise()

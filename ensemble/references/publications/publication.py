@@ -1,4 +1,4 @@
-"""What a record or a reference says of a work, and the one spelling that each field is kept in."""
+"""The bibliographic fields of a record or a reference, and how each is normalised."""
 
 import html
 import re
@@ -18,7 +18,7 @@ _INITIALS = re.compile(r"(?:[^\W\d_]\.-?)+[^\W\d_]?|[^\W\d_]|[JS]r\.?|II+|\drd")
 _GIVEN_NAME_FIRST = re.compile(
     r"(?!.*Jr)[^\s,]+(?: [A-Z]\.?)* ((?!Sr)[^\W\d_][a-z][^\s,.]*)"
 ).fullmatch
-_NOTHING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "-"}
+_MISSING_VALUES = {"", "na", "n/a", "nan", "null", "none", "#n/a", "-"}
 
 
 class Citation(NamedTuple):
@@ -87,7 +87,7 @@ def text_of(value: Any) -> str | None:
     text = " ".join(text.split())
     if text.endswith(".0") and text[:-2].isdigit():  # A column of numbers that had gaps.
         return text[:-2]
-    return None if len(text) < 5 and text.lower() in _NOTHING else text
+    return None if len(text) < 5 and text.lower() in _MISSING_VALUES else text
 
 
 def _number(value: Any) -> str | None:
