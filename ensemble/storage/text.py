@@ -145,13 +145,6 @@ def text_streams(
         progress.report(task, size, size)
 
 
-def compressor_of(content: bytes) -> Any:
-    """Returns the module (gzip, bz2 or lzma) that these bytes were packed with, or None."""
-    modules = {"gz": "gzip", "bz2": "bz2", "xz": "lzma"}
-    name = (found := _COMPRESSION.match(content)) and modules.get(str(found.lastgroup))
-    return __import__(name) if name else None
-
-
 def decompressed(content: bytes) -> bytes:
     """Returns the bytes inside a compressed file, or the same bytes if it is not compressed."""
     return _decompressing(io.BytesIO(content)).read()
