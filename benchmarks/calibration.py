@@ -11,7 +11,7 @@ from common import public_data, train
 from panel_data import PANELS, Split, fitted_and_scored
 
 import ensemble
-from ensemble.combiners.confidence import belief
+from ensemble.combiners.confidence import span_confidence
 from ensemble.scoring.calibration import reliability
 
 METHODS = ("vote", "span", "soft", "weighted", "stack")
@@ -51,7 +51,9 @@ def with_less(split: Split, *, scores: bool) -> Split:
     """Returns the members as tools that give only spans, with or without a score for each."""
     members = {}
     for name, member in split.members.items():
-        own = belief(member, member.starts, member.ends, member.type_ids) if scores else None
+        own = (
+            span_confidence(member, member.starts, member.ends, member.type_ids) if scores else None
+        )
         members[name] = ensemble.Annotation.from_spans(member.corpus, member.spans(), scores=own)
     return Split(members, split.gold)
 

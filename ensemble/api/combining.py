@@ -10,7 +10,7 @@ from ensemble.api.inputs import Labels, PredictionSource, Taggers, require_calib
 from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.base import Combiner
 from ensemble.combiners.label_maps import LabelMapSpec
-from ensemble.combiners.methods.unsupervised import advise
+from ensemble.combiners.methods.unsupervised import suggest_unsupervised
 from ensemble.combiners.methods.vote import Vote
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, suggest
@@ -98,7 +98,7 @@ def project(
                 "Leave empty sentences out: the result would have no place for them.",
             )
     is_plain_vote = isinstance(chosen, Vote) and not chosen.chosen_from
-    if is_plain_vote and (advice := advise(labelled.predictions)):
+    if is_plain_vote and (advice := suggest_unsupervised(labelled.predictions)):
         progress.note(advice)
 
     if min_probability:
@@ -161,8 +161,8 @@ def fit(
 
     source = PredictionSource.of(predictions, gold, label_map, options)
     dev = source.to_learn_from(split)
-    combiner = fit_combiner(_only(dev.predictions, taggers), dev.gold, method, metric)
-    return replace(combiner, chosen_from=source.on_offer(dev.predictions))
+    combiner = fit_combiner(_select_taggers(dev.predictions, taggers), dev.gold, method, metric)
+    return replace(combiner, chosen_from=source.tagger_hashes(dev.predictions))
 
 
 @public
@@ -214,7 +214,7 @@ def search_combos(
 
     source = PredictionSource.of(predictions, gold, label_map, options)
     dev = source.to_learn_from(split)
-    offered = _only(dev.predictions, taggers)
+    offered = _select_taggers(dev.predictions, taggers)
     on_test = None
     if test is not None:
         on_test = source.test(test)
@@ -231,10 +231,11 @@ def search_combos(
         vote_scheme=scheme_named(vote_scheme).name,
         metric=metric,
     )
-    return search(offered, dev.require_gold(), wanted, on_test, source.on_offer(dev.predictions))
+    hashes = source.tagger_hashes(dev.predictions)
+    return search(offered, dev.require_gold(), wanted, on_test, hashes)
 
 
-def _only(predictions: Predictions, taggers: Sequence[str]) -> Predictions:
+def _select_taggers(predictions: Predictions, taggers: Sequence[str]) -> Predictions:
     names = as_names("taggers", taggers)
     for name in names:
         if name not in predictions.names:

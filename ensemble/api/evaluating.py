@@ -34,7 +34,7 @@ def evaluate(
 
     Args:
         prediction: Whatever `read` takes.
-        gold: The right labels, likewise.
+        gold: The gold labels, in any of the same forms.
         label_map: New names for the prediction's types, as for `project`.
         strict: Drops ill-formed entities, as seqeval's strict mode does, instead of repairing them.
         **options: The read options.

@@ -75,7 +75,7 @@ class PredictionSource:
     options: ReadOptions
     saved: Combiner | None = None
     """The combiner that the caller gave."""
-    _applied: LabelMap | None = None
+    _resolved_map: LabelMap | None = None
     _read: dict[str, tuple[dict[str, Reading], Reading | None]] = field(default_factory=dict)
     _aligned: dict[str, LabelledPredictions] = field(default_factory=dict)
 
@@ -102,7 +102,7 @@ class PredictionSource:
         options = read_options(keywords, run.record.task if run else None)
         renaming = None if label_map else combiner or (run and run.saved_combiner())
         applied = (renaming.label_map or None) if renaming else None
-        return cls(taggers, run, gold, label_map, options, combiner, _applied=applied)
+        return cls(taggers, run, gold, label_map, options, combiner, _resolved_map=applied)
 
     def splits(self, chosen: str | None) -> list[str]:
         """Returns a run's splits, or the one chosen. Other predictions are one unnamed split."""
@@ -140,13 +140,13 @@ class PredictionSource:
         lenient, (readings, gold) = self.aligned(split), self.readings(split)
         lenient.require_gold()
         assert gold is not None
-        *strict, right = (
+        *strict, strict_gold = (
             replace(reading, annotation=well_formed(reading, gold.scheme))
             for reading in (*readings.values(), gold)
         )
         taggers = {name: Reading(name, "", a.corpus, a) for name, a in extra.items()}
         taggers |= zip(readings, strict, strict=True)
-        return LabelledPredictions.of(taggers, right, saved_map=lenient.predictions.label_map)
+        return LabelledPredictions.of(taggers, strict_gold, saved_map=lenient.predictions.label_map)
 
     def test(self, given: Taggers | None) -> Predictions:
         """Returns the test predictions that were given, or else a run's, without their gold."""
@@ -159,7 +159,7 @@ class PredictionSource:
             readings = {name: read_object(labels, name, self.options) for name, labels in taggers}
         return LabelledPredictions.of(readings, saved_map={}).predictions
 
-    def on_offer(self, predictions: Predictions) -> dict[str, str]:
+    def tagger_hashes(self, predictions: Predictions) -> dict[str, str]:
         """Returns what a combiner was chosen from: each tagger, with its hash if it has one."""
         return self.run.fingerprints if self.run else dict.fromkeys(predictions.names, "")
 
@@ -201,20 +201,20 @@ class PredictionSource:
         if self.gold is None:
             return self.run.gold(split) if self.run else None
         gold = read_object(self.gold, "gold", self.options.for_gold())
-        is_meant = len(self.taggers) == 1 and not self.options.tag_column
+        is_deliberate = len(self.taggers) == 1 and not self.options.tag_column
         for name, labels in self.taggers.items():
             is_same_file = is_path(labels) and is_path(self.gold) and _same_file(labels, self.gold)
-            if is_same_file and not is_meant and _same_labels(taggers[name], gold):
+            if is_same_file and not is_deliberate and _same_labels(taggers[name], gold):
                 warn(f"{labels} is the gold, and is also given as a tagger")
         return gold
 
     def _align(self, readings: dict[str, Reading], gold: Reading | None) -> LabelledPredictions:
-        if self._applied is not None:
-            return LabelledPredictions.of(readings, gold, saved_map=self._applied)
+        if self._resolved_map is not None:
+            return LabelledPredictions.of(readings, gold, saved_map=self._resolved_map)
         aligned = LabelledPredictions.of(readings, gold, self.label_map)
         if self.label_map:
-            self._applied = aligned.predictions.label_map
-            progress.note(f"label map: {describe(self._applied) or 'nothing to rename'}")
+            self._resolved_map = aligned.predictions.label_map
+            progress.note(f"label map: {describe(self._resolved_map) or 'nothing to rename'}")
         return aligned
 
 

@@ -309,14 +309,14 @@ class Run(Result):
                     "the ensemble finds no entity in this text",
                     "Give text like that which it learned from.",
                 )
-            taught = Annotation.concatenate(parts)
-            entities = counted(len(taught), "entity", "entities")
-            progress.note(
-                f"{teachers.combiner} labelled {entities} in {len(taught.corpus):,} words"
-            )
-            results = StudentTraining(run.folder, [student], splits, run.record, taught).run(1)
+            pseudo_labels = Annotation.concatenate(parts)
+            size = len(pseudo_labels.corpus)
+            entities = counted(len(pseudo_labels), "entity", "entities")
+            progress.note(f"{teachers.combiner} labelled {entities} in {size:,} words")
+            stage = StudentTraining(run.folder, [student], splits, run.record, pseudo_labels)
+            results = stage.run(workers=1)
         require_success(results)
-        return finished(sources, Distillation(results[0], len(taught.corpus), len(taught)))
+        return finished(sources, Distillation(results[0], size, len(pseudo_labels)))
 
     @public
     def quantise(self, tolerance: float = 0.3) -> Quantisation:

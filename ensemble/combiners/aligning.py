@@ -21,6 +21,8 @@ from ensemble.storage.paths import stem_of
 
 @dataclass(frozen=True)
 class LabelledPredictions:
+    """The taggers' predictions and any gold labels, over the same tokens and types."""
+
     predictions: Predictions
     gold: Annotation | None
     scheme: Scheme
@@ -61,7 +63,7 @@ class LabelledPredictions:
 
 
 def name_files(files: Sequence[Path], gold: Path | None = None) -> dict[str, Path]:
-    """A tagger is named by its file's stem, or by as much more of its path as sets it apart."""
+    """Names each tagger by its file's stem, or by as much more of its path as makes it unique."""
     if len(files) == 1 and files[0].is_dir() and not (gold and gold.is_dir()):
         files = data_files(files[0])
     files = without_companions(files)

@@ -21,7 +21,7 @@ from ensemble.storage.output import check_ending, write_text
 
 FORMAT_VERSION = 2
 """Version 2 only added fields, so a file of version 1 loads with their defaults."""
-_MOST_COLUMNS = 12
+_MAX_COLUMNS = 12
 # Entry points have no order and are slow to list, so ours are named here. The earlier wins a tie.
 _BUILT_IN = {
     "vote": "ensemble.combiners.methods.vote:Vote",
@@ -49,18 +49,18 @@ class Combiner(Result):
     """
 
     method: ClassVar[str]
-    """The name that `method=` and `--method` know it by."""
+    """Its name in `method=` and `--method`."""
     explanation: ClassVar[str] = ""
-    """What the figures of `explain` are, where their headings do not say."""
+    """A caption for the table that `explain` returns."""
     taggers: tuple[str, ...]
     label_map: LabelMap = field(default_factory=dict, kw_only=True, repr=False)
-    """The renaming of types that it was made with, and applies to new predictions."""
+    """The renaming of types that it was fitted with, which it applies to new predictions."""
     calibration: Calibration | None = field(default=None, kw_only=True, repr=False)
-    """What gives each span its probability, where there was dev data to learn that from."""
+    """The model of each span's probability of being correct, if there was dev data to fit one."""
     chosen_from: dict[str, str] = field(
         default_factory=dict, kw_only=True, repr=False, compare=False
     )
-    """The taggers that were on offer, each with its model's hash if it belongs to a run."""
+    """All the taggers that the search could choose from, each with its model's hash or ""."""
     fit_summary: dict[str, Any] = field(
         default_factory=dict, kw_only=True, repr=False, compare=False
     )
@@ -158,9 +158,9 @@ class Combiner(Result):
             warn(f"{self._source}: was chosen before {names} was trained; choose it again")
 
     def undecided(self, so_far: Predictions) -> Bools:
-        """Returns the tokens at which the taggers that have yet to read might change the result.
+        """Marks the tokens whose result the taggers missing from `so_far` could still change.
 
-        Extraction spares its costly taggers the rest. By default, every token is undecided.
+        Extraction runs its costly taggers only on these. By default, every token is undecided.
         """
         return np.ones(len(so_far.corpus), dtype=bool)
 
@@ -170,11 +170,11 @@ class Combiner(Result):
 
     @property
     def quorum(self) -> int | None:
-        """Its k, if it has one."""
+        """The number of votes needed, `k`, or None for a method that does not count votes."""
         return None
 
     def explain(self) -> dict[str, dict[str, float]]:
-        """Returns what it has learned, as a row of figures for each tagger."""
+        """Returns its learned parameters for display, as `{tagger: {column: value}}`."""
         return {}
 
     def describe(self) -> dict[str, Any]:
@@ -190,7 +190,7 @@ class Combiner(Result):
         if trust := self.explain():
             if self.explanation:
                 yield self.explanation
-            yield _trust_table(trust)
+            yield _parameter_table(trust)
         summary = self.fit_summary
         titles = {"f1": "Accuracy" if "accuracy" in summary else "F1"}
         if summary.get("metric", "f1") != "f1":
@@ -232,13 +232,13 @@ class Rule(Combiner):
 
     @classmethod
     def of(cls, taggers: tuple[str, ...], k: int | None, vote_scheme: str) -> Self:
-        """Makes the rule for these taggers, from whichever of the settings it has."""
+        """Makes the rule for these taggers, ignoring the settings that it does not have."""
         return cls(taggers)
 
 
 @dataclass(frozen=True)
 class Counting(Rule):
-    """Keeps what at least `k` taggers give."""
+    """A threshold vote, which keeps what at least `k` taggers predict."""
 
     k: int
 
@@ -296,9 +296,9 @@ class Learned(Combiner):
         Args:
             predictions: The taggers' aligned predictions.
             gold: Their labels, aligned with them. Only a method that `needs_gold` must have them.
-            visible: For each token, whether the labels of spans that start there may be seen.
-                The search hides one fold at a time. By default all are visible.
-            metric: What its thresholds should serve: f1, macro-f1, f2 or f0.5.
+            visible: The training mask: for each token, whether spans that start there are training
+                data. Cross-validation masks one fold at a time. By default all are.
+            metric: What its thresholds should maximise: f1, macro-f1, f2 or f0.5.
         """
         if gold is None and cls.needs_gold:
             raise EnsembleError(
@@ -318,17 +318,17 @@ class Learned(Combiner):
         """Does the work of `fit`. The gold is there whenever the method `needs_gold`."""
 
 
-def _trust_table(trust: dict[str, dict[str, float]]) -> Table:
+def _parameter_table(trust: dict[str, dict[str, float]]) -> Table:
     """Returns a row for each tagger, or a column where there are too many types for a line."""
     header = ["tagger", *(name or "(unnamed)" for name in next(iter(trust.values())))]
     rows = [[name, *(f"{x:.2f}" for x in row.values())] for name, row in trust.items()]
-    if len(header) - 1 > max(_MOST_COLUMNS, len(rows)):
+    if len(header) - 1 > max(_MAX_COLUMNS, len(rows)):
         return Table(["type", *trust], list(zip(header, *rows, strict=True))[1:])
     return Table(header, rows)
 
 
 def methods() -> dict[str, str]:
-    """Returns where each method's class is, from the simplest of ours to other packages'."""
+    """Returns each method's `module:class`: ours from the simplest, and then plugins'."""
     from importlib.metadata import entry_points
 
     plugins = sorted(entry_points(group="ensemble.combiners"))

@@ -1,6 +1,6 @@
-"""Gives each span that a combiner keeps its chance of being exactly right.
+"""Probability calibration: estimates how likely each of a combiner's spans is to be correct.
 
-Extraction fits this as it starts, so it needs nothing heavier than numpy.
+Extraction fits this as it starts, so it imports nothing heavier than NumPy.
 """
 
 from dataclasses import dataclass, field, replace
@@ -8,53 +8,55 @@ from typing import Literal, Self
 
 import numpy as np
 
-from ensemble.combiners.confidence import belief
-from ensemble.combiners.logistic import logistic_weights, logit, sigmoid
+from ensemble.combiners.confidence import span_confidence
+from ensemble.combiners.logistic import fit_logistic, logit, sigmoid
 from ensemble.common.arrays import Floats
 from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.predictions import Predictions
 from ensemble.scoring.scores import spans_in
 
-_FEWEST_SPANS = 50
-_MOST_TYPES = 30
-# The prior's standard deviations, in log-odds.
-_BIAS, _SHARED, _OWN, _NUDGE = 10.0, 1.0, 0.4, 0.1
-_SCORE = "log-odds of score"
+_MIN_SPANS = 50
+_MAX_TYPES = 30
+# Standard deviations of the weights' Gaussian priors, in log-odds.
+_BIAS_STD, _POOLED_STD, _SPECIFIC_STD, _PLATT_STD = 10.0, 1.0, 0.4, 0.1
+_SCORE_LOGIT = "log-odds of score"
 
 Confidence = Literal["probabilities", "scores"]
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A logistic regression on a span's score, its taggers' beliefs, its type and its length.
+    """A logistic regression on a span's score, type and length, and its taggers' confidence.
 
     It looks at nothing but the span itself, so a batch's other text has no effect.
     """
 
     weights: dict[str, float]
-    """Log-odds for each feature. One that is absent counts for nothing."""
+    """Each feature's coefficient; a missing one is 0. Saved names call confidence `belief`."""
     reads: dict[str, Confidence] = field(default_factory=dict)
-    """How each tagger gave its confidence on dev. The others' are read as plain votes."""
+    """The kind of confidence that each tagger had on dev. Of the others, only votes are used."""
 
     @classmethod
     def fit(cls, combined: Annotation, predictions: Predictions, gold: Annotation) -> Self | None:
         """Learns from a combiner's output on dev. Returns None if that has too few spans."""
-        reads: dict[str, Confidence] = dict.fromkeys(with_scores(predictions), "scores")
+        reads: dict[str, Confidence] = dict.fromkeys(predictions.with_scores, "scores")
         reads.update(dict.fromkeys(predictions.with_probabilities, "probabilities"))
-        shared, own = _features(combined, predictions, reads)
-        commonest = np.argsort(-np.bincount(combined.type_ids), kind="stable")[:_MOST_TYPES]
-        own |= {f"type {combined.types[t]}": combined.type_ids == t for t in commonest}
-        spreads = dict.fromkeys(shared, _SHARED) | dict.fromkeys(own, _OWN) | {"bias": _BIAS}
-        fitted = cls._fit(combined, gold, shared | own, spreads, {})
+        pooled, specific = _features(combined, predictions, reads)
+        commonest = np.argsort(-np.bincount(combined.type_ids), kind="stable")[:_MAX_TYPES]
+        specific |= {f"type {combined.types[t]}": combined.type_ids == t for t in commonest}
+        priors = dict.fromkeys(pooled, (_POOLED_STD, 0.0)) | {"bias": (_BIAS_STD, 0.0)}
+        priors |= dict.fromkeys(specific, (_SPECIFIC_STD, 0.0))
+        fitted = cls._fit(combined, gold, pooled | specific, priors)
         return fitted and replace(fitted, reads=reads)
 
     @classmethod
-    def fit_to_chances(cls, combined: Annotation, gold: Annotation) -> Self | None:
-        """Like `fit`, where the scores are meant as chances: it only shifts and scales them."""
+    def fit_platt(cls, combined: Annotation, gold: Annotation) -> Self | None:
+        """Platt scaling, for scores that are already probabilities: sigmoid(a logit(score) + b)."""
         assert combined.scores is not None
-        features = {"bias": np.ones(len(combined)), _SCORE: logit(combined.scores)}
-        return cls._fit(combined, gold, features, dict.fromkeys(features, _NUDGE), {_SCORE: 1})
+        features = {"bias": np.ones(len(combined)), _SCORE_LOGIT: logit(combined.scores)}
+        priors = {"bias": (_PLATT_STD, 0.0), _SCORE_LOGIT: (_PLATT_STD, 1.0)}
+        return cls._fit(combined, gold, features, priors)
 
     @classmethod
     def _fit(
@@ -62,51 +64,46 @@ class Calibration:
         combined: Annotation,
         gold: Annotation,
         features: dict[str, Floats],
-        spreads: dict[str, float],
-        means: dict[str, float],
+        priors: dict[str, tuple[float, float]],
     ) -> Self | None:
-        if len(combined) < _FEWEST_SPANS:
+        """`priors` has the standard deviation and the mean of each feature's weight."""
+        if len(combined) < _MIN_SPANS:
             return None
         combined, gold = with_shared_types([combined, gold])
-        right = spans_in(combined.starts, combined.ends, combined.type_ids, gold)
-        prior = np.array([(spreads[name], means.get(name, 0)) for name in features]).T
-        # Platt's targets, so that a small dev set with no error does not give certainty.
-        targets = np.where(right, 1 - 1 / (right.sum() + 2), 1 / ((~right).sum() + 2))
-        weights = logistic_weights(np.column_stack([*features.values()]), targets, *prior)
+        correct = spans_in(combined.starts, combined.ends, combined.type_ids, gold)
+        prior = np.array([priors[name] for name in features]).T
+        # Platt's smoothed targets, so that a small dev set with no error does not give certainty.
+        targets = np.where(correct, 1 - 1 / (correct.sum() + 2), 1 / ((~correct).sum() + 2))
+        weights = fit_logistic(np.column_stack([*features.values()]), targets, *prior)
         named = zip(features, weights.round(4).tolist(), strict=True)
         return cls({name: weight for name, weight in named if weight})
 
     def apply(self, combined: Annotation, predictions: Predictions) -> Floats | None:
-        """Returns the chance of each span that the combiner made of these predictions.
+        """Returns the probability that each of the combiner's spans is correct.
 
-        It warns and returns None if a tagger has lost its confidence, since a bare tag would pass
-        for certainty.
+        It warns and returns None if a tagger lacks the scores or probabilities that it had on dev,
+        since its bare tags would count as full confidence.
         """
         members, weight = predictions.members, self.weights.get
-        if lost := [
+        if missing := [
             f"the {kind} of {name}"
             for name, kind in self.reads.items()
             if name in members and len(members[name]) and getattr(members[name], kind) is None
         ]:
-            warn(f"spans get no probability: it was calibrated with {', '.join(lost)}, now missing")
+            inputs = ", ".join(missing)
+            warn(f"spans get no probability: it was calibrated with {inputs}, now missing")
             return None
-        shared, own = _features(combined, predictions, self.reads)
+        pooled, specific = _features(combined, predictions, self.reads)
         logits = np.array([weight(f"type {t}", 0.0) for t in combined.types])[combined.type_ids]
-        for name, values in (shared | own).items():
+        for name, values in (pooled | specific).items():
             logits += weight(name, 0.0) * values
         return sigmoid(logits)
-
-
-def with_scores(predictions: Predictions) -> tuple[str, ...]:
-    """Returns the taggers whose only confidence is a score for each span."""
-    members = predictions.members.items()
-    return tuple(name for name, m in members if m.scores is not None and m.probabilities is None)
 
 
 def _features(
     combined: Annotation, predictions: Predictions, reads: dict[str, Confidence]
 ) -> tuple[dict[str, Floats], dict[str, Floats]]:
-    """Returns the features of all the taggers together, and the finer ones."""
+    """Returns the features pooled over all taggers, and the more specific ones."""
     spans = combined.starts, combined.ends, combined.type_ids
     members = [
         replace(
@@ -117,15 +114,17 @@ def _features(
         for name, member in predictions.members.items()
     ]
     votes = np.array([spans_in(*spans, member) for member in members], dtype=float)
-    beliefs = np.array([belief(member, *spans) for member in members])
-    shared = {
+    confidences = np.array([span_confidence(member, *spans) for member in members])
+    pooled = {
         "bias": np.ones(len(combined)),
         "votes": 4 * votes.mean(axis=0),
         "all votes": votes.min(axis=0),
-        "belief": 4 * beliefs.mean(axis=0),
-        "log-odds of belief": logit(beliefs.mean(axis=0)),
+        "belief": 4 * confidences.mean(axis=0),
+        "log-odds of belief": logit(confidences.mean(axis=0)),
     }
     if combined.scores is not None:
-        shared |= {"score": 4 * combined.scores, _SCORE: logit(combined.scores)}
-    own = {f"{name}: belief": row for name, row in zip(predictions.names, beliefs, strict=True)}
-    return shared, own | {"log length": np.log(combined.ends - combined.starts)}
+        pooled |= {"score": 4 * combined.scores, _SCORE_LOGIT: logit(combined.scores)}
+    specific = {
+        f"{name}: belief": row for name, row in zip(predictions.names, confidences, strict=True)
+    }
+    return pooled, specific | {"log length": np.log(combined.ends - combined.starts)}

@@ -1,4 +1,4 @@
-"""The distinct spans that the taggers give, and the choice among those that overlap."""
+"""The distinct spans that any tagger predicts, from which a span-level method chooses."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,7 +11,7 @@ from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.predictions import Predictions
 from ensemble.scoring.scores import spans_in
 
-_ROUNDING = 1e-9
+_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class CandidateSpans:
     ends: Ints
     type_ids: Ints
     votes: Bools
-    """`votes[span, tagger]`; the spans are sorted by start."""
+    """`votes[span, tagger]`: whether it predicted exactly that span. Spans are sorted by start."""
 
     @classmethod
     def of(cls, predictions: Predictions) -> Self:
@@ -31,34 +31,38 @@ class CandidateSpans:
         order = np.lexsort(spans[::-1])
         spans, taggers = spans[:, order], taggers[order]
         is_new = np.diff(spans, prepend=-1).any(axis=0)
-        given = np.zeros((is_new.sum(), len(predictions)), dtype=bool)
-        given[np.cumsum(is_new) - 1, taggers] = True
+        votes = np.zeros((is_new.sum(), len(predictions)), dtype=bool)
+        votes[np.cumsum(is_new) - 1, taggers] = True
         starts, ends, type_ids = spans[:, is_new]
-        return cls(predictions, starts, ends, type_ids, given)
+        return cls(predictions, starts, ends, type_ids, votes)
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    @property
+    def spans(self) -> tuple[Ints, Ints, Ints]:
+        return self.starts, self.ends, self.type_ids
 
     @property
     def unanimous(self) -> Bools:
         return np.asarray(self.votes.all(axis=1))
 
     def found_in(self, annotation: Annotation) -> Bools:
-        return spans_in(self.starts, self.ends, self.type_ids, annotation)
+        return spans_in(*self.spans, annotation)
 
-    def undecided(self, votes: Floats, to_come: float, needed: float) -> Bools:
-        """Returns the tokens at which the votes still to come might change what is kept."""
-        size, to_come = len(self.predictions.corpus), to_come + _ROUNDING
-        if self.predictions.task == "tokens":  # A label that falls short of `needed` may still win.
-            return ~self._leads_by(votes, to_come)
-        if to_come >= needed:  # Enough for a span that nobody has yet given.
+    def undecided(self, votes: Floats, remaining: float, threshold: float) -> Bools:
+        """Marks the tokens whose result could change if a candidate got `remaining` more votes."""
+        size, remaining = len(self.predictions.corpus), remaining + _TOLERANCE
+        if self.predictions.task == "tokens":  # The best label wins, whatever the threshold.
+            return ~self._leads_by(votes, remaining)
+        if remaining >= threshold:  # Enough for a span that nobody has predicted yet.
             return np.ones(size, dtype=bool)
 
         def covering(chosen: Bools) -> Ints:
             return np.bincount(ranges(self.starts[chosen], self.ends[chosen]), minlength=size)
 
-        possible = votes + to_come >= needed
-        return (covering(possible) > 1) | (covering(possible & (votes < needed)) > 0)
+        possible = votes + remaining >= threshold
+        return (covering(possible) > 1) | (covering(possible & (votes < threshold)) > 0)
 
     def _leads_by(self, votes: Floats, margin: float) -> Bools:
         """Returns the tokens whose best label has over `margin` more votes than any other."""

@@ -1,4 +1,4 @@
-"""How sure a tagger is of a span, from whatever it says of its confidence."""
+"""A tagger's confidence in a span, from its token probabilities, its scores or its tags."""
 
 import numpy as np
 
@@ -7,28 +7,29 @@ from ensemble.core.annotation import Annotation
 from ensemble.scoring.scores import spans_in
 
 
-def belief(member: Annotation, starts: Ints, ends: Ints, type_ids: Ints) -> Floats:
-    """Returns a tagger's belief in each of any spans, from 0 to 1.
+def span_confidence(member: Annotation, starts: Ints, ends: Ints, type_ids: Ints) -> Floats:
+    """Returns a tagger's confidence, from 0 to 1, in spans that it need not have predicted.
 
-    Token probabilities speak of every span. Without them, the belief in a span that the tagger
-    gave is its score, or 1 if it has none, and in any other span it is 0.
+    Token probabilities give a value for any span. Without them, a span that the tagger predicted
+    has its score, or 1 if there are no scores, and any other span has 0.
     """
     if member.probabilities is not None:
-        return weakest_link(member.probabilities, starts, ends, type_ids)
-    beliefs = spans_in(starts, ends, type_ids, member).astype(float)
+        return min_tag_probability(member.probabilities, starts, ends, type_ids)
+    confidences = spans_in(starts, ends, type_ids, member).astype(float)
     if member.scores is not None:
-        given = np.flatnonzero(beliefs)
-        beliefs[given] = member.scores[np.searchsorted(member.starts, starts[given])]
-    return beliefs
+        given = np.flatnonzero(confidences)
+        confidences[given] = member.scores[np.searchsorted(member.starts, starts[given])]
+    return confidences
 
 
-def weakest_link(probabilities: Floats, starts: Ints, ends: Ints, type_ids: Ints) -> Floats:
-    """Returns the probability of each span's least likely BIO tag, or of its ending if less."""
+def min_tag_probability(probabilities: Floats, starts: Ints, ends: Ints, type_ids: Ints) -> Floats:
+    """Returns min(P(B) at the start, P(I) at each later token, 1 - P(I) just after the end)."""
     lengths = ends - starts
     firsts = np.cumsum(lengths) - lengths
     inside = 2 + 2 * type_ids
     codes = np.repeat(inside, lengths)
     codes[firsts] -= 1
-    weakest = np.minimum.reduceat(probabilities[ranges(starts, ends), codes], firsts)
-    goes_on = probabilities[ends % max(len(probabilities), 1), inside]  # Token 0 never continues.
-    return np.clip(np.minimum(weakest, 1 - goes_on), 0, 1)
+    lowest = np.minimum.reduceat(probabilities[ranges(starts, ends), codes], firsts)
+    # After the last token this wraps round to the first, which never continues a span.
+    continues = probabilities[ends % max(len(probabilities), 1), inside]
+    return np.clip(np.minimum(lowest, 1 - continues), 0, 1)

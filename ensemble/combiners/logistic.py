@@ -8,76 +8,76 @@ import numpy as np
 
 from ensemble.common.arrays import Bools, Floats
 
-_MOST_STEPS = 50
-_DOUBT = 1e-3
+_MAX_ITERATIONS = 50
+_EPSILON = 1e-3
 
 
-def logistic_weights(
+def fit_logistic(
     features: Floats,
-    right: Bools | Floats,
-    spreads: Floats | float = 1.0,
-    means: Floats | float = 0.0,
+    targets: Bools | Floats,
+    prior_std: Floats | float = 1.0,
+    prior_mean: Floats | float = 0.0,
 ) -> Floats:
-    """Fits a logistic regression to a few dense features.
+    """Returns the weights of a logistic regression on a few dense features.
 
-    Each weight has a normal prior, with a standard deviation in `spreads` and a mean in `means`.
+    This is the MAP estimate under a Gaussian prior, weight ~ N(`prior_mean`, `prior_std`²).
     """
-    penalties = np.ones(features.shape[1]) / spreads**2
+    penalties = np.ones(features.shape[1]) / prior_std**2
 
     def solve(curvature: Floats, gradient: Floats) -> Floats:
         return np.linalg.solve((features.T * curvature) @ features + np.diag(penalties), gradient)
 
-    regression = Regression(features, right, penalties, means)
+    regression = LogisticObjective(features, targets, penalties, prior_mean)
     return regression.minimise(np.zeros(len(penalties)), solve, tolerance=1e-6)
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
-    """The log-loss of some examples, plus a ridge penalty that pulls the weights to `means`."""
+class LogisticObjective:
+    """The sum of the examples' log-losses, plus sum(penalties * (weights - prior_mean)²) / 2."""
 
     features: Any
     """A dense or sparse matrix, with a row for each example."""
-    right: Bools | Floats
+    targets: Bools | Floats
     penalties: Floats
-    means: Floats | float = 0.0
-    seen: Bools | bool = True
-    """The examples that count."""
+    prior_mean: Floats | float = 0.0
+    mask: Bools | bool = True
+    """The examples to train on."""
 
     def minimise(
         self, weights: Floats, solve: Callable[[Floats, Floats], Floats], tolerance: float
     ) -> Floats:
-        """Takes Newton steps from `weights`, until one would gain less than `tolerance`.
+        """Takes Newton steps with backtracking, until one would gain less than `tolerance`.
 
-        `solve(curvature, gradient)` divides the gradient by the Hessian that the examples'
-        curvatures give.
+        `solve(curvature, gradient)` returns H⁻¹ gradient, where the Hessian H is
+        Xᵀ diag(curvature) X + diag(penalties), and an example's curvature is p (1 - p).
         """
         logits = self.features @ weights
-        least = self._loss(logits, weights)
-        for _ in range(_MOST_STEPS):
-            chances = sigmoid(logits)
-            gradient = (self.seen * (chances - self.right)) @ self.features
-            gradient += self.penalties * (weights - self.means)
-            step = solve(self.seen * chances * (1 - chances), gradient)
+        loss = self._loss(logits, weights)
+        for _ in range(_MAX_ITERATIONS):
+            probabilities = sigmoid(logits)
+            gradient = (self.mask * (probabilities - self.targets)) @ self.features
+            gradient += self.penalties * (weights - self.prior_mean)
+            step = solve(self.mask * probabilities * (1 - probabilities), gradient)
             if step @ gradient / 2 < tolerance:
                 return weights - step
-            shift = self.features @ step
-            while (lower := self._loss(logits - shift, weights - step)) > least:
-                step, shift = step / 2, shift / 2
-            weights, logits, least = weights - step, logits - shift, lower
+            logit_step = self.features @ step
+            while (new_loss := self._loss(logits - logit_step, weights - step)) > loss:
+                step, logit_step = step / 2, logit_step / 2
+            weights, logits, loss = weights - step, logits - logit_step, new_loss
         return weights
 
     def _loss(self, logits: Floats, weights: Floats) -> float:
-        penalty = self.penalties @ (weights - self.means) ** 2 / 2
-        return float((self.seen * log_loss(logits, self.right)).sum() + penalty)
+        penalty = self.penalties @ (weights - self.prior_mean) ** 2 / 2
+        return float((self.mask * log_loss(logits, self.targets)).sum() + penalty)
 
 
-def log_loss(logits: Floats, right: Bools | Floats) -> Floats:
-    return np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0) - logits * right
+def log_loss(logits: Floats, targets: Bools | Floats) -> Floats:
+    return np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0) - logits * targets
 
 
-def logit(chances: Floats) -> Floats:
+def logit(probabilities: Floats) -> Floats:
     """Returns log-odds, kept within about ±7 so that certainty stays finite."""
-    return np.log((chances + _DOUBT) / (1 - chances + _DOUBT))
+    return np.log((probabilities + _EPSILON) / (1 - probabilities + _EPSILON))
 
 
 def sigmoid(logits: Floats) -> Floats:

@@ -50,15 +50,20 @@ def project(
 @click.option(
     "--method",
     type=options.Methods("all"),
-    help="all compares the methods on held-out folds.  [default: vote; on a run, all]",
+    help="A method, or all to cross-validate each.  [default: vote; on a run, all]",
 )
-@click.option("--size", type=options.COUNT, help="Only subsets of this many taggers.")
-@click.option("--k", "-k", type=options.COUNT, help="Only this k.")
-@click.option("--top", type=options.COUNT, default=10, help="How many to list.  [default: 10]")
+@click.option("--size", type=options.COUNT, help="Try only subsets of this many taggers.")
+@click.option("--k", "-k", type=options.COUNT, help="Try only this number of votes.")
+@click.option("--top", type=options.COUNT, default=10, help="Combinations to list.  [default: 10]")
 @click.option(
     "--select", type=click.Choice(SELECTIONS), default="f1", help="How to pick the winner."
 )
-@click.option("--test", multiple=True, type=options.PATH, help="A tagger's test predictions.")
+@click.option(
+    "--test",
+    multiple=True,
+    type=options.PATH,
+    help="A tagger's test predictions, for --select. Repeatable.",
+)
 @click.option(
     "--scorer", type=click.Choice(SCORERS), default="fast", help="seqeval is a slow check."
 )
@@ -89,7 +94,7 @@ def search_combos(output: Path | None, as_json: bool, **flags: Any) -> None:
 
 
 @click.command()
-@click.option("--method", type=options.Methods(), required=True, help="What to fit.")
+@click.option("--method", type=options.Methods(), required=True, help="The method to fit.")
 @options.metric
 @options.training_split
 @options.output("Write the combiner here.  [default: the run's, or combiner.json]")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @options.combination
 @options.split
 @click.option("--strict", is_flag=True, help="Drop ill-formed entities, as seqeval's strict mode.")
-@click.option("--format", type=click.Choice(get_args(TableFormat)), help="Tables for a paper.")
+@click.option("--format", type=click.Choice(get_args(TableFormat)), help="Export the tables.")
 @options.as_json
 @options.predictions
 def evaluate(format: TableFormat | None, as_json: bool, **flags: Any) -> None:
@@ -60,7 +60,7 @@ def report(output: Path, **flags: Any) -> None:
 
 
 @click.command()
-@click.option("--top", type=options.COUNT, help="List only this many.")
+@click.option("--top", type=options.COUNT, help="List only this many suspects.")
 @click.option(
     "--min-score",
     type=click.FloatRange(0, 1),
@@ -73,7 +73,7 @@ def report(output: Path, **flags: Any) -> None:
     type=options.PATH,
     help="The CSV of decisions.  [default: review.csv, beside the config]",
 )
-@click.option("--interactive", is_flag=True, help="Decide on each suspect here.")
+@click.option("--interactive", is_flag=True, help="Accept or reject each suspect at a prompt.")
 @click.option("--apply", is_flag=True, help="Write a copy of the data with what was accepted.")
 @options.output("The folder for that copy.  [default: mended]")
 @options.as_json

@@ -83,7 +83,10 @@ def output(help: str) -> Decorator:
 def output_format(*others: str) -> Decorator:
     choice = click.Choice([*OUTPUT_FORMATS, *others])
     return click.option(
-        "--output-format", "format", type=choice, help="If the ending does not say."
+        "--output-format",
+        "format",
+        type=choice,
+        help="By default, the format that the file's ending names.",
     )
 
 
@@ -91,9 +94,12 @@ config = click.option("-c", "--config", type=PATH, help="The config.  [default: 
 run = click.option("--run", "run_folder", type=PATH, help="A run folder, instead of a config.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 k = click.option("--k", "-k", type=COUNT, help="Votes needed.  [default: a majority]")
-method = click.option("--method", type=Methods(), help="How to combine.")
+method = click.option("--method", type=Methods(), help="How to combine the taggers' predictions.")
 metric = click.option(
-    "--metric", type=click.Choice(list(METRICS)), default="f1", help="What to optimise."
+    "--metric",
+    type=click.Choice(list(METRICS)),
+    default="f1",
+    help="The metric to maximise.  [default: f1]",
 )
 taggers = click.option(
     "--tagger", "taggers", multiple=True, metavar="NAME", help="Use only this member. Repeatable."
@@ -102,18 +108,20 @@ min_probability = click.option(
     "--min-probability",
     type=click.FloatRange(0, 1),
     metavar="P",
-    help="Leave out spans that are less likely to be right.",
+    help="Leave out spans whose calibrated probability is below P.",
 )
-device = click.option("--device", metavar="NAME", help="For networks: cpu, mps, cuda or cuda:N.")
+device = click.option(
+    "--device", metavar="NAME", help="For neural models: cpu, mps, cuda or cuda:N."
+)
 split = click.option(
     "--split",
     type=click.Choice(["dev", "test", "out-of-fold", "final-test"]),
-    help="Which of a run's predictions.",
+    help="Which split of a run to use.",
 )
 training_split = click.option(
     "--split",
     type=click.Choice(["dev", "out-of-fold"]),
-    help="Which of a run's predictions to learn from.  [default: dev]",
+    help="Which split of a run to fit on.  [default: dev]",
 )
 scheme = click.option(
     "--scheme", type=_scheme, metavar="SCHEME", help="The output's scheme, such as BIOES."
@@ -127,17 +135,23 @@ vote_scheme = click.option(
 )
 encoding = _read_option("encoding")
 text_field = click.option(
-    "--text-field", metavar="KEY", help="Of raw text in JSON or a table.  [default: text]"
+    "--text-field",
+    metavar="KEY",
+    help="JSON field or column that holds the raw text.  [default: text]",
 )
 documents = together(
     encoding,
     text_field,
-    click.option("--id-field", metavar="KEY", help="Likewise.  [default: id, doc, doc_id or _id]"),
+    click.option(
+        "--id-field",
+        metavar="KEY",
+        help="JSON field or column that holds the document id.  [default: id, doc, doc_id or _id]",
+    ),
 )
 reading = together(*(_read_option(name) for name in READ_OPTIONS if name != "gold_column"))
 predictions = together(
     click.argument("files", nargs=-1, type=PATH),
-    click.option("--gold", type=PATH, help="The right labels."),
+    click.option("--gold", type=PATH, help="The file or folder of gold labels."),
     _read_option("gold_column"),
     click.option(
         "--label-map",
@@ -153,5 +167,5 @@ combination = together(
     k,
     method,
     vote_scheme,
-    click.option("--combiner", type=PATH, help="A file that 'fit' wrote."),
+    click.option("--combiner", type=PATH, help="A saved combiner, from 'fit' or 'search-combos'."),
 )

@@ -17,7 +17,7 @@ _training = options.together(
         "--jobs",
         type=options.COUNT,
         default=1,
-        help="How many to train at once, sharing the cores or GPUs.  [default: 1]",
+        help="Taggers to train at once, sharing the cores or GPUs.  [default: 1]",
     ),
     options.device,
     options.config,
@@ -46,8 +46,8 @@ def train_all(config: Path | None, as_json: bool, **flags: Any) -> None:
 
 
 @click.command("cross-validate")
-@click.option("--folds", type=click.IntRange(2), help="How many.  [default: 5]")
-@click.option("--leave-one-out", is_flag=True, help="A fold for each document.")
+@click.option("--folds", type=click.IntRange(2), help="Number of folds.  [default: 5]")
+@click.option("--leave-one-out", is_flag=True, help="Make each document a fold.")
 @_training
 def cross_validate(config: Path | None, as_json: bool, **flags: Any) -> None:
     """Tag train and dev with models that never saw them.
@@ -69,12 +69,22 @@ def cross_validate(config: Path | None, as_json: bool, **flags: Any) -> None:
 @_texts
 @click.option("-o", "--output", type=options.PATH, required=True, help="A folder for the models.")
 @click.option("--preset", type=click.Choice(list(PRESETS)), default="laptop", show_default=True)
-@click.option("--hidden-size", type=options.COUNT, help="[laptop: 256; paper: 2048]")
-@click.option("--sequence-length", type=options.COUNT, help="[laptop: 100; paper: 250]")
-@click.option("--batch-size", type=options.COUNT, help="[laptop: 32; paper: 100]")
+@click.option("--hidden-size", type=options.COUNT, help="LSTM units.  [laptop: 256; paper: 2048]")
+@click.option(
+    "--sequence-length",
+    type=options.COUNT,
+    help="Characters per training sequence.  [laptop: 100; paper: 250]",
+)
+@click.option(
+    "--batch-size", type=options.COUNT, help="Sequences a batch.  [laptop: 32; paper: 100]"
+)
 @click.option("--epochs", type=click.FloatRange(0, min_open=True), default=1.0, show_default=True)
 @click.option(
-    "--checkpoints", type=options.COUNT, default=4, show_default=True, help="Kept, with the last."
+    "--checkpoints",
+    type=options.COUNT,
+    default=4,
+    show_default=True,
+    help="Checkpoints to keep, including the last.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @options.device
@@ -115,14 +125,14 @@ def quantise(tolerance: float, config: Path | None, run_folder: Path | None, as_
 
 @click.command()
 @_texts
-@click.option("--name", default="distilled", show_default=True, help="The new member's.")
+@click.option("--name", default="distilled", show_default=True, help="The new member's name.")
 @click.option("--like", metavar="NAME", help="Take this member's settings.  [default: a CRF]")
 @click.option(
     "--words",
     type=options.COUNT,
     default=2_000_000,
     show_default=True,
-    help="How much of the text to use.",
+    help="Words of the text to use.",
 )
 @options.k
 @options.method

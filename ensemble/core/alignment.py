@@ -1,4 +1,4 @@
-"""Brings annotations of one text onto one sequence of tokens."""
+"""Aligns annotations of one text that were tokenised differently."""
 
 import itertools
 import re
@@ -20,26 +20,26 @@ _SUBWORD_MARK = re.compile(r"^(##(?=.)|[▁Ġ])|^(\[CLS\]|\[SEP\]|</?s>)$")
 
 
 def align(reference: Corpus, annotations: Sequence[Annotation]) -> list[Annotation]:
-    """The annotations on the reference's tokens.
+    """Returns the annotations on the reference's tokens.
 
-    Equal sentence lengths align by position, and anything else by characters. No span is bent
-    to fit: a token is split where an edge falls inside it, and a break goes where a span crosses.
+    Corpora with equal sentence lengths align by position, and others by characters. Spans never
+    change: a token is split at a span's boundary, and sentences that a span crosses are joined.
     """
-    fits = [_fit(reference, annotation.corpus) for annotation in annotations]
-    rewritten = (fit == "rewritten" for fit in fits)
+    comparisons = [_compare(reference, annotation.corpus) for annotation in annotations]
+    rewritten = (comparison == "rewritten" for comparison in comparisons)
     _warn_of_rewritten(reference, [a.corpus for a in itertools.compress(annotations, rewritten)])
-    in_place = [fit != "cut otherwise" for fit in fits]
-    if all(in_place):
+    by_position = [comparison != "retokenised" for comparison in comparisons]
+    if all(by_position):
         return [replace(annotation, corpus=reference) for annotation in annotations]
 
-    others = [a.corpus for a, placed in zip(annotations, in_place, strict=True) if not placed]
-    own, *spelt = _spell_alike(reference, others)
-    spellings = [own if placed else spelt.pop(0) for placed in in_place]
+    others = [a.corpus for a, placed in zip(annotations, by_position, strict=True) if not placed]
+    own, *normalised = _matching_characters(reference, others)
+    texts = [own if placed else normalised.pop(0) for placed in by_position]
     edges = [
-        (s.bounds[a.starts], s.bounds[a.ends]) for s, a in zip(spellings, annotations, strict=True)
+        (s.bounds[a.starts], s.bounds[a.ends]) for s, a in zip(texts, annotations, strict=True)
     ]
     corpus, bounds = _split_tokens(own, np.concatenate([side for pair in edges for side in pair]))
-    moved = [_move(a, s, corpus, bounds) for a, s in zip(annotations, spellings, strict=True)]
+    moved = [_remap(a, s, corpus, bounds) for a, s in zip(annotations, texts, strict=True)]
     corpus = without_breaks_inside(corpus, [(a.starts, a.ends) for a in moved])
     return [replace(annotation, corpus=corpus) for annotation in moved]
 
@@ -50,18 +50,18 @@ def without_breaks_inside(corpus: Corpus, spans: Sequence[tuple[Ints, Ints]]) ->
     for starts, ends in spans:
         np.add.at(depth, starts + 1, 1)
         np.add.at(depth, ends, -1)
-    free = np.cumsum(depth) == 0
-    documents = tuple(document for document in corpus.documents if free[document.start])
+    is_outside_spans = np.cumsum(depth) == 0
+    documents = tuple(document for document in corpus.documents if is_outside_spans[document.start])
     return replace(
         corpus,
-        sentence_bounds=corpus.sentence_bounds[free[corpus.sentence_bounds]],
+        sentence_bounds=corpus.sentence_bounds[is_outside_spans[corpus.sentence_bounds]],
         documents=documents,
         offsets=corpus.offsets if len(documents) == len(corpus.documents) else None,
     )
 
 
 @dataclass(frozen=True, eq=False)
-class _Spelling:
+class _Characters:
     """A corpus as one string with no spaces. Token `i` is `text[bounds[i]:bounds[i + 1]]`."""
 
     corpus: Corpus
@@ -69,17 +69,17 @@ class _Spelling:
     bounds: Ints
 
     @classmethod
-    def of(cls, corpus: Corpus, letters: Callable[[str], str]) -> "_Spelling":
+    def of(cls, corpus: Corpus, normalise: Callable[[str], str]) -> "_Characters":
         words, ids = factorise(corpus.tokens)
-        spelt = list(map(letters, words))
-        bounds = np.append(0, np.cumsum(ints(map(len, spelt))[ids]))
-        return cls(corpus, "".join(gather(spelt, ids)), bounds)
+        normalised = list(map(normalise, words))
+        bounds = np.append(0, np.cumsum(ints(map(len, normalised))[ids]))
+        return cls(corpus, "".join(gather(normalised, ids)), bounds)
 
     def token_at(self, offsets: Ints) -> Ints:
         return np.minimum(np.searchsorted(self.bounds, offsets, "right") - 1, len(self.corpus) - 1)
 
-    def shared(self, other: "_Spelling") -> int:
-        """How many characters are the same, from the start."""
+    def common_prefix(self, other: "_Characters") -> int:
+        """Returns the length of the prefix that the two texts share."""
         if self.text == other.text:
             return len(self.text)
         return shared_start(self.text, other.text)
@@ -93,20 +93,20 @@ class _Spelling:
         return f"{self.corpus.locate(token)} {verb} {words}"
 
 
-def _letters(token: str) -> str:
+def _normalise(token: str) -> str:
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", token))
 
 
-def _letters_of_subword(token: str) -> str:
-    return _letters(_SUBWORD_MARK.sub("", token))
+def _normalise_subword(token: str) -> str:
+    return _normalise(_SUBWORD_MARK.sub("", token))
 
 
-def _fit(reference: Corpus, other: Corpus) -> Literal["same", "rewritten", "cut otherwise"]:
+def _compare(reference: Corpus, other: Corpus) -> Literal["same", "rewritten", "retokenised"]:
     if not np.array_equal(reference.sentence_bounds, other.sentence_bounds):
-        return "cut otherwise"
+        return "retokenised"
     if reference.tokens == other.tokens or not other.has_text:
         return "same"
-    return "cut otherwise" if "".join(reference.tokens) == "".join(other.tokens) else "rewritten"
+    return "retokenised" if "".join(reference.tokens) == "".join(other.tokens) else "rewritten"
 
 
 def _warn_of_rewritten(reference: Corpus, others: Sequence[Corpus]) -> None:
@@ -122,37 +122,37 @@ def _warn_of_rewritten(reference: Corpus, others: Sequence[Corpus]) -> None:
         warn(f"aligned by position, though the text differs in {'; and '.join(findings)}")
 
 
-def _spell_alike(reference: Corpus, others: Sequence[Corpus]) -> list[_Spelling]:
+def _matching_characters(reference: Corpus, others: Sequence[Corpus]) -> list[_Characters]:
     for other in others:
         if len(reference) and len(other) and not other.has_text:
             raise _different_lengths(reference, other)
-    faults = []
+    mismatches = []
     # Any file may be in subwords, while `##` in another is only text.
-    for letters in (_letters, _letters_of_subword):
-        own = _Spelling.of(reference, letters)
-        spellings: list[_Spelling] = []
+    for normalise in (_normalise, _normalise_subword):
+        own = _Characters.of(reference, normalise)
+        texts: list[_Characters] = []
         for other in others:
-            spelling = _Spelling.of(other, _letters)
-            if spelling.text != own.text:
-                spelling = max(_Spelling.of(other, _letters_of_subword), spelling, key=own.shared)
-            if spelling.text != own.text or not own.text:
-                faults.append((len(spellings), own.shared(spelling), own, spelling))
+            chars = _Characters.of(other, _normalise)
+            if chars.text != own.text:
+                chars = max(_Characters.of(other, _normalise_subword), chars, key=own.common_prefix)
+            if chars.text != own.text or not own.text:
+                mismatches.append((len(texts), own.common_prefix(chars), own, chars))
                 break
-            spellings.append(spelling)
+            texts.append(chars)
         else:
-            return [own, *spellings]
-    _, offset, own, odd = max(faults, key=lambda fault: fault[:2])
+            return [own, *texts]
+    _, offset, own, mismatched = max(mismatches, key=lambda fault: fault[:2])
     raise EnsembleError(
-        f"the files do not line up: {own.quote(offset)}, but {odd.quote(offset)}",
+        f"the files do not line up: {own.quote(offset)}, but {mismatched.quote(offset)}",
         "They must tag the same text. Look there for a lost, added or changed token.",
     )
 
 
 def _different_lengths(reference: Corpus, other: Corpus) -> EnsembleError:
     """Tags with no tokens can be aligned only by position."""
-    shared = min(reference.sentence_count, other.sentence_count) + 1
-    differs = reference.sentence_bounds[:shared] != other.sentence_bounds[:shared]
-    sentence = int(differs.argmax() if differs.any() else shared) - 1
+    common_prefix = min(reference.sentence_count, other.sentence_count) + 1
+    differs = reference.sentence_bounds[:common_prefix] != other.sentence_bounds[:common_prefix]
+    sentence = int(differs.argmax() if differs.any() else common_prefix) - 1
 
     def describe(corpus: Corpus) -> str:
         if sentence == corpus.sentence_count:
@@ -166,23 +166,23 @@ def _different_lengths(reference: Corpus, other: Corpus) -> EnsembleError:
     )
 
 
-def _split_tokens(spelling: _Spelling, edges: Ints) -> tuple[Corpus, Ints]:
-    """The corpus with a token boundary at every edge, and its new tokens' bounds."""
-    corpus = spelling.corpus
-    cuts = np.setdiff1d(edges, spelling.bounds)
-    bounds = np.sort(np.concatenate([spelling.bounds, cuts]))
-    pieces = 1 + np.bincount(spelling.token_at(cuts), minlength=len(corpus))
+def _split_tokens(chars: _Characters, edges: Ints) -> tuple[Corpus, Ints]:
+    """Splits tokens at the character offsets `edges`. Returns the corpus and its new bounds."""
+    corpus = chars.corpus
+    cuts = np.setdiff1d(edges, chars.bounds)
+    bounds = np.sort(np.concatenate([chars.bounds, cuts]))
+    pieces = 1 + np.bincount(chars.token_at(cuts), minlength=len(corpus))
     source = np.repeat(np.arange(len(corpus)), pieces)
     position = np.append(0, np.cumsum(pieces))
     tokens, shifts = gather(corpus.tokens, source), np.zeros(len(source), dtype=np.int64)
     for piece in np.flatnonzero(pieces[source] > 1):
         start, end = bounds[piece : piece + 2].tolist()
         if corpus.offsets is None:
-            tokens[piece] = spelling.text[start:end]
+            tokens[piece] = chars.text[start:end]
         else:  # The piece must be what the text holds, with its own accents.
-            token, before = tokens[piece], int(spelling.bounds[source[piece]])
-            shifts[piece] = _place_of_letter(token, start - before)
-            tokens[piece] = token[shifts[piece] : _place_of_letter(token, end - before)].rstrip()
+            token, before = tokens[piece], int(chars.bounds[source[piece]])
+            shifts[piece] = _raw_offset(token, start - before)
+            tokens[piece] = token[shifts[piece] : _raw_offset(token, end - before)].rstrip()
     split = replace(
         corpus,
         tokens=tokens,
@@ -196,19 +196,19 @@ def _split_tokens(spelling: _Spelling, edges: Ints) -> tuple[Corpus, Ints]:
     return split, bounds
 
 
-def _place_of_letter(token: str, letter: int) -> int:
-    """Returns where one of a token's `_letters` stands in the token, or else its length."""
-    return bisect_right(range(len(token)), letter, key=lambda at: len(_letters(token[: at + 1])))
+def _raw_offset(token: str, offset: int) -> int:
+    """Maps an offset in the normalised token to one in the token as it was written."""
+    return bisect_right(range(len(token)), offset, key=lambda at: len(_normalise(token[: at + 1])))
 
 
-def _move(annotation: Annotation, spelling: _Spelling, corpus: Corpus, bounds: Ints) -> Annotation:
-    starts = np.searchsorted(bounds, spelling.bounds[annotation.starts], "right") - 1
-    ends = np.searchsorted(bounds, spelling.bounds[annotation.ends], "left")
+def _remap(annotation: Annotation, chars: _Characters, corpus: Corpus, bounds: Ints) -> Annotation:
+    starts = np.searchsorted(bounds, chars.bounds[annotation.starts], "right") - 1
+    ends = np.searchsorted(bounds, chars.bounds[annotation.ends], "left")
     probabilities: Floats | None = None
     if annotation.probabilities is not None:
-        source = spelling.token_at(bounds[:-1])
+        source = chars.token_at(bounds[:-1])
         probabilities = annotation.probabilities[source]
-        later = bounds[:-1] > spelling.bounds[source]  # A token's later piece begins nothing.
+        later = bounds[:-1] > chars.bounds[source]  # Later pieces turn P(B) into P(I).
         probabilities[later, 2::2] += probabilities[later, 1::2]
         probabilities[later, 1::2] = 0
     moved = replace(

@@ -20,7 +20,7 @@ from ensemble.common.arrays import (
 from ensemble.common.errors import EnsembleError
 from ensemble.core.corpus import Corpus
 from ensemble.core.overlaps import resolve_overlaps
-from ensemble.core.probabilities import as_probabilities, in_bio, label_codes, stack_sentences
+from ensemble.core.probabilities import bio_columns, in_bio, label_codes, normalised, stack_rows
 from ensemble.core.schemes import BIO, OUTSIDE, TOKENS, Scheme, TagSet, Task, scheme_named
 
 
@@ -40,11 +40,11 @@ class Annotation:
     type_ids: Ints
     types: tuple[str, ...]
     probabilities: Floats | None = None
-    """A row a token over `TagSet(BIO, types)`, whatever scheme the tagger learned."""
+    """Per-token probabilities of the tags in `TagSet(BIO, types)`, whatever the tagger's scheme."""
     scores: Floats | None = None
     """Each span's confidence, from 0 to 1, by the tagger or combiner that gave it."""
     span_probabilities: Floats | None = None
-    """Each span's calibrated chance of being exactly right."""
+    """Each span's calibrated probability of being correct, in both boundaries and type."""
     task: Task = "entities"
     """Under `tokens`, every token is a span of its own, whose type is its label."""
 
@@ -77,16 +77,16 @@ class Annotation:
         type_id = {name: number for number, name in enumerate(types)}
         type_ids = ints(type_id[name] for *_, name in listed)
 
-        def refuse(wrong: Ints) -> None:
-            if len(wrong):
-                span = listed[wrong[0]]
+        def raise_for_first(invalid: Ints) -> None:
+            if len(invalid):
+                span = listed[invalid[0]]
                 raise EnsembleError(
                     f"the span {span} is empty, overlaps another or leaves its sentence"
                 )
 
         bounds = corpus.sentence_bounds
         sentence_ends = np.append(bounds, 0)[np.searchsorted(bounds, starts, "right")]
-        refuse(np.flatnonzero((starts >= ends) | (ends > sentence_ends)))
+        raise_for_first(np.flatnonzero((starts >= ends) | (ends > sentence_ends)))
         order, given = np.argsort(starts, kind="stable"), None
         if scores is not None:
             given = _checked_scores(scores, len(listed))
@@ -94,7 +94,7 @@ class Annotation:
                 resolve_overlaps(starts, ends, np.lexsort((starts - ends, -given)))[order]
             ]
             given = given[order]
-        refuse(order[1:][starts[order[1:]] < ends[order[:-1]]])
+        raise_for_first(order[1:][starts[order[1:]] < ends[order[:-1]]])
         return cls(corpus, starts[order], ends[order], type_ids[order], tuple(types), scores=given)
 
     @classmethod
@@ -124,7 +124,7 @@ class Annotation:
         [['B-LOC', 'O']]
         """
         tagset, codes = label_codes(labels, task)
-        given = as_probabilities(stack_sentences(corpus, rows, len(codes)), corpus, logits)
+        given = normalised(stack_rows(corpus, rows, len(codes)), corpus, logits)
         best = cls.from_codes(corpus, codes[given.argmax(axis=1)], tagset)
         lengths = best.ends - best.starts
         inside = given.max(axis=1)[ranges(best.starts, best.ends)]
@@ -134,7 +134,7 @@ class Annotation:
 
     @classmethod
     def from_codes(cls, corpus: Corpus, codes: Ints, tagset: TagSet) -> Self:
-        """From one tag number a token. A tag that continues nothing opens a span (conlleval)."""
+        """Decodes a tag id for each token. As in conlleval, a stray `I-` tag starts a span."""
         inside = np.flatnonzero(codes)
         continues = tagset.joins[codes[inside - 1], codes[inside]] & ~corpus.opens_sentence[inside]
         starts = inside[~continues]
@@ -171,7 +171,7 @@ class Annotation:
         return list(map(Span, self.starts.tolist(), self.ends.tolist(), names))
 
     def codes(self, scheme: Scheme = BIO) -> Ints:
-        """One tag number a token, in `TagSet(scheme, types)`."""
+        """Encodes the spans as a tag id for each token, in `TagSet(scheme, types)`."""
         tagset = TagSet(scheme, self.types)
         starts, ends, type_ids = self.starts, self.ends, self.type_ids
         lengths = ends - starts
@@ -187,7 +187,7 @@ class Annotation:
         return codes
 
     def touching(self) -> Ints:
-        """The spans that directly follow another of their type, in one sentence."""
+        """Returns the indices of the spans that directly follow one of their type in a sentence."""
         follows = (self.starts[1:] == self.ends[:-1]) & (self.type_ids[1:] == self.type_ids[:-1])
         return np.flatnonzero(follows & ~self.corpus.opens_sentence[self.starts[1:]]) + 1
 
@@ -200,13 +200,13 @@ class Annotation:
         return [tags[start:end] for start, end in self.corpus.sentence_ranges()]
 
     def select(self, kept: Bools) -> Self:
-        """Returns the annotation with only the spans that are marked."""
+        """Returns the annotation with only the spans where the mask is true."""
         names = ("starts", "ends", "type_ids", "scores", "span_probabilities")
         by_span: dict[str, Any] = {name: getattr(self, name) for name in names}
         return replace(self, **{n: a[kept] for n, a in by_span.items() if a is not None})
 
     def take(self, positions: Ints) -> Self:
-        """Returns the spans that lie whole on these rising positions, over just those tokens."""
+        """Returns the annotation of the tokens at these sorted positions. Cut spans are dropped."""
         starts, ends = (np.searchsorted(positions, edge) for edge in (self.starts, self.ends))
         return replace(
             self,
@@ -217,7 +217,7 @@ class Annotation:
         ).select(ends - starts == self.ends - self.starts)
 
     def placed_in(self, corpus: Corpus, positions: Ints) -> Self:
-        """Undoes `take`: back in the whole corpus, whose other tokens are surely O."""
+        """Inverts `take`: puts the spans back in the whole corpus, with O on all other tokens."""
         probabilities = None
         if self.probabilities is not None:
             probabilities = np.zeros((len(corpus), self.probabilities.shape[1]), dtype=np.float32)
@@ -227,16 +227,14 @@ class Annotation:
         return replace(self, corpus=corpus, starts=starts, ends=ends, probabilities=probabilities)
 
     def with_types(self, types: tuple[str, ...]) -> Self:
-        """The same spans, numbered within `types`, which must include this annotation's."""
+        """Returns the same spans with `type_ids` into `types`, a superset of its own."""
         if types == self.types:
             return self
         new_ids = ints(map(types.index, self.types))
         probabilities = None
         if self.probabilities is not None:
-            wider = TagSet(BIO, types)
-            columns = np.column_stack([wider.code(prefix, new_ids) for prefix in BIO.prefixes])
-            probabilities = np.zeros((len(self.corpus), len(wider)), dtype=np.float32)
-            probabilities[:, np.append(0, columns)] = self.probabilities
+            probabilities = np.zeros((len(self.corpus), 1 + 2 * len(types)), dtype=np.float32)
+            probabilities[:, bio_columns(new_ids)] = self.probabilities
         return replace(
             self, type_ids=new_ids[self.type_ids], types=types, probabilities=probabilities
         )
@@ -250,10 +248,7 @@ class Annotation:
         new_ids = ints(-1 if name == OUTSIDE else types.index(name) for name in names)
         probabilities = None
         if self.probabilities is not None:
-            tagset = TagSet(BIO, types)
-            columns = np.column_stack([tagset.code(prefix, new_ids) for prefix in BIO.prefixes])
-            columns[new_ids < 0] = 0
-            merging = np.eye(len(tagset), dtype=np.float32)[np.append(0, columns)]
+            merging = np.eye(1 + 2 * len(types), dtype=np.float32)[bio_columns(new_ids)]
             probabilities = self.probabilities @ merging
         type_ids = new_ids[self.type_ids]
         merged = replace(self, type_ids=type_ids, types=types, probabilities=probabilities)

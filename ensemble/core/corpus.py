@@ -121,11 +121,11 @@ class Corpus:
 
     @property
     def has_text(self) -> bool:
-        """False for the blank tokens that stand behind bare lists of tags."""
+        """False if the input was bare lists of tags, whose tokens are empty strings."""
         return any(self.tokens)
 
     def take(self, positions: Ints) -> Self:
-        """The tokens at these rising positions. What follows a gap starts a document again."""
+        """Returns the tokens at these sorted positions. A new document starts after each gap."""
         follows_gap = np.diff(positions, prepend=-2) != 1
         owners = np.searchsorted(self.document_bounds, positions, "right") - 1
         firsts = np.flatnonzero(follows_gap | (np.diff(owners, prepend=-1) != 0))
@@ -146,7 +146,7 @@ class Corpus:
         return self.documents[np.searchsorted(self.document_bounds, position, "right") - 1]
 
     def locate(self, position: int) -> str:
-        """Where a token stands, for a message: `file:line` if that is known."""
+        """Returns a token's location for a message: `file:line` if that is known."""
         document = self.document_at(position)
         if self.lines is not None:
             return f"{document.file}:{self.lines[position]}"

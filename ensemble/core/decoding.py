@@ -1,4 +1,4 @@
-"""Turns a score for every tag on every token into legal spans and their probabilities."""
+"""Constrained Viterbi decoding, and forward-backward marginals, over a linear chain of tags."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,10 +16,11 @@ from ensemble.core.probabilities import in_bio
 from ensemble.core.schemes import TagSet
 
 # Keeps every legal path above zero, so that normalising never divides by it.
-_LOWEST_SCORE = -200.0
+_MIN_SCORE = -200.0
 _Indices = NDArray[np.uint32]  # Unsigned, which spares numba its test for negative ones.
 
 
+# Do not rename: numba pickles this name into its cache, which outlives an upgrade.
 class _Steps(NamedTuple):
     """The legal transitions: a dense block between spans, and a short list within them.
 
@@ -35,7 +36,7 @@ class _Steps(NamedTuple):
     values: Floats
 
 
-def _split(matrix: Floats, legal: Bools, rows: Bools, columns: Bools) -> _Steps:
+def _compress(matrix: Floats, legal: Bools, rows: Bools, columns: Bools) -> _Steps:
     block = matrix[np.ix_(rows, columns)]
     if (block == block[:1, :1]).all():
         block = block[:1, :1]
@@ -67,12 +68,12 @@ class Lattice:
 
     def best(self, corpus: Corpus, scores: Floats) -> Annotation:
         """Returns the best legal tags for each sentence. Ties go to the lower tag number."""
-        codes = _viterbi(_contiguous(scores), corpus.sentence_bounds, *self._log_steps)
+        codes = _viterbi(_contiguous(scores), corpus.sentence_bounds, *self._log_scores)
         return Annotation.from_codes(corpus, codes, self.tagset)
 
     def marginals(self, corpus: Corpus, scores: Floats) -> Floats:
         """Returns each tag's probability on each token, over all legal paths."""
-        return _forward_backward(_contiguous(scores), corpus.sentence_bounds, *self._weighted_steps)
+        return _forward_backward(_contiguous(scores), corpus.sentence_bounds, *self._exp_scores)
 
     @cached_property
     def _legal(self) -> tuple[Bools, Bools, Bools]:
@@ -85,17 +86,17 @@ class Lattice:
         return [np.where(legal, scores, -np.inf).astype(np.float64) for legal, scores in given]
 
     @cached_property
-    def _log_steps(self) -> tuple[_Steps, Floats, Floats, Floats]:
+    def _log_scores(self) -> tuple[_Steps, Floats, Floats, Floats]:
         (legal, opens, closes), (between, first, last) = self._legal, self._legal_scores
-        return _split(between, legal, closes, opens), between.T.copy(), first, last
+        return _compress(between, legal, closes, opens), between.T.copy(), first, last
 
     @cached_property
-    def _weighted_steps(self) -> tuple[_Steps, _Steps, Floats, Floats]:
+    def _exp_scores(self) -> tuple[_Steps, _Steps, Floats, Floats]:
         legal, opens, closes = self._legal
         between, first, last = (np.exp(scores - scores.max()) for scores in self._legal_scores)
         ahead, back = (
-            _split(between, legal, closes, opens),
-            _split(between.T, legal.T, opens, closes),
+            _compress(between, legal, closes, opens),
+            _compress(between.T, legal.T, opens, closes),
         )
         return ahead, back, first, last
 
@@ -106,105 +107,110 @@ def _contiguous(scores: Floats) -> Floats:
 
 @compiled
 def _viterbi(
-    scores: Floats, bounds: Ints, steps: _Steps, into: Floats, first: Floats, last: Floats
+    scores: Floats, bounds: Ints, steps: _Steps, incoming: Floats, first: Floats, last: Floats
 ) -> Ints:
-    """Keeps no back pointers, so that the inner loop is vectorised: the way back finds them."""
+    """Stores no back-pointers, so that the inner loop vectorises. Backtracking recomputes them."""
     rows, columns, block, sources, targets, values = steps
     tag_count = scores.shape[1]
     codes = np.empty(len(scores), dtype=np.int32)
-    best, tops = np.empty((_longest(bounds), tag_count)), np.empty(len(columns))
+    best, maxima = np.empty((_max_length(bounds), tag_count)), np.empty(len(columns))
     for sentence in range(len(bounds) - 1):
         start, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
         for tag in range(tag_count):
             best[0, tag] = first[tag] + scores[start, tag]
-        for now in range(1, length):
+        for t in range(1, length):
             for tag in range(tag_count):
-                best[now, tag] = -np.inf
+                best[t, tag] = -np.inf
             if block.size == 1:
                 top = -np.inf
                 for row in range(len(rows)):
-                    top = max(top, best[now - 1, rows[row]])
+                    top = max(top, best[t - 1, rows[row]])
                 for column in range(len(columns)):
-                    best[now, columns[column]] = top + block[0, 0]
+                    best[t, columns[column]] = top + block[0, 0]
             else:
                 for column in range(len(columns)):
-                    tops[column] = -np.inf
+                    maxima[column] = -np.inf
                 for row in range(len(rows)):
-                    before = best[now - 1, rows[row]]
+                    before = best[t - 1, rows[row]]
                     for column in range(len(columns)):
-                        tops[column] = max(tops[column], before + block[row, column])
+                        maxima[column] = max(maxima[column], before + block[row, column])
                 for column in range(len(columns)):
-                    best[now, columns[column]] = tops[column]
+                    best[t, columns[column]] = maxima[column]
             for step in range(len(values)):
-                extended = best[now - 1, sources[step]] + values[step]
-                best[now, targets[step]] = max(best[now, targets[step]], extended)
+                extended = best[t - 1, sources[step]] + values[step]
+                best[t, targets[step]] = max(best[t, targets[step]], extended)
             for tag in range(tag_count):
-                best[now, tag] += scores[start + now, tag]
+                best[t, tag] += scores[start + t, tag]
 
-        onward = last
-        for now in range(length - 1, -1, -1):
+        outgoing = last
+        for t in range(length - 1, -1, -1):
             top, code = -np.inf, 0
             for tag in range(tag_count):
-                if best[now, tag] + onward[tag] > top:
-                    top, code = best[now, tag] + onward[tag], tag
-            codes[start + now], onward = code, into[code]
+                if best[t, tag] + outgoing[tag] > top:
+                    top, code = best[t, tag] + outgoing[tag], tag
+            codes[start + t], outgoing = code, incoming[code]
     return codes
 
 
 @compiled
 def _forward_backward(
-    scores: Floats, bounds: Ints, ahead: _Steps, back: _Steps, first: Floats, last: Floats
+    scores: Floats,
+    bounds: Ints,
+    ahead: _Steps,
+    back: _Steps,
+    first: Floats,
+    last: Floats,
 ) -> Floats:
-    """Takes transition weights, not their logs, and rescales at every token."""
+    """The scaled algorithm: it takes exp(transition scores), and normalises at every token."""
     tag_count = scores.shape[1]
     marginals = np.empty(scores.shape, dtype=np.float32)
-    shape = (_longest(bounds), tag_count)
+    shape = (_max_length(bounds), tag_count)
     weights, forward = np.empty(shape), np.empty(shape)
-    here, reached, sums = np.empty(tag_count), np.empty(tag_count), np.empty(tag_count)
+    current, message, sums = np.empty(tag_count), np.empty(tag_count), np.empty(tag_count)
     for sentence in range(len(bounds) - 1):
         start, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
-        for now in range(length):
-            top = scores[start + now, 0]
+        for t in range(length):
+            top = scores[start + t, 0]
             for tag in range(tag_count):
-                top = max(top, scores[start + now, tag])
+                top = max(top, scores[start + t, tag])
             for tag in range(tag_count):
-                weights[now, tag] = np.exp(max(scores[start + now, tag] - top, _LOWEST_SCORE))
+                weights[t, tag] = np.exp(max(scores[start + t, tag] - top, _MIN_SCORE))
         for backward, steps, edge in ((False, ahead, first), (True, back, last)):
             rows, columns, block, sources, targets, values = steps
             for tag in range(tag_count):
-                reached[tag] = edge[tag]
-            for now in range(length - 1, -1, -1) if backward else range(length):
+                message[tag] = edge[tag]
+            for t in range(length - 1, -1, -1) if backward else range(length):
                 if backward:
-                    scale = _scale(reached, forward, now)
+                    scale = _normaliser(message, forward, t)
                     for tag in range(tag_count):
-                        marginals[start + now, tag] = reached[tag] * forward[now, tag] * scale
-                scale = _scale(reached, weights, now)
+                        marginals[start + t, tag] = message[tag] * forward[t, tag] * scale
+                scale = _normaliser(message, weights, t)
                 for tag in range(tag_count):
-                    forward[now, tag] = here[tag] = reached[tag] * weights[now, tag] * scale
-                    reached[tag] = 0
+                    forward[t, tag] = current[tag] = message[tag] * weights[t, tag] * scale
+                    message[tag] = 0
                 if block.size == 1:
                     total = 0.0
                     for row in range(len(rows)):
-                        total += here[rows[row]]
+                        total += current[rows[row]]
                     for column in range(len(columns)):
-                        reached[columns[column]] = total * block[0, 0]
+                        message[columns[column]] = total * block[0, 0]
                 else:
                     for column in range(len(columns)):
                         sums[column] = 0
                     for row in range(len(rows)):
-                        weight = here[rows[row]]
+                        weight = current[rows[row]]
                         for column in range(len(columns)):
                             sums[column] += weight * block[row, column]
                     for column in range(len(columns)):
-                        reached[columns[column]] = sums[column]
+                        message[columns[column]] = sums[column]
                 for step in range(len(values)):
-                    reached[targets[step]] += here[sources[step]] * values[step]
+                    message[targets[step]] += current[sources[step]] * values[step]
     return marginals
 
 
 @njit(inline="always")
-def _scale(vector: Floats, matrix: Floats, row: int) -> float:
-    """Returns what makes the vector's product with a row of the matrix add up to 1."""
+def _normaliser(vector: Floats, matrix: Floats, row: int) -> float:
+    """Returns 1 / dot(vector, matrix[row])."""
     total = 0.0
     for tag in range(len(vector)):
         total += vector[tag] * matrix[row, tag]
@@ -212,7 +218,7 @@ def _scale(vector: Floats, matrix: Floats, row: int) -> float:
 
 
 @njit(inline="always")
-def _longest(bounds: Ints) -> int:
+def _max_length(bounds: Ints) -> int:
     longest = 0
     for sentence in range(len(bounds) - 1):
         longest = max(longest, bounds[sentence + 1] - bounds[sentence])

@@ -1,4 +1,4 @@
-"""Settles overlaps among spans, greedily, in the order of whoever ranks them."""
+"""Greedy non-maximum suppression of overlapping spans."""
 
 import numpy as np
 
@@ -6,9 +6,9 @@ from ensemble.common.arrays import Bools, Ints
 
 
 def resolve_overlaps(starts: Ints, ends: Ints, ranking: Ints) -> Bools:
-    """Returns which spans stay when each, best first, is kept unless it overlaps a kept one.
+    """Returns a mask of the spans kept, when each in turn is kept unless it overlaps a kept one.
 
-    `ranking` lists the spans by position in `starts`. One that it leaves out does not stay.
+    `ranking` lists the spans' indices, best first. One that it leaves out is not kept.
     """
     by_start = ranking[np.argsort(starts[ranking], kind="stable")]
     overlaps_earlier = starts[by_start] < np.append(0, np.maximum.accumulate(ends[by_start]))[:-1]
@@ -16,6 +16,7 @@ def resolve_overlaps(starts: Ints, ends: Ints, ranking: Ints) -> Bools:
     kept[ranking] = True
     is_contested[by_start] = overlaps_earlier | np.roll(overlaps_earlier, -1)
 
+    # Only the few spans that overlap another need the loop.
     contested = ranking[is_contested[ranking]]
     taken = bytearray(int(ends.max(initial=0)))
     for span, start, end in np.column_stack(

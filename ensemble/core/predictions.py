@@ -27,7 +27,7 @@ class Predictions:
     members: Mapping[str, Annotation]
     """In tie-break order, over one corpus and one list of types."""
     label_map: LabelMap = field(default_factory=dict)
-    """The renaming that they have been through."""
+    """The renaming of types that has already been applied."""
     _codes: dict[tuple[str, Scheme], Ints] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -53,13 +53,19 @@ class Predictions:
     def with_probabilities(self) -> tuple[str, ...]:
         return tuple(name for name, p in self.members.items() if p.probabilities is not None)
 
+    @property
+    def with_scores(self) -> tuple[str, ...]:
+        """The taggers that have a score for each span, and no token probabilities."""
+        members = self.members.items()
+        return tuple(n for n, p in members if p.scores is not None and p.probabilities is None)
+
     def select(self, names: Sequence[str]) -> "Predictions":
         return Predictions(
             {name: self.members[name] for name in names}, self.label_map, self._codes
         )
 
     def renamed(self, label_map: LabelMap) -> "Predictions":
-        """Returns the predictions under new names, without the old ones that fall out of use."""
+        """Applies a label map, and drops from `types` the old names that no span has any more."""
         renamed = [member.renamed(label_map.get(name, {})) for name, member in self.members.items()]
         kept = {member.types[n] for member in renamed for n in np.unique(member.type_ids)}
         kept.update(*(pairs.values() for pairs in label_map.values()))
@@ -68,7 +74,7 @@ class Predictions:
         return Predictions(dict(zip(self.names, members, strict=True)), label_map)
 
     def codes(self, scheme: Scheme = BIO) -> Ints:
-        """Returns a row of tag numbers for each tagger."""
+        """Returns the tag ids in `TagSet(scheme, types)`, shaped (taggers, tokens)."""
         for name, prediction in self.members.items():
             if (name, scheme) not in self._codes:
                 self._codes[name, scheme] = prediction.codes(scheme)

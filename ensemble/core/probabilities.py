@@ -11,12 +11,12 @@ from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import BIOES, IN_BIOES, TOKENS, TagSet, Task, is_outside, split_tag
 
-_ROUNDING = 0.05
+_SUM_TOLERANCE = 0.05
 """How far from 1 a token's probabilities may add up, since files round them."""
 
 
 def label_codes(labels: Sequence[str] | Mapping[int, str], task: Task) -> tuple[TagSet, Ints]:
-    """Returns a tag set that can spell a model's labels, and each label's number in it."""
+    """Returns a tag set that covers a model's labels, and each label's id in it."""
     if isinstance(labels, Mapping):
         labels = [labels[number] for number in sorted(labels, key=lambda key: str(key).zfill(9))]
     if isinstance(labels, str) or not len(labels) or not all(isinstance(n, str) for n in labels):
@@ -39,7 +39,8 @@ def label_codes(labels: Sequence[str] | Mapping[int, str], task: Task) -> tuple[
     return tagset, ints(codes.get(tag, 0) for tag in labels)
 
 
-def stack_sentences(corpus: Corpus, rows: Iterable[ArrayLike], width: int) -> Floats:
+def stack_rows(corpus: Corpus, rows: Iterable[ArrayLike], width: int) -> Floats:
+    """Joins each sentence's array or tensor into one, shaped (tokens, `width`)."""
     try:
         lists: Iterable[Any] = (r.tolist() if hasattr(r, "detach") else r for r in list[Any](rows))
         arrays = [array for row in lists if (array := np.asarray(row, dtype=np.float32)).size]
@@ -58,16 +59,16 @@ def stack_sentences(corpus: Corpus, rows: Iterable[ArrayLike], width: int) -> Fl
     return np.concatenate([np.zeros((0, width), dtype=np.float32), *arrays])
 
 
-def as_probabilities(values: Floats, corpus: Corpus, logits: bool) -> Floats:
-    """Returns rows that add up to 1, refusing those that are not what they are said to be."""
-    tops = values.max(axis=1, keepdims=True)
-    if len(broken := np.flatnonzero(~np.isfinite(tops))):
+def normalised(values: Floats, corpus: Corpus, logits: bool) -> Floats:
+    """Returns rows that sum to 1: the softmax of logits, or else checked probabilities."""
+    maxima = values.max(axis=1, keepdims=True)
+    if len(broken := np.flatnonzero(~np.isfinite(maxima))):
         raise EnsembleError(f"{corpus.locate(int(broken[0]))}: a score here is not a finite number")
-    is_distribution = (values >= 0).all(axis=1) & (abs(values.sum(axis=1) - 1) <= _ROUNDING)
+    is_distribution = (values >= 0).all(axis=1) & (abs(values.sum(axis=1) - 1) <= _SUM_TOLERANCE)
     if logits:
         if len(values) and is_distribution.all():
             warn("these logits add up to 1 on every token, so they may already be probabilities")
-        values = np.exp(values - tops)
+        values = np.exp(values - maxima)
     elif not is_distribution.all():
         first = int(is_distribution.argmin())
         raise EnsembleError(
@@ -80,15 +81,15 @@ def as_probabilities(values: Floats, corpus: Corpus, logits: bool) -> Floats:
 
 
 def in_bio(marginals: Floats, tagset: TagSet, corpus: Corpus) -> Floats:
-    """Returns any scheme's probabilities for each token as BIO's.
+    """Converts per-token probabilities from any scheme's tags to BIO's.
 
-    A token continues a span as far as its tag can, and the tag before it allows. That is exact
-    except in IO and IOB1, whose tags alone do not tell; there it is an upper bound.
+    P(I-X) is the lesser of P(this tag can continue an X) and P(the previous tag can be continued).
+    That is exact except in IO and IOB1, whose tags are ambiguous; there it is an upper bound.
     """
     of_type = (tagset.type_ids[:, None] == np.arange(len(tagset.types))).astype(np.float32)
     can_continue = marginals @ (of_type * tagset.joins.T.any(axis=1, keepdims=True))
-    can_go_on = marginals @ (of_type * tagset.joins.any(axis=1, keepdims=True))
-    continues = np.minimum(can_continue, np.roll(can_go_on, 1, axis=0))
+    can_be_continued = marginals @ (of_type * tagset.joins.any(axis=1, keepdims=True))
+    continues = np.minimum(can_continue, np.roll(can_be_continued, 1, axis=0))
     continues[corpus.opens_sentence] = 0
 
     probabilities = np.empty((len(corpus), 1 + 2 * len(tagset.types)), dtype=np.float32)
@@ -96,3 +97,8 @@ def in_bio(marginals: Floats, tagset: TagSet, corpus: Corpus) -> Floats:
     probabilities[:, 1::2] = np.maximum(marginals @ of_type - continues, 0)
     probabilities[:, 2::2] = continues
     return probabilities
+
+
+def bio_columns(type_ids: Ints) -> Ints:
+    """Returns the column of O, then of each type's B and I. A type id of -1 stands for O."""
+    return np.append(0, np.maximum(2 * type_ids[:, None] + [1, 2], 0))

@@ -18,7 +18,7 @@ Task = Literal["entities", "tokens"]
 
 @dataclass(frozen=True)
 class Scheme:
-    """The prefix for each place that a token can have in a span."""
+    """A tagging scheme, as the prefix of a one-token span, and of a first, middle or last token."""
 
     name: str
     single: str
@@ -30,19 +30,19 @@ class Scheme:
 
     @cached_property
     def prefixes(self) -> tuple[str, ...]:
-        places = (self.first, self.middle, self.last, self.single, self.touching)
-        return tuple(dict.fromkeys(filter(None, places)))
+        prefixes = (self.first, self.middle, self.last, self.single, self.touching)
+        return tuple(dict.fromkeys(filter(None, prefixes)))
 
-    def goes_on(self, prefix: str) -> bool:
+    def can_be_continued(self, prefix: str) -> bool:
         return prefix in (self.first, self.middle, self.touching)
 
-    def continues(self, prefix: str) -> bool:
+    def can_continue(self, prefix: str) -> bool:
         return prefix in (self.middle, self.last)
 
-    def closes(self, prefix: str) -> bool:
+    def can_end(self, prefix: str) -> bool:
         return prefix in (self.single, self.last, self.touching)
 
-    def opens(self, prefix: str, *, after_same_type: bool = False) -> bool:
+    def can_start(self, prefix: str, *, after_same_type: bool = False) -> bool:
         if after_same_type and self.touching:
             return prefix == self.touching
         return prefix in (self.single, self.first)
@@ -98,35 +98,37 @@ class TagSet:
         self.tags = (OUTSIDE, *(types if scheme == TOKENS else prefixed))
         self._prefixes = (OUTSIDE, *(prefix for prefix, _ in pairs))
         self.type_ids: Ints = np.arange(-1, len(pairs)) // len(scheme.prefixes)
-        """Each tag's place in `types`; -1 for O."""
+        """Each tag's index in `types`; -1 for O."""
 
     def __len__(self) -> int:
         return len(self.tags)
 
     def code(self, prefix: str, type_ids: Ints) -> Ints:
+        """Returns the id of the tag with this prefix, for each of these types."""
         prefixes = self.scheme.prefixes
         return 1 + type_ids * len(prefixes) + prefixes.index(prefix or self.scheme.single)
 
     @cached_property
     def may_start(self) -> Bools:
-        return np.array([self.scheme != TOKENS, *map(self.scheme.opens, self._prefixes[1:])])
+        return np.array([self.scheme != TOKENS, *map(self.scheme.can_start, self._prefixes[1:])])
 
     @cached_property
     def may_end(self) -> Bools:
-        return np.array([self.scheme != TOKENS, *map(self.scheme.closes, self._prefixes[1:])])
+        return np.array([self.scheme != TOKENS, *map(self.scheme.can_end, self._prefixes[1:])])
 
     @cached_property
     def joins(self) -> Bools:
-        """`joins[a, b]`: tag `b` carries on the span of the tag `a` before it."""
-        goes_on = np.array(list(map(self.scheme.goes_on, self._prefixes)))
-        return goes_on[:, None] & list(map(self.scheme.continues, self._prefixes)) & self._same_type
+        """`joins[a, b]`: tag `b` continues the span of the tag `a` before it."""
+        before = np.array(list(map(self.scheme.can_be_continued, self._prefixes)))
+        after = np.array(list(map(self.scheme.can_continue, self._prefixes)))
+        return np.outer(before, after) & self._same_type
 
     @cached_property
     def may_follow(self) -> Bools:
         """`may_follow[a, b]`: tag `b` is legal after tag `a`."""
-        touches = [self.scheme.opens(p, after_same_type=True) for p in self._prefixes]
-        opens = np.where(self._same_type, touches, self.may_start)
-        return self.joins | (self.may_end[:, None] & opens)
+        after_same = [self.scheme.can_start(p, after_same_type=True) for p in self._prefixes]
+        can_start = np.where(self._same_type, after_same, self.may_start)
+        return self.joins | (self.may_end[:, None] & can_start)
 
     @property
     def _same_type(self) -> Bools:

@@ -1,4 +1,4 @@
-"""What every kind of tagger is."""
+"""The base class of all taggers."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -25,7 +25,7 @@ def _known_scheme(name: str) -> str:
         raise ValueError(f"{error.cause}. {error.remedy}") from None
 
 
-def _beside_config(name: str, info: ValidationInfo) -> str:
+def _resolve_from_config_folder(name: str, info: ValidationInfo) -> str:
     if info.context is None:
         return name
     path = info.context["folder"] / Path(name).expanduser()
@@ -33,7 +33,7 @@ def _beside_config(name: str, info: ValidationInfo) -> str:
 
 
 SchemeName = Annotated[str, AfterValidator(_known_scheme)]
-NameOrPath = Annotated[str, AfterValidator(_beside_config)]
+NameOrPath = Annotated[str, AfterValidator(_resolve_from_config_folder)]
 """A published model's name, or a path relative to the config."""
 
 
@@ -91,4 +91,4 @@ class Tagger(ABC):
         """Reads what `save` wrote."""
 
     def quantise(self) -> None:  # noqa: B027
-        """Becomes a faster, rougher copy of itself. Only some kinds override this."""
+        """Quantises the model in place, for speed. Only some kinds override this."""

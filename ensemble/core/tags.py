@@ -1,4 +1,4 @@
-"""Reads tags as people spell them, working out their scheme."""
+"""Decodes tag strings into spans, and detects their scheme."""
 
 import functools
 import re
@@ -42,7 +42,7 @@ _BARE_TYPE = re.compile(r"(?![-\d.]+\Z)(?=.*\w)[^\t\r\n\[]*[^\s_-]")
 
 @functools.lru_cache(maxsize=1024)
 def is_tag(text: str) -> bool:
-    """Whether this is surely a tag. A bare type such as `LOC` only may be one."""
+    """Returns whether this is O or a prefixed tag. A bare type such as `LOC` could be a word."""
     return is_outside(text) or split_tag(text) is not None
 
 
@@ -56,7 +56,7 @@ class DecodedTags:
 
 
 def decode_tags(corpus: Corpus, tags: Iterable[str], task: Task = "entities") -> DecodedTags:
-    """Returns the spans that a tag for each token spells. Under `tokens`, any text is a label."""
+    """Decodes a tag for each token. Under the task `tokens`, any text is a label."""
     return decode_distinct_tags(corpus, *factorise(tags), task)
 
 
@@ -84,13 +84,14 @@ def decode_distinct_tags(
             codes[number] = lenient.code(IN_BIOES.get(prefix, prefix), type_ids[number])
     annotation = Annotation.from_codes(corpus, codes[ids], lenient)
 
+    # The scheme is the one whose encoding of these spans differs least from the input.
     repairs = {}
     for scheme in _candidate_schemes(set(prefixes)):
-        spelt = annotation.codes(scheme)
-        places = [scheme.prefixes.index(p) if p in scheme.prefixes else -1 for p in prefixes]
-        inside = np.flatnonzero(spelt)
+        encoded = annotation.codes(scheme)
+        prefix_ids = [scheme.prefixes.index(p) if p in scheme.prefixes else -1 for p in prefixes]
+        inside = np.flatnonzero(encoded)
         repairs[scheme] = inside[
-            ints(places)[ids[inside]] != (spelt[inside] - 1) % len(scheme.prefixes)
+            ints(prefix_ids)[ids[inside]] != (encoded[inside] - 1) % len(scheme.prefixes)
         ]
     scheme = min(repairs, key=lambda scheme: len(repairs[scheme]))
     notes: tuple[str, ...] = ()
@@ -113,35 +114,35 @@ def _within_limit(types: Sequence[str], corpus: Corpus) -> tuple[str, ...]:
 
 def _parse(corpus: Corpus, tags: Sequence[str], ids: Ints) -> dict[str, tuple[str, str]]:
     """The prefix and type of each tag but O. Either all tags have prefixes, or none."""
-    uses = dict(zip(tags, np.bincount(ids, minlength=len(tags)).tolist(), strict=True))
+    counts = dict(zip(tags, np.bincount(ids, minlength=len(tags)).tolist(), strict=True))
     splits = {tag: split_tag(tag) for tag in tags if not is_outside(tag)}
-    if all(suffixed := [SUFFIXED_TAG.fullmatch(tag) for tag in splits]) and not all(
-        map(PREFIXED_TAG.fullmatch, splits)
-    ):  # Beside `LOC-B`, the tag `E-MAIL-B` begins an `E-MAIL`.
+    suffixed = [SUFFIXED_TAG.fullmatch(tag) for tag in splits]
+    if all(suffixed) and not all(map(PREFIXED_TAG.fullmatch, splits)):
+        # Beside `LOC-B`, the tag `E-MAIL-B` begins an `E-MAIL`.
         splits = {match[0]: (match[2], match[1]) for match in filter(None, suffixed)}
     prefixed = {tag: split for tag, split in splits.items() if split}
     bare = [tag for tag, split in splits.items() if not split]
     # A bare type may look like `E-MAIL`, but never like `B-LOC`. With that and no O, the bare
     # tags are another word for O.
-    begun = [tag for tag in prefixed if tag.startswith(("B-", "I-"))]
-    mostly_prefixed = sum(map(uses.__getitem__, prefixed)) >= sum(map(uses.__getitem__, bare))
-    if mostly_prefixed or (begun and len(splits) == len(tags)):
-        parsed, strays = prefixed, bare
+    clearly_prefixed = [tag for tag in prefixed if tag.startswith(("B-", "I-"))]
+    mostly_prefixed = sum(map(counts.__getitem__, prefixed)) >= sum(map(counts.__getitem__, bare))
+    if mostly_prefixed or (clearly_prefixed and len(splits) == len(tags)):
+        parsed, invalid = prefixed, bare
     else:
         parsed = {tag: ("I", tag) for tag in splits}
-        strays = begun + [tag for tag, (_, name) in prefixed.items() if name in bare]
-        strays += [tag for tag in bare if not _BARE_TYPE.fullmatch(tag)]
-    if not strays:
+        invalid = clearly_prefixed + [tag for tag, (_, name) in prefixed.items() if name in bare]
+        invalid += [tag for tag in bare if not _BARE_TYPE.fullmatch(tag)]
+    if not invalid:
         return parsed
 
-    place = {tag: number for number, tag in enumerate(tags)}
-    first = int(np.isin(ids, [place[tag] for tag in strays]).argmax())
-    example = next((tag for tag in parsed if tag not in strays), "B-LOC")
-    raise EnsembleError(
-        f"{corpus.locate(first)}: {excerpt(tags[ids[first]])} is not a tag like the others",
-        f"Write the letter O outside entities, and a tag such as {example!r} inside them."
-        + " For a label on each token, set `task` to tokens." * (len(splits) == len(tags)),
-    )
+    tag_ids = {tag: number for number, tag in enumerate(tags)}
+    first = int(np.isin(ids, [tag_ids[tag] for tag in invalid]).argmax())
+    example = next((tag for tag in parsed if tag not in invalid), "B-LOC")
+    remedy = f"Write the letter O outside entities, and a tag such as {example!r} inside them."
+    if len(splits) == len(tags):
+        remedy += " For a label on each token, set `task` to tokens."
+    cause = f"{excerpt(tags[ids[first]])} is not a tag like the others"
+    raise EnsembleError(f"{corpus.locate(first)}: {cause}", remedy)
 
 
 def _candidate_schemes(prefixes: set[str]) -> list[Scheme]:

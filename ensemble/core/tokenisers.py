@@ -1,4 +1,4 @@
-"""Cuts raw text into tokens and sentences, keeping every token's place in the text."""
+"""Rule-based tokenisation and sentence splitting, which keep character offsets."""
 
 import itertools
 import re
@@ -16,9 +16,9 @@ from ensemble.core.corpus import PARAGRAPH_BREAK, Corpus, Document
 TokeniserName = Literal["punctuation", "hyphens", "words", "treebank", "tweets", "whitespace"]
 Splitting = Literal["sentences", "lines", "documents"]
 
-# A letter is whatever is not a mark, because \w leaves out accents and Indic vowel signs.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_MARKS = (
+# A letter is whatever is not punctuation, because \w leaves out accents and Indic vowel signs.
+_CJK = "\u3040-\u30ff\u3400-\u9fff"
+_PUNCTUATION = (
     r"!-/:-@\[-^`{-~"
     "\u00a1-\u00a9\u00ab\u00ac\u00ae-\u00b1\u00b4\u00b6-\u00b8\u00bb\u00bf\u00d7\u00f7"
     "\u060c\u061b\u061f\u0964\u0965\u2010-\u205e\u20a0-\u20cf\u2122\u2190-\u2bff"
@@ -26,18 +26,18 @@ _MARKS = (
 )
 _SPACE = "\\s\u200b\ufeff"
 _LAST_SPACE = 0xFEFF
-_LETTER = rf"[^{_SPACE}{_MARKS}{_UNSPACED}]"
+_LETTER = rf"[^{_SPACE}{_PUNCTUATION}{_CJK}]"
 _ANY = rf"[^{_SPACE}]"
 _CLOSERS = "\"'”’»)]}"
 _CLITIC = r"['’](?i:s|m|d|ll|re|ve)\b"
 _NEGATION = r"(?i:n['’]t)\b"
-_OWN_TOKENS = rf"\.\.\.+|--+|(?<=\w){_CLITIC}|{_NEGATION}|[A-Za-z]{{2,6}}(?={_NEGATION})"
-_TREEBANK_LETTER = rf"""[^{_SPACE}()\[\]{{}}<>;@#$%&?!"“”‘’'«»¿¡,:.{_UNSPACED}]"""
+_SPECIAL_TOKENS = rf"\.\.\.+|--+|(?<=\w){_CLITIC}|{_NEGATION}|[A-Za-z]{{2,6}}(?={_NEGATION})"
+_TREEBANK_LETTER = rf"""[^{_SPACE}()\[\]{{}}<>;@#$%&?!"“”‘’'«»¿¡,:.{_CJK}]"""
 
 
 def _words(joiners: str) -> str:
     joint = rf"[{joiners}]|(?<=\d)[,:](?=\d)|(?!{_CLITIC})['’]"
-    return rf"{_OWN_TOKENS}|{_LETTER}+(?:(?:{joint}){_LETTER}+)*"
+    return rf"{_SPECIAL_TOKENS}|{_LETTER}+(?:(?:{joint}){_LETTER}+)*"
 
 
 _PATTERNS: dict[TokeniserName, str] = {  # From the finest to the coarsest.
@@ -45,7 +45,7 @@ _PATTERNS: dict[TokeniserName, str] = {  # From the finest to the coarsest.
     "hyphens": _words("."),
     "words": _words(r".&\-"),
     "treebank": (
-        rf"{_OWN_TOKENS}|(?:{_TREEBANK_LETTER}+|[,:](?=\d)"
+        rf"{_SPECIAL_TOKENS}|(?:{_TREEBANK_LETTER}+|[,:](?=\d)"
         rf"|\.(?={_TREEBANK_LETTER}|[,;:])|(?<=\w)(?!{_CLITIC})'(?=\w))+"
     ),
     "tweets": (
@@ -64,8 +64,8 @@ _LAYOUT_BREAKS = {
     "lines": re.compile(rf"{_LINE_BREAK}|[\f\u2029]"),
     "sentences": re.compile(rf"{_LINE_BREAK}[ \t]*{_LINE_BREAK}|[\f\u2029]"),
 }
-_LONGEST_MEAN_SENTENCE = 300
-_TOKENS_TO_CHOOSE_BY = 50_000
+_MAX_MEAN_SENTENCE_LENGTH = 300
+_SAMPLE_TOKENS = 50_000
 
 
 class TokenisedText(NamedTuple):
@@ -88,12 +88,12 @@ class Tokeniser:
     def imitating(
         cls, corpus: Corpus, name: TokeniserName | None = None, splitting: Splitting | None = None
     ) -> Self:
-        """The tokeniser that best gives back the corpus's tokens from its rejoined text."""
+        """Returns the tokeniser that best reproduces the tokens from the detokenised text."""
         if splitting is None:
-            unsplit = len(corpus) > _LONGEST_MEAN_SENTENCE * corpus.sentence_count
+            unsplit = len(corpus) > _MAX_MEAN_SENTENCE_LENGTH * corpus.sentence_count
             splitting = "documents" if unsplit else "sentences"
-        initials, abbreviations = _full_stop_habits(corpus.tokens)
-        sample = corpus.tokens[:_TOKENS_TO_CHOOSE_BY]
+        initials, abbreviations = _learn_abbreviations(corpus.tokens)
+        sample = corpus.tokens[:_SAMPLE_TOKENS]
         text, starts = rejoin(sample)
         wanted = set(zip(starts.tolist(), (starts + ints(map(len, sample))).tolist(), strict=True))
         names = [name] if name else _PATTERNS
@@ -103,7 +103,7 @@ class Tokeniser:
         )
 
     def __call__(self, text: str, document: str = "") -> TokenisedText:
-        tokens, starts, ends = self._cut(text)
+        tokens, starts, ends = self._tokenise(text)
         bounds = ints(sorted({0, *self.sentence_starts(text, tokens, starts), len(tokens)}))
         documents = (Document(document, 0, text=text),) if tokens else ()
         corpus = Corpus(
@@ -112,7 +112,7 @@ class Tokeniser:
         return TokenisedText(corpus, starts, ends)
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
-        _, starts, ends = self._cut(text)
+        _, starts, ends = self._tokenise(text)
         return list(zip(starts.tolist(), ends.tolist(), strict=True))
 
     def sentence_starts(self, text: str, tokens: Sequence[str], starts: Ints) -> Iterable[int]:
@@ -138,27 +138,27 @@ class Tokeniser:
         # Most tokens are plain words before a space, on which all the patterns agree.
         return re.compile(rf"[{_SPACE}]*+([A-Za-z]++(?= )|{_PATTERNS[self.name]}|{_ANY})")
 
-    def _cut(self, text: str) -> tuple[list[str], Ints, Ints]:
-        """Tokens hold everything but the spaces, so their lengths alone say where they lie."""
+    def _tokenise(self, text: str) -> tuple[list[str], Ints, Ints]:
+        """Returns tokens, starts and ends. Only whitespace is skipped, so lengths give offsets."""
         codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
-        inked = np.flatnonzero(_non_whitespace_table().take(codes, mode="clip"))
-        tokens = self._pattern.findall(text, 0, inked[-1] + 1 if len(inked) else 0)
+        nonspace = np.flatnonzero(_non_whitespace_table().take(codes, mode="clip"))
+        tokens = self._pattern.findall(text, 0, nonspace[-1] + 1 if len(nonspace) else 0)
         lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
-        starts = inked[np.cumsum(lengths) - lengths]
+        starts = nonspace[np.cumsum(lengths) - lengths]
         ends = starts + lengths
 
-        clings = (codes[starts[1:]] == ord(".")) & (lengths[1:] == 1) & (starts[1:] == ends[:-1])
-        keepers = [i for i in np.flatnonzero(clings).tolist() if self._keeps_stop(tokens[i])]
-        if not keepers:
+        attached = (codes[starts[1:]] == ord(".")) & (lengths[1:] == 1) & (starts[1:] == ends[:-1])
+        to_join = [i for i in np.flatnonzero(attached).tolist() if self._is_abbreviation(tokens[i])]
+        if not to_join:
             return tokens, starts, ends
-        stays = np.ones(len(tokens), dtype=bool)
-        for position in keepers:
+        kept = np.ones(len(tokens), dtype=bool)
+        for position in to_join:
             tokens[position] += "."
-            stays[position + 1] = False
-        ends[keepers] += 1
-        return list(itertools.compress(tokens, stays.tobytes())), starts[stays], ends[stays]
+            kept[position + 1] = False
+        ends[to_join] += 1
+        return list(itertools.compress(tokens, kept.tobytes())), starts[kept], ends[kept]
 
-    def _keeps_stop(self, word: str) -> bool:
+    def _is_abbreviation(self, word: str) -> bool:
         return word in self._abbreviations or (self.initials and _is_initials(word))
 
     @cached_property
@@ -187,20 +187,21 @@ def _break_weights() -> Ints:
 @cache
 def _non_whitespace_table() -> Bools:
     """Whether each code point belongs in a token. The last entry stands for all the higher ones."""
-    is_ink = np.ones(_LAST_SPACE + 2, dtype=bool)
-    characters = np.arange(len(is_ink), dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    is_ink[list(map(ord, re.findall(f"[{_SPACE}]", characters)))] = False
-    return is_ink
+    table = np.ones(_LAST_SPACE + 2, dtype=bool)
+    characters = np.arange(len(table), dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    table[list(map(ord, re.findall(f"[{_SPACE}]", characters)))] = False
+    return table
 
 
 def rejoin(tokens: Sequence[str]) -> tuple[str, Ints]:
-    """Tokens as ordinary text, with normal spacing, and where each of them starts in it."""
+    """Detokenises: returns the text with normal spacing, and each token's offset in it."""
     pieces, previous, in_quotes = [], "(", False
     for token in tokens:
         closes_quote = token == '"' and in_quotes
         follows_opener = previous in tuple("([{“‘«¿¡$") or (previous == '"' and in_quotes)
-        clings = token in tuple(".,;:!?%)]}”’»") or re.fullmatch(f"{_CLITIC}|{_NEGATION}", token)
-        pieces.append(token if closes_quote or follows_opener or clings else f" {token}")
+        is_clitic = re.fullmatch(f"{_CLITIC}|{_NEGATION}", token)
+        attached = is_clitic or token in tuple(".,;:!?%)]}”’»")
+        pieces.append(token if closes_quote or follows_opener or attached else f" {token}")
         previous, in_quotes = token, in_quotes != (token == '"')
     return "".join(pieces), bounds_of(map(len, pieces))[1:] - ints(map(len, tokens))
 
@@ -209,16 +210,17 @@ def _is_initials(word: str) -> bool:
     return word.isupper() and bool(_INITIALS.fullmatch(word))
 
 
-def _full_stop_habits(tokens: Sequence[str]) -> tuple[bool, tuple[str, ...]]:
+def _learn_abbreviations(tokens: Sequence[str]) -> tuple[bool, tuple[str, ...]]:
     """Whether a corpus leaves initials their full stops, and which other words keep theirs."""
-    kept_more: Counter[str] = Counter()
+    # How much more often each word has a full stop attached than after it as a token.
+    margins: Counter[str] = Counter()
     for token, following in zip(tokens, [*tokens[1:], ""], strict=True):
         if following == ".":
-            kept_more[token] -= 1
+            margins[token] -= 1
         elif token.endswith(".") and token[-2:-1].isalpha() and following not in (",", ";", ":"):
-            kept_more[token[:-1]] += 1
-    initials = sum(lead for word, lead in kept_more.items() if _is_initials(word)) > 0
-    usual = [word for word in _COMMON_ABBREVIATIONS if initials and word not in kept_more]
-    # One sighting may be a slip, unless the word looks like `Feb`.
-    learned = [w for w, lead in kept_more.items() if lead > (len(w) > 4 or not w.istitle())]
+            margins[token[:-1]] += 1
+    initials = sum(margin for word, margin in margins.items() if _is_initials(word)) > 0
+    usual = [word for word in _COMMON_ABBREVIATIONS if initials and word not in margins]
+    # One occurrence may be a mistake, unless the word looks like `Feb`.
+    learned = [w for w, margin in margins.items() if margin > (len(w) > 4 or not w.istitle())]
     return initials, tuple(sorted(usual + learned))

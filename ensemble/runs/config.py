@@ -67,24 +67,24 @@ class TaggerSpec:
 
     @cached_property
     def choices(self) -> dict[str, Any]:
-        """The settings that a trained tagger depends on.
+        """The settings that go into a trained tagger's fingerprint.
 
-        Defaults are left out, so that a release with a new key outdates nothing. A file counts
-        by what it holds, and not by where it lies.
+        Defaults are left out, so that a release with a new key invalidates no model. A path is
+        replaced by the hash of its content, so that moving a file invalidates none either.
         """
         chosen = self.settings.model_dump(mode="json", exclude_defaults=True)
-        return {"kind": self.kind, **_by_content(chosen)}
+        return {"kind": self.kind, **_with_paths_hashed(chosen)}
 
     @property
     def learns(self) -> bool:
         return tagger_class(self.kind).learns
 
 
-def _by_content(value: Any) -> Any:
+def _with_paths_hashed(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _by_content(inner) for key, inner in value.items()}
+        return {key: _with_paths_hashed(inner) for key, inner in value.items()}
     if isinstance(value, list):
-        return list(map(_by_content, value))
+        return list(map(_with_paths_hashed, value))
     if isinstance(value, str) and Path(value).is_absolute() and Path(value).exists():
         return content_hash(Path(value))
     return value

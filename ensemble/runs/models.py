@@ -1,4 +1,4 @@
-"""A trained tagger's folder: what the tagger saved, and a manifest that vouches for it."""
+"""A trained tagger's folder: its own files, and a manifest of its settings and their hashes."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path

@@ -25,7 +25,7 @@ from ensemble.runs.run_folder import (
 from ensemble.runs.splits import file_hashes
 from ensemble.storage.files import files_in
 
-_DATA_BEHIND = {OUT_OF_FOLD: "train", FINAL_TEST: "test"}
+_SOURCE_SPLIT = {OUT_OF_FOLD: "train", FINAL_TEST: "test"}
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class TrainedRun:
         return folder if read_manifest(folder).fingerprint == model_hash(self.model(name)) else None
 
     def files(self) -> list[Path]:
-        """Returns the files that it is made of, and made from."""
+        """Returns its own files and its input files, which no output may overwrite."""
         files = [self.folder.record_file, self.folder.combiner_file]
         files += [file for part in self.folder.parts for file in files_in(part)]
         if self.config_file:
@@ -125,7 +125,7 @@ class TrainedRun:
         """Returns the user's own file behind a split, if it is one file and its place is known."""
         if split == OUT_OF_FOLD or not (self.config_file or self.record.config.folder):
             return None
-        paths = self.config.files().get(_DATA_BEHIND.get(split, split), [])
+        paths = self.config.files().get(_SOURCE_SPLIT.get(split, split), [])
         return paths[0] if len(paths) == 1 else None
 
     def readings(self, split: str, only: Sequence[str] = ()) -> dict[str, Reading]:
@@ -135,7 +135,7 @@ class TrainedRun:
             warn(f"going on without {', '.join(absent)}, which has no {split} predictions")
         taggers = {name: taggers[name] for name in only or taggers if name in taggers}
         files = {name: self.folder.predictions(split, name) for name in taggers}
-        data = self.record.data[_DATA_BEHIND.get(split, split)]
+        data = self.record.data[_SOURCE_SPLIT.get(split, split)]
         for name, tagger in taggers.items():
             if self.folder.predictions_hash(split, name, data) != tagger.predicted[split]:
                 raise EnsembleError(
@@ -146,7 +146,7 @@ class TrainedRun:
         return {name: read_labels(path, self.record.task) for name, path in files.items()}
 
     def gold(self, split: str) -> Reading | None:
-        data = self.record.data.get(_DATA_BEHIND.get(split, split))
+        data = self.record.data.get(_SOURCE_SPLIT.get(split, split))
         path = self.folder.gold("test" if split == FINAL_TEST else split)
         return read_labels(path, self.record.task) if data and data.tagged else None
 
@@ -184,7 +184,7 @@ class TrainedRun:
             taggers, command = self.record.current(self.record.cross_validation), "cross-validate"
         elif split == FINAL_TEST:
             taggers, command = self.record.current(self.record.final), "train-all --final"
-        data = _DATA_BEHIND.get(split, split)
+        data = _SOURCE_SPLIT.get(split, split)
         if data not in self.record.data:
             remedy = f"Add {data} to the config's [data], and run 'ensemble {command}'."
             if not self.record.data:

@@ -1,4 +1,4 @@
-"""The run folder: where everything lies, and the record of what is finished."""
+"""The run folder's layout, and its `run.json`, which records what is finished."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -46,7 +46,7 @@ class Retraining:
 
     with_test: bool
     folds: tuple[int, ...] = ()
-    """Where cross-validation cut the tokens."""
+    """The folds' boundaries, as token positions."""
     taggers: dict[TaggerName, MemberRecord] = field(default_factory=dict)
 
     @property
@@ -57,6 +57,8 @@ class Retraining:
 
 @dataclass(frozen=True)
 class RunRecord:
+    """The content of `run.json`."""
+
     config: RecordedConfig
     data: dict[str, SplitRecord]
     scheme: SchemeName

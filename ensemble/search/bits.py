@@ -21,15 +21,15 @@ def pack(truths: Bools) -> Bits:
     return words.reshape(*truths.shape[:-1], truths.shape[-1] // WORD)
 
 
-def distinct(*columns: NDArray[np.integer[Any]]) -> tuple[Ints, Ints]:
+def unique_rows(*columns: NDArray[np.integer[Any]]) -> tuple[Ints, Ints]:
     """Returns where each distinct row of these columns first occurs, and each row's number."""
     table = np.ascontiguousarray(np.column_stack(columns))
     rows = table.view(f"V{table.itemsize * table.shape[1]}").ravel()
     return np.unique(rows, return_index=True, return_inverse=True)[1:]
 
 
-class Sets:
-    """Sets of rows, from pairs of an owner and a row. Owners of equal sets share one."""
+class RowGroups:
+    """Groups of row indices to reduce over, from (owner, row) pairs. Equal groups are shared."""
 
     def __init__(self, owners: Ints, rows: Ints, count: int) -> None:
         base = int(rows.max(initial=0)) + 1
@@ -37,16 +37,16 @@ class Sets:
         sizes = np.bincount(owners, minlength=count)
         table = np.zeros((count, sizes.max(initial=0)), dtype=np.int32)
         table[owners, ranges(0 * sizes, sizes)] = rows
-        firsts, ids = distinct(sizes, table)
+        firsts, ids = unique_rows(sizes, table)
         order = np.argsort(-sizes[firsts], kind="stable")
         self.ids = np.argsort(order)[ids]
-        """The number of each owner's set."""
+        """Each owner's group."""
         self.count, firsts = len(firsts), firsts[order]
-        # Step n takes the nth row of every set that has one. That beats `reduceat` many times.
+        # Step n takes the nth row of every group that has one. That beats `reduceat` many times.
         self._steps = [table[firsts[sizes[firsts] > n], n] for n in range(table.shape[1])]
 
     def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
-        """Returns each set's rows of `values` joined by an operation that starts from zero."""
+        """Reduces each group's rows of `values` by an operation whose identity is zero."""
         joined = np.zeros((self.count, *values.shape[1:]), values.dtype)
         for rows in self._steps[:1]:
             values.take(rows, 0, joined[: len(rows)], "clip")  # That mode needs no buffer.
@@ -58,11 +58,11 @@ class Sets:
         return self.reduce(np.bitwise_or, bits)
 
 
-class Sums:
+class BitCounter:
     """Adds rows of bits into totals, given which row goes into which total, and how many times.
 
-    Unpacking bits is the slow part. So three rows of one weight are first added bit by bit into
-    a row of that weight and a row of carries, of twice it, until few rows are left.
+    Unpacking bits is the slow part, so a tree of carry-save adders first cuts the number of rows:
+    each turns three rows of one weight into one of sums, and one of carries of twice the weight.
     """
 
     def __init__(self, rows: Ints, totals: Ints, weights: Ints, count: int) -> None:

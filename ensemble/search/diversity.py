@@ -1,4 +1,4 @@
-"""What each tagger adds, how they differ, and how much there is to gain."""
+"""Ensemble diversity: leave-one-out F1, pairwise disagreement, and the oracle's F1."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -13,9 +13,9 @@ from ensemble.core.predictions import Predictions
 from ensemble.scoring.metrics import METRICS
 from ensemble.scoring.scores import f1_of
 from ensemble.search.fast_votes import FastVote
-from ensemble.search.scorers import Cells
+from ensemble.search.scorers import CountGrid
 
-_MOST_COLUMNS = 20
+_MAX_COLUMNS = 20
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Diversity(Result):
 
     def blocks(self) -> Iterator[Table | str]:
         taggers = self.contributions
-        others = len(taggers) if len(taggers) <= _MOST_COLUMNS else 0
+        others = len(taggers) if len(taggers) <= _MAX_COLUMNS else 0
         rows = []
         for number, (name, t) in enumerate(taggers.items(), start=1):
             own = f"{number} {name}", percent(t.f1), percent(t.f1_without), t.only_finder
@@ -62,7 +62,7 @@ def measure_diversity(predictions: Predictions, gold: Annotation) -> Diversity:
     """Measures each tagger against the others. Under the task `tokens`, F1 is accuracy."""
     taggers, is_entities = len(predictions), predictions.task != "tokens"
     subsets = ~np.eye(taggers + 1, taggers, dtype=bool)  # Without each, and then with all.
-    scorer = FastVote(predictions, Cells(gold, METRICS["f1"]), "vote")
+    scorer = FastVote(predictions, CountGrid(gold, METRICS["f1"]), "vote")
     correct, predicted = scorer.count(subsets, np.arange(1, taggers + 1)).sum(axis=(1, 4))
     *without, of_all = f1_of(correct, predicted, len(gold)).max(axis=1).tolist()
 

@@ -1,8 +1,8 @@
 """Scores `vote` and `span` for many subsets and every k at once, without building any output.
 
-Whether a token's tag or a span is elected depends only on its *backers*, the taggers that give
-it, and on its rivals' backers. These mostly repeat, so each distinct case is judged once, as a
-row of bits with one for each k and subset, and then counted as often as it occurs.
+Whether a tag or a span is kept depends only on its *voters*, the taggers that predict it, and on
+the voters of its *rivals*, the candidates that overlap it. These mostly repeat, so each distinct
+case is decided once, as a row of bits with one for each k and subset, and weighted by its count.
 """
 
 from abc import abstractmethod
@@ -16,26 +16,26 @@ from ensemble.common import machine
 from ensemble.common.arrays import Bools, Ints, ranges
 from ensemble.core.predictions import Predictions
 from ensemble.core.schemes import BIO, Scheme, TagSet, scheme_named
-from ensemble.search.bits import WORD, Bits, Sets, Sums, distinct, pack
+from ensemble.search.bits import WORD, BitCounter, Bits, RowGroups, pack, unique_rows
 from ensemble.search.scorers import Budget, Scorer
 
-_SUBSETS_AT_ONCE = 256  # Few enough for their bits to stay in the processor's cache.
-_BLOCKS_WORTH_THREADS = 8
+_BLOCK_SIZE = 256  # Few enough for their bits to stay in the processor's cache.
+_MIN_BLOCKS_FOR_THREADS = 8
 
 
-class _Backers:
+class _VoterSets:
     """Sets of taggers, and how many of each set are in each of some subsets."""
 
-    def __init__(self, backers: Bools) -> None:
-        packed = np.packbits(backers, axis=1)
-        firsts, self.ids = distinct(packed)
+    def __init__(self, voters: Bools) -> None:
+        packed = np.packbits(voters, axis=1)
+        firsts, self.ids = unique_rows(packed)
         self._bytes = packed[firsts].T
-        self._taggers = backers.shape[1]
+        self._taggers = voters.shape[1]
 
     def votes(self, subsets: Bools) -> Ints:
         return self._join(np.add, subsets.T)
 
-    def strengths(self, subsets: Bools, votes: Ints) -> Ints:
+    def priorities(self, subsets: Bools, votes: Ints) -> Ints:
         """Returns numbers that rank the sets by their votes, and then by their earliest tagger."""
         earliness = self._join(np.maximum, subsets.T * np.arange(self._taggers, 0, -1)[:, None])
         base = np.min_scalar_type((self._taggers + 1) ** 2).type(self._taggers + 1)
@@ -56,49 +56,49 @@ class _Backers:
         return joined
 
 
-class _Election:
-    """Candidates that stay if k taggers back them, and no stronger rival of theirs stays."""
+class _ThresholdVote:
+    """Keeps each candidate that has k votes, unless a rival of higher priority is kept."""
 
-    def __init__(self, backers: Bools, starts: Ints, ends: Ints) -> None:
+    def __init__(self, voters: Bools, starts: Ints, ends: Ints) -> None:
         """Rivals are the candidates whose ranges overlap. They must be sorted by start."""
-        self._backers = _Backers(backers)
-        ids, numbers = self._backers.ids, np.arange(len(starts))
+        self._voters = _VoterSets(voters)
+        ids, numbers = self._voters.ids, np.arange(len(starts))
         reach = np.searchsorted(starts, ends)
         ones, others = np.repeat(numbers, reach - numbers - 1), ranges(numbers + 1, reach)
-        firsts, duel = distinct(ids[ones], ids[others])
-        self._duels = ids[ones[firsts]], ids[others[firsts]]
-        self._duel_won = np.append(duel, len(firsts) + duel)
-        self._threats = Sets(np.append(others, ones), np.arange(2 * len(ones)), len(starts))
-        self._rivals = self._threats.ids[np.append(ones, others)]
-        firsts, self.rows = distinct(ids, self._threats.ids)
-        """Each candidate's row. Those with the same backers and no rival share one."""
-        self._cases = ids[firsts], self._threats.ids[firsts]
+        firsts, pair = unique_rows(ids[ones], ids[others])
+        self._pairs = ids[ones[firsts]], ids[others[firsts]]
+        self._pair_outcomes = np.append(pair, len(firsts) + pair)
+        self._conflicts = RowGroups(np.append(others, ones), np.arange(2 * len(ones)), len(starts))
+        self._rivals = self._conflicts.ids[np.append(ones, others)]
+        firsts, self.rows = unique_rows(ids, self._conflicts.ids)
+        """Each candidate's row. Those with the same voters and no rival share one."""
+        self._cases = ids[firsts], self._conflicts.ids[firsts]
 
     def __call__(self, subsets: Bools, ks: Ints) -> Bits:
-        votes = self._backers.votes(subsets)
-        strengths = self._backers.strengths(subsets, votes)
+        votes = self._voters.votes(subsets)
+        priorities = self._voters.priorities(subsets, votes)
         # Rivals share no tagger, so they tie only where neither has a vote.
-        wins = pack(strengths.take(self._duels[0], 0) > strengths.take(self._duels[1], 0))
-        wins = np.concatenate([wins, ~wins]).take(self._duel_won, 0)
+        wins = pack(priorities.take(self._pairs[0], 0) > priorities.take(self._pairs[1], 0))
+        wins = np.concatenate([wins, ~wins]).take(self._pair_outcomes, 0)
         # A beaten rival beats nobody. Each pass settles one more link of such chains.
-        beaten = self._threats.any(wins)
+        beaten = self._conflicts.any(wins)
         while not np.array_equal(
-            beaten, settled := self._threats.any(wins & ~beaten.take(self._rivals, 0))
+            beaten, settled := self._conflicts.any(wins & ~beaten.take(self._rivals, 0))
         ):
             beaten = settled
         enough = np.stack([pack(votes >= k) for k in ks.tolist()], axis=1)
-        elected: Bits = enough.take(self._cases[0], 0)
-        elected &= ~beaten.take(self._cases[1], 0)[:, None]
-        return elected
+        kept: Bits = enough.take(self._cases[0], 0)
+        kept &= ~beaten.take(self._cases[1], 0)[:, None]
+        return kept
 
 
-class _Ballots:
+class _TagPatterns:
     """The distinct *patterns* of tags that the taggers give to a token, and each one's tags."""
 
     def __init__(self, predictions: Predictions, scheme: Scheme) -> None:
         codes = predictions.codes(scheme)
         claimed = np.flatnonzero(codes.any(axis=0))
-        firsts, ids = distinct(codes[:, claimed].T)
+        firsts, ids = unique_rows(codes[:, claimed].T)
         patterns = codes[:, claimed[firsts]].T
         self.pattern_of_token = np.full(len(predictions.corpus), -1)
         """-1 where every tagger says O."""
@@ -108,26 +108,26 @@ class _Ballots:
         tags = int(codes.max(initial=0)) + 1
         keys = np.unique(patterns + tags * np.arange(len(patterns))[:, None])
         self.patterns, self.tags = np.divmod(keys, tags)
-        self.backers = patterns[self.patterns] == self.tags[:, None]
+        self.voters = patterns[self.patterns] == self.tags[:, None]
 
     @cached_property
-    def _by_pattern(self) -> tuple[_Backers, Sets]:
-        backers = _Backers(self.backers)
-        return backers, Sets(self.patterns, backers.ids, len(self._tokens))
+    def _by_pattern(self) -> tuple[_VoterSets, RowGroups]:
+        voters = _VoterSets(self.voters)
+        return voters, RowGroups(self.patterns, voters.ids, len(self._tokens))
 
     def agreement(self, subsets: Bools, ks: Ints) -> Ints:
-        backers, by_pattern = self._by_pattern
-        most = by_pattern.reduce(np.maximum, backers.votes(subsets))
+        voters, by_pattern = self._by_pattern
+        most = by_pattern.reduce(np.maximum, voters.votes(subsets))
         tokens = np.bincount(by_pattern.ids, self._tokens).astype(int)
         return np.stack([tokens @ (most < needed) for needed in (ks, subsets.sum(axis=1))])
 
 
 class _BitScorer(Scorer):
-    budget = Budget(most_subsets=2**20, at_once=8192, beam_subsets=2**14, patience=8)
+    budget = Budget(max_subsets=2**20, batch_size=8192, beam_subsets=2**14, patience=8)
 
     @cached_property
-    def _ballots(self) -> _Ballots:
-        return _Ballots(self.predictions, self._scheme)
+    def _tag_patterns(self) -> _TagPatterns:
+        return _TagPatterns(self.predictions, self._scheme)
 
     @property
     def _scheme(self) -> Scheme:
@@ -141,45 +141,45 @@ class _BitScorer(Scorer):
         if self.predictions.task == "tokens":  # The commonest label wins at any k.
             ks = np.ones_like(ks)
         padded = np.pad(subsets, ((0, -len(subsets) % WORD), (0, 0)))
-        blocks = np.split(padded, range(_SUBSETS_AT_ONCE, len(padded), _SUBSETS_AT_ONCE))
+        blocks = np.split(padded, range(_BLOCK_SIZE, len(padded), _BLOCK_SIZE))
         count = partial(self._count_block, ks=ks)
-        if len(blocks) < _BLOCKS_WORTH_THREADS:
+        if len(blocks) < _MIN_BLOCKS_FOR_THREADS:
             parts = list(map(count, blocks))
         else:
             with ThreadPoolExecutor(machine.threads()) as pool:
                 parts = list(pool.map(count, blocks))
         counts = np.concatenate(parts, axis=-1)[..., : len(subsets)]
-        return counts.reshape(2, *self.cells.shape, len(ks), -1).transpose(0, 1, 4, 3, 2)
+        return counts.reshape(2, *self.grid.shape, len(ks), -1).transpose(0, 1, 4, 3, 2)
 
     def agreement(self, subsets: Bools, ks: Ints) -> Ints:
-        blocks = (slice(n, n + _SUBSETS_AT_ONCE) for n in range(0, len(ks), _SUBSETS_AT_ONCE))
-        return np.hstack([self._ballots.agreement(subsets[b], ks[b]) for b in blocks])
+        blocks = (slice(n, n + _BLOCK_SIZE) for n in range(0, len(ks), _BLOCK_SIZE))
+        return np.hstack([self._tag_patterns.agreement(subsets[b], ks[b]) for b in blocks])
 
-    def _sums(self, correct: tuple[Ints, Ints], *predicted: tuple[Ints, Ints, int]) -> Sums:
+    def _plan(self, correct: tuple[Ints, Ints], *predicted: tuple[Ints, Ints, int]) -> BitCounter:
         """Plans the totals, from the rows that count, their cells, and +1 or -1."""
-        cells = self.cells.size
+        cells = self.grid.size
         terms = [(*correct, 1), *((rows, cells + at, sign) for rows, at, sign in predicted)]
         rows, totals, signs = zip(*terms, strict=True)
         weights = np.repeat(signs, list(map(len, rows)))
-        return Sums(np.concatenate(rows), np.concatenate(totals), weights, 2 * cells)
+        return BitCounter(np.concatenate(rows), np.concatenate(totals), weights, 2 * cells)
 
 
 class FastSpanVote(_BitScorer):
     def __post_init__(self) -> None:
         spans = CandidateSpans.of(self.predictions)
-        self._elect = _Election(spans.votes, spans.starts, spans.ends)
-        rows = self._elect.rows
-        cells, right = self.cells.of(spans.starts, spans.type_ids), spans.found_in(self.gold)
-        self._add = self._sums((rows[right], cells[right]), (rows, cells, 1))
+        self._vote = _ThresholdVote(spans.votes, spans.starts, spans.ends)
+        rows = self._vote.rows
+        cells, is_correct = self.grid.of(spans.starts, spans.type_ids), spans.found_in(self.gold)
+        self._counter = self._plan((rows[is_correct], cells[is_correct]), (rows, cells, 1))
 
     def _count_block(self, subsets: Bools, ks: Ints) -> Ints:
-        return self._add(self._elect(subsets, ks))
+        return self._counter(self._vote(subsets, ks))
 
 
 class FastVote(_BitScorer):
-    """Counts entities from the tags that the tokens elect.
+    """Counts entities from the tags that win the vote on each token.
 
-    A *claim* is that a pattern elects a tag of some type, and a *link* that two neighbours'
+    A *claim* is that a tag of some type wins in a pattern, and a *link* that two neighbours'
     tags join into one entity. There are as many entities as claims less links, and a gold one
     is found where it is linked throughout, and not to the tokens around it.
     """
@@ -189,36 +189,36 @@ class FastVote(_BitScorer):
         return BIO if self.predictions.task == "tokens" else scheme_named(self.vote_scheme)
 
     def __post_init__(self) -> None:
-        ballots, gold, types = self._ballots, self.gold, len(self.predictions.types)
-        tagset, tagged = TagSet(self._scheme, self.predictions.types), ballots.tags > 0
-        patterns, tags = ballots.patterns[tagged], ballots.tags[tagged]
-        self._elect = _Election(ballots.backers[tagged], patterns, patterns + 1)
+        tag_patterns, gold, types = self._tag_patterns, self.gold, len(self.predictions.types)
+        tagset, tagged = TagSet(self._scheme, self.predictions.types), tag_patterns.tags > 0
+        patterns, tags = tag_patterns.patterns[tagged], tag_patterns.tags[tagged]
+        self._vote = _ThresholdVote(tag_patterns.voters[tagged], patterns, patterns + 1)
 
-        # A claim has three sets of tags: all its type's, those that go on, and those that continue.
+        # A claim has three sets of tags: all of its type, those before a link, and those after.
         claims, claim_of = np.unique(patterns * types + tagset.type_ids[tags], return_inverse=True)
         joins = np.stack([tagset.joins.any(axis=1), tagset.joins.any(axis=0)])
-        kind, ballot = np.nonzero(np.vstack([tags > 0, joins[:, tags]]))
-        owners = kind * len(claims) + claim_of[ballot]
-        self._tags = Sets(owners, self._elect.rows[ballot], 3 * len(claims))
+        kind, tag_row = np.nonzero(np.vstack([tags > 0, joins[:, tags]]))
+        owners = kind * len(claims) + claim_of[tag_row]
+        self._tags = RowGroups(owners, self._vote.rows[tag_row], 3 * len(claims))
         rows = np.where(np.isin(np.arange(3 * len(claims)), owners), self._tags.ids, -1)
 
         # Each token has a place for each type that some tagger gives it.
         first, last = np.searchsorted(
-            claims // types, np.add.outer((0, 1), ballots.pattern_of_token)
+            claims // types, np.add.outer((0, 1), tag_patterns.pattern_of_token)
         )
         token, claim = np.repeat(np.arange(len(first)), last - first), ranges(first, last)
         places = token * types + claims[claim] % types
         claimed, goes_on, continues = rows.reshape(3, -1)[:, claim]
         before = _look_up(places, goes_on, places - types)
         linked = (before >= 0) & (continues >= 0) & ~gold.corpus.opens_sentence[token]
-        firsts, links = distinct(before[linked], continues[linked])
+        firsts, links = unique_rows(before[linked], continues[linked])
         self._links = before[linked][firsts], continues[linked][firsts]
         links += self._tags.count
 
         findable, found = self._plan_gold(places, claimed, places[linked], links)
-        cells = self.cells.of(token, places % types)
-        gold_cells = self.cells.of(gold.starts, gold.type_ids)[findable]
-        self._add = self._sums(
+        cells = self.grid.of(token, places % types)
+        gold_cells = self.grid.of(gold.starts, gold.type_ids)[findable]
+        self._counter = self._plan(
             (self._tags.count + len(firsts) + found, gold_cells),
             (claimed, cells, 1),
             (links, cells[linked], -1),
@@ -233,25 +233,25 @@ class FastVote(_BitScorer):
         entity = np.repeat(np.arange(len(gold)), lengths)
         inside = ranges(gold.starts, gold.ends) * types + gold.type_ids[entity]
         opening = np.cumsum(lengths) - lengths
-        needs = _look_up(linked_places, links, inside)
-        needs[opening] = _look_up(places, claims, inside[opening])
-        findable = np.minimum.reduceat(needs, opening) >= 0
-        self._needs = Sets(entity[findable[entity]], needs[findable[entity]], len(gold))
+        required = _look_up(linked_places, links, inside)
+        required[opening] = _look_up(places, claims, inside[opening])
+        findable = np.minimum.reduceat(required, opening) >= 0
+        self._required = RowGroups(entity[findable[entity]], required[findable[entity]], len(gold))
 
         edges = np.stack([gold.starts, gold.ends]) * types + gold.type_ids
-        spoilers = _look_up(linked_places, links, edges)
-        self._spoilers = Sets(np.nonzero(spoilers >= 0)[1], spoilers[spoilers >= 0], len(gold))
-        cases = self._needs.ids[findable], self._spoilers.ids[findable]
-        firsts, found = distinct(*cases)
+        vetoes = _look_up(linked_places, links, edges)
+        self._vetoes = RowGroups(np.nonzero(vetoes >= 0)[1], vetoes[vetoes >= 0], len(gold))
+        cases = self._required.ids[findable], self._vetoes.ids[findable]
+        firsts, found = unique_rows(*cases)
         self._cases = cases[0][firsts], cases[1][firsts]
         return findable, found
 
     def _count_block(self, subsets: Bools, ks: Ints) -> Ints:
-        tags = self._tags.any(self._elect(subsets, ks))
+        tags = self._tags.any(self._vote(subsets, ks))
         rows = np.concatenate([tags, tags.take(self._links[0], 0) & tags.take(self._links[1], 0)])
-        missed = self._needs.any(~rows).take(self._cases[0], 0)
-        missed |= self._spoilers.any(rows).take(self._cases[1], 0)
-        return self._add(np.concatenate([rows, ~missed]))
+        missed = self._required.any(~rows).take(self._cases[0], 0)
+        missed |= self._vetoes.any(rows).take(self._cases[1], 0)
+        return self._counter(np.concatenate([rows, ~missed]))
 
 
 def _look_up(keys: Ints, values: Ints, wanted: Ints) -> Ints:

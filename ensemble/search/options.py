@@ -1,12 +1,10 @@
 """What to search, and how to choose."""
 
 from dataclasses import dataclass
-from numbers import Integral
 
 from ensemble.combiners.base import check_method, has_k, learner, methods
 from ensemble.common.errors import EnsembleError, counted, suggest
 from ensemble.core.predictions import majority
-from ensemble.core.schemes import scheme_named
 
 FEWEST_NO_AGREEMENTS = "fewest-no-agreements"
 SELECTIONS = ("f1", FEWEST_NO_AGREEMENTS)
@@ -49,7 +47,6 @@ class SearchOptions:
         for name, choices in (("select", SELECTIONS), ("scorer", SCORERS)):
             if (value := getattr(self, name)) not in choices:
                 raise EnsembleError(f"unknown `{name}` {value!r}", suggest(str(value), choices))
-        scheme_named(self.vote_scheme)
         for name, number, most in (
             ("size", self.size, taggers),
             ("k", self.k, self.size or taggers),
@@ -59,8 +56,6 @@ class SearchOptions:
                     f"{name} is {number!r}, with {counted(most, 'tagger')}",
                     f"Choose `{name}` from 1 to {most}.",
                 )
-        if not isinstance(self.top, Integral) or self.top < 1:
-            raise EnsembleError(f"`top` is {self.top!r}", "Ask for at least one combination.")
         if self.size and any(map(learner, self.methods)):
             raise EnsembleError(f"{self.method} weighs all the taggers", "Leave `size` out.")
         if self.select == FEWEST_NO_AGREEMENTS and not (self.size and has_test):

@@ -17,10 +17,10 @@ from ensemble.common.arrays import Bools, Floats, Ints
 from ensemble.core.predictions import majority
 from ensemble.search.scorers import Budget, Scorer
 
-_WIDEST_BEAM = 64
+_MAX_BEAM_WIDTH = 64
 
 
-class Entries(NamedTuple):
+class ScoredSubsets(NamedTuple):
     """Scored pairs of a subset and a k, a row each."""
 
     subsets: Bools
@@ -34,16 +34,18 @@ class Entries(NamedTuple):
     def sizes(self) -> Ints:
         return np.asarray(self.subsets.sum(axis=1))
 
-    def take(self, rows: Ints | Bools) -> "Entries":
-        return Entries._make(column[rows] for column in self)
+    def take(self, rows: Ints | Bools) -> "ScoredSubsets":
+        return ScoredSubsets._make(column[rows] for column in self)
 
     @staticmethod
-    def join(parts: Sequence["Entries"]) -> "Entries":
-        return Entries._make(map(np.concatenate, zip(*parts, strict=True)))
+    def join(parts: Sequence["ScoredSubsets"]) -> "ScoredSubsets":
+        return ScoredSubsets._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(eq=False)
 class Ranker:
+    """Searches the subsets of the taggers: exhaustively if the budget allows, or else by beam."""
+
     scorer: Scorer
     budget: Budget
     size: int | None
@@ -63,13 +65,13 @@ class Ranker:
 
     @property
     def is_exhaustive(self) -> bool:
-        return self.subset_count <= self.budget.most_subsets
+        return self.subset_count <= self.budget.max_subsets
 
-    def contenders(self) -> Entries:
+    def shortlist(self) -> ScoredSubsets:
         """Scores the subsets, and returns those that some view ranks high among their size."""
-        return Entries.join(list(self._all_subsets() if self.is_exhaustive else self._beam()))
+        return ScoredSubsets.join(list(self._all_subsets() if self.is_exhaustive else self._beam()))
 
-    def best(self, entries: Entries, view: int, count: int) -> Entries:
+    def best(self, entries: ScoredSubsets, view: int, count: int) -> ScoredSubsets:
         """Ranks by score, then fewer taggers, then fewer no-agreements, then earlier taggers."""
         entries = entries.take(np.isfinite(entries.scores[:, view]))
         scores, sizes = entries.scores[:, view], entries.sizes
@@ -88,38 +90,38 @@ class Ranker:
 
     def _ks(self, size: int) -> Ints:
         if self.k:
-            return np.array([min(self.k, size)])  # A beam passes through smaller sizes too.
+            return np.array([min(self.k, size)])  # Beam search also visits smaller sizes.
         if has_k(self.scorer.method) and self.scorer.predictions.task != "tokens":
             return np.arange(1, size + 1)
         return np.array([majority(size)])
 
-    def _all_subsets(self) -> Iterator[Entries]:
+    def _all_subsets(self) -> Iterator[ScoredSubsets]:
         done, total = 0, self.subset_count
-        at_once = max(
-            self.budget.at_once // self.scorer.cells.shape[1], min(self.budget.at_once, 256)
+        batch_size = max(
+            self.budget.batch_size // self.scorer.grid.shape[1], min(self.budget.batch_size, 256)
         )
         for size in self._sizes:
             members = itertools.chain.from_iterable(
                 itertools.combinations(range(self.taggers), size)
             )
-            while len(block := np.fromiter(itertools.islice(members, at_once * size), int)):
+            while len(block := np.fromiter(itertools.islice(members, batch_size * size), int)):
                 progress.report(self.scorer.method, done, total)
                 subsets = np.zeros((len(block) // size, self.taggers), dtype=bool)
                 np.put_along_axis(subsets, block.reshape(-1, size), True, axis=1)
-                yield self._leaders(subsets, *self._score(subsets))
+                yield self._top_scoring(subsets, *self._score(subsets))
                 done += len(subsets)
         progress.report(self.scorer.method, total, total)
 
-    def _beam(self) -> Iterator[Entries]:
+    def _beam(self) -> Iterator[ScoredSubsets]:
         """Each view grows its own beam, so that a held-out fold never guides its search."""
-        views, sizes = self.scorer.cells.folds.size + 1, self._sizes
-        width = int(np.clip(2 * self.budget.beam_subsets // self.taggers**2, 1, _WIDEST_BEAM))
+        views, sizes = self.scorer.grid.folds.size + 1, self._sizes
+        width = int(np.clip(2 * self.budget.beam_subsets // self.taggers**2, 1, _MAX_BEAM_WIDTH))
         beams, best = [np.zeros((1, self.taggers), dtype=bool)] * views, np.full(views, -np.inf)
         since_gain = np.zeros(views, dtype=int)
         for size in progress.tracked(self.scorer.method, range(1, sizes.stop)):
             if size == self.taggers:  # All together are worth a try, even after a beam stops.
                 beams = [~np.eye(1, self.taggers, dtype=bool)] * views
-            grown = [self._grown(beam) for beam in beams]
+            grown = [self._extensions(beam) for beam in beams]
             if not any(map(len, grown)):
                 continue
             subsets, rows = np.unique(np.concatenate(grown), axis=0, return_inverse=True)
@@ -130,7 +132,7 @@ class Ranker:
             scores[~reached] = -np.inf
             at_best_k = scores.max(axis=2)
             if size in sizes:
-                yield self._leaders(subsets, scores, counts)
+                yield self._top_scoring(subsets, scores, counts)
                 since_gain = np.where(at_best_k.max(axis=1) > best, 0, since_gain + 1)
                 best = np.maximum(best, at_best_k.max(axis=1))
             growing = since_gain < self.budget.patience
@@ -138,23 +140,23 @@ class Ranker:
             ranked = np.argsort(-at_best_k, axis=1, kind="stable")
             beams = [subsets[order[:n]] for order, n in zip(ranked, widths, strict=True)]
 
-    def _grown(self, beam: Bools) -> Bools:
+    def _extensions(self, beam: Bools) -> Bools:
         return np.asarray(beam[:, None] | np.eye(self.taggers, dtype=bool))[~beam]
 
     def _score(self, subsets: Bools) -> tuple[Floats, Ints]:
         """Returns scores by view, subset and k, and the scorer's counts. All are of one size."""
-        cells = self.scorer.cells
+        grid = self.scorer.grid
         counts = self.scorer.count(subsets, self._ks(int(subsets[0].sum())))
-        correct, predicted, gold = map(_views, (*counts, cells.in_gold[:, None, None]))
-        return cells.metric.of(correct, predicted, gold), counts
+        correct, predicted, gold = map(_sum_by_view, (*counts, grid.gold_counts[:, None, None]))
+        return grid.metric.of(correct, predicted, gold), counts
 
-    def _leaders(self, subsets: Bools, scores: Floats, counts: Ints) -> Entries:
+    def _top_scoring(self, subsets: Bools, scores: Floats, counts: Ints) -> ScoredSubsets:
         self.evaluated += int(np.isfinite(scores[0]).sum())
         flat = scores.reshape(len(scores), -1)
         keep = min(self.keep, flat.shape[1])
-        least = np.maximum(np.partition(flat, -keep)[:, -keep], 0)
-        rows, columns = np.nonzero((scores >= least[:, None, None]).any(axis=0))
-        return Entries(
+        cutoffs = np.maximum(np.partition(flat, -keep)[:, -keep], 0)
+        rows, columns = np.nonzero((scores >= cutoffs[:, None, None]).any(axis=0))
+        return ScoredSubsets(
             subsets[rows],
             self._ks(int(subsets[0].sum()))[columns],
             scores[:, rows, columns].T,
@@ -162,6 +164,6 @@ class Ranker:
         )
 
 
-def _views(by_fold: Ints) -> Ints:
+def _sum_by_view(by_fold: Ints) -> Ints:
     total = by_fold.sum(axis=0, keepdims=True, dtype=by_fold.dtype)
     return np.concatenate([total, total - by_fold])

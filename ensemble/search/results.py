@@ -10,17 +10,17 @@ from ensemble.common.errors import counted
 from ensemble.common.results import Result, Table, percent, printable
 from ensemble.core.predictions import Predictions
 from ensemble.search.diversity import Diversity, measure_diversity
-from ensemble.search.scorers import Cells
+from ensemble.search.scorers import CountGrid
 
-_MOST_NAMES = 12
+_MAX_NAMES = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Dev:
+class DevData:
     """The data that a search chooses on, and the metric that it chooses by."""
 
     predictions: Predictions
-    cells: Cells
+    grid: CountGrid
     chosen_from: dict[str, str]
     """The taggers on offer, each with its model's hash if it belongs to a run."""
 
@@ -31,7 +31,7 @@ class Dev:
     @property
     def title(self) -> str:
         """The metric's name. With a label on every token, F1 is accuracy."""
-        metric = self.cells.metric
+        metric = self.grid.metric
         return "accuracy" if self.is_tokens and not metric.is_macro else metric.title
 
 
@@ -49,7 +49,7 @@ class Combination:
     disagreements: int
     test_no_agreements: int | None
     uncalibrated: Combiner = field(repr=False)
-    dev: Dev = field(repr=False, compare=False)
+    dev: DevData = field(repr=False, compare=False)
 
     @property
     def accuracy(self) -> float | None:
@@ -61,17 +61,18 @@ class Combination:
         """The combination, calibrated on dev, ready to `save` or to give to `project`."""
         predictions, offered = self.dev.predictions, self.dev.chosen_from
         chosen = replace(self.uncalibrated, label_map=predictions.label_map, chosen_from=offered)
-        return chosen.calibrated(predictions, self.dev.cells.gold)
+        return chosen.calibrated(predictions, self.dev.grid.gold)
 
     def to_json(self) -> dict[str, Any]:
-        names = ["taggers", "method", "k", "f1", *["accuracy"] * self.dev.is_tokens, "score"]
-        names += ["no_agreements", "disagreements", "test_no_agreements"]
+        scores = ["f1", "accuracy", "score"] if self.dev.is_tokens else ["f1", "score"]
+        agreement = ["no_agreements", "disagreements", "test_no_agreements"]
+        names = ["taggers", "method", "k", *scores, *agreement]
         return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True)
 class Search(Result):
-    """The best combinations on dev, and what choosing the `best` is worth on new text."""
+    """The best combinations on dev, and a cross-validated estimate of the `best` on new text."""
 
     combinations: list[Combination]
     """The chosen method's, best first."""
@@ -94,12 +95,12 @@ class Search(Result):
     @cached_property
     def diversity(self) -> Diversity:
         """What each tagger adds to the others."""
-        return measure_diversity(self.best.dev.predictions, self.best.dev.cells.gold)
+        return measure_diversity(self.best.dev.predictions, self.best.dev.grid.gold)
 
     def held_out(self) -> dict[str, Any]:
         """Returns the metric's name and the held-out scores, as JSON has them."""
         return {
-            "metric": self.best.dev.cells.metric.name,
+            "metric": self.best.dev.grid.metric.name,
             "held_out_f1": self.held_out_f1,
             **({"held_out_accuracy": self.held_out_f1} if self.best.dev.is_tokens else {}),
             "held_out_score": self.held_out_score,
@@ -121,12 +122,14 @@ class Search(Result):
 
     def blocks(self) -> Iterator[Table | str]:
         yield from (*self.diversity.blocks(), "")
-        title, folds = self.best.dev.title, self.best.dev.cells.folds
+        title, folds = self.best.dev.title, self.best.dev.grid.folds
         header = ["method", "k", f"dev {title}", "no-agreements", "disagreements", "taggers"]
         # A learned winner has no runners-up, so a rule's are listed.
         listed = next((s for s in (self, *self.methods.values()) if s.combinations[1:]), self)
-        on_test = ["test no-agreements"] * (self.best.test_no_agreements is not None)
-        rows = [[*[c.test_no_agreements] * len(on_test), *_row(c)] for c in listed.combinations]
+        on_test, rows = [], list(map(_row, listed.combinations))
+        if self.best.test_no_agreements is not None:
+            on_test = ["test no-agreements"]
+            rows = [[c.test_no_agreements, *_row(c)] for c in listed.combinations]
         yield Table(on_test + header, rows, left=(len(on_test), len(on_test) + 5))
         how = "" if listed.exhaustive else " in a beam search"
         yield from (
@@ -147,6 +150,6 @@ class Search(Result):
 
 def _row(c: Combination) -> list[object]:
     taggers = ", ".join(c.taggers)
-    if len(c.taggers) == len(c.dev.predictions) > _MOST_NAMES:
+    if len(c.taggers) == len(c.dev.predictions) > _MAX_NAMES:
         taggers = f"all {len(c.taggers)}"
     return [c.method, c.k, percent(c.score), c.no_agreements, c.disagreements, taggers]

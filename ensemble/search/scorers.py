@@ -1,6 +1,6 @@
-"""Counts what combinations get right, by building each one's output.
+"""Counts the correct and the predicted spans of combinations, by building each one's output.
 
-Subsets of the taggers are rows of truth values, with a column for each tagger.
+A batch of subsets of the taggers is a boolean matrix, shaped (subsets, taggers).
 """
 
 import itertools
@@ -11,7 +11,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from ensemble.combiners.base import Combiner, has_k, make_combiner
-from ensemble.combiners.methods.soft import LEAST_PROBABILITY
+from ensemble.combiners.methods.soft import MIN_PROBABILITY
 from ensemble.common.arrays import Bools, Ints, ints
 from ensemble.common.errors import require_extra
 from ensemble.core.annotation import Annotation
@@ -22,8 +22,8 @@ from ensemble.scoring.scores import spans_in
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
-    """Where spans are counted: by fold, and by type as far as the metric needs that."""
+class CountGrid:
+    """The cells in which spans are counted: by fold and, for a macro average, by type."""
 
     gold: Annotation
     metric: Metric
@@ -48,26 +48,28 @@ class Cells:
         """Returns the number of each span's cell."""
         return self.folds.of(starts) * self.shape[1] + self._groups[type_ids]
 
-    def tally(self, starts: Ints, type_ids: Ints) -> Ints:
+    def histogram(self, starts: Ints, type_ids: Ints) -> Ints:
         return np.bincount(self.of(starts, type_ids), minlength=self.size).reshape(self.shape)
 
     @cached_property
-    def in_gold(self) -> Ints:
-        return self.tally(self.gold.starts, self.gold.type_ids)
+    def gold_counts(self) -> Ints:
+        return self.histogram(self.gold.starts, self.gold.type_ids)
 
     def count(self, predicted: Annotation) -> Ints:
         """Returns the correct and the predicted spans in each cell."""
         starts, type_ids = predicted.starts, predicted.type_ids
-        right = spans_in(starts, predicted.ends, type_ids, self.gold)
-        return np.stack([self.tally(starts[right], type_ids[right]), self.tally(starts, type_ids)])
+        hits = spans_in(starts, predicted.ends, type_ids, self.gold)
+        return np.stack(
+            [self.histogram(starts[hits], type_ids[hits]), self.histogram(starts, type_ids)]
+        )
 
 
 class Budget(NamedTuple):
     """How much of a search a scorer can afford."""
 
-    most_subsets: int
-    """Past this many, a beam takes the place of trying them all."""
-    at_once: int
+    max_subsets: int
+    """With more subsets than this, beam search replaces exhaustive search."""
+    batch_size: int
     beam_subsets: int
     """About how many subsets a beam may try."""
     patience: int
@@ -76,11 +78,11 @@ class Budget(NamedTuple):
 
 @dataclass(eq=False)
 class Scorer:
-    """Builds each combination's output, and counts. This serves any rule."""
+    """The reference scorer, which works for any `Rule`: it runs each combiner, and counts."""
 
-    budget: ClassVar[Budget] = Budget(most_subsets=2**8, at_once=4, beam_subsets=2**8, patience=3)
+    budget: ClassVar[Budget] = Budget(max_subsets=2**8, batch_size=4, beam_subsets=2**8, patience=3)
     predictions: Predictions
-    cells: Cells
+    grid: CountGrid
     method: str
     vote_scheme: str = "BIO"
 
@@ -89,7 +91,7 @@ class Scorer:
 
     @property
     def gold(self) -> Annotation:
-        return self.cells.gold
+        return self.grid.gold
 
     def combiner(self, subset: Bools, k: int) -> Combiner:
         names = tuple(itertools.compress(self.predictions.names, subset))
@@ -108,7 +110,7 @@ class Scorer:
         return np.transpose([combiner.agreement(self.predictions) for combiner in combiners])
 
     def _count(self, combiner: Combiner) -> Ints:
-        return self.cells.count(combiner.combine(self.predictions))
+        return self.grid.count(combiner.combine(self.predictions))
 
 
 class FastSoft(Scorer):
@@ -116,24 +118,25 @@ class FastSoft(Scorer):
 
     def __post_init__(self) -> None:
         members = self.predictions.members
-        self._positions = np.flatnonzero(~self._surely_outside())
-        self._open = Predictions({name: m.take(self._positions) for name, m in members.items()})
+        self._positions = np.flatnonzero(~self._always_outside())
+        self._rest = Predictions({name: m.take(self._positions) for name, m in members.items()})
 
     def _count(self, combiner: Combiner) -> Ints:
         if not len(self._positions):
             return super()._count(combiner)
-        combined = replace(combiner.combine(self._open), probabilities=None)
-        return self.cells.count(combined.placed_in(self.gold.corpus, self._positions))
+        combined = replace(combiner.combine(self._rest), probabilities=None)
+        return self.grid.count(combined.placed_in(self.gold.corpus, self._positions))
 
-    def _surely_outside(self) -> Bools:
-        """Finds where O gains more than the next token can lose by opening its span anew.
+    def _always_outside(self) -> Bools:
+        """Marks the tokens that every subset must decode as O.
 
-        A ratio of means lies between the taggers' own ratios, so theirs bound every subset's.
+        There, P(O) / P(any other tag) exceeds the next token's P(I) / P(B), which is all that a
+        span could gain. A ratio of means lies between the taggers' own ratios, so theirs bound it.
         """
         gain, loss = np.full(len(self.gold.corpus), np.inf), np.ones(len(self.gold.corpus))
         for member in self.predictions.members.values():
             if member.probabilities is not None:
-                tags = member.probabilities + LEAST_PROBABILITY
+                tags = member.probabilities + MIN_PROBABILITY
                 gain = np.minimum(gain, tags[:, 0] / tags[:, 1:].max(axis=1))
                 loss = np.maximum(loss, (tags[:, 2::2] / tags[:, 1::2]).max(axis=1))
         return np.asarray(~self.predictions.codes().any(axis=0) & (gain > 1.01 * np.roll(loss, -1)))
@@ -149,7 +152,7 @@ class SeqevalScorer(Scorer):
         found, wanted = map(self._entities, (combiner.combine(self.predictions), self.gold))
         return np.stack(
             [
-                self.cells.tally(ints(e[1] for e in entities), ints(int(e[0]) for e in entities))
+                self.grid.histogram(ints(e[1] for e in entities), ints(int(e[0]) for e in entities))
                 for entities in (found & wanted, found)
             ]
         )

@@ -1,4 +1,4 @@
-"""Chooses a combination on dev, and again without each fold to see what the choice is worth."""
+"""Selects a combination on dev, and estimates its score by cross-validating the selection."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -18,9 +18,9 @@ from ensemble.core.predictions import Predictions
 from ensemble.scoring.metrics import METRICS, metric_named
 from ensemble.search.fast_votes import FastSpanVote, FastVote
 from ensemble.search.options import FEWEST_NO_AGREEMENTS, SearchOptions
-from ensemble.search.ranking import Entries, Ranker
-from ensemble.search.results import Combination, Dev, Search
-from ensemble.search.scorers import Cells, FastSoft, Scorer, SeqevalScorer
+from ensemble.search.ranking import Ranker, ScoredSubsets
+from ensemble.search.results import Combination, DevData, Search
+from ensemble.search.scorers import CountGrid, FastSoft, Scorer, SeqevalScorer
 
 _FINALISTS = 3
 # By exact class, since a subclass may combine otherwise.
@@ -51,18 +51,19 @@ def search(
     if not len(gold):
         raise EnsembleError("the gold has no entities to score against", "Check the gold file.")
     offered = dict(chosen_from or dict.fromkeys(predictions.names, ""))
-    dev = Dev(predictions, Cells(gold, metric_named(options.metric)), offered)
-    selection = _Selection(dev, options, test and _named_like(predictions, test))
-    found = {method: selection.run(method) for method in options.methods}
+    dev = DevData(predictions, CountGrid(gold, metric_named(options.metric)), offered)
+    searcher = _MethodSearch(dev, options, test and _with_dev_names(predictions, test))
+    found = {method: searcher.run(method) for method in options.methods}
     searches = {method: result for method, (result, _) in found.items()}
     if len(searches) == 1:
         return searches[options.methods[0]]
 
     # The choice of method is part of the selection, so each fold's is made without that fold.
-    counts, in_gold = np.array([held_out for _, held_out in found.values()]), dev.cells.in_gold
+    counts = np.array([held_out for _, held_out in found.values()])
     correct, predicted = (counts.sum(axis=2, keepdims=True) - counts).swapaxes(0, 1)
-    chosen = dev.cells.metric.of(correct, predicted, in_gold.sum(axis=0) - in_gold).argmax(axis=0)
-    f1, score = selection.held_out_scores(_own_folds(counts[chosen]))
+    in_gold = dev.grid.gold_counts.sum(axis=0) - dev.grid.gold_counts
+    chosen = dev.grid.metric.of(correct, predicted, in_gold).argmax(axis=0)
+    f1, score = searcher.held_out_scores(_held_out_counts(counts[chosen]))
     return replace(
         max(searches.values(), key=lambda result: result.held_out_score or 0),
         evaluated=max(result.evaluated for result in searches.values()),
@@ -82,7 +83,7 @@ def fit_combiner(
         gold: Dev's labels, aligned with them. They also calibrate the spans' probabilities.
             A method that does not need them may have None.
         method: A learned method learns whom to trust, and a vote learns its k.
-        metric: What the k or the threshold should serve.
+        metric: What the k or the threshold should maximise.
     """
     kind = learner(method)
     if gold is not None:
@@ -100,7 +101,7 @@ def fit_combiner(
     return replace(fitted, chosen_from=dict.fromkeys(predictions.names, ""), fit_summary=summary)
 
 
-def _named_like(dev: Predictions, test: Predictions) -> Predictions:
+def _with_dev_names(dev: Predictions, test: Predictions) -> Predictions:
     """Test predictions belong to the taggers of the same names, or else in the same order."""
     if set(test.names) != set(dev.names):
         if len(test) != len(dev) or set(test.names) & set(dev.names):
@@ -115,16 +116,16 @@ def _named_like(dev: Predictions, test: Predictions) -> Predictions:
     return test.renamed(dev.label_map) if dev.label_map and not test.label_map else test
 
 
-def _own_folds(chosen: Sequence[Ints] | Ints) -> Ints:
+def _held_out_counts(chosen: Sequence[Ints] | Ints) -> Ints:
     """Takes each fold's counts from those of the combination that was chosen without it."""
     return np.stack([counts[:, fold] for fold, counts in enumerate(chosen)], axis=1)
 
 
 @dataclass(frozen=True)
-class _Selection:
+class _MethodSearch:
     """Searches one method at a time. Counts are of correct and predicted, by fold and type."""
 
-    dev: Dev
+    dev: DevData
     options: SearchOptions
     test: Predictions | None
 
@@ -134,48 +135,48 @@ class _Selection:
         return self._learn(kind) if kind else self._rank(method)
 
     def held_out_scores(self, held_out: Ints) -> tuple[float, float] | tuple[None, None]:
-        return self._scores(held_out) if self.dev.cells.folds.size > 1 else (None, None)
+        return self._scores(held_out) if self.dev.grid.folds.size > 1 else (None, None)
 
     def _scores(self, counts: Ints) -> tuple[float, float]:
         """Returns the F1, and the score in the search's metric."""
-        cells = self.dev.cells
-        totals = *counts.sum(axis=1), cells.in_gold.sum(axis=0)
-        return float(METRICS["f1"].of(*totals)), float(cells.metric.of(*totals))
+        grid = self.dev.grid
+        totals = *counts.sum(axis=1), grid.gold_counts.sum(axis=0)
+        return float(METRICS["f1"].of(*totals)), float(grid.metric.of(*totals))
 
     def _learn(self, kind: type[Learned]) -> tuple[Search, Ints]:
-        predictions, cells = self.dev.predictions, self.dev.cells
-        gold, metric = cells.gold if kind.needs_gold else None, cells.metric.name
+        predictions, grid = self.dev.predictions, self.dev.grid
+        gold, metric = grid.gold if kind.needs_gold else None, grid.metric.name
         combiner = kind.fit(predictions, gold, None, metric)
-        counts = cells.count(combiner.combine(predictions))
+        counts = grid.count(combiner.combine(predictions))
         held_out = counts.copy()  # A method that sees no gold needs none held out.
-        if gold and cells.folds.size > 1:
-            fold_of = cells.folds.of(np.arange(len(predictions.corpus)))
+        if gold and grid.folds.size > 1:
+            fold_of = grid.folds.of(np.arange(len(predictions.corpus)))
             with warnings.catch_warnings(action="ignore", category=EnsembleWarning):
-                for fold in progress.tracked(kind.method, range(cells.folds.size)):
-                    blind = kind.fit(predictions, gold, fold_of != fold, metric)
-                    held_out[:, fold] = cells.count(blind.combine(predictions))[:, fold]
+                for fold in progress.tracked(kind.method, range(grid.folds.size)):
+                    without_fold = kind.fit(predictions, gold, fold_of != fold, metric)
+                    held_out[:, fold] = grid.count(without_fold.combine(predictions))[:, fold]
         best = self._combination(combiner, counts, combiner.agreement(predictions))
         return Search([best], 1, True, *self.held_out_scores(held_out)), held_out
 
     def _rank(self, method: str) -> tuple[Search, Ints]:
         options, ranker = self.options, self._ranker(method)
-        scorer, views = ranker.scorer, range(1, self.dev.cells.folds.size + 1)
+        scorer, views = ranker.scorer, range(1, self.dev.grid.folds.size + 1)
         if not ranker.is_exhaustive:
             warn(
                 f"{method}: {ranker.subset_count:,} subsets are too many, so this is a beam search"
             )
-        entries = ranker.contenders()
+        entries = ranker.shortlist()
         best = self._best(ranker, entries, 0, options.top)
         agreements = scorer.agreement(best.subsets, best.ks).T.tolist()
         combiners = map(scorer.combiner, best.subsets, best.ks.tolist())
         combinations = list(map(self._combination, combiners, best.counts, agreements))
-        held_out = _own_folds([self._best(ranker, entries, v, 1).counts[0] for v in views])
+        held_out = _held_out_counts([self._best(ranker, entries, v, 1).counts[0] for v in views])
 
         by_size = {}
         for size in np.unique(entries.sizes).tolist():
             own = entries.take(entries.sizes == size)
             if np.isfinite(own.scores.max(axis=0)).all():  # Every view's beam got this far.
-                chosen = _own_folds(own.counts[own.scores[:, 1:].argmax(axis=0)])
+                chosen = _held_out_counts(own.counts[own.scores[:, 1:].argmax(axis=0)])
                 by_size[size] = float(own.scores[:, 0].max()), self.held_out_scores(chosen)[1]
         ranked = combinations, ranker.evaluated, ranker.is_exhaustive
         f1, score = self.held_out_scores(held_out)
@@ -185,11 +186,11 @@ class _Selection:
         options, kind = self.options, _FAST_SCORERS.get(combiner_class(method), Scorer)
         budget = kind.budget
         if options.scorer == "seqeval":  # The same subsets, and so the same result.
-            kind, budget = SeqevalScorer, budget._replace(at_once=1)
-        scorer = kind(self.dev.predictions, self.dev.cells, method, options.vote_scheme)
+            kind, budget = SeqevalScorer, budget._replace(batch_size=1)
+        scorer = kind(self.dev.predictions, self.dev.grid, method, options.vote_scheme)
         return Ranker(scorer, budget, options.size, options.fixed_k, max(options.top, _FINALISTS))
 
-    def _best(self, ranker: Ranker, entries: Entries, view: int, count: int) -> Entries:
+    def _best(self, ranker: Ranker, entries: ScoredSubsets, view: int, count: int) -> ScoredSubsets:
         if self.options.select != FEWEST_NO_AGREEMENTS or self.test is None:
             return ranker.best(entries, view, count)
         # Agerri and Rigau's rule: of the best three, the fewest no-agreements on test.

@@ -69,17 +69,17 @@ class FoldTraining(RetrainingStage):
             warn(f"left out, as unable to tag train: {', '.join(m.name for m in fixed)}")
         self.members = [member for member in self.members if member not in fixed]
 
-    def begin(self) -> None:
+    def on_start(self) -> None:
         write_labels(self.labelled, self.folder.gold(OUT_OF_FOLD), self._scheme)
 
     def jobs(self, member: TaggerSpec) -> Iterator[Job]:
         everything = np.arange(len(self.labelled.corpus))
-        for number in self._to_do(member):
+        for number in self._unfinished_folds(member):
             start, end = self.plan.folds[number : number + 2]
             folder = self._folder(member, number)
             held_out = Target(self.labelled.corpus.take(everything[start:end]), self._scheme)
             yield self.job(
-                f"{member.name}, fold {number + 1} of {self._count}",
+                f"{member.name}, fold {number + 1} of {self._fold_count}",
                 member,
                 self.labelled.take(np.delete(everything, slice(start, end))),
                 folder / "model",
@@ -88,15 +88,15 @@ class FoldTraining(RetrainingStage):
             )
 
     def job_count(self, member: TaggerSpec) -> int:
-        return len(self._to_do(member))
+        return len(self._unfinished_folds(member))
 
-    def collect(self, job: Job, result: JobResult) -> None:
+    def on_job_done(self, job: Job, result: JobResult) -> None:
         folder = job.checkpoints.parent
         store(folder / _DONE, {"seconds": result.training_seconds or 0.0}, FORMAT_VERSION)
         remove(folder / "model")
 
-    def gather(self, member: TaggerSpec, last: JobResult) -> JobResult:
-        folders = [self._folder(member, number) for number in range(self._count)]
+    def on_member_done(self, member: TaggerSpec, last: JobResult) -> JobResult:
+        folders = [self._folder(member, number) for number in range(self._fold_count)]
         parts = [read_labels(folder / _TAGS, self.first.task).tagged() for folder in folders]
         joined = replace(Annotation.concatenate(parts), corpus=self.labelled.corpus)
         write_labels(joined, self.folder.predictions(OUT_OF_FOLD, member.name), self._scheme)
@@ -105,14 +105,11 @@ class FoldTraining(RetrainingStage):
         return JobResult(last.reads_raw_text, round(sum(fold["seconds"] for fold in done), 1))
 
     def predictions_hashes(self, name: str) -> dict[str, str]:
-        return {
-            OUT_OF_FOLD: self.folder.predictions_hash(
-                OUT_OF_FOLD, name, self.splits["train"].record
-            )
-        }
+        train = self.splits["train"].record
+        return {OUT_OF_FOLD: self.folder.predictions_hash(OUT_OF_FOLD, name, train)}
 
     def has_model(self, member: TaggerSpec) -> bool:
-        return True  # None is kept.
+        return True  # The folds' models are deleted, so none can be missing.
 
     def record(self, finished: dict[str, MemberRecord]) -> None:
         done = replace(self.plan, taggers=finished)
@@ -133,7 +130,7 @@ class FoldTraining(RetrainingStage):
         return replace(stored.tagged(), corpus=self.labelled.corpus)
 
     @property
-    def _count(self) -> int:
+    def _fold_count(self) -> int:
         return len(self.plan.folds) - 1
 
     @property
@@ -143,9 +140,8 @@ class FoldTraining(RetrainingStage):
     def _folder(self, member: TaggerSpec, number: int) -> Path:
         return self.folder.folds(member.name) / self.fingerprint(member) / str(number)
 
-    def _to_do(self, member: TaggerSpec) -> list[int]:
+    def _unfinished_folds(self, member: TaggerSpec) -> list[int]:
         """Returns the unfinished folds, or the last one if only their joining is left."""
-        numbers = range(self._count)
-        return [n for n in numbers if not (self._folder(member, n) / _DONE).exists()] or [
-            numbers[-1]
-        ]
+        numbers = range(self._fold_count)
+        unfinished = [n for n in numbers if not (self._folder(member, n) / _DONE).exists()]
+        return unfinished or [numbers[-1]]

@@ -1,4 +1,4 @@
-"""One tagger learns from text that the ensemble has labelled, and from any gold labels."""
+"""Knowledge distillation: a student learns from the ensemble's labels, and any gold ones."""
 
 import re
 from collections.abc import Iterator
@@ -58,22 +58,22 @@ def student_spec(config: Config, name: str, like: str | None) -> TaggerSpec:
 class StudentTraining(FirstTraining):
     """A stage of one student, which leaves the run's other members as they are."""
 
-    taught: Annotation
+    pseudo_labels: Annotation
 
     def __post_init__(self) -> None:
-        self.described = self.folder.read_record()
-        self.earlier = self.described.distilled
+        self.run_record = self.folder.read_record()
+        self.earlier = self.run_record.distilled
 
     def fingerprint(self, member: TaggerSpec) -> str:
-        lesson = fingerprint(self.taught.corpus.tokens, self.taught.spans())
-        return fingerprint(super().fingerprint(member), lesson)
+        data_hash = fingerprint(self.pseudo_labels.corpus.tokens, self.pseudo_labels.spans())
+        return fingerprint(super().fingerprint(member), data_hash)
 
     def jobs(self, member: TaggerSpec) -> Iterator[Job]:
         for job in super().jobs(member):
-            parts = [job.train, self.taught] if len(job.train.corpus) else [self.taught]
-            yield replace(job, train=Annotation.concatenate(parts))
+            gold = [job.train] if len(job.train.corpus) else []
+            yield replace(job, train=Annotation.concatenate([*gold, self.pseudo_labels]))
 
     def record(self, finished: dict[str, MemberRecord]) -> None:
         names = [member.name for member in self.members]
         others = {name: kept for name, kept in self.earlier.items() if name not in names}
-        self.folder.write_record(replace(self.described, distilled=others | finished))
+        self.folder.write_record(replace(self.run_record, distilled=others | finished))

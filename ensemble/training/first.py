@@ -54,7 +54,9 @@ class Training(Result):
         if self.taggers[0].member.settings.scheme == TOKENS.name:
             header[4:7] = ["dev accuracy"]
             rows = [row[:4] + row[6:] for row in rows]
-        yield Table(header + ["final training"] * bool(self.final), rows, range(4)).trimmed()
+        if self.final:
+            header.append("final training")
+        yield Table(header, rows, range(4)).trimmed()
 
 
 def recorded_training(run: TrainedRun) -> Training:
@@ -78,12 +80,12 @@ def first_training(config: Config, splits: dict[str, Split]) -> Iterator["FirstT
     _refuse_data_inside_run(config)
     with RunFolder(config.run).locked() as folder:
         remove_drafts(folder.path)
-        yield FirstTraining(folder, config.members, splits, _describe(config, splits))
+        yield FirstTraining(folder, config.members, splits, _new_record(config, splits))
 
 
 @dataclass
 class FirstTraining(TrainingStage):
-    described: RunRecord
+    run_record: RunRecord
     _old_models: dict[str, MemberRecord] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -91,18 +93,18 @@ class FirstTraining(TrainingStage):
             return
         earlier = self.folder.read_record()
         self.earlier = earlier.taggers
-        self.described = replace(
-            self.described,
+        self.run_record = replace(
+            self.run_record,
             final=earlier.final,
             cross_validation=earlier.cross_validation,
-            distilled=self._still_valid(earlier.distilled),
+            distilled=self._valid_students(earlier.distilled),
         )
-        if earlier.task == self.described.task:
+        if earlier.task == self.run_record.task:
             self._old_models = earlier.outdated | earlier.taggers
         self._earlier_data = earlier.data
 
     def fingerprint(self, member: TaggerSpec) -> str:
-        return self.described.fingerprint(member.choices)
+        return self.run_record.fingerprint(member.choices)
 
     def jobs(self, member: TaggerSpec) -> Iterator[Job]:
         name, labels = member.name, {s: data.reading.annotation for s, data in self.splits.items()}
@@ -111,7 +113,7 @@ class FirstTraining(TrainingStage):
             name,
             member,
             self.fingerprint(member),
-            labels.get("train") or replace(nothing, task=self.described.task),
+            labels.get("train") or replace(nothing, task=self.run_record.task),
             labels.get("dev"),
             self.folder.tagger(name),
             self.folder.checkpoints(name),
@@ -130,7 +132,7 @@ class FirstTraining(TrainingStage):
     def has_model(self, member: TaggerSpec) -> bool:
         return holds_tagger(self.folder.tagger(member.name), self.fingerprint(member))
 
-    def begin(self) -> None:
+    def on_start(self) -> None:
         # With its own copy of the labels, a run can be scored wherever it is moved.
         for split, data in self._to_predict.items():
             if (gold := data.reading.annotation) is not None:
@@ -139,32 +141,32 @@ class FirstTraining(TrainingStage):
     def record(self, finished: dict[str, MemberRecord]) -> None:
         waiting = (member.name for member in self.members if member.name not in finished)
         outdated = {
-            name: replace(old, predicted=dict(self._still_usable(name, old)))
+            name: replace(old, predicted=dict(self._reusable_predictions(name, old)))
             for name in waiting
             if (old := self._old_models.get(name)) and self.folder.tagger(name).exists()
         }
-        self.folder.write_record(replace(self.described, taggers=finished, outdated=outdated))
+        self.folder.write_record(replace(self.run_record, taggers=finished, outdated=outdated))
 
     def scores(self, member: TaggerSpec) -> Scores | None:
         if "dev" not in self.splits or (gold := self.splits["dev"].reading.annotation) is None:
             return None
-        predicted = read_labels(self.folder.predictions("dev", member.name), self.described.task)
+        predicted = read_labels(self.folder.predictions("dev", member.name), self.run_record.task)
         return score(predicted.tagged(), gold)
 
     @property
     def _to_predict(self) -> dict[str, Split]:
         return {split: data for split, data in self.splits.items() if split != "train"}
 
-    def _still_usable(self, name: str, old: MemberRecord) -> Iterator[tuple[str, str]]:
+    def _reusable_predictions(self, name: str, old: MemberRecord) -> Iterator[tuple[str, str]]:
         """Yields the hashes of an old model's predictions where only the labels have changed."""
         for split, now in self.predictions_hashes(name).items():
             then = self._earlier_data.get(split)
             if then and old.predicted.get(split) == self.folder.predictions_hash(split, name, then):
-                stored = read_labels(self.folder.predictions(split, name), self.described.task)
+                stored = read_labels(self.folder.predictions(split, name), self.run_record.task)
                 if stored.corpus.tokens == self.splits[split].reading.corpus.tokens:
                     yield split, now
 
-    def _still_valid(self, distilled: dict[str, MemberRecord]) -> dict[str, MemberRecord]:
+    def _valid_students(self, distilled: dict[str, MemberRecord]) -> dict[str, MemberRecord]:
         named = {member.name.casefold() for member in self.members}
         valid = {
             name: student
@@ -185,7 +187,7 @@ def _refuse_data_inside_run(config: Config) -> None:
             )
 
 
-def _describe(config: Config, splits: dict[str, Split]) -> RunRecord:
+def _new_record(config: Config, splits: dict[str, Split]) -> RunRecord:
     name, splitting = config.data.tokeniser, config.data.splitting
     if first := next(iter(splits.values()), None):
         scheme, tokeniser = first.scheme, Tokeniser.imitating(first.reading.corpus, name, splitting)

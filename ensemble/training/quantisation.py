@@ -61,10 +61,10 @@ def quantise_run(run: TrainedRun, tolerance: float) -> Iterator[Trial]:
     with run.folder.locked():
         for name in names:
             with progress.within(name):
-                yield from _try(run, name, gold, tolerance)
+                yield from _quantise(run, name, gold, tolerance)
 
 
-def _try(run: TrainedRun, name: str, gold: Annotation, tolerance: float) -> Iterator[Trial]:
+def _quantise(run: TrainedRun, name: str, gold: Annotation, tolerance: float) -> Iterator[Trial]:
     model = run.model(name)
     tagger, copy = load_tagger(model), load_tagger(model)
     try:

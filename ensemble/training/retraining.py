@@ -55,7 +55,7 @@ class RetrainingStage(TrainingStage):
         if not member.learns:
             fingerprint = self.first.taggers[member.name].fingerprint
             return Job(title, member, fingerprint, train, None, first_model, checkpoints, targets)
-        # The learned settings name files where they lay then, so only their numbers are taken.
+        # Only numbers, such as the best epoch, are taken: saved paths may be out of date.
         numbers = {k: v for k, v in learned_settings(first_model) if isinstance(v, int | float)}
         chosen = replace(member, settings=member.settings.model_copy(update=numbers))
         fingerprint = self.fingerprint(member)
@@ -80,12 +80,9 @@ class FinalTraining(RetrainingStage):
         yield self.job(f"final {name}", member, self.labelled, model, checkpoints, targets)
 
     def predictions_hashes(self, name: str) -> dict[str, str]:
-        test = self._test
-        return (
-            {FINAL_TEST: self.folder.predictions_hash(FINAL_TEST, name, test.record)}
-            if test
-            else {}
-        )
+        if self._test is None:
+            return {}
+        return {FINAL_TEST: self.folder.predictions_hash(FINAL_TEST, name, self._test.record)}
 
     def has_model(self, member: TaggerSpec) -> bool:
         folder = self.folder.final(member.name)

@@ -66,10 +66,10 @@ class TrainingStage(ABC):
     earlier: Mapping[str, MemberRecord] = field(default_factory=dict, init=False)
     """What the same stage recorded last time."""
 
-    def run(self, at_once: int) -> list[TrainingResult]:
+    def run(self, workers: int) -> list[TrainingResult]:
         """Returns each member's result, in the config's order. A failure does not stop the rest."""
         results = {}
-        for result in self._results(at_once):
+        for result in self._results(workers):
             results[result.member.name] = result
             cause = f": {result.error.cause}" if result.error else ""
             progress.note(f"{result.member.name}{self.title}: {result.status}{cause}")
@@ -101,20 +101,20 @@ class TrainingStage(ABC):
         """Scores a finished member."""
         return None
 
-    def begin(self) -> None:  # noqa: B027
+    def on_start(self) -> None:  # noqa: B027
         """Is called before any job starts."""
 
-    def collect(self, job: Job, result: JobResult) -> None:  # noqa: B027
+    def on_job_done(self, job: Job, result: JobResult) -> None:  # noqa: B027
         """Is called as each job ends."""
 
-    def gather(self, member: TaggerSpec, last: JobResult) -> JobResult:
+    def on_member_done(self, member: TaggerSpec, last: JobResult) -> JobResult:
         """Is called when all of a member's jobs have ended, and returns their joint result."""
         return last
 
-    def _results(self, at_once: int) -> Iterator[TrainingResult]:
+    def _results(self, workers: int) -> Iterator[TrainingResult]:
         finished = {m.name: self.earlier[m.name] for m in self.members if self._is_finished(m)}
         self._record_in_order(finished)
-        self.begin()
+        self.on_start()
         waiting = {m.name: m for m in self.members if m.name not in finished}
         for member in self.members:
             if member.name in finished:
@@ -122,19 +122,19 @@ class TrainingStage(ABC):
                 yield TrainingResult(member, "unchanged", seconds, scores=self.scores(member))
 
         failed: set[str] = set()
-        left = Counter({name: self.job_count(member) for name, member in waiting.items()})
+        jobs_left = Counter({name: self.job_count(member) for name, member in waiting.items()})
         jobs = (job for name, m in waiting.items() for job in self.jobs(m) if name not in failed)
-        for job, result in run_in_subprocesses(jobs, at_once):
+        for job, result in run_in_subprocesses(jobs, workers):
             name = job.member.name
             if name in failed:
                 continue
             if isinstance(result, EnsembleError):
                 failed.add(name)
-                yield TrainingResult(waiting[name], "failed", error=self._logged(name, result))
+                yield TrainingResult(waiting[name], "failed", error=self._log_crash(name, result))
                 continue
-            self.collect(job, result)
-            left[name] -= 1
-            if not left[name]:
+            self.on_job_done(job, result)
+            jobs_left[name] -= 1
+            if not jobs_left[name]:
                 yield self._finish(waiting[name], result, finished)
 
     def _is_finished(self, member: TaggerSpec) -> bool:
@@ -146,7 +146,7 @@ class TrainingStage(ABC):
             and self.has_model(member)
         )
 
-    def _logged(self, name: str, error: EnsembleError) -> EnsembleError:
+    def _log_crash(self, name: str, error: EnsembleError) -> EnsembleError:
         if not isinstance(error, CrashError):
             return error
         write_bytes(log := self.folder.log(name), error.traceback.encode(errors="replace"))
@@ -155,7 +155,7 @@ class TrainingStage(ABC):
     def _finish(
         self, member: TaggerSpec, last: JobResult, finished: dict[str, MemberRecord]
     ) -> TrainingResult:
-        reads_raw_text, seconds = self.gather(member, last)
+        reads_raw_text, seconds = self.on_member_done(member, last)
         status: Status = "unchanged" if seconds is None else "trained"
         if seconds is None:
             earlier = self.earlier.get(member.name)

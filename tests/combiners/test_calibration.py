@@ -17,19 +17,19 @@ def overconfident(seed, evidence, size=3000):
     """A lone tagger that gives one span a sentence, and each span's true chance of being right."""
     rng = np.random.default_rng(seed)
     logits = rng.normal(1, 1.5, size)
-    chances, claimed = 1 / (1 + np.exp(-logits)), 1 / (1 + np.exp(-logits - 2))
+    probabilities, claimed = 1 / (1 + np.exp(-logits)), 1 / (1 + np.exp(-logits - 2))
     corpus = Corpus.from_sentences([["w"]] * size)
     tagger = Annotation.from_spans(corpus, [(n, n + 1, "X") for n in range(size)])
     said = claimed if evidence == "scores" else np.column_stack([1 - claimed, claimed, 0 * claimed])
-    gold = tagger.select(rng.random(size) < chances)
-    return *predictions_of(replace(tagger, **{evidence: said}), gold=gold), chances
+    gold = tagger.select(rng.random(size) < probabilities)
+    return *predictions_of(replace(tagger, **{evidence: said}), gold=gold), probabilities
 
 
 @pytest.mark.parametrize("evidence", ["scores", "probabilities"])
 def test_a_lone_taggers_confidence_becomes_its_true_chance(evidence):
     combiner = make_combiner("vote", ("a",)).calibrated(*overconfident(0, evidence)[:2])
-    predictions, _, chances = overconfident(1, evidence)
-    assert np.abs(combiner.combine(predictions).span_probabilities - chances).mean() < 0.025
+    predictions, _, probabilities = overconfident(1, evidence)
+    assert np.abs(combiner.combine(predictions).span_probabilities - probabilities).mean() < 0.025
 
 
 def mistyping(seed, size=3000):
@@ -80,8 +80,8 @@ def test_too_little_dev_gives_no_probabilities():
 def test_a_dev_set_with_no_error_does_not_make_it_certain():
     predictions, _, _ = overconfident(0, "scores", size=60)
     combiner = make_combiner("vote", ("a",)).calibrated(predictions, predictions.members["a"])
-    chances = combiner.combine(predictions).span_probabilities
-    assert chances.mean() == pytest.approx(61 / 62, abs=0.002)
+    probabilities = combiner.combine(predictions).span_probabilities
+    assert probabilities.mean() == pytest.approx(61 / 62, abs=0.002)
 
 
 def test_calibrating_imports_nothing_heavy():

@@ -6,8 +6,8 @@ import pytest
 from support import annotated, from_tags, predictions_of
 
 from ensemble.combiners.base import learner, make_combiner
-from ensemble.combiners.confidence import belief
-from ensemble.combiners.logistic import logistic_weights
+from ensemble.combiners.confidence import span_confidence
+from ensemble.combiners.logistic import fit_logistic
 from ensemble.combiners.methods.stack import Stack
 from ensemble.combiners.methods.weighted import Weighted
 from ensemble.common.errors import EnsembleError, EnsembleWarning
@@ -94,9 +94,11 @@ def test_a_belief_comes_from_probabilities_or_else_scores_or_else_votes():
     asked = np.array([0, 0, 2]), np.array([2, 1, 3]), np.zeros(3, dtype=int)
     member = scored((0, 2, "X", 0.7))
     rows = np.array([[0.1, 0.9, 0], [0.2, 0, 0.8], [0.7, 0.3, 0]])
-    assert belief(replace(member, probabilities=rows), *asked) == pytest.approx([0.8, 0.2, 0.3])
-    assert belief(member, *asked).tolist() == [0.7, 0, 0]
-    assert belief(replace(member, scores=None), *asked).tolist() == [1, 0, 0]
+    assert span_confidence(replace(member, probabilities=rows), *asked) == pytest.approx(
+        [0.8, 0.2, 0.3]
+    )
+    assert span_confidence(member, *asked).tolist() == [0.7, 0, 0]
+    assert span_confidence(replace(member, scores=None), *asked).tolist() == [1, 0, 0]
 
 
 def test_agreement_counts_o_as_a_tag():
@@ -211,7 +213,7 @@ def test_logistic_weights_are_those_of_scikit_learn():
     features = rng.normal(size=(200, 5))
     right = features @ rng.normal(size=5) + rng.logistic(size=200) > 0
     peer = LogisticRegression(C=0.25, fit_intercept=False, tol=1e-10).fit(features, right)
-    assert logistic_weights(features, right, 0.5) == pytest.approx(peer.coef_[0], abs=1e-5)
+    assert fit_logistic(features, right, 0.5) == pytest.approx(peer.coef_[0], abs=1e-5)
 
 
 def test_only_a_combiner_that_was_chosen_on_other_models_is_outdated(recwarn):

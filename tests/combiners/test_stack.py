@@ -13,10 +13,15 @@ from support import annotated, annotations, corpora, predictions_of
 
 from ensemble.combiners.base import Combiner
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.logistic import logistic_weights
+from ensemble.combiners.logistic import fit_logistic
 from ensemble.combiners.methods.stack import Stack
-from ensemble.combiners.methods.stack.features import Features, Group, vote_features, word_features
-from ensemble.combiners.methods.stack.proposals import Words, acronyms, learn_gazetteer
+from ensemble.combiners.methods.stack.features import (
+    FeatureBlock,
+    Group,
+    vote_features,
+    word_features,
+)
+from ensemble.combiners.methods.stack.proposals import TokenIndex, find_acronyms, learn_gazetteer
 from ensemble.combiners.methods.stack.training import train
 from ensemble.common.errors import EnsembleWarning
 from ensemble.core.annotation import Annotation
@@ -136,7 +141,7 @@ def test_what_it_has_memorised_does_not_flatter_its_probabilities():
 def test_it_looks_for_a_word_elsewhere_in_its_own_document_only():
     document = annotated("Soria/B-X", "soria/B-X", "Soria/B-Y", "Soria")
     predictions, _ = predictions_of(Annotation.concatenate([document, annotated("Soria/B-X")]))
-    features = vote_features(CandidateSpans.of(predictions), Words.of(predictions.corpus))
+    features = vote_features(CandidateSpans.of(predictions), TokenIndex.of(predictions.corpus))
     values = {f.names[0]: np.bincount(f.rows, f.values, 4).tolist() for f in features}
     assert values["elsewhere as this type"] == [0.25, 0.25, 0, 0]
     assert values["elsewhere as another"] == [0.25, 0.25, 0.5, 0]
@@ -149,7 +154,7 @@ def word_values(*members):
     candidates = CandidateSpans.of(predictions)
     return {
         name: np.bincount(block.rows, block.values * (block.columns == n), len(candidates)).tolist()
-        for block in word_features(candidates, Words.of(predictions.corpus), {})
+        for block in word_features(candidates, TokenIndex.of(predictions.corpus), {})
         for n, name in enumerate(block.names)
     }
 
@@ -185,7 +190,7 @@ def test_it_learns_from_the_letters_inside_words_that_it_has_not_seen():
 def test_an_acronym_takes_its_long_forms_type_throughout_that_document():
     defining = annotated("WHO met", "World/B-X Health/I-X ( WHO ) who Lima/B-X ( Peru ) Peru")
     predictions, _ = predictions_of(Annotation.concatenate([defining, annotated("WHO")]))
-    found = acronyms(CandidateSpans.of(predictions), Words.of(predictions.corpus))
+    found = find_acronyms(CandidateSpans.of(predictions), TokenIndex.of(predictions.corpus))
     assert found.spans.T.tolist() == [[0, 1, 0], [5, 6, 0]]
 
 
@@ -208,8 +213,8 @@ def test_each_fold_is_looked_up_in_a_gazetteer_of_the_others(gold, data):
         }
         for kind, count in Counter(s.type for s in gold.spans() if s[:2] in uses).items():
             expected[start, end, gold.types.index(kind)] = round(count / (len(uses) + 0.5), 3)
-    _, hints = learn_gazetteer(gold, Words.of(corpus), fold_of)
-    assert dict(zip(map(tuple, hints.spans.T), hints.strengths, strict=True)) == expected
+    _, proposals = learn_gazetteer(gold, TokenIndex.of(corpus), fold_of)
+    assert dict(zip(map(tuple, proposals.spans.T), proposals.strengths, strict=True)) == expected
 
 
 @pytest.mark.parametrize("words_matter", [False, True])
@@ -217,9 +222,9 @@ def test_cross_validation_frees_the_words_only_where_they_help(words_matter):
     rng, rows = np.random.default_rng(0), np.arange(2000)
     words = rng.integers(400, size=2000)
     right = (words if words_matter else rng.integers(2, size=2000)) % 2 == 0
-    features = Features(Group.WORDS, list(map(str, range(400))), rows, words, np.ones(2000))
+    features = FeatureBlock(Group.WORDS, list(map(str, range(400))), rows, words, np.ones(2000))
     weights, held_out = train([features], rows >= 0, right, rows // 400)
-    untuned = logistic_weights(np.eye(400)[words], right, 0.5)
+    untuned = fit_logistic(np.eye(400)[words], right, 0.5)
     growth = max(map(abs, weights.values())) / np.abs(untuned).max()
     assert growth > 2 if words_matter else growth < 0.5
     assert ((held_out > 0.5) == right).mean() == pytest.approx(0.5 + words_matter / 2, abs=0.04)
@@ -229,7 +234,9 @@ def test_the_sparse_solver_agrees_with_the_dense_one():
     rng, rows = np.random.default_rng(0), np.arange(500)
     dense = rng.random((500, 320)) * (rng.random((500, 320)) < 0.05)
     right = dense @ rng.normal(size=320) + rng.logistic(size=500) > 0
-    features = [Features(Group.COUNTS, [str(n)], rows, 0 * rows, v) for n, v in enumerate(dense.T)]
+    features = [
+        FeatureBlock(Group.COUNTS, [str(n)], rows, 0 * rows, v) for n, v in enumerate(dense.T)
+    ]
     weights, _ = train(features, rows >= 0, right, rows // 250)
     found = [weights.get(str(n), 0) for n in range(320)]
-    assert found == pytest.approx(logistic_weights(dense, right, 1.0), abs=0.02)
+    assert found == pytest.approx(fit_logistic(dense, right, 1.0), abs=0.02)

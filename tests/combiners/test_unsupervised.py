@@ -10,8 +10,8 @@ from ensemble.combiners.aligning import align_predictions
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.methods import unsupervised
 from ensemble.combiners.methods.span import SpanVote
-from ensemble.combiners.methods.unsupervised import Unsupervised, advise
-from ensemble.combiners.methods.unsupervised.trust import FRAGMENT, Ballots
+from ensemble.combiners.methods.unsupervised import Unsupervised, suggest_unsupervised
+from ensemble.combiners.methods.unsupervised.trust import FRAGMENT, Evidence
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.scoring.scores import score
@@ -199,7 +199,7 @@ def test_a_sentence_alone_gets_what_it_gets_among_the_rest(monkeypatch):
     for sentence in np.arange(200).reshape(-1, 10):
         alone, _ = predictions_of(*(own.take(sentence) for own in members))
         assert combiner.combine(alone).spans() == whole.take(sentence).spans()
-    monkeypatch.setattr(unsupervised, "_MOST_CANDIDATES", 100)
+    monkeypatch.setattr(unsupervised, "_BATCH_SIZE", 100)
     assert combiner.combine(predictions_of(*members)[0]).spans() == whole.spans()
 
 
@@ -211,18 +211,20 @@ def test_the_metric_trades_precision_for_recall():
 
 
 def test_only_taggers_that_a_majority_serves_badly_get_advice():
-    assert advise(predictions_of(*(tagger(seed, 0.9) for seed in range(3)))[0]) is None
-    assert advise(predictions_of("B-X O", "O B-Y")[0]) is None
+    assert (
+        suggest_unsupervised(predictions_of(*(tagger(seed, 0.9) for seed in range(3)))[0]) is None
+    )
+    assert suggest_unsupervised(predictions_of("B-X O", "O B-Y")[0]) is None
     specialists, _ = predictions_of(tagging(WORDS < 100), tagging(WORDS // 100 == 1))
-    assert "`method` unsupervised" in advise(specialists)
+    assert "`method` unsupervised" in suggest_unsupervised(specialists)
 
 
 @settings(max_examples=50)
 @given(corpora(), st.data())
-def test_ballots_agree_with_a_plain_loop(corpus, data):
+def test_the_evidence_agrees_with_a_plain_loop(corpus, data):
     predictions, _ = predictions_of(*(data.draw(annotations(corpus)) for _ in range(3)))
     candidates = CandidateSpans.of(predictions)
-    ballots = Ballots.of(candidates, slice(None), np.ones(3))
+    evidence = Evidence.of(candidates, slice(None), np.ones(3))
     for row, (start, end) in enumerate(zip(candidates.starts, candidates.ends, strict=True)):
         kind = predictions.types[candidates.type_ids[row]]
         for column, member in enumerate(predictions.members.values()):
@@ -235,7 +237,7 @@ def test_ballots_agree_with_a_plain_loop(corpus, data):
                 is_part = start <= met[0].start and met[0].end <= end and met[0].type == kind
                 expected = (0, FRAGMENT if is_part else 1, 0)
             found = (
-                own[row, column] for own in (ballots.support, ballots.rivalry, ballots.silence)
+                own[row, column] for own in (evidence.support, evidence.conflict, evidence.silence)
             )
             assert tuple(found) == pytest.approx(expected)
     assert np.isfinite(Unsupervised.fit(predictions).combine(predictions).scores).all()

@@ -21,12 +21,12 @@ from ensemble.core.schemes import SCHEMES
 from ensemble.core.tags import decode_tags
 from ensemble.scoring.metrics import METRICS
 from ensemble.scoring.scores import score
-from ensemble.search.bits import Sums, pack
+from ensemble.search.bits import BitCounter, pack
 from ensemble.search.diversity import measure_diversity
 from ensemble.search.fast_votes import FastSpanVote, FastVote
 from ensemble.search.options import SearchOptions
 from ensemble.search.ranking import Ranker
-from ensemble.search.scorers import Budget, Cells, FastSoft, Scorer
+from ensemble.search.scorers import Budget, CountGrid, FastSoft, Scorer
 from ensemble.search.selection import fit_combiner, search
 
 
@@ -76,7 +76,9 @@ def test_fast_scorers_hold_with_many_taggers_and_blocks(method, kind, taggers, t
     predictions, gold = noisy(taggers, task)
     subsets = np.random.default_rng(0).random((2100, taggers)).argsort(axis=1) < taggers // 2
     ks, sample = np.array([1, 2, taggers // 4]), slice(None, None, 299)
-    fast, slow = (k(predictions, Cells(gold, METRICS["macro-f1"]), method) for k in (kind, Scorer))
+    fast, slow = (
+        k(predictions, CountGrid(gold, METRICS["macro-f1"]), method) for k in (kind, Scorer)
+    )
     assert (fast.count(subsets, ks)[:, :, sample] == slow.count(subsets[sample], ks)).all()
     own_ks = np.full(len(subsets), taggers // 3)
     expected = slow.agreement(subsets[sample], own_ks[sample])
@@ -89,7 +91,7 @@ def test_sums_of_bits_are_a_product_of_matrices():
     rows, totals, weights = rng.integers((0, 0, -40), (300, 3, 900), (2000, 3)).T
     matrix = np.zeros((4, 300), dtype=int)
     np.add.at(matrix, (totals, rows), weights)
-    assert (Sums(rows, totals, weights, 4)(pack(truths)) == matrix @ truths).all()
+    assert (BitCounter(rows, totals, weights, 4)(pack(truths)) == matrix @ truths).all()
 
 
 def test_soft_skips_only_tokens_that_no_subset_could_tag():
@@ -100,7 +102,9 @@ def test_soft_skips_only_tokens_that_no_subset_could_tag():
     members[2] = replace(members[2], probabilities=None, scores=rng.random(len(members[2])))
     predictions, gold = predictions_of(*members[:3], gold=members[3])
     subsets, ks = np.array([*itertools.product((True, False), repeat=3)][:-1]), np.array([1])
-    fast, slow = (k(predictions, Cells(gold, METRICS["f1"]), "soft") for k in (FastSoft, Scorer))
+    fast, slow = (
+        k(predictions, CountGrid(gold, METRICS["f1"]), "soft") for k in (FastSoft, Scorer)
+    )
     assert len(fast._positions) < 0.9 * len(corpus)
     assert (fast.count(subsets, ks) == slow.count(subsets, ks)).all()
 
@@ -253,11 +257,11 @@ def test_a_held_out_fold_never_guides_its_own_beam():
     predictions, gold = noisy(10)
     # Whatever the last fold's gold says, the same subset is chosen for it.
     scorers = [
-        FastVote(predictions, Cells(g, METRICS["f1"]), "vote")
+        FastVote(predictions, CountGrid(g, METRICS["f1"]), "vote")
         for g in (gold, gold.select(gold.starts < 192))
     ]
     rankers = [Ranker(scorer, Budget(0, 1, 50, 3), None, None, 1) for scorer in scorers]
-    one, other = (ranker.best(ranker.contenders(), 5, 1) for ranker in rankers)
+    one, other = (ranker.best(ranker.shortlist(), 5, 1) for ranker in rankers)
     assert (one.subsets == other.subsets).all()
     assert one.scores[0, 5] == other.scores[0, 5]
 
@@ -275,8 +279,8 @@ def test_a_size_is_scored_only_if_every_folds_beam_reached_it(monkeypatch):
     predictions, gold = noisy(12)
     with quietly():
         found = search(predictions, gold, SearchOptions())
-    scorer = FastVote(predictions, Cells(gold, METRICS["f1"]), "vote")
-    entries = Ranker(scorer, scorer.budget, None, None, 1).contenders()
+    scorer = FastVote(predictions, CountGrid(gold, METRICS["f1"]), "vote")
+    entries = Ranker(scorer, scorer.budget, None, None, 1).shortlist()
     reached = [set(entries.sizes[np.isfinite(view)]) for view in entries.scores.T]
     assert set(found.by_size) == set.intersection(*reached) != set.union(*reached)
 

@@ -15,8 +15,8 @@ from ensemble.core.schemes import OUTSIDE
 LabelMapSpec = str | Sequence[str] | Mapping[str, str] | Mapping[str, Mapping[str, str]] | None
 """`"auto"`, `{old: new}`, `{tagger: {old: new}}`, or entries `"OLD=NEW"` and `"NAME:OLD=NEW"`."""
 
-_FORMS = "Write OLD=NEW, or NAME:OLD=NEW for one tagger, or auto. OLD=O drops a type."
-_ENOUGH_SPANS, _ENOUGH_TYPES, _FEWEST_TYPES_EACH = 200_000, 2000, 30
+_SYNTAX = "Write OLD=NEW, or NAME:OLD=NEW for one tagger, or auto. OLD=O drops a type."
+_SAMPLE_SPANS, _SAMPLE_TYPES, _MIN_TYPES_PER_TAGGER = 200_000, 2000, 30
 
 
 def resolve(
@@ -31,7 +31,7 @@ def resolve(
     else:
         texts = [spec] if isinstance(spec, str) else spec or []
         if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
-            raise EnsembleError(f"`label_map` cannot be {spec!r}", _FORMS)
+            raise EnsembleError(f"`label_map` cannot be {spec!r}", _SYNTAX)
         entries = [_parse(text, taggers) for text in texts if text != "auto"]
         wants_auto = "auto" in texts
     _check(entries, taggers)
@@ -43,7 +43,7 @@ def resolve(
     if wants_auto:
         for match in match_types(taggers, gold, label_map):
             label_map[match.tagger][match.old] = match.new
-    label_map = _without_idle_entries(label_map)
+    label_map = _without_identities(label_map)
     if gold is not None:
         _warn_of_lost_types(taggers, gold, label_map)
     return label_map
@@ -55,17 +55,17 @@ def describe(label_map: LabelMap) -> str:
     >>> describe({"spacy": {"GPE": "LOC", "PERSON": "PER"}})
     'spacy:GPE=LOC spacy:PERSON=PER'
     """
-    return " ".join(_spelt(label_map))
+    return " ".join(_as_arguments(label_map))
 
 
 def warn_of_mismatch(
     taggers: Mapping[str, Annotation], gold: Annotation | None, applied: LabelMap
 ) -> None:
     """Warns of types that seem to be one under two names, with the entries to add to `applied`."""
-    everyone = [*taggers.values(), *([] if gold is None else [gold])]
-    if len({own.types for own in everyone}) == 1:
+    annotations = [*taggers.values(), *([] if gold is None else [gold])]
+    if len({own.types for own in annotations}) == 1:
         return
-    sample = _sample(everyone)
+    sample = _sample(annotations)
     matches = match_types(
         dict(zip(taggers, sample, strict=False)), None if gold is None else sample[-1], applied
     )
@@ -75,7 +75,7 @@ def warn_of_mismatch(
         for match in matches:
             suggested.setdefault(match.tagger, {})[match.old] = match.new
         effect = "so their votes cancel" if gold is None else "or unlike the gold"
-        entries = " ".join(f"`label_map` {entry}" for entry in _spelt(suggested))
+        entries = " ".join(f"`label_map` {entry}" for entry in _as_arguments(suggested))
         warn(
             f"the taggers name some types differently, {effect}\n"
             f"  Add `label_map` auto, or in full: {entries}"
@@ -88,12 +88,12 @@ def warn_of_mismatch(
 
 
 def _sample(annotations: Sequence[Annotation]) -> list[Annotation]:
-    """Returns some spans of the commonest types: matching takes memory in the square of those."""
-    stride = sum(map(len, annotations)) // _ENOUGH_SPANS + 1
+    """Samples spans of the commonest types, since inference takes memory quadratic in the types."""
+    stride = sum(map(len, annotations)) // _SAMPLE_SPANS + 1
     thinned = [own.select(own.starts % stride == 0) for own in annotations]
     uses = Counter(own.types[n] for own in thinned for n in own.type_ids.tolist())
     names = sorted({name for own in thinned for name in own.types}, key=lambda n: (-uses[n], n))
-    rare = names[max(_ENOUGH_TYPES // len(thinned), _FEWEST_TYPES_EACH) :]
+    rare = names[max(_SAMPLE_TYPES // len(thinned), _MIN_TYPES_PER_TAGGER) :]
     return [own.renamed(dict.fromkeys(rare, OUTSIDE)) for own in thinned]
 
 
@@ -125,7 +125,7 @@ def _parse(text: str, taggers: Mapping[str, Annotation]) -> _Entry:
         return _Entry(*known[left], text.removeprefix(left).strip())
     left, equals, new = text.partition("=")
     if not equals:
-        raise EnsembleError(f"`label_map` has the entry {text!r}, with no =", _FORMS)
+        raise EnsembleError(f"`label_map` has the entry {text!r}, with no =", _SYNTAX)
     tagger, colon, old = left.rpartition(":")
     return _Entry(tagger.strip() if colon else None, old.strip(), new.strip())
 
@@ -138,7 +138,7 @@ def _check(entries: Sequence[_Entry], taggers: Mapping[str, Annotation]) -> None
                 f"`label_map` names the unknown tagger {tagger!r}", suggest(tagger, taggers)
             )
         if not new or not new.isprintable():
-            raise EnsembleError(f"`label_map` renames {old!r} to {new!r}", _FORMS)
+            raise EnsembleError(f"`label_map` renames {old!r} to {new!r}", _SYNTAX)
         if re.search(r"[\s,]\S*=", new):
             raise EnsembleError(
                 f"`label_map` renames {old!r} to {new!r}", "Give `label_map` one entry at a time."
@@ -164,7 +164,7 @@ def _warn_of_lost_types(
         warn(f"`label_map` renames only the taggers' types, so the gold keeps {lost!r}")
 
 
-def _without_idle_entries(label_map: LabelMap) -> LabelMap:
+def _without_identities(label_map: LabelMap) -> LabelMap:
     changes = {
         name: {old: new for old, new in pairs.items() if old != new}
         for name, pairs in label_map.items()
@@ -172,7 +172,7 @@ def _without_idle_entries(label_map: LabelMap) -> LabelMap:
     return {name: pairs for name, pairs in changes.items() if pairs}
 
 
-def _spelt(label_map: LabelMap) -> list[str]:
+def _as_arguments(label_map: LabelMap) -> list[str]:
     return [
         shlex.quote(f"{name}:{old}={new}")
         for name, pairs in label_map.items()

@@ -1,4 +1,4 @@
-"""Works out which of the taggers' types are the same, from where their spans coincide."""
+"""Infers a label map from co-occurrence: types that taggers give to the same spans are one."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -9,12 +9,12 @@ from ensemble.common.arrays import Floats, Ints, factorise
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import OUTSIDE
 
-# The share of a type's spans that others must give under the new name. Merging two types that a
-# tagger tells apart takes much more, since taggers also confuse types that really differ.
-_TO_RENAME, _TO_BE_SURE, _TO_MERGE = 0.05, 0.25, 0.5
-_SEVERAL, _MANY = 5, 20
+# The share of a type's spans to which other taggers must give the new name. Merging two types
+# that one tagger distinguishes needs far more, since taggers also confuse types that really differ.
+_RENAME_SHARE, _CONFIDENT_SHARE, _MERGE_SHARE = 0.05, 0.25, 0.5
+_MIN_SPANS, _MIN_SPANS_IF_SWAPPED = 5, 20
 _FAMILIES = {"per": "person", "org": "body", "loc": "place", "gpe": "place", "mis": "other"}
-"""How the best known names start. Two of different families are never the same type."""
+"""Prefixes of well-known type names. Names of different families are never merged."""
 
 
 class Match(NamedTuple):
@@ -28,11 +28,11 @@ class Match(NamedTuple):
 def match_types(
     taggers: Mapping[str, Annotation],
     gold: Annotation | None = None,
-    settled: Mapping[str, Mapping[str, str]] | None = None,
+    explicit: Mapping[str, Mapping[str, str]] | None = None,
 ) -> list[Match]:
     """Returns the renamings that bring aligned taggers to the gold's names, or else the commonest.
 
-    A type keeps its name if nothing corresponds to it. One that `settled` renames is left to that.
+    A type keeps its name if nothing corresponds to it. One that `explicit` renames is left to that.
 
     >>> from ensemble import Corpus
     >>> corpus = Corpus.from_sentences([["Lima"]])
@@ -40,37 +40,38 @@ def match_types(
     >>> match_types({"a": a, "b": b})
     [Match(tagger='b', old='LABEL_2', new='LOC', is_sure=False)]
     """
-    kinds = [(name, old) for name, member in taggers.items() for old in member.types]
-    fixed = [(settled or {}).get(name, {}).get(old) for name, old in kinds]
+    nodes = [(name, old) for name, member in taggers.items() for old in member.types]
+    fixed = [(explicit or {}).get(name, {}).get(old) for name, old in nodes]
     golds = [] if gold is None else [gold]
     matcher = _Matcher([*taggers.values(), *golds], [*fixed, *(t for g in golds for t in g.types)])
     matcher.run()
     return [
-        Match(name, old, new, bool(matcher.is_sure[kind]))
-        for kind, (name, old) in enumerate(kinds)
-        if fixed[kind] is None and (new := matcher.names[matcher.name_ids[kind]]) != old
+        Match(name, old, new, bool(matcher.is_sure[node]))
+        for node, (name, old) in enumerate(nodes)
+        if fixed[node] is None and (new := matcher.names[matcher.name_ids[node]]) != old
     ]
 
 
-class _Option(NamedTuple):
-    """The evidence that one name means another, in an order that sorts the best last."""
+class _Merge(NamedTuple):
+    """The evidence for renaming `old` to `new`. Tuples sort by strength, the strongest last."""
 
     are_alike: bool
-    coincidences: float
-    """How many times the taggers that lack the old name give one of its spans under the new."""
+    matches: float
+    """How often the taggers that lack the old name give one of its spans the new name."""
     preference: int
     best_share: float
-    """That, as a share of its spans: for the tagger that does so most, and for the mean one."""
+    """`matches` over the old name's spans: the highest of any tagger, and below it the mean."""
     mean_share: float
     old: int
     new: int
 
 
 class _Matcher:
-    """Merges names. A kind is one type of one annotation, and a name is a group of kinds.
+    """Greedy agglomerative clustering of *nodes*, each of which is one type of one annotation.
 
-    Names are numbered from the best: the fixed ones, then real words, then the commonest, then the
-    best known, then the earliest. One only ever gives way to a better one.
+    A cluster is the nodes that have one name. Names are numbered by preference: fixed ones, then
+    real words, then the most used, the well-known and the earliest. A name is only ever merged into
+    a preferred one.
     """
 
     def __init__(self, annotations: list[Annotation], fixed: list[str | None]) -> None:
@@ -79,7 +80,7 @@ class _Matcher:
         self.sizes = np.concatenate(
             [np.bincount(own.type_ids, minlength=len(own.types)) for own in annotations]
         )
-        self.together = _coincidences(annotations)
+        self.cooccurrence = _cooccurrence_matrix(annotations)
         self.may_abbreviate = annotations[0].task == "entities"  # NN is not short for NNS.
         self.is_fixed = np.array([name is not None for name in fixed], dtype=bool)
         self.is_sure = np.zeros(len(fixed), dtype=bool)
@@ -87,141 +88,141 @@ class _Matcher:
         names, ids = factorise(new or old for old, new in zip(own_names, fixed, strict=True))
         is_fixed = np.bincount(ids, self.is_fixed) > 0
         is_unfamiliar = [_family(name) is None for name in names]
-        is_meaningless = list(map(_is_meaningless, names))
-        order = np.lexsort(np.array([is_unfamiliar, -np.bincount(ids), is_meaningless, ~is_fixed]))
+        is_placeholder = list(map(_is_placeholder, names))
+        order = np.lexsort(np.array([is_unfamiliar, -np.bincount(ids), is_placeholder, ~is_fixed]))
         self.names = [names[number] for number in order]
         self.name_ids = np.argsort(order)[ids]
-        self.shared_names = len(names)
-        """Those past this many were taken from one tagger, which meant something else by them."""
+        self.original_name_count = len(names)
+        """Names from this index on were made by `_detach_swapped_labels`, each for one node."""
 
     def run(self) -> None:
         for owner in np.unique(self.owners)[::-1]:
-            self._set_apart_misnamed(np.flatnonzero((self.owners == owner) & ~self.is_fixed))
+            self._detach_swapped_labels(np.flatnonzero((self.owners == owner) & ~self.is_fixed))
         self.first_ids = self.name_ids.copy()
         while self._merge_names():
             pass
 
-    def _set_apart_misnamed(self, kinds: Ints) -> None:
-        """Gives names of their own to a tagger's kinds, if it seems to have its labels mixed up."""
-        is_shared = self.name_ids < self.shared_names
-        doubtful, is_mixed_up = [], False
-        for kind in kinds:
-            name = self.name_ids[kind]
-            called = np.bincount(self.name_ids, self.together[kind] * is_shared)
-            if called.max() > called[name] and (self.name_ids == name).sum() > 1:
-                doubtful.append(kind)
-                most = self.together[kind, self.name_ids == called.argmax()].max()
-                is_plain = most >= max(_MANY, _TO_BE_SURE * self.sizes[kind])
-                is_mixed_up |= is_plain and called.max() > 2 * called[name]
-        for kind in doubtful:
-            name = self.names[self.name_ids[kind]]
-            if _is_meaningless(name) or (is_mixed_up and len(doubtful) > 1):
-                self.name_ids[kind] = len(self.names)
+    def _detach_swapped_labels(self, nodes: Ints) -> None:
+        """Puts a tagger's nodes in clusters of their own, if its labels seem to be permuted."""
+        is_shared = self.name_ids < self.original_name_count
+        doubtful, is_swapped = [], False
+        for node in nodes:
+            name = self.name_ids[node]
+            counts_by_name = np.bincount(self.name_ids, self.cooccurrence[node] * is_shared)
+            if counts_by_name.max() > counts_by_name[name] and (self.name_ids == name).sum() > 1:
+                doubtful.append(node)
+                most = self.cooccurrence[node, self.name_ids == counts_by_name.argmax()].max()
+                is_clear = most >= max(_MIN_SPANS_IF_SWAPPED, _CONFIDENT_SHARE * self.sizes[node])
+                is_swapped |= is_clear and counts_by_name.max() > 2 * counts_by_name[name]
+        for node in doubtful:
+            name = self.names[self.name_ids[node]]
+            if _is_placeholder(name) or (is_swapped and len(doubtful) > 1):
+                self.name_ids[node] = len(self.names)
                 self.names.append(name)
 
     def _merge_names(self) -> bool:
         """Makes one pass, from the best evidence to the worst, and returns whether any merged."""
         free = np.setdiff1d(self.name_ids, self.name_ids[self.is_fixed])
-        gone: set[int] = set()
-        for option in sorted(
-            (o for old in free.tolist() for o in self._options(old)), reverse=True
+        merged: set[int] = set()
+        for merge in sorted(
+            (o for old in free.tolist() for o in self._possible_merges(old)), reverse=True
         ):
-            if gone.isdisjoint((option.old, option.new)) and self._is_same(option):
-                kinds = self.name_ids == option.old
-                is_attested = option.coincidences >= _SEVERAL and option.best_share >= _TO_BE_SURE
-                self.is_sure[kinds] = option.are_alike or is_attested
-                self.name_ids[kinds] = option.new
-                gone.add(option.old)
-        return bool(gone)
+            if merged.isdisjoint((merge.old, merge.new)) and self._should_merge(merge):
+                nodes = self.name_ids == merge.old
+                is_attested = merge.matches >= _MIN_SPANS and merge.best_share >= _CONFIDENT_SHARE
+                self.is_sure[nodes] = merge.are_alike or is_attested
+                self.name_ids[nodes] = merge.new
+                merged.add(merge.old)
+        return bool(merged)
 
-    def _options(self, old: int) -> Iterator[_Option]:
-        kinds = self.name_ids == old
-        are_witnesses = ~np.isin(self.owners, self.owners[kinds])
-        together, size = self.together[kinds], max(self.sizes[kinds].sum(), 1)
-        better = self.name_ids < min(old, self.shared_names)
-        for new in np.unique(self.name_ids[are_witnesses & better]).tolist():
-            witnesses = are_witnesses & (self.name_ids == new)
-            counts = together[:, witnesses]
-            best, mean = counts.max(axis=1).sum(), counts.sum() / len(set(self.owners[witnesses]))
-            are_alike = old < self.shared_names and self._are_alike(old, new)
-            yield _Option(are_alike, counts.sum(), -new, best / size, mean / size, old, new)
+    def _possible_merges(self, old: int) -> Iterator[_Merge]:
+        nodes = self.name_ids == old
+        of_other_taggers = ~np.isin(self.owners, self.owners[nodes])
+        cooccurrence, size = self.cooccurrence[nodes], max(self.sizes[nodes].sum(), 1)
+        better = self.name_ids < min(old, self.original_name_count)
+        for new in np.unique(self.name_ids[of_other_taggers & better]).tolist():
+            others = of_other_taggers & (self.name_ids == new)
+            counts = cooccurrence[:, others]
+            best, mean = counts.max(axis=1).sum(), counts.sum() / len(set(self.owners[others]))
+            are_alike = old < self.original_name_count and self._are_spelt_alike(old, new)
+            yield _Merge(are_alike, counts.sum(), -new, best / size, mean / size, old, new)
 
-    def _is_same(self, option: _Option) -> bool:
-        old, new = self.names[option.old], self.names[option.new]
+    def _should_merge(self, merge: _Merge) -> bool:
+        old, new = self.names[merge.old], self.names[merge.new]
         families = {_family(old), _family(new)}
-        is_misnamed = option.old >= self.shared_names
-        if new == OUTSIDE or (len(families - {None}) == 2 and not is_misnamed):
+        is_detached = merge.old >= self.original_name_count
+        if new == OUTSIDE or (len(families - {None}) == 2 and not is_detached):
             return False
-        with_old, with_new = (
-            set(self.owners[self.name_ids == n]) for n in (option.old, option.new)
-        )
+        with_old, with_new = (set(self.owners[self.name_ids == n]) for n in (merge.old, merge.new))
         if with_old.isdisjoint(with_new):
-            return option.are_alike or self._is_other_name(option, with_old, with_new)
+            return merge.are_alike or self._are_synonyms(merge, with_old, with_new)
 
         # Some tagger has both. If it chose both names, a few spans do not show them to be one.
-        chose_both = set.intersection(*(set(self.owners[self.first_ids == n]) for n in option[-2:]))
-        spans = option.mean_share * self.sizes[self.name_ids == option.old].sum()
-        if chose_both and spans < _SEVERAL and (len(families) > 1 or None in families):
+        chose_both = set.intersection(*(set(self.owners[self.first_ids == n]) for n in merge[-2:]))
+        spans = merge.mean_share * self.sizes[self.name_ids == merge.old].sum()
+        if chose_both and spans < _MIN_SPANS and (len(families) > 1 or None in families):
             return False
-        # Nor do a few taggers that lack a type take it from the many that have it.
+        # A type that most taggers have is not merged away because a few lack it.
         is_wanted = 2 * len(with_new - with_old) >= len(with_old)
-        is_fixed = self.is_fixed[self.name_ids == option.new].any()
-        return bool(is_wanted or is_fixed) and option.mean_share >= _TO_MERGE
+        is_fixed = self.is_fixed[self.name_ids == merge.new].any()
+        return bool(is_wanted or is_fixed) and merge.mean_share >= _MERGE_SHARE
 
-    def _is_other_name(self, option: _Option, with_old: set[int], with_new: set[int]) -> bool:
-        """Judges two names that no tagger has both of."""
+    def _are_synonyms(self, merge: _Merge, with_old: set[int], with_new: set[int]) -> bool:
+        """Decides whether to merge two names, where no tagger uses both."""
         are_ours, are_theirs = (np.isin(self.owners, [*owners]) for owners in (with_old, with_new))
         ours, theirs = set(self.name_ids[are_ours]), set(self.name_ids[are_theirs])
         # Taggers that already share some names probably mean to differ in the rest.
-        is_foreign = set(self.first_ids[are_ours]).isdisjoint(self.first_ids[are_theirs])
-        is_foreign |= option.old >= self.shared_names
-        if option.best_share >= (_TO_RENAME if is_foreign else _TO_MERGE):
+        share_no_names = set(self.first_ids[are_ours]).isdisjoint(self.first_ids[are_theirs])
+        share_no_names |= merge.old >= self.original_name_count
+        if merge.best_share >= (_RENAME_SHARE if share_no_names else _MERGE_SHARE):
             return True
-        is_last_pair = ours ^ theirs == {option.old, option.new}
-        if option.coincidences and len(ours) > 1:
-            return len(ours) <= len(theirs) if is_foreign else is_last_pair and len(ours) > 2
-        is_arbitrary = _is_meaningless(self.names[option.old]) and len(with_new) > 1
-        return is_last_pair and (is_arbitrary or (is_foreign and len(ours) >= _SEVERAL))
+        is_last_pair = ours ^ theirs == {merge.old, merge.new}
+        if merge.matches and len(ours) > 1:
+            return len(ours) <= len(theirs) if share_no_names else is_last_pair and len(ours) > 2
+        is_arbitrary = _is_placeholder(self.names[merge.old]) and len(with_new) > 1
+        return is_last_pair and (is_arbitrary or (share_no_names and len(ours) >= _MIN_SPANS))
 
-    def _are_alike(self, one: int, other: int) -> bool:
+    def _are_spelt_alike(self, one: int, other: int) -> bool:
         short, long = sorted((self.names[one].casefold(), self.names[other].casefold()), key=len)
         is_abbreviation = len(short) >= 3 and long.startswith(short) and long.isalpha()
         return short == long or (is_abbreviation and self.may_abbreviate)
 
 
-def _coincidences(annotations: list[Annotation]) -> Floats:
-    """Counts, for each two kinds of different annotations, the spans that have the same place.
+def _cooccurrence_matrix(annotations: list[Annotation]) -> Floats:
+    """Counts, for each pair of nodes, their spans that have the same boundaries.
 
     Two that only end together count half: taggers differ on whether "the" or "Mr" starts a name.
     """
     ends = [own.ends for own in annotations]
     edges = [own.starts * (len(own.corpus) + 1) + own.ends for own in annotations]
-    return (_sharing(annotations, edges) + _sharing(annotations, ends)) / 2
+    return (_count_equal_keys(annotations, edges) + _count_equal_keys(annotations, ends)) / 2
 
 
-def _sharing(annotations: list[Annotation], keys: list[Ints]) -> Ints:
-    """Counts, for each two kinds, the spans that have the same key."""
-    firsts = np.cumsum([0, *(len(own.types) for own in annotations)])
+def _count_equal_keys(annotations: list[Annotation], keys: list[Ints]) -> Ints:
+    """Counts, for each pair of nodes, the spans that have the same key."""
+    offsets = np.cumsum([0, *(len(own.types) for own in annotations)])
     places = np.unique(np.concatenate(keys))
     rows = [np.searchsorted(places, own) for own in keys]
-    kinds = np.full((len(places), len(annotations)), firsts[-1], dtype=np.int32)
+    nodes = np.full((len(places), len(annotations)), offsets[-1], dtype=np.int32)
     for column, own in enumerate(annotations):
-        kinds[rows[column], column] = firsts[column] + own.type_ids
-    width = firsts[-1] + 1
+        nodes[rows[column], column] = offsets[column] + own.type_ids
+    width = offsets[-1] + 1
     counts = [
         np.bincount(
-            (own.type_ids[:, None] * width + kinds[its]).ravel(), minlength=len(own.types) * width
+            (own.type_ids[:, None] * width + nodes[own_rows]).ravel(),
+            minlength=len(own.types) * width,
         )
-        for own, its in zip(annotations, rows, strict=True)
+        for own, own_rows in zip(annotations, rows, strict=True)
     ]
-    together = np.concatenate(counts).reshape(-1, width)[:, :-1]
-    np.fill_diagonal(together, 0)
-    return together
+    cooccurrence = np.concatenate(counts).reshape(-1, width)[:, :-1]
+    np.fill_diagonal(cooccurrence, 0)
+    return cooccurrence
 
 
 def _family(name: str) -> str | None:
     return _FAMILIES.get(name[:3].casefold())
 
 
-def _is_meaningless(name: str) -> bool:
+def _is_placeholder(name: str) -> bool:
+    """Returns whether a name says nothing of its type, as `LABEL_2` does."""
     return not name or any(map(str.isdigit, name))

@@ -11,67 +11,71 @@ from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation
 from ensemble.scoring.metrics import Metric, f_score
 
-_FEWEST_OF_EACH = 15
+_MIN_PER_CLASS = 15
 _PRIOR_SPANS = 10
-"""A type's own F-score starts from the overall one, as though that had held for so many spans."""
+"""Pseudo-count with which each type's F-score is smoothed towards the overall one."""
 
 
 @dataclass(frozen=True, eq=False)
-class Examples:
+class TrainingExamples:
+    """Candidate spans as examples for a binary classifier: is the span in the gold?"""
+
     candidates: CandidateSpans
     visible: Bools
-    """The candidates that may be learned from."""
-    right: Bools
-    """Which of the visible ones are gold."""
+    """The training mask over the candidates."""
+    is_correct: Bools
+    """The label of each visible candidate."""
     gold: Annotation
     """The visible gold spans."""
 
     @classmethod
     def of(cls, candidates: CandidateSpans, gold: Annotation, visible_tokens: Bools) -> Self:
         visible = visible_tokens[candidates.starts]
-        right = candidates.found_in(gold)[visible]
-        return cls(candidates, visible, right, gold.select(visible_tokens[gold.starts]))
+        is_correct = candidates.found_in(gold)[visible]
+        return cls(candidates, visible, is_correct, gold.select(visible_tokens[gold.starts]))
 
-    def suffice(self, method: str) -> bool:
-        """Says whether the taggers dispute enough spans to show whom to trust, and warns if not."""
-        disputed = self.right[~self.candidates.unanimous[self.visible]]
+    def has_enough_data(self, method: str) -> bool:
+        """Returns whether enough disputed spans are correct, and enough wrong. It warns if not."""
+        disputed = self.is_correct[~self.candidates.unanimous[self.visible]]
         right, wrong = int(disputed.sum()), int((~disputed).sum())
-        if min(right, wrong) < _FEWEST_OF_EACH:
-            warn(
-                f"{method}: too little to learn from ({right} right and {wrong} wrong disputed "
-                f"spans, of {_FEWEST_OF_EACH} each), so it is a majority vote on spans"
-            )
-        return min(right, wrong) >= _FEWEST_OF_EACH
+        if min(right, wrong) >= _MIN_PER_CLASS:
+            return True
+        warn(
+            f"{method}: too little to learn from ({right} right and {wrong} wrong disputed "
+            f"spans, of {_MIN_PER_CLASS} each), so it is a majority vote on spans"
+        )
+        return False
 
-    def choose(self, scores: Floats, thresholds: Floats | float) -> Annotation:
+    def predict(self, scores: Floats, thresholds: Floats | float) -> Annotation:
         """Returns what is kept, given the visible candidates' scores and each type's threshold."""
         candidates = self.candidates
-        everywhere = np.full(len(candidates), -np.inf)
-        everywhere[self.visible] = scores
-        needed = np.broadcast_to(thresholds, len(self.gold.types))[candidates.type_ids]
+        all_scores = np.full(len(candidates), -np.inf)
+        all_scores[self.visible] = scores
+        cutoffs = np.broadcast_to(thresholds, len(self.gold.types))[candidates.type_ids]
         chosen = candidates.resolve_overlaps(
-            everywhere, (everywhere >= needed) | candidates.unanimous
+            all_scores, (all_scores >= cutoffs) | candidates.unanimous
         )
         return chosen.select(self.visible[candidates.found_in(chosen)])
 
     def counts(self, chosen: Annotation) -> Ints:
         """Returns rows of correct, predicted and gold counts, with a column for each type."""
         correct = self.candidates.type_ids[self.visible][
-            self.right & self.candidates.found_in(chosen)[self.visible]
+            self.is_correct & self.candidates.found_in(chosen)[self.visible]
         ]
         ids = (correct, chosen.type_ids, self.gold.type_ids)
         return np.array([np.bincount(row, minlength=len(self.gold.types)) for row in ids])
 
-    def thresholds(self, chances: Floats, metric: Metric) -> tuple[float, Floats]:
-        """Returns the chance from which a span is worth keeping, overall and for each type.
+    def thresholds(self, probabilities: Floats, metric: Metric) -> tuple[float, Floats]:
+        """Returns the decision threshold that maximises the metric, overall and for each type.
 
-        A span raises an F-score when its chance is above that score over 1 + beta², which is
-        steadier than a search. Only a macro average gives the types thresholds of their own.
+        For calibrated probabilities the best threshold is F / (1 + beta²), where F is the best
+        F-score (Lipton et al., 2014). Iterating to that fixed point is steadier than a grid search.
+        Only a macro average gives the types thresholds of their own.
         """
         scale = 1 + metric.beta**2
         overall, by_type = 0.5 / scale, np.full(len(self.gold.types), 0.5 / scale)
         for _ in range(4):
-            counts = self.counts(self.choose(chances, by_type))
+            counts = self.counts(self.predict(probabilities, by_type))
             correct, predicted, gold = counts.sum(axis=1)
             score = float(f_score(correct, predicted, gold, metric.beta))
             overall = by_type[:] = score / scale

@@ -17,8 +17,8 @@ class SpanVote(Counting):
 
     def undecided(self, so_far: Predictions) -> Bools:
         candidates = CandidateSpans.of(so_far)
-        to_come = len(self.taggers) - len(so_far)
-        return candidates.undecided(candidates.votes.sum(axis=1), to_come, self.k)
+        remaining = len(self.taggers) - len(so_far)
+        return candidates.undecided(candidates.votes.sum(axis=1), remaining, self.k)
 
     def _combine(self, predictions: Predictions) -> Annotation:
         candidates = CandidateSpans.of(predictions)

@@ -32,16 +32,16 @@ class Vote(Counting):
         return self.inputs(predictions).agreement(self.k, scheme_named(self.vote_scheme))
 
     def undecided(self, so_far: Predictions) -> Bools:
-        to_come = len(self.taggers) - len(so_far)
+        remaining = len(self.taggers) - len(so_far)
         codes = so_far.codes(self._scheme(so_far))
         votes = np.where(codes > 0, support(codes), 0)
         leaders = np.take_along_axis(codes, votes.argmax(axis=0)[None], axis=0)
-        lead, rival = votes.max(axis=0), np.where(codes == leaders, 0, votes).max(axis=0)
-        k = self._needed(so_far)
-        is_won = (lead >= k) & (lead > rival + to_come)
-        return ~is_won & (lead + to_come >= k)
+        lead, runner_up = votes.max(axis=0), np.where(codes == leaders, 0, votes).max(axis=0)
+        k = self._threshold(so_far)
+        is_won = (lead >= k) & (lead > runner_up + remaining)
+        return ~is_won & (lead + remaining >= k)
 
-    def _needed(self, predictions: Predictions) -> int:
+    def _threshold(self, predictions: Predictions) -> int:
         return 1 if predictions.task == "tokens" else self.k
 
     def _scheme(self, predictions: Predictions) -> Scheme:
@@ -50,10 +50,10 @@ class Vote(Counting):
     def _combine(self, predictions: Predictions) -> Annotation:
         scheme = self._scheme(predictions)
         codes = predictions.codes(scheme)
-        claimed = np.flatnonzero(codes.any(axis=0))
-        ballots = codes[:, claimed]
-        votes = np.where(ballots > 0, support(ballots), 0)
-        winners = ballots[votes.argmax(axis=0), np.arange(len(claimed))]  # Ties go to the first.
-        elected = np.zeros(len(predictions.corpus), dtype=codes.dtype)
-        elected[claimed] = np.where(votes.max(axis=0) >= self._needed(predictions), winners, 0)
-        return Annotation.from_codes(predictions.corpus, elected, TagSet(scheme, predictions.types))
+        tagged = np.flatnonzero(codes.any(axis=0))
+        tags = codes[:, tagged]
+        votes = np.where(tags > 0, support(tags), 0)
+        winners = tags[votes.argmax(axis=0), np.arange(len(tagged))]  # Ties go to the first.
+        result = np.zeros(len(predictions.corpus), dtype=codes.dtype)
+        result[tagged] = np.where(votes.max(axis=0) >= self._threshold(predictions), winners, 0)
+        return Annotation.from_codes(predictions.corpus, result, TagSet(scheme, predictions.types))

@@ -7,15 +7,16 @@ import numpy as np
 
 from ensemble.combiners.base import Learned
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.logistic import logistic_weights, sigmoid
-from ensemble.combiners.methods.examples import Examples
+from ensemble.combiners.logistic import fit_logistic, sigmoid
+from ensemble.combiners.methods.examples import TrainingExamples
 from ensemble.common.arrays import Bools, Floats
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import Predictions, majority
 from ensemble.scoring.metrics import Metric, metric_named
 
-# What all taggers share is barely penalised, so that thin data leaves the weights near equal.
-_SHARED, _OWN = 10.0, 0.5
+# Prior standard deviations. The bias and the weight that all taggers share are barely penalised,
+# so with little data the taggers' weights stay nearly equal.
+_POOLED_STD, _PER_TAGGER_STD = 10.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -35,23 +36,24 @@ class Weighted(Learned):
         cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
     ) -> Self:
         assert gold is not None
-        aim = metric_named(metric)
-        examples = Examples.of(CandidateSpans.of(predictions), gold, visible)
+        objective = metric_named(metric)
+        examples = TrainingExamples.of(CandidateSpans.of(predictions), gold, visible)
         weights = np.ones(len(predictions))
-        needed = majority(len(predictions)) - 0.5
-        if examples.suffice(cls.method):
-            given = examples.candidates.votes[examples.visible]
-            features = np.column_stack([np.ones(len(given)), given.sum(axis=1), given])
-            spreads = np.repeat([_SHARED, _OWN], [2, len(predictions)])
-            fitted = logistic_weights(features, examples.right, spreads)
-            bias, each = fitted[:2]
-            if (learned := np.maximum(each + fitted[2:], 0)).any():
+        cutoff = majority(len(predictions)) - 0.5
+        if examples.has_enough_data(cls.method):
+            votes = examples.candidates.votes[examples.visible]
+            features = np.column_stack([np.ones(len(votes)), votes.sum(axis=1), votes])
+            prior_std = np.repeat([_POOLED_STD, _PER_TAGGER_STD], [2, len(predictions)])
+            fitted = fit_logistic(features, examples.is_correct, prior_std)
+            bias, common_weight = fitted[:2]
+            learned = np.maximum(common_weight + fitted[2:], 0)
+            if learned.any():
                 weights = learned
-                chance = max(_threshold(examples, sigmoid(features @ fitted), aim), 1e-6)
-                needed = np.log(chance / (1 - chance)) - bias
+                probability = max(_threshold(examples, sigmoid(features @ fitted), objective), 1e-6)
+                cutoff = np.log(probability / (1 - probability)) - bias
         shares = (weights / weights.sum()).round(6).tolist()
-        threshold = round(float(np.clip(needed / weights.sum(), 0.001, 0.999)), 6)
-        if predictions.task == "tokens":  # There the best label wins, however light.
+        threshold = round(float(np.clip(cutoff / weights.sum(), 0.001, 0.999)), 6)
+        if predictions.task == "tokens":  # Every token takes its best label.
             threshold = 0.0
         return cls(predictions.names, dict(zip(predictions.names, shares, strict=True)), threshold)
 
@@ -63,21 +65,23 @@ class Weighted(Learned):
 
     def undecided(self, so_far: Predictions) -> Bools:
         candidates = CandidateSpans.of(so_far)
-        totals = candidates.votes @ np.array([self.weights[name] for name in so_far.names])
-        to_come = sum(weight for name, weight in self.weights.items() if name not in so_far.names)
-        return candidates.undecided(totals, to_come, self.threshold)
+        remaining = sum(weight for name, weight in self.weights.items() if name not in so_far.names)
+        return candidates.undecided(self._totals(candidates), remaining, self.threshold)
 
     def _combine(self, predictions: Predictions) -> Annotation:
         candidates = CandidateSpans.of(predictions)
-        totals = candidates.votes @ np.array([self.weights[name] for name in self.taggers])
+        totals = self._totals(candidates)
         return candidates.resolve_overlaps(np.minimum(totals, 1), totals >= self.threshold)
 
+    def _totals(self, candidates: CandidateSpans) -> Floats:
+        return candidates.votes @ np.array([self.weights[n] for n in candidates.predictions.names])
 
-def _threshold(examples: Examples, chances: Floats, metric: Metric) -> float:
-    """Returns the chance from which to keep a span. For a macro average it takes a search."""
+
+def _threshold(examples: TrainingExamples, probabilities: Floats, metric: Metric) -> float:
+    """Returns one probability threshold for all types: for a macro average, by grid search."""
     if not metric.is_macro:
-        return examples.thresholds(chances, metric)[0]
-    levels = np.linspace(0.5, 0.05, 10).tolist()
+        return examples.thresholds(probabilities, metric)[0]
+    grid = np.linspace(0.5, 0.05, 10).tolist()
     return max(
-        levels, key=lambda t: float(metric.of(*examples.counts(examples.choose(chances, t))))
+        grid, key=lambda t: float(metric.of(*examples.counts(examples.predict(probabilities, t))))
     )

@@ -1,4 +1,4 @@
-"""What the stack knows of a candidate span.
+"""The stack's features of a candidate span.
 
 Saved combiners hold their weights under these names, so never change what a name means.
 """
@@ -11,17 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.confidence import belief
+from ensemble.combiners.confidence import span_confidence
 from ensemble.combiners.logistic import logit
-from ensemble.combiners.methods.stack.proposals import Hints, Words, place_numbers
+from ensemble.combiners.methods.stack.proposals import Proposals, TokenIndex, boundary_ids
 from ensemble.common.arrays import Bools, Floats, Ints, factorise, ranges
 from ensemble.core.annotation import Annotation
 
-_LETTERS_READ = 40
+_MAX_TRIGRAM_CHARACTERS = 40
 
 
 class Group(IntEnum):
-    """Features that share a penalty. The finer they are, the more data it takes to learn them."""
+    """Features that share an L2 penalty, from the densest to the sparsest."""
 
     COUNTS = 0
     TAGGER_OR_TYPE = 1
@@ -29,7 +29,7 @@ class Group(IntEnum):
     WORDS = 3
 
 
-class Features(NamedTuple):
+class FeatureBlock(NamedTuple):
     """Some columns of a sparse matrix: candidate `rows[i]` has `values[i]` of `columns[i]`."""
 
     group: Group
@@ -39,51 +39,54 @@ class Features(NamedTuple):
     values: Floats
 
 
-class _Category(NamedTuple):
-    """One of some names for each candidate, or for each token."""
+class _Categorical(NamedTuple):
+    """A categorical variable: `names[ids[i]]` is the value of candidate, or token, `i`."""
 
     names: list[str]
     ids: Ints
 
-    def at(self, positions: Ints) -> "_Category":
+    def at(self, positions: Ints) -> "_Categorical":
         used, ids = np.unique(self.ids[positions], return_inverse=True)
-        return _Category([self.names[number] for number in used.tolist()], ids)
+        return _Categorical([self.names[number] for number in used.tolist()], ids)
 
-    def map(self, function: Callable[[str], str]) -> "_Category":
+    def map(self, function: Callable[[str], str]) -> "_Categorical":
         names, ids = factorise(map(function, self.names))
-        return _Category(names, ids[self.ids])
+        return _Categorical(names, ids[self.ids])
 
-    def join(self, link: str, other: "_Category") -> "_Category":
+    def join(self, link: str, other: "_Categorical") -> "_Categorical":
+        """Returns the feature cross, with a value for each pair of values that occurs."""
         size = len(other.names)
         used, ids = np.unique(self.ids.astype(np.int64) * size + other.ids, return_inverse=True)
         names = [f"{self.names[n // size]}{link}{other.names[n % size]}" for n in used.tolist()]
-        return _Category(names, ids)
+        return _Categorical(names, ids)
 
 
-def gave(tagger: str) -> str:
+def vote_feature(tagger: str) -> str:
     return f"{tagger}: gave it"
 
 
-def gave_type(tagger: str, entity_type: str) -> str:
+def typed_vote_feature(tagger: str, entity_type: str) -> str:
     return f"{tagger}: gave it as {entity_type}"
 
 
-def vote_features(candidates: CandidateSpans, words: Words) -> Iterator[Features]:
-    """Yields what the taggers made of each span, together and one by one."""
+def vote_features(candidates: CandidateSpans, index: TokenIndex) -> Iterator[FeatureBlock]:
+    """Yields the features of the taggers' predictions: each tagger's, and their means."""
     predictions, votes = candidates.predictions, candidates.votes
     lengths = candidates.ends - candidates.starts
-    types = _Category(list(predictions.types), candidates.type_ids)
+    types = _Categorical(list(predictions.types), candidates.type_ids)
     totals: dict[str, Floats] = {}
     for (tagger, member), given in zip(predictions.members.items(), votes.T, strict=True):
-        view = _view(candidates, member, given)
-        totals |= {key: totals.get(key, 0.0) + values for key, values in view.items()}
-        own = {gave(tagger): given} | {f"{tagger}: {key}": view[key] for key in view}
-        yield from _numbers(Group.TAGGER_OR_TYPE, own)
+        features = _tagger_features(candidates, member, given)
+        totals |= {key: totals.get(key, 0.0) + values for key, values in features.items()}
+        own = {vote_feature(tagger): given} | {
+            f"{tagger}: {key}": features[key] for key in features
+        }
+        yield from _numeric(Group.TAGGER_OR_TYPE, own)
         rows = np.flatnonzero(given)
-        yield _one_hot(Group.TAGGER_AND_TYPE, gave_type(tagger, ""), types.at(rows), rows)
+        yield _one_hot(Group.TAGGER_AND_TYPE, typed_vote_feature(tagger, ""), types.at(rows), rows)
 
     yield _one_hot(Group.TAGGER_OR_TYPE, "type ", types)
-    yield from _numbers(
+    yield from _numeric(
         Group.TAGGER_OR_TYPE, {"one token": lengths == 1, "log length": np.log(lengths)}
     )
     counts = {
@@ -92,38 +95,38 @@ def vote_features(candidates: CandidateSpans, words: Words) -> Iterator[Features
         "one vote": votes.sum(axis=1) == 1,
         "no vote": ~votes.any(axis=1),
         **{f"share that {key}": total / len(predictions) for key, total in totals.items()},
-        **(_elsewhere(candidates, words) if words.corpus.has_text else {}),
+        **(_word_votes(candidates, index) if index.corpus.has_text else {}),
     }
-    yield from _numbers(Group.COUNTS, counts)
+    yield from _numeric(Group.COUNTS, counts)
 
 
 def word_features(
-    candidates: CandidateSpans, words: Words, hints: Mapping[str, Hints]
-) -> Iterator[Features]:
-    """Yields each span's words, its neighbours, their shapes, and what the hints say of it."""
+    candidates: CandidateSpans, index: TokenIndex, proposals: Mapping[str, Proposals]
+) -> Iterator[FeatureBlock]:
+    """Yields the lexical features: each span's words, context and shapes, and its proposals."""
     starts, ends = candidates.starts, candidates.ends
-    phrases = _Category(*factorise(words.phrases(starts, ends)))
-    for source, found in hints.items():
-        yield from _numbers(Group.COUNTS, _hinted(candidates, source, found))
-    yield from _numbers(Group.COUNTS, _capitals(candidates, words))
-    yield from _numbers(Group.COUNTS, _repeats(candidates, words, phrases))
+    phrases = _Categorical(*factorise(index.phrases(starts, ends)))
+    for source, found in proposals.items():
+        yield from _numeric(Group.COUNTS, _proposal_features(candidates, source, found))
+    yield from _numeric(Group.COUNTS, _case_features(candidates, index))
+    yield from _numeric(Group.COUNTS, _phrase_votes(candidates, index, phrases))
 
-    # One more token, an empty one, stands beyond either edge of every sentence.
-    tokens = _Category([*words.spellings, ""], np.append(words.spelling_ids, len(words.spellings)))
-    is_edge = np.append(words.corpus.opens_sentence, True)
+    # Position -1 is an empty padding token, the context at the edges of a sentence.
+    tokens = _Categorical([*index.forms, ""], np.append(index.form_ids, len(index.forms)))
+    is_edge = np.append(index.corpus.opens_sentence, True)
     places = {
         "first": starts,
         "last": ends - 1,
         "previous": np.where(is_edge[starts], -1, starts - 1),
         "next": np.where(is_edge[ends], -1, ends),
     }
-    spelt = {place: tokens.at(positions) for place, positions in places.items()}
-    lowered = {f"{place} word": each.map(str.lower) for place, each in spelt.items()}
-    shape = {place: each.map(_shape) for place, each in spelt.items()}
-    lengths = _Category(["1", "2", "3+"], np.minimum(ends - starts, 3) - 1)
+    context = {place: tokens.at(positions) for place, positions in places.items()}
+    lowered = {f"{place} word": each.map(str.lower) for place, each in context.items()}
+    shape = {place: each.map(_word_shape) for place, each in context.items()}
+    lengths = _Categorical(["1", "2", "3+"], np.minimum(ends - starts, 3) - 1)
     outline = shape["first"].join(" ", shape["last"]).join(" in ", lengths)
 
-    alone = {
+    untyped = {
         "phrase": phrases,
         **lowered,
         "outline": outline,
@@ -139,29 +142,31 @@ def word_features(
         "prefix": lowered["first word"].map(lambda word: word[:3]),
         "suffix": lowered["last word"].map(lambda word: word[-3:]),
     }
-    types = _Category(list(candidates.predictions.types), candidates.type_ids)
-    for name, category in alone.items():
+    types = _Categorical(list(candidates.predictions.types), candidates.type_ids)
+    for name, category in untyped.items():
         yield _one_hot(Group.WORDS, f"{name}=", category)
     for name, category in by_type.items():
         yield _one_hot(Group.WORDS, "as ", types.join(f", {name}=", category))
-    yield _trigrams(phrases, types)
+    yield _trigram_features(phrases, types)
 
 
-def _numbers(group: Group, named: Mapping[str, Floats | Bools]) -> Iterator[Features]:
+def _numeric(group: Group, named: Mapping[str, Floats | Bools]) -> Iterator[FeatureBlock]:
     for name, values in named.items():
         if len(rows := np.flatnonzero(values)):
-            yield Features(group, [name], rows, np.zeros_like(rows), values[rows].astype(float))
+            yield FeatureBlock(group, [name], rows, np.zeros_like(rows), values[rows].astype(float))
 
 
-def _one_hot(group: Group, prefix: str, category: _Category, rows: Ints | None = None) -> Features:
+def _one_hot(
+    group: Group, prefix: str, category: _Categorical, rows: Ints | None = None
+) -> FeatureBlock:
     size = len(category.ids)
     names = [prefix + name for name in category.names]
-    return Features(
+    return FeatureBlock(
         group, names, np.arange(size) if rows is None else rows, category.ids, np.ones(size)
     )
 
 
-def _shape(word: str) -> str:
+def _word_shape(word: str) -> str:
     """Returns a word's runs of capitals, other letters and digits: "McCoy-2" is "XxXx-d"."""
     kinds = (
         "X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c for c in word
@@ -169,10 +174,10 @@ def _shape(word: str) -> str:
     return "".join(kind for kind, _ in itertools.groupby(kinds))
 
 
-def _trigrams(phrases: _Category, types: _Category) -> Features:
-    """Returns each span's runs of three letters, by type, scaled so that length does not count."""
-    padded = [f" {phrase[:_LETTERS_READ]} " for phrase in phrases.names]
-    trigrams = _Category(*factorise(p[n : n + 3] for p in padded for n in range(len(p) - 2)))
+def _trigram_features(phrases: _Categorical, types: _Categorical) -> FeatureBlock:
+    """Returns each span's character trigrams crossed with its type, scaled by 1 / √count."""
+    padded = [f" {phrase[:_MAX_TRIGRAM_CHARACTERS]} " for phrase in phrases.names]
+    trigrams = _Categorical(*factorise(p[n : n + 3] for p in padded for n in range(len(p) - 2)))
     bounds = np.cumsum([0, *(len(p) - 2 for p in padded)])
     firsts, lasts = bounds[phrases.ids], bounds[phrases.ids + 1]
     rows = np.repeat(np.arange(len(firsts)), lasts - firsts)
@@ -181,13 +186,13 @@ def _trigrams(phrases: _Category, types: _Category) -> Features:
     return block._replace(values=1.5 / np.sqrt(lasts - firsts)[rows])
 
 
-def _capitals(candidates: CandidateSpans, words: Words) -> dict[str, Floats | Bools]:
+def _case_features(candidates: CandidateSpans, index: TokenIndex) -> dict[str, Floats | Bools]:
     """Returns how much of each span is capitalised, and is in lower case elsewhere."""
     capital, lower = (
-        np.array([test(word[:1]) for word in words.spellings], dtype=bool)[words.spelling_ids]
+        np.array([test(word[:1]) for word in index.forms], dtype=bool)[index.form_ids]
         for test in (str.isupper, str.islower)
     )
-    keys = words.documents * len(words.lowered) + words.ids
+    keys = index.document_words
 
     def share(tokens: Bools) -> Floats:
         before, starts, ends = np.append(0, np.cumsum(tokens)), candidates.starts, candidates.ends
@@ -200,9 +205,11 @@ def _capitals(candidates: CandidateSpans, words: Words) -> dict[str, Floats | Bo
     }
 
 
-def _repeats(candidates: CandidateSpans, words: Words, phrases: _Category) -> dict[str, Floats]:
-    """Returns how many more votes each span's phrase has, as that type, across its document."""
-    keys = words.documents[candidates.starts] * len(phrases.names) + phrases.ids
+def _phrase_votes(
+    candidates: CandidateSpans, index: TokenIndex, phrases: _Categorical
+) -> dict[str, Floats]:
+    """Returns the vote share of the same phrase and type across the document, less the span's."""
+    keys = index.documents[candidates.starts] * len(phrases.names) + phrases.ids
     _, groups, sizes = np.unique(
         keys * len(candidates.predictions.types) + candidates.type_ids,
         return_inverse=True,
@@ -217,39 +224,40 @@ def _repeats(candidates: CandidateSpans, words: Words, phrases: _Category) -> di
     return {f"{name} votes of its repeats": each[groups] - votes for name, each in across.items()}
 
 
-def _view(
+def _tagger_features(
     candidates: CandidateSpans, member: Annotation, given: Bools
 ) -> dict[str, Floats | Bools]:
-    """Returns what one tagger made of each span, beyond whether it gave it."""
-    starts, ends, type_ids = candidates.starts, candidates.ends, candidates.type_ids
-    # Its first span that ends after the candidate starts, with a stand-in where there is none.
+    """Returns how one tagger's own spans overlap each candidate, and its confidence."""
+    starts, ends, type_ids = candidates.spans
+    # Its first span that ends after the candidate starts, with a sentinel where there is none.
     rival = np.searchsorted(member.ends, starts, "right")
     rival_starts = np.append(member.starts, len(member.corpus))[rival]
     rival_ends, rival_types = (np.append(a, -1)[rival] for a in (member.ends, member.type_ids))
     overlaps = (rival_starts < ends) & ~given
-    view: dict[str, Floats | Bools] = {
+    features: dict[str, Floats | Bools] = {
         "typed it otherwise": overlaps & (rival_starts == starts) & (rival_ends == ends),
         "cut it otherwise": overlaps & (rival_types == type_ids),
         "overlaps it": overlaps,
     }
     if member.probabilities is not None:
-        believed = belief(member, starts, ends, type_ids)
-        view |= {"leans to it": believed - given, "is sure of it": logit(believed) / 4}
+        confidence = span_confidence(member, starts, ends, type_ids)
+        features |= {"leans to it": confidence - given, "is sure of it": logit(confidence) / 4}
     elif member.scores is not None:
         scores = np.append(member.scores, 1)[rival]
-        view |= {
+        features |= {
             "doubts it": given * (1 - scores),
             "scores it highly": given * logit(scores) / 4,
             "doubts its rival": overlaps * (1 - scores),
         }
-    return view
+    return features
 
 
-def _hinted(candidates: CandidateSpans, source: str, hints: Hints) -> dict[str, Floats | Bools]:
-    own = [candidates.starts, candidates.ends, candidates.type_ids]
-    starts, ends, type_ids = np.hstack([own, hints.spans])
-    strengths = np.append(np.zeros(len(candidates)), hints.strengths)
-    places = place_numbers(starts, ends)
+def _proposal_features(
+    candidates: CandidateSpans, source: str, proposals: Proposals
+) -> dict[str, Floats | Bools]:
+    starts, ends, type_ids = np.hstack([candidates.spans, proposals.spans])
+    strengths = np.append(np.zeros(len(candidates)), proposals.strengths)
+    places = boundary_ids(starts, ends)
     same, any_type = (
         _sum_by(keys, strengths)[: len(candidates)]
         for keys in (places * len(candidates.predictions.types) + type_ids, places)
@@ -261,27 +269,25 @@ def _hinted(candidates: CandidateSpans, source: str, hints: Hints) -> dict[str, 
     }
 
 
-def _elsewhere(candidates: CandidateSpans, words: Words) -> dict[str, Floats]:
+def _word_votes(candidates: CandidateSpans, index: TokenIndex) -> dict[str, Floats]:
     """Returns how the taggers label each span's words where they recur in its document."""
-    _, word_ids, uses = np.unique(
-        words.documents * len(words.lowered) + words.ids, return_inverse=True, return_counts=True
-    )
+    _, word_ids, counts = np.unique(index.document_words, return_inverse=True, return_counts=True)
     lengths = candidates.ends - candidates.starts
     tokens = ranges(candidates.starts, candidates.ends)
-    owners = np.repeat(np.arange(len(candidates)), lengths)
+    span_of_token = np.repeat(np.arange(len(candidates)), lengths)
     # A token's votes for a type are those of the candidates of that type that cover it.
-    votes = candidates.votes.mean(axis=1)[owners]
+    votes = candidates.votes.mean(axis=1)[span_of_token]
 
     def votes_elsewhere(label: Ints | int) -> Floats:
         types = len(candidates.predictions.types)
         in_all, here = (_sum_by(key * types + label, votes) for key in (word_ids[tokens], tokens))
         return in_all - here
 
-    same, any_type = votes_elsewhere(candidates.type_ids[owners]), votes_elsewhere(0)
-    count = uses[word_ids[tokens]]
+    same, any_type = votes_elsewhere(candidates.type_ids[span_of_token]), votes_elsewhere(0)
+    count = counts[word_ids[tokens]]
     shares = {"as this type": same, "as another": any_type - same, "as O": count - 1 - any_type}
     return {
-        f"elsewhere {name}": np.bincount(owners, share / count, len(candidates)) / lengths
+        f"elsewhere {name}": np.bincount(span_of_token, share / count, len(candidates)) / lengths
         for name, share in shares.items()
     }
 

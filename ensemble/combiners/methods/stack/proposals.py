@@ -1,4 +1,4 @@
-"""Spans that the words themselves suggest to the stack, whether or not a tagger gave them."""
+"""Extra candidates for the stack, proposed by a gazetteer or by acronym definitions."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
@@ -14,32 +14,32 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 
 Gazetteer = dict[str, dict[str, float]]
-"""For each phrase in lower case, the share of its uses in the gold that have each type."""
+"""For each lower-case phrase, the share of its occurrences that the gold gives each type."""
 
-_RARELY_AN_ENTITY = 0.15
+_MIN_STRENGTH = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Words:
-    """A corpus's tokens as numbers, so that work is done once for each distinct word."""
+class TokenIndex:
+    """A corpus's vocabulary and token ids, so that work is done once for each distinct word."""
 
     corpus: Corpus
-    spellings: list[str]
-    spelling_ids: Ints
-    lowered: list[str]
-    ids: Ints
-    """Each token's place in `lowered`."""
+    forms: list[str]
+    form_ids: Ints
+    lower_forms: list[str]
+    lower_ids: Ints
+    """Each token's index in `lower_forms`, as `form_ids` is in `forms`."""
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
-        spellings, spelling_ids = factorise(corpus.tokens)
-        lowered, ids = factorise(map(str.lower, spellings))
-        return cls(corpus, spellings, spelling_ids, lowered, ids[spelling_ids])
+        forms, form_ids = factorise(corpus.tokens)
+        lower_forms, lower_ids = factorise(map(str.lower, forms))
+        return cls(corpus, forms, form_ids, lower_forms, lower_ids[form_ids])
 
     @cached_property
     def tokens(self) -> list[str]:
         """The tokens in lower case."""
-        return gather(self.lowered, self.ids)
+        return gather(self.lower_forms, self.lower_ids)
 
     @cached_property
     def documents(self) -> Ints:
@@ -48,31 +48,36 @@ class Words:
             np.arange(len(self.corpus.documents)), np.diff(self.corpus.document_bounds)
         )
 
+    @cached_property
+    def document_words(self) -> Ints:
+        """An id for each token, shared by the same lower-case word in the same document."""
+        return self.documents * len(self.lower_forms) + self.lower_ids
+
     def phrases(self, starts: Ints, ends: Ints) -> list[str]:
         tokens = self.tokens
         return [" ".join(tokens[a:b]) for a, b in zip(starts.tolist(), ends.tolist(), strict=True)]
 
-    def among(self, words: Collection[str]) -> Bools:
+    def is_in(self, words: Collection[str]) -> Bools:
         """Returns which tokens are one of these words, which are in lower case."""
-        return np.array([word in words for word in self.lowered], dtype=bool)[self.ids]
+        return np.array([word in words for word in self.lower_forms], dtype=bool)[self.lower_ids]
 
     def find(self, phrases: Collection[str]) -> Iterator[tuple[int, int, str]]:
-        """Yields the start, end and phrase of every use of these phrases within a sentence."""
-        unfinished = {p[:n] for p in phrases for n, letter in enumerate(p) if letter == " "}
+        """Yields (start, end, phrase) for every occurrence of these phrases within a sentence."""
+        prefixes = {p[:n] for p in phrases for n, character in enumerate(p) if character == " "}
         tokens, bounds = self.tokens, self.corpus.sentence_bounds
-        starts = np.flatnonzero(self.among(unfinished.union(phrases)))
+        starts = np.flatnonzero(self.is_in(prefixes.union(phrases)))
         limits = bounds[np.searchsorted(bounds, starts, "right")]
         for start, limit in zip(starts.tolist(), limits.tolist(), strict=True):
             phrase, end = tokens[start], start + 1
             while True:
                 if phrase in phrases:
                     yield start, end, phrase
-                if end == limit or phrase not in unfinished:
+                if end == limit or phrase not in prefixes:
                     break
                 phrase, end = f"{phrase} {tokens[end]}", end + 1
 
 
-class Hints(NamedTuple):
+class Proposals(NamedTuple):
     """Distinct spans, each with a strength from 0 to 1."""
 
     spans: Ints
@@ -85,37 +90,39 @@ class Hints(NamedTuple):
         return cls(table[:3].astype(np.int64), table[3])
 
     def likely(self) -> Ints:
-        return self.spans[:, self.strengths >= _RARELY_AN_ENTITY]
+        return self.spans[:, self.strengths >= _MIN_STRENGTH]
 
 
-def look_up(gazetteer: Gazetteer, words: Words, types: tuple[str, ...]) -> Hints:
-    """Returns every use of the gazetteer's phrases, under each of their types."""
+def match_gazetteer(gazetteer: Gazetteer, index: TokenIndex, types: tuple[str, ...]) -> Proposals:
+    """Returns every occurrence of the gazetteer's phrases, under each of their types."""
     type_id = {name: number for number, name in enumerate(types)}
-    return Hints.of(
+    return Proposals.of(
         [
             (start, end, type_id[name], share)
-            for start, end, phrase in words.find(gazetteer)
+            for start, end, phrase in index.find(gazetteer)
             for name, share in gazetteer[phrase].items()
         ]
     )
 
 
-def learn_gazetteer(gold: Annotation, words: Words, fold_of: Ints) -> tuple[Gazetteer, Hints]:
-    """Returns the gold's gazetteer, and what it finds in each fold when made without that fold.
+def learn_gazetteer(
+    gold: Annotation, index: TokenIndex, fold_of: Ints
+) -> tuple[Gazetteer, Proposals]:
+    """Returns the gold's gazetteer, and its out-of-fold matches in the same text.
 
-    A gazetteer is never wrong about the text that it was made from, so the stack must learn what
-    it is worth from text that it has not seen. Tokens whose fold is -1 are left out.
+    Matches in the text that a gazetteer was built from would leak the labels to the stack, so each
+    fold is matched against the other folds' phrases. Tokens whose fold is -1 are left out.
     """
     folds = fold_of.tolist()
     gold = gold.select(fold_of[gold.starts] >= 0)
-    phrases = words.phrases(gold.starts, gold.ends)
+    phrases = index.phrases(gold.starts, gold.ends)
     # Counts are kept for each fold, and under None for all folds.
     labelled: defaultdict[str, Counter[tuple[int, int | None]]] = defaultdict(Counter)
     for phrase, type_id, start in zip(
         phrases, gold.type_ids.tolist(), gold.starts.tolist(), strict=True
     ):
         labelled[phrase].update([(type_id, folds[start]), (type_id, None)])
-    found = [use for use in words.find(labelled) if folds[use[0]] >= 0]
+    found = [use for use in index.find(labelled) if folds[use[0]] >= 0]
     uses = Counter((phrase, fold) for start, _, phrase in found for fold in (folds[start], None))
 
     @cache
@@ -126,33 +133,36 @@ def learn_gazetteer(gold: Annotation, words: Words, fold_of: Ints) -> tuple[Gaze
 
     gazetteer = {p: {gold.types[t]: share for t, share in shares(p, -1)} for p in sorted(labelled)}
     held_out = [(a, b, *each) for a, b, phrase in found for each in shares(phrase, folds[a])]
-    return gazetteer, Hints.of(held_out)
+    return gazetteer, Proposals.of(held_out)
 
 
-def acronyms(candidates: CandidateSpans, words: Words) -> Hints:
-    """Returns every use of a short form, in a document that has "long form (LF)" as a candidate.
+def find_acronyms(candidates: CandidateSpans, index: TokenIndex) -> Proposals:
+    """Proposes every "LF" in a document where a candidate "long form" is followed by "(LF)".
 
-    It takes the long form's type, and half its strength from the long form's share of the votes.
+    It takes the long form's type. Its strength is (1 + the long form's share of the votes) / 2.
     """
-    tokens, spans = words.tokens, (candidates.starts, candidates.ends, candidates.type_ids)
-    opens, closes = (np.append(words.among(m), [False] * 3) for m in ({"("}, {")", ";", ","}))
-    keys = words.documents * len(words.spellings) + words.spelling_ids
-    meanings: defaultdict[int, dict[int, float]] = defaultdict(dict)
+    tokens = index.tokens
+    opens, closes = (np.append(index.is_in(m), [False] * 3) for m in ({"("}, {")", ";", ","}))
+    keys = index.documents * len(index.forms) + index.form_ids
+    definitions: defaultdict[int, dict[int, float]] = defaultdict(dict)
     for span in np.flatnonzero(opens[candidates.ends] & closes[candidates.ends + 2]):
-        start, end, type_id = (int(a[span]) for a in spans)
+        start, end, type_id = (int(a[span]) for a in candidates.spans)
         if tokens[end + 1][:1] in (word[:1] for word in tokens[start:end]):
-            known = meanings[int(keys[end + 1])]
-            known[type_id] = max(known.get(type_id, 0), (1 + candidates.votes[span].mean()) / 2)
-    uses = np.flatnonzero(np.isin(keys, list(meanings))).tolist()
-    return Hints.of([(n, n + 1, *each) for n in uses for each in meanings[int(keys[n])].items()])
+            strengths = definitions[int(keys[end + 1])]
+            strength = (1 + candidates.votes[span].mean()) / 2
+            strengths[type_id] = max(strengths.get(type_id, 0), strength)
+    uses = np.flatnonzero(np.isin(keys, list(definitions))).tolist()
+    return Proposals.of(
+        [(n, n + 1, *each) for n in uses for each in definitions[int(keys[n])].items()]
+    )
 
 
-def with_hints(candidates: CandidateSpans, hints: Hints) -> CandidateSpans:
-    """Returns the candidates and the likely hints, which have no votes unless they had before."""
-    spans = np.hstack([[candidates.starts, candidates.ends, candidates.type_ids], hints.likely()])
-    places = place_numbers(spans[0], spans[1])
+def with_proposals(candidates: CandidateSpans, proposals: Proposals) -> CandidateSpans:
+    """Adds the likely proposals to the candidates. One that no tagger predicted has no votes."""
+    spans = np.hstack([candidates.spans, proposals.likely()])
+    boundaries = boundary_ids(spans[0], spans[1])
     _, firsts, numbers = np.unique(
-        places * len(candidates.predictions.types) + spans[2],
+        boundaries * len(candidates.predictions.types) + spans[2],
         return_index=True,
         return_inverse=True,
     )
@@ -162,6 +172,6 @@ def with_hints(candidates: CandidateSpans, hints: Hints) -> CandidateSpans:
     return CandidateSpans(candidates.predictions, starts, ends, type_ids, votes)
 
 
-def place_numbers(starts: Ints, ends: Ints) -> Ints:
-    """Numbers the distinct places of spans, in the order of the text."""
+def boundary_ids(starts: Ints, ends: Ints) -> Ints:
+    """Gives each distinct (start, end) pair an id, in the order of the text."""
     return np.unique(starts * (ends.max(initial=0) + 1) + ends, return_inverse=True)[1]

@@ -9,70 +9,73 @@ from scipy import sparse
 from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import LinearOperator, cg
 
-from ensemble.combiners.logistic import Regression, log_loss, sigmoid
-from ensemble.combiners.methods.stack.features import Features, Group
+from ensemble.combiners.logistic import LogisticObjective, log_loss, sigmoid
+from ensemble.combiners.methods.stack.features import FeatureBlock, Group
 from ensemble.common.arrays import Bools, Floats, Ints
 
-# Each group's penalty is a normal prior. These are the standard deviations to start from.
-_SPREADS = np.array([1.0, 0.5, 0.25, 0.5])
+# Each `Group` has an L2 penalty of 1 / std². The search for each std starts here.
+_PRIOR_STD = np.array([1.0, 0.5, 0.25, 0.5])
 _TUNED_TOGETHER = ([Group.WORDS], [Group.TAGGER_OR_TYPE, Group.TAGGER_AND_TYPE])
-_MOST_DOUBLINGS = 3
-_WORTH_A_STEP = 1.0
-"""How far the held-out log-likelihood must rise for a first doubling. Each next takes more."""
-_NEGLIGIBLE = 0.02
-"""The least weight of a word that is worth storing."""
-_COMMON_FEATURES, _SAMPLED_ROWS = 300, 5000
+_MAX_DOUBLINGS = 3
+_MIN_GAIN = 1.0
+"""The gain in held-out log-likelihood that the nth doubling or halving needs, divided by n."""
+_MIN_WORD_WEIGHT = 0.02
+"""Lexical features with a smaller absolute weight are not saved."""
+_BLOCK_SIZE, _HESSIAN_SAMPLE = 300, 5000
 
 
-class Trained(NamedTuple):
+class TrainedModel(NamedTuple):
     weights: dict[str, float]
     held_out: Floats
-    """Each example's chance of being right, by the model that was fitted without its fold."""
+    """Each example's out-of-fold probability of being correct."""
 
 
-def train(features: Iterable[Features], visible: Bools, right: Bools, folds: Ints) -> Trained:
-    """Learns from the `visible` candidates, of which `right` and `folds` each have one entry."""
-    names, groups, matrix = _assemble(features, visible)
-    everything, zeros = np.ones_like(right), np.zeros(len(names))
-    rough = _Solver.near(zeros, matrix, right, _SPREADS[groups])
-    weights = rough.fit(everything, zeros, _SPREADS[groups])
-    solver = _Solver.near(weights, matrix, right, _SPREADS[groups])
-    outside = [folds != fold for fold in np.unique(folds)]
+def train(
+    features: Iterable[FeatureBlock], visible: Bools, labels: Bools, folds: Ints
+) -> TrainedModel:
+    """Trains on the `visible` candidates, each of which has a label and a fold."""
+    names, groups, matrix = _design_matrix(features, visible)
+    all_rows, zeros = np.ones_like(labels), np.zeros(len(names))
+    first_solver = _NewtonCG.at(zeros, matrix, labels, _PRIOR_STD[groups])
+    weights = first_solver.fit(all_rows, zeros, _PRIOR_STD[groups])
+    solver = _NewtonCG.at(weights, matrix, labels, _PRIOR_STD[groups])
+    train_masks = [folds != fold for fold in np.unique(folds)]
 
-    def cross_validate(spreads: Floats, guesses: list[Floats]) -> _Trial:
-        pairs = zip(outside, guesses, strict=True)
-        models = [solver.fit(seen, guess, spreads[groups]) for seen, guess in pairs]
-        logits = np.select([~seen for seen in outside], [matrix @ model for model in models])
-        return _Trial(spreads, models, logits, float(log_loss(logits, right).sum()))
+    def cross_validate(prior_std: Floats, warm_starts: list[Floats]) -> _CVResult:
+        pairs = zip(train_masks, warm_starts, strict=True)
+        models = [solver.fit(mask, initial, prior_std[groups]) for mask, initial in pairs]
+        logits = np.select([~mask for mask in train_masks], [matrix @ model for model in models])
+        return _CVResult(prior_std, models, logits, float(log_loss(logits, labels).sum()))
 
-    best = cross_validate(_SPREADS, [zeros] * len(outside))
+    best = cross_validate(_PRIOR_STD, [zeros] * len(train_masks))
+    # Coordinate search: double these groups' std while that helps, or else try halving it.
     for tuned in _TUNED_TOGETHER:
         start = best
         for factor in (2, 0.5):
-            for step in range(1, _MOST_DOUBLINGS + 1):
-                spreads = best.spreads * np.where(np.isin(list(Group), tuned), factor, 1)
-                tried = cross_validate(spreads, best.models)
-                if tried.loss > best.loss - step * _WORTH_A_STEP:
+            for step in range(1, _MAX_DOUBLINGS + 1):
+                prior_std = best.prior_std * np.where(np.isin(list(Group), tuned), factor, 1)
+                tried = cross_validate(prior_std, best.models)
+                if tried.loss > best.loss - step * _MIN_GAIN:
                     break
                 best = tried
             if best is not start:
                 break
 
-    weights = solver.fit(everything, weights, best.spreads[groups]).round(3)
-    kept = np.flatnonzero(np.abs(weights) > _NEGLIGIBLE * (groups == Group.WORDS))
+    weights = solver.fit(all_rows, weights, best.prior_std[groups]).round(3)
+    kept = np.flatnonzero(np.abs(weights) > _MIN_WORD_WEIGHT * (groups == Group.WORDS))
     kept = kept[np.lexsort((-np.abs(weights[kept]), groups[kept]))]
-    return Trained({names[n]: float(weights[n]) for n in kept}, sigmoid(best.logits))
+    return TrainedModel({names[n]: float(weights[n]) for n in kept}, sigmoid(best.logits))
 
 
-class _Trial(NamedTuple):
-    spreads: Floats
+class _CVResult(NamedTuple):
+    prior_std: Floats
     models: list[Floats]
     logits: Floats
     loss: float
 
 
-def _assemble(
-    features: Iterable[Features], visible: Bools
+def _design_matrix(
+    features: Iterable[FeatureBlock], visible: Bools
 ) -> tuple[list[str], Ints, sparse.csr_array]:
     """Returns each column's name and group, and a matrix with a row for each visible candidate."""
     names: list[str] = []
@@ -87,46 +90,50 @@ def _assemble(
 
 
 @dataclass(frozen=True, eq=False)
-class _Solver:
-    """Takes Newton steps by conjugate gradients, so that nothing large is ever dense.
+class _NewtonCG:
+    """Newton's method with preconditioned conjugate gradients, which never forms the Hessian.
 
-    The commonest features are much alike, which slows conjugate gradients severalfold. They are
-    therefore preconditioned by their exact Hessian, and the rest by its diagonal.
+    The most frequent features are strongly correlated, which slows convergence severalfold. So the
+    preconditioner has a dense block of the Hessian for them, and its diagonal for the rest.
     """
 
     matrix: sparse.csr_array
-    right: Bools
+    labels: Bools
     diagonal: Floats
-    common: Ints
-    common_hessian: Floats
+    block: Ints
+    block_hessian: Floats
 
     @classmethod
-    def near(cls, weights: Floats, matrix: sparse.csr_array, right: Bools, spreads: Floats) -> Self:
-        """Returns a solver that is quickest for models like this one."""
-        chances = sigmoid(matrix @ weights)
-        curvature = chances * (1 - chances)
+    def at(
+        cls, weights: Floats, matrix: sparse.csr_array, labels: Bools, prior_std: Floats
+    ) -> Self:
+        """Returns a solver whose preconditioner is the Hessian at these weights."""
+        probabilities = sigmoid(matrix @ weights)
+        curvature = probabilities * (1 - probabilities)
         diagonal = curvature @ matrix.power(2)
-        common = np.argsort(-diagonal * spreads**2, kind="stable")[:_COMMON_FEATURES]
-        stride = 1 + len(right) // _SAMPLED_ROWS
-        sample = matrix[::stride][:, common].toarray() * np.sqrt(stride * curvature[::stride, None])
-        return cls(matrix, right, diagonal, common, sample.T @ sample)
+        block = np.argsort(-diagonal * prior_std**2, kind="stable")[:_BLOCK_SIZE]
+        stride = 1 + len(labels) // _HESSIAN_SAMPLE
+        sample = matrix[::stride][:, block].toarray() * np.sqrt(stride * curvature[::stride, None])
+        return cls(matrix, labels, diagonal, block, sample.T @ sample)
 
-    def fit(self, seen: Bools, guess: Floats, spreads: Floats) -> Floats:
-        """Returns the best weights for the examples that are `seen`, starting from a guess."""
-        matrix, transposed, penalties = self.matrix, self.matrix.T, spreads**-2
-        shape, scales = (len(guess), len(guess)), 1 / (self.diagonal + penalties)
-        factor = cho_factor(self.common_hessian + np.diag(penalties[self.common]))
+    def fit(self, mask: Bools, initial: Floats, prior_std: Floats) -> Floats:
+        """Returns the weights fitted to the examples in `mask`, starting from `initial`."""
+        matrix, transposed, penalties = self.matrix, self.matrix.T, prior_std**-2
+        shape, scales = (len(initial), len(initial)), 1 / (self.diagonal + penalties)
+        factor = cho_factor(self.block_hessian + np.diag(penalties[self.block]))
 
         def precondition(vector: Floats) -> Floats:
             scaled = vector * scales
-            scaled[self.common] = cho_solve(factor, vector[self.common], check_finite=False)
+            scaled[self.block] = cho_solve(factor, vector[self.block], check_finite=False)
             return scaled
 
         def solve(curvature: Floats, gradient: Floats) -> Floats:
-            def bend(vector: Floats) -> Floats:
+            def hessian_vector_product(vector: Floats) -> Floats:
                 return transposed @ (curvature * (matrix @ vector)) + penalties * vector
 
-            hessian, inverse = (LinearOperator(shape, f, dtype=float) for f in (bend, precondition))
+            hessian = LinearOperator(shape, hessian_vector_product, dtype=float)
+            inverse = LinearOperator(shape, precondition, dtype=float)
             return cg(hessian, gradient, rtol=0.2, M=inverse)[0]
 
-        return Regression(matrix, self.right, penalties, seen=seen).minimise(guess, solve, 0.5)
+        objective = LogisticObjective(matrix, self.labels, penalties, mask=mask)
+        return objective.minimise(initial, solve, tolerance=0.5)

@@ -10,11 +10,11 @@ import numpy as np
 from ensemble.combiners.base import Learned
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.methods.unsupervised.trust import (
-    Ballots,
+    Evidence,
     Trust,
-    estimate_likeness,
+    estimate_similarity,
     estimate_trust,
-    usual_belief,
+    mean_confidence,
 )
 from ensemble.combiners.methods.vote import Vote
 from ensemble.common.arrays import Bools, Floats
@@ -22,34 +22,34 @@ from ensemble.common.results import Table
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import Predictions, majority
 from ensemble.scoring.metrics import metric_named
-from ensemble.scoring.scores import f1_of, spans_in
+from ensemble.scoring.scores import Counts, f1_of, spans_in
 
-_LEAST_THRESHOLD = 0.4
-"""Where taggers agree little, a share overstates a span's chance."""
-_MOST_CANDIDATES = 50_000
-"""How many are read at a time, and how many are enough to learn from."""
-_LIKENESS_OF_COPIES = 0.5
-_TOKENS_TO_ADVISE_BY, _FEWEST_TO_ADVISE_BY, _AGREEMENT_TO_ADVISE_BELOW = 50_000, 100, 0.9
+_MIN_THRESHOLD = 0.4
+"""A floor for F1's threshold: where taggers agree little, a share overstates a probability."""
+_BATCH_SIZE = 50_000
+"""Candidates are scored in batches of this size, and fitting samples at most this many."""
+_COPY_SIMILARITY = 0.5
+_ADVICE_TOKENS, _ADVICE_MIN_SPANS, _ADVICE_MAX_F1 = 50_000, 100, 0.9
 
 
 @dataclass(frozen=True)
-class Member:
-    """What was learned of one tagger."""
+class TaggerWeights:
+    """The parameters of one tagger, as they are saved. `Trust` holds them all as arrays."""
 
     votes: dict[str, float]
     """The weight of its spans of each type. A typical one is 1."""
     silences: dict[str, float]
-    """The weight, against a span of each type, of its giving nothing there."""
+    """For each type, the weight against a span when this tagger predicts nothing there."""
     relevance: dict[str, float]
-    """How far its silence bears on each tagger's spans: little, if they mark different places."""
+    """A factor on `silences` for each other tagger's spans: low if the two rarely overlap."""
     alone: dict[str, float]
-    """The chance that its span of each type is real, where no other tagger marks any."""
+    """For each type, the probability that its span is correct when no other tagger overlaps it."""
     usual_belief: float = 1.0
-    """Its mean score, or probability, for its own spans."""
+    """Its mean confidence in its own spans."""
     quality: dict[str, float] = field(default_factory=dict)
     """Its precision, recall and F1 against the ensemble. These are only shown."""
     copy_of: str | None = None
-    """An earlier tagger that errs as it does. Their weights are already shared out."""
+    """An earlier tagger that makes the same errors. The weights already allow for that."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Unsupervised(Learned):
         "Each tagger's quality, judged by the ensemble and so flattering; "
         "then the weight of its vote for each type:"
     )
-    members: dict[str, Member]
+    members: dict[str, TaggerWeights]
     threshold: float
 
     def __post_init__(self) -> None:
@@ -83,27 +83,27 @@ class Unsupervised(Learned):
         cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
     ) -> Self:
         candidates = CandidateSpans.of(predictions)
-        usual = np.array(list(map(usual_belief, predictions.members.values()))).round(4)
-        sample = slice(None, None, len(candidates) // _MOST_CANDIDATES + 1)
-        ballots = Ballots.of(candidates, sample, usual)
-        likeness = estimate_likeness(ballots.gave)
-        trust = estimate_trust(predictions, ballots, likeness)
+        means = np.array(list(map(mean_confidence, predictions.members.values()))).round(4)
+        sample = slice(None, None, len(candidates) // _BATCH_SIZE + 1)
+        evidence = Evidence.of(candidates, sample, means)
+        similarity = estimate_similarity(evidence.predicted)
+        trust = estimate_trust(predictions, evidence, similarity)
 
         def named(names: tuple[str, ...], weights: Floats) -> dict[str, float]:
             return dict(zip(names, weights.round(8).tolist(), strict=True))
 
         members = {}
         for column, name in enumerate(predictions.names):
-            copied = np.flatnonzero(likeness[column, :column] >= _LIKENESS_OF_COPIES)
-            members[name] = Member(
+            copied = np.flatnonzero(similarity[column, :column] >= _COPY_SIMILARITY)
+            members[name] = TaggerWeights(
                 named(predictions.types, trust.votes[:, column]),
                 named(predictions.types, trust.silences[:, column]),
                 named(predictions.names, trust.relevance[:, column]),
                 named(predictions.types, trust.alone[:, column]),
-                float(usual[column]),
+                float(means[column]),
                 copy_of=predictions.names[copied[0]] if len(copied) else None,
             )
-        combined = cls(predictions.names, members, 0)._choose(candidates)
+        combined = cls(predictions.names, members, 0)._predict(candidates)
         assert combined.scores is not None
         threshold = _threshold(combined.scores, metric_named(metric).beta)
         if predictions.task == "entities":
@@ -130,52 +130,50 @@ class Unsupervised(Learned):
                 yield f"{name} errs as {member.copy_of} does, so they share a vote."
 
     def _combine(self, predictions: Predictions) -> Annotation:
-        return self._choose(CandidateSpans.of(predictions))
+        return self._predict(CandidateSpans.of(predictions))
 
-    def _choose(self, candidates: CandidateSpans) -> Annotation:
+    def _predict(self, candidates: CandidateSpans) -> Annotation:
         members, types = [self.members[name] for name in self.taggers], candidates.predictions.types
         trust = Trust(
-            _table([member.votes for member in members], types),
-            _table([member.silences for member in members], types),
-            _table([member.relevance for member in members], self.taggers),
-            _table([member.alone for member in members], types),
+            _weight_matrix([member.votes for member in members], types),
+            _weight_matrix([member.silences for member in members], types),
+            _weight_matrix([member.relevance for member in members], self.taggers),
+            _weight_matrix([member.alone for member in members], types),
         )
-        usual = np.array([member.usual_belief for member in members])
+        means = np.array([member.usual_belief for member in members])
         shares = np.empty(len(candidates))
-        for first in range(0, len(candidates), _MOST_CANDIDATES):
-            rows = slice(first, first + _MOST_CANDIDATES)
-            shares[rows] = Ballots.of(candidates, rows, usual).shares(trust)
+        for first in range(0, len(candidates), _BATCH_SIZE):
+            rows = slice(first, first + _BATCH_SIZE)
+            shares[rows] = Evidence.of(candidates, rows, means).shares(trust)
         return candidates.resolve_overlaps(
             shares, (shares >= self.threshold) | candidates.unanimous
         )
 
 
-def advise(predictions: Predictions) -> str | None:
-    """Returns a line for whoever votes on taggers that a majority serves badly, or else None.
+def suggest_unsupervised(predictions: Predictions) -> str | None:
+    """Returns advice to use `unsupervised`, or None if it would agree with a majority vote.
 
-    That is where, on the start of the text, learning whom to trust changes much of the result.
+    The two are compared on the start of the text only.
     """
-    start = np.arange(min(len(predictions.corpus), _TOKENS_TO_ADVISE_BY))
+    start = np.arange(min(len(predictions.corpus), _ADVICE_TOKENS))
     sample = Predictions({name: own.take(start) for name, own in predictions.members.items()})
-    if max(map(len, sample.members.values())) < _FEWEST_TO_ADVISE_BY:
+    if max(map(len, sample.members.values())) < _ADVICE_MIN_SPANS:
         return None
     voted = Vote(sample.names, majority(len(sample))).combine(sample)
-    if (
-        _quality(voted, Unsupervised.fit(sample).combine(sample))["f1"]
-        >= _AGREEMENT_TO_ADVISE_BELOW
-    ):
+    weighted = Unsupervised.fit(sample).combine(sample)
+    if _quality(voted, weighted)["f1"] >= _ADVICE_MAX_F1:
         return None
     return "These taggers are unequal or specialised: `method` unsupervised should beat a majority."
 
 
 def _threshold(shares: Floats, beta: float) -> float:
-    """Returns the share from which a span raises the score: for F1, half the expected F1."""
-    kept = shares[shares >= _LEAST_THRESHOLD]
+    """Returns the threshold expected F1 / (1 + beta²), taking the shares as probabilities."""
+    kept = shares[shares >= _MIN_THRESHOLD]
     expected = f1_of(kept.sum(), len(kept), shares.sum())
-    return round(max(float(expected), 2 * _LEAST_THRESHOLD) / (1 + beta**2), 4)
+    return round(max(float(expected), 2 * _MIN_THRESHOLD) / (1 + beta**2), 4)
 
 
-def _table(weights: list[dict[str, float]], keys: tuple[str, ...]) -> Floats:
+def _weight_matrix(weights: list[dict[str, float]], keys: tuple[str, ...]) -> Floats:
     """Returns a row for each key. One that was never seen gets each tagger's mean weight."""
     means = [fmean(own.values()) if own else 1.0 for own in weights]
     rows = [own.get(key, mean) for key in keys for own, mean in zip(weights, means, strict=True)]
@@ -184,8 +182,5 @@ def _table(weights: list[dict[str, float]], keys: tuple[str, ...]) -> Floats:
 
 def _quality(spans: Annotation, reference: Annotation) -> dict[str, float]:
     shared = int(spans_in(spans.starts, spans.ends, spans.type_ids, reference).sum())
-    return {
-        "precision": round(shared / max(len(spans), 1), 4),
-        "recall": round(shared / max(len(reference), 1), 4),
-        "f1": round(float(f1_of(shared, len(spans), len(reference))), 4),
-    }
+    counts = Counts(shared, len(spans), len(reference))
+    return {name: round(getattr(counts, name), 4) for name in ("precision", "recall", "f1")}
