@@ -41,9 +41,9 @@ def _labels(labels: Any) -> tuple[str, ...]:
 
 def _documents(path: Path, encoding: str | None) -> Iterator[tuple[str, str]]:
     """Yields each document's id and text as `extract` read them, to read its output back by."""
-    from ensemble.extraction.documents import DocumentOptions
     from ensemble.extraction.sources import TextInputs
+    from ensemble.storage.records import InputOptions
 
-    passages = TextInputs.named([path], DocumentOptions(encoding)).passages()
+    passages = TextInputs.named([path], InputOptions(encoding)).passages()
     for doc, own in groupby(passages, lambda passage: passage.doc):
         yield doc, "".join(passage.own_text for passage in own)

@@ -29,7 +29,6 @@ from ensemble.common.results import Result, Table
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import scheme_named
-from ensemble.extraction.documents import DocumentOptions
 from ensemble.extraction.entities import sample_text
 from ensemble.extraction.planning import ExtractionOptions, build_cascade, choose_members
 from ensemble.extraction.sources import TextInputs
@@ -39,6 +38,7 @@ from ensemble.runs.run import TrainedRun
 from ensemble.runs.run_folder import Retraining, RunFolder
 from ensemble.runs.splits import Split, read_splits
 from ensemble.scoring.folds import cut_folds
+from ensemble.storage.records import InputOptions
 from ensemble.training.cross_validation import CrossValidation, FoldTraining
 from ensemble.training.distillation import Distillation, StudentTraining, student_spec
 from ensemble.training.first import Training, first_training, recorded_training
@@ -179,7 +179,7 @@ class Run(Result):
                 f"{options['method']} cannot learn from raw `text`", "Use unsupervised."
             )
         run = self._trained().without_students()
-        fields = DocumentOptions(options.get("encoding"), text_field)
+        fields = InputOptions(options.get("encoding"), text_field)
         sources = TextInputs.named(as_paths("text", text), fields)
         corpus = Corpus.concatenate(list(sample_text(run.record.tokeniser, sources, words)))
         if not len(corpus):
@@ -296,7 +296,7 @@ class Run(Result):
         """
         config = self._trained().config
         student, splits = student_spec(config, name, like), read_splits(config)
-        fields = DocumentOptions(encoding, text_field, id_field)
+        fields = InputOptions(encoding, text_field, id_field)
         sources = TextInputs.named(as_paths("texts", texts), fields)
         with RunFolder(self.path).locked(), machine.using_device(device):
             run = self._trained()

@@ -1,5 +1,6 @@
 """The command line. Each command parses its flags, calls one public function, and prints."""
 
+import atexit
 import gc
 import os
 import sys
@@ -23,6 +24,12 @@ COMMANDS = {
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        # Imports and corpora make millions of objects, with no cycles for the collector to find.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+        return super().main(*arguments, **options)
+
     def list_commands(self, context: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -73,4 +80,3 @@ def main() -> None:
     ensemble extract data/new-text.txt
     ensemble project crf.conll flair.conll bert.conll --k 2 --gold gold.conll
     """
-    gc.set_threshold(200_000)  # Corpora are millions of objects with no cycles to find.

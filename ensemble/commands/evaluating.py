@@ -54,8 +54,11 @@ def report(output: Path, **flags: Any) -> None:
     ensemble report --split dev
     ensemble report crf.conll bert.conll --gold gold.conll -o report.html
     """
-    emit([ensemble.report(inputs.predictions(flags, output), **flags).html], output)
-    if output != STDOUT:
+    page = ensemble.report(inputs.predictions(flags, output), **flags)
+    if output == STDOUT:
+        emit([page.html], None)
+    else:
+        page.save(output)
         show(str(output))
 
 

@@ -147,6 +147,8 @@ def summary(files: tuple[Path, ...], output: Path | None, by: str, as_json: bool
     \b
     ensemble refs summary linked.jsonl -o citations.csv
     """
+    if output == STDOUT:
+        raise click.UsageError("The table is written to a file; name one with -o.")
     if output:
         check_records_ending(output)
     result = references.summarise(files)

@@ -25,16 +25,6 @@ from ensemble.core.schemes import (
     split_tag,
 )
 
-__all__ = [
-    "IN_BIOES",
-    "DecodedTags",
-    "decode_distinct_tags",
-    "decode_tags",
-    "is_outside",
-    "is_tag",
-    "split_tag",
-]
-
 MOST_TYPES = 1000
 
 _BARE_TYPE = re.compile(r"(?![-\d.]+\Z)(?=.*\w)[^\t\r\n\[]*[^\s_-]")

@@ -61,9 +61,7 @@ class Cascade:
 
     def decide(self, corpus: Corpus) -> CascadeResult:
         predictions, read = self._run(corpus, self._tagger, self._predict_at)
-        combined = self.combiner.combine(predictions)
-        if combined.span_probabilities is not None:
-            combined = combined.select(combined.span_probabilities >= self.min_probability)
+        combined = self.combiner.combine(predictions, self.min_probability)
         spans = (combined.starts, combined.ends, combined.type_ids)
         have_read = np.column_stack([read[name][combined.starts] for name in predictions.names])
         votes = np.column_stack([spans_in(*spans, own) for own in predictions.members.values()])

@@ -10,7 +10,6 @@ from ensemble.storage import records
 from ensemble.storage.records import Input, InputOptions, Record, Records
 from ensemble.storage.text import TextStream
 
-DocumentOptions = InputOptions
 _ID_FIELDS = ("id", "doc", "doc_id", "_id")
 _MARKUP = re.compile(r"\s*(?:<\?xml|<!(?i:doctype)|<!--|<([\w:.-]+)(?:\s[^<>]*)?>\s*<)")
 _MARKUP_NAME = re.compile(r"(?i)\.(?:xml|x?html?|sgml?)(?:\.(?:gz|bz2|xz|zst))?\Z")

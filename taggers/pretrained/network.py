@@ -11,8 +11,7 @@ from ensemble.common.arrays import Ints
 from ensemble.common.errors import EnsembleError, suggest
 from ensemble.core.corpus import Corpus
 from ensemble.core.decoding import Lattice
-from ensemble.core.schemes import BIOES, OUTSIDE, TOKENS, TagSet
-from ensemble.core.tags import IN_BIOES, is_outside, split_tag
+from ensemble.core.schemes import BIOES, IN_BIOES, OUTSIDE, TOKENS, TagSet, is_outside, split_tag
 from taggers.neural.encoder import Encoder, Subwords
 from taggers.neural.hardware import choose_device
 from taggers.neural.network import Inputs, Network

@@ -9,8 +9,7 @@ import numpy as np
 
 from ensemble.common.arrays import bounds_of
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.schemes import IO, TOKENS
-from ensemble.core.tags import split_tag
+from ensemble.core.schemes import IO, TOKENS, split_tag
 from ensemble.formats.base import Reading, Relabelling
 from ensemble.formats.shared.offsets import UNITS, MentionedText, Ruler
 from ensemble.formats.shared.standoff import as_marked

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ensemble.common.errors import EnsembleError, excerpt, suggest
-from ensemble.core.tags import is_outside, is_tag, split_tag
+from ensemble.core.schemes import is_outside, split_tag
+from ensemble.core.tags import is_tag
 from ensemble.formats.base import ReadOptions, abridged
 
 Cells = tuple[str, ...]

@@ -9,7 +9,7 @@ from typing import Any
 
 from ensemble.common.errors import excerpt
 from ensemble.core.annotation import Annotation
-from ensemble.core.tags import split_tag
+from ensemble.core.schemes import split_tag
 from ensemble.formats.shared.offsets import Mention
 from ensemble.formats.shared.records import TOKEN_FIELDS, BadRecordError, first_of, has_role
 from ensemble.storage.records import Record

@@ -10,8 +10,8 @@ import numpy as np
 
 from ensemble.common.arrays import Ints
 from ensemble.common.errors import EnsembleError, counted, excerpt, warn
-from ensemble.core.schemes import Task
-from ensemble.core.tags import is_tag, split_tag
+from ensemble.core.schemes import Task, split_tag
+from ensemble.core.tags import is_tag
 from ensemble.formats.base import ReadOptions
 from ensemble.formats.shared.layout import Cells, Layout, is_header
 
