@@ -15,17 +15,18 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.probabilities import in_bio
 from ensemble.core.schemes import TagSet
 
-# Keeps every legal path above zero, so that normalising never divides by it.
+# The floor of a score, relative to its token's best, so that exp() never underflows to zero.
 _MIN_SCORE = -200.0
-_Indices = NDArray[np.uint32]  # Unsigned, which spares numba its test for negative ones.
+_Indices = NDArray[np.uint32]  # Unsigned, so numba skips its check for negative indices.
 
 
 # Do not rename: numba pickles this name into its cache, which outlives an upgrade.
 class _Steps(NamedTuple):
-    """The legal transitions: a dense block between spans, and a short list within them.
+    """A sparse transition matrix: one dense block, and the other legal entries as a list.
 
-    Any tag that closes a span may precede any that opens one. In BIOES that block is a quarter of
-    all pairs, and where the model has no transition scores it is a single number.
+    Any tag that may end a span (`rows`) may precede any that may start one (`columns`), with the
+    score `block[row, column]`. If those scores are all equal, `block` is 1 x 1. The transitions
+    within a span go from `sources[i]` to `targets[i]`, with the score `values[i]`.
     """
 
     rows: _Indices
@@ -57,7 +58,9 @@ class Lattice:
     transitions: Floats | float = 0.0
     """`transitions[a, b]` scores tag `b` after tag `a`."""
     first: Floats | float = 0.0
+    """Each tag's score for starting a sentence."""
     last: Floats | float = 0.0
+    """Each tag's score for ending a sentence."""
     constrained: bool = True
     """If not, any tag may follow any other, and the tags are read as conlleval reads them."""
 
@@ -77,8 +80,9 @@ class Lattice:
 
     @cached_property
     def _legal(self) -> tuple[Bools, Bools, Bools]:
-        tagset, anything = self.tagset, not self.constrained
-        return tagset.may_follow | anything, tagset.may_start | anything, tagset.may_end | anything
+        """Masks of the legal transitions, first tags and last tags."""
+        tagset, is_free = self.tagset, not self.constrained
+        return tagset.may_follow | is_free, tagset.may_start | is_free, tagset.may_end | is_free
 
     @cached_property
     def _legal_scores(self) -> list[Floats]:
@@ -87,18 +91,18 @@ class Lattice:
 
     @cached_property
     def _log_scores(self) -> tuple[_Steps, Floats, Floats, Floats]:
-        (legal, opens, closes), (between, first, last) = self._legal, self._legal_scores
-        return _compress(between, legal, closes, opens), between.T.copy(), first, last
+        """The model's arguments to `_viterbi`."""
+        (legal, opens, closes), (transitions, first, last) = self._legal, self._legal_scores
+        return _compress(transitions, legal, closes, opens), transitions.T.copy(), first, last
 
     @cached_property
     def _exp_scores(self) -> tuple[_Steps, _Steps, Floats, Floats]:
+        """The model's arguments to `_forward_backward`."""
         legal, opens, closes = self._legal
-        between, first, last = (np.exp(scores - scores.max()) for scores in self._legal_scores)
-        ahead, back = (
-            _compress(between, legal, closes, opens),
-            _compress(between.T, legal.T, opens, closes),
-        )
-        return ahead, back, first, last
+        transitions, first, last = (np.exp(scores - scores.max()) for scores in self._legal_scores)
+        forward_steps = _compress(transitions, legal, closes, opens)
+        backward_steps = _compress(transitions.T, legal.T, opens, closes)
+        return forward_steps, backward_steps, first, last
 
 
 def _contiguous(scores: Floats) -> Floats:
@@ -109,7 +113,10 @@ def _contiguous(scores: Floats) -> Floats:
 def _viterbi(
     scores: Floats, bounds: Ints, steps: _Steps, incoming: Floats, first: Floats, last: Floats
 ) -> Ints:
-    """Stores no back-pointers, so that the inner loop vectorises. Backtracking recomputes them."""
+    """Returns the tags of each sentence's best path. `incoming[b, a]` scores `b` after `a`.
+
+    Stores no back-pointers, so that the inner loop vectorises. Backtracking recomputes them.
+    """
     rows, columns, block, sources, targets, values = steps
     tag_count = scores.shape[1]
     codes = np.empty(len(scores), dtype=np.int32)
@@ -156,16 +163,20 @@ def _viterbi(
 def _forward_backward(
     scores: Floats,
     bounds: Ints,
-    ahead: _Steps,
-    back: _Steps,
+    forward_steps: _Steps,
+    backward_steps: _Steps,
     first: Floats,
     last: Floats,
 ) -> Floats:
-    """The scaled algorithm: it takes exp(transition scores), and normalises at every token."""
+    """Scaled forward-backward: takes exp(transition scores), and normalises at every token.
+
+    One loop makes both passes. `message` is alpha before the token's emission on the way forward,
+    and beta on the way back, when it overwrites each row of `forward` after using it.
+    """
     tag_count = scores.shape[1]
     marginals = np.empty(scores.shape, dtype=np.float32)
     shape = (_max_length(bounds), tag_count)
-    weights, forward = np.empty(shape), np.empty(shape)
+    emissions, forward = np.empty(shape), np.empty(shape)
     current, message, sums = np.empty(tag_count), np.empty(tag_count), np.empty(tag_count)
     for sentence in range(len(bounds) - 1):
         start, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
@@ -174,8 +185,8 @@ def _forward_backward(
             for tag in range(tag_count):
                 top = max(top, scores[start + t, tag])
             for tag in range(tag_count):
-                weights[t, tag] = np.exp(max(scores[start + t, tag] - top, _MIN_SCORE))
-        for backward, steps, edge in ((False, ahead, first), (True, back, last)):
+                emissions[t, tag] = np.exp(max(scores[start + t, tag] - top, _MIN_SCORE))
+        for backward, steps, edge in ((False, forward_steps, first), (True, backward_steps, last)):
             rows, columns, block, sources, targets, values = steps
             for tag in range(tag_count):
                 message[tag] = edge[tag]
@@ -184,9 +195,9 @@ def _forward_backward(
                     scale = _normaliser(message, forward, t)
                     for tag in range(tag_count):
                         marginals[start + t, tag] = message[tag] * forward[t, tag] * scale
-                scale = _normaliser(message, weights, t)
+                scale = _normaliser(message, emissions, t)
                 for tag in range(tag_count):
-                    forward[t, tag] = current[tag] = message[tag] * weights[t, tag] * scale
+                    forward[t, tag] = current[tag] = message[tag] * emissions[t, tag] * scale
                     message[tag] = 0
                 if block.size == 1:
                     total = 0.0

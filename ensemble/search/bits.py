@@ -1,7 +1,7 @@
-"""Logic and sums over rows of bits, in which each bit stands for one combination of taggers.
+"""Bit-parallel logic and counting, in which each bit stands for one subset of the taggers.
 
-One operation on a row then judges thousands of combinations, 64 to a machine word. An array of
-bits has a row for each thing judged, and its last axis runs over subsets, packed into words.
+An array of `Bits` has a row for each yes-or-no question, such as "does the vote keep this span?".
+Its last axis holds the answer for each subset, 64 to a machine word.
 """
 
 from typing import Any
@@ -22,50 +22,55 @@ def pack(truths: Bools) -> Bits:
 
 
 def unique_rows(*columns: NDArray[np.integer[Any]]) -> tuple[Ints, Ints]:
-    """Returns where each distinct row of these columns first occurs, and each row's number."""
+    """Returns the index and inverse of `np.unique(axis=0)`, but in the rows' byte order."""
     table = np.ascontiguousarray(np.column_stack(columns))
     rows = table.view(f"V{table.itemsize * table.shape[1]}").ravel()
     return np.unique(rows, return_index=True, return_inverse=True)[1:]
 
 
 class RowGroups:
-    """Groups of row indices to reduce over, from (owner, row) pairs. Equal groups are shared."""
+    """A group-by over an array's rows, planned once and applied to many arrays.
+
+    Row `rows[i]` belongs to `owners[i]`, one of `count` owners. Owners with the same rows share a
+    group, so the result for an owner is `reduce(...)[ids[owner]]`.
+    """
 
     def __init__(self, owners: Ints, rows: Ints, count: int) -> None:
         base = int(rows.max(initial=0)) + 1
         owners, rows = np.divmod(np.unique(owners * base + rows), base)
         sizes = np.bincount(owners, minlength=count)
         table = np.zeros((count, sizes.max(initial=0)), dtype=np.int32)
-        table[owners, ranges(0 * sizes, sizes)] = rows
+        table[owners, ranges(np.zeros_like(sizes), sizes)] = rows
         firsts, ids = unique_rows(sizes, table)
         order = np.argsort(-sizes[firsts], kind="stable")
         self.ids = np.argsort(order)[ids]
         """Each owner's group."""
         self.count, firsts = len(firsts), firsts[order]
-        # Step n takes the nth row of every group that has one. That beats `reduceat` many times.
+        # Step n takes the nth row of every group that has one. It is far faster than `reduceat`.
         self._steps = [table[firsts[sizes[firsts] > n], n] for n in range(table.shape[1])]
 
     def reduce(self, operation: np.ufunc, values: NDArray[Any]) -> NDArray[Any]:
         """Reduces each group's rows of `values` by an operation whose identity is zero."""
-        joined = np.zeros((self.count, *values.shape[1:]), values.dtype)
+        reduced = np.zeros((self.count, *values.shape[1:]), values.dtype)
         for rows in self._steps[:1]:
-            values.take(rows, 0, joined[: len(rows)], "clip")  # That mode needs no buffer.
+            values.take(rows, 0, out=reduced[: len(rows)], mode="clip")  # "raise" would buffer.
         for rows in self._steps[1:]:
-            operation(joined[: len(rows)], values.take(rows, 0), out=joined[: len(rows)])
-        return joined
+            operation(reduced[: len(rows)], values.take(rows, 0), out=reduced[: len(rows)])
+        return reduced
 
     def any(self, bits: Bits) -> Bits:
         return self.reduce(np.bitwise_or, bits)
 
 
 class BitCounter:
-    """Adds rows of bits into totals, given which row goes into which total, and how many times.
+    """Computes `result[totals[i]] += weights[i] * bits[rows[i]]`, for `count` totals.
 
     Unpacking bits is the slow part, so a tree of carry-save adders first cuts the number of rows:
     each turns three rows of one weight into one of sums, and one of carries of twice the weight.
     """
 
     def __init__(self, rows: Ints, totals: Ints, weights: Ints, count: int) -> None:
+        # Add up repeated (row, total) pairs, then split each weight into signed powers of two.
         pairs, pair_of = np.unique(rows * count + totals, return_inverse=True)
         weights = np.bincount(pair_of, weights, len(pairs)).astype(np.int64)
         powers = 1 << np.arange(int(np.abs(weights).max(initial=0)).bit_length())
@@ -74,7 +79,7 @@ class BitCounter:
         weights = np.sign(weights[pair]) * powers[power]
 
         # Each round reads rows of a pool, and puts its sums and its carries at the pool's end.
-        self._inputs = self._pool_size = int(rows.max(initial=-1)) + 1
+        self._input_count = self._pool_size = int(rows.max(initial=-1)) + 1
         self._rounds: list[Ints] = []
         while True:
             order = np.lexsort((weights, totals))
@@ -82,6 +87,7 @@ class BitCounter:
             _, first, run, length = np.unique(
                 weights * count + totals, return_index=True, return_inverse=True, return_counts=True
             )
+            # Rows of one total and weight are added in threes, while over a quarter can be.
             added = np.arange(len(run)) - first[run] < length[run] // 3 * 3
             if added.sum() <= len(run) // 4:
                 break
@@ -96,17 +102,18 @@ class BitCounter:
 
     def __call__(self, bits: Bits) -> Ints:
         """Returns a row for each total, with a count for each bit."""
-        pool, end = np.empty((self._pool_size, *bits.shape[1:]), bits.dtype), self._inputs
+        pool, end = np.empty((self._pool_size, *bits.shape[1:]), bits.dtype), self._input_count
         pool[:end] = bits[:end]
         for threes in self._rounds:
             a, b, c = pool.take(threes, 0)
             sums, carries = pool[end : end + 2 * len(a)].reshape(2, *a.shape)
+            # A full adder, in place: sums = a ^ b ^ c, carries = (a & b) | ((a ^ b) & c).
             np.bitwise_and(a, b, out=carries)
             a ^= b
             np.bitwise_xor(a, c, out=sums)
             a &= c
             carries |= a
             end += 2 * len(a)
-        ones = np.unpackbits(pool.take(self._rows, 0).view(np.uint8), axis=-1)
-        spans = map(slice, self._bounds, self._bounds[1:])
-        return np.stack([np.einsum("r,r...->...", self._weights[s], ones[s]) for s in spans])
+        unpacked = np.unpackbits(pool.take(self._rows, 0).view(np.uint8), axis=-1)
+        slices = map(slice, self._bounds, self._bounds[1:])
+        return np.stack([np.einsum("r,r...->...", self._weights[s], unpacked[s]) for s in slices])

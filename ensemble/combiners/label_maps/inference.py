@@ -1,4 +1,4 @@
-"""Infers a label map from co-occurrence: types that taggers give to the same spans are one."""
+"""Infers a label map from co-occurrence: types given to the same spans get the same name."""
 
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from ensemble.core.schemes import OUTSIDE
 # that one tagger distinguishes needs far more, since taggers also confuse types that really differ.
 _RENAME_SHARE, _CONFIDENT_SHARE, _MERGE_SHARE = 0.05, 0.25, 0.5
 _MIN_SPANS, _MIN_SPANS_IF_SWAPPED = 5, 20
+_MIN_TYPES_FOR_ELIMINATION = 5
 _FAMILIES = {"per": "person", "org": "body", "loc": "place", "gpe": "place", "mis": "other"}
 """Prefixes of well-known type names. Names of different families are never merged."""
 
@@ -30,9 +31,10 @@ def match_types(
     gold: Annotation | None = None,
     explicit: Mapping[str, Mapping[str, str]] | None = None,
 ) -> list[Match]:
-    """Returns the renamings that bring aligned taggers to the gold's names, or else the commonest.
+    """Returns the renamings that give aligned taggers the same type names.
 
-    A type keeps its name if nothing corresponds to it. One that `explicit` renames is left to that.
+    The gold's names are preferred, and then those that most taggers use. A type keeps its name if
+    nothing corresponds to it. Types that `explicit[tagger]` renames are left out of the result.
 
     >>> from ensemble import Corpus
     >>> corpus = Corpus.from_sentences([["Lima"]])
@@ -59,9 +61,11 @@ class _Merge(NamedTuple):
     matches: float
     """How often the taggers that lack the old name give one of its spans the new name."""
     preference: int
+    """`-new`, so that ties go to the preferred name."""
     best_share: float
-    """`matches` over the old name's spans: the highest of any tagger, and below it the mean."""
+    """The share of the old name's spans that get the new name, from the tagger that agrees most."""
     mean_share: float
+    """The same share, averaged over the taggers that have the new name and lack the old."""
     old: int
     new: int
 
@@ -71,7 +75,8 @@ class _Matcher:
 
     A cluster is the nodes that have one name. Names are numbered by preference: fixed ones, then
     real words, then the most used, the well-known and the earliest. A name is only ever merged into
-    a preferred one.
+    a preferred one. For each node, `owners` holds its annotation, `sizes` its number of spans,
+    `name_ids` its current name, and `initial_ids` its name before any merge.
     """
 
     def __init__(self, annotations: list[Annotation], fixed: list[str | None]) -> None:
@@ -98,12 +103,15 @@ class _Matcher:
     def run(self) -> None:
         for owner in np.unique(self.owners)[::-1]:
             self._detach_swapped_labels(np.flatnonzero((self.owners == owner) & ~self.is_fixed))
-        self.first_ids = self.name_ids.copy()
+        self.initial_ids = self.name_ids.copy()
         while self._merge_names():
             pass
 
     def _detach_swapped_labels(self, nodes: Ints) -> None:
-        """Puts a tagger's nodes in clusters of their own, if its labels seem to be permuted."""
+        """Puts a tagger's nodes in clusters of their own, if its labels seem to be permuted.
+
+        A node is doubtful if other taggers give its spans another name more often than its own.
+        """
         is_shared = self.name_ids < self.original_name_count
         doubtful, is_swapped = [], False
         for node in nodes:
@@ -124,9 +132,8 @@ class _Matcher:
         """Makes one pass, from the best evidence to the worst, and returns whether any merged."""
         free = np.setdiff1d(self.name_ids, self.name_ids[self.is_fixed])
         merged: set[int] = set()
-        for merge in sorted(
-            (o for old in free.tolist() for o in self._possible_merges(old)), reverse=True
-        ):
+        merges = [merge for old in free.tolist() for merge in self._possible_merges(old)]
+        for merge in sorted(merges, reverse=True):
             if merged.isdisjoint((merge.old, merge.new)) and self._should_merge(merge):
                 nodes = self.name_ids == merge.old
                 is_attested = merge.matches >= _MIN_SPANS and merge.best_share >= _CONFIDENT_SHARE
@@ -139,8 +146,8 @@ class _Matcher:
         nodes = self.name_ids == old
         of_other_taggers = ~np.isin(self.owners, self.owners[nodes])
         cooccurrence, size = self.cooccurrence[nodes], max(self.sizes[nodes].sum(), 1)
-        better = self.name_ids < min(old, self.original_name_count)
-        for new in np.unique(self.name_ids[of_other_taggers & better]).tolist():
+        is_preferred = self.name_ids < min(old, self.original_name_count)
+        for new in np.unique(self.name_ids[of_other_taggers & is_preferred]).tolist():
             others = of_other_taggers & (self.name_ids == new)
             counts = cooccurrence[:, others]
             best, mean = counts.max(axis=1).sum(), counts.sum() / len(set(self.owners[others]))
@@ -153,34 +160,50 @@ class _Matcher:
         is_detached = merge.old >= self.original_name_count
         if new == OUTSIDE or (len(families - {None}) == 2 and not is_detached):
             return False
-        with_old, with_new = (set(self.owners[self.name_ids == n]) for n in (merge.old, merge.new))
+        pair = merge.old, merge.new
+        with_old, with_new = (set(self.owners[self.name_ids == n]) for n in pair)
         if with_old.isdisjoint(with_new):
             return merge.are_alike or self._are_synonyms(merge, with_old, with_new)
 
-        # Some tagger has both. If it chose both names, a few spans do not show them to be one.
-        chose_both = set.intersection(*(set(self.owners[self.first_ids == n]) for n in merge[-2:]))
+        # Some tagger has both names. If it had both from the start, a few spans are too little
+        # evidence, unless the names are of one well-known family.
+        had_both = set.intersection(*(set(self.owners[self.initial_ids == n]) for n in pair))
         spans = merge.mean_share * self.sizes[self.name_ids == merge.old].sum()
-        if chose_both and spans < _MIN_SPANS and (len(families) > 1 or None in families):
+        if had_both and spans < _MIN_SPANS and (len(families) > 1 or None in families):
             return False
         # A type that most taggers have is not merged away because a few lack it.
-        is_wanted = 2 * len(with_new - with_old) >= len(with_old)
+        is_new_common = 2 * len(with_new - with_old) >= len(with_old)
         is_fixed = self.is_fixed[self.name_ids == merge.new].any()
-        return bool(is_wanted or is_fixed) and merge.mean_share >= _MERGE_SHARE
+        return bool(is_new_common or is_fixed) and merge.mean_share >= _MERGE_SHARE
 
     def _are_synonyms(self, merge: _Merge, with_old: set[int], with_new: set[int]) -> bool:
         """Decides whether to merge two names, where no tagger uses both."""
-        are_ours, are_theirs = (np.isin(self.owners, [*owners]) for owners in (with_old, with_new))
-        ours, theirs = set(self.name_ids[are_ours]), set(self.name_ids[are_theirs])
+        of_old_taggers, of_new_taggers = (
+            np.isin(self.owners, [*owners]) for owners in (with_old, with_new)
+        )
+        old_names, new_names = (
+            set(self.name_ids[of_old_taggers]),
+            set(self.name_ids[of_new_taggers]),
+        )
         # Taggers that already share some names probably mean to differ in the rest.
-        share_no_names = set(self.first_ids[are_ours]).isdisjoint(self.first_ids[are_theirs])
+        share_no_names = set(self.initial_ids[of_old_taggers]).isdisjoint(
+            self.initial_ids[of_new_taggers]
+        )
         share_no_names |= merge.old >= self.original_name_count
         if merge.best_share >= (_RENAME_SHARE if share_no_names else _MERGE_SHARE):
             return True
-        is_last_pair = ours ^ theirs == {merge.old, merge.new}
-        if merge.matches and len(ours) > 1:
-            return len(ours) <= len(theirs) if share_no_names else is_last_pair and len(ours) > 2
+        # With weak evidence, match by elimination: these may be the only names left unmatched.
+        is_last_pair = old_names ^ new_names == {merge.old, merge.new}
+        if merge.matches and len(old_names) > 1:
+            return (
+                len(old_names) <= len(new_names)
+                if share_no_names
+                else is_last_pair and len(old_names) > 2
+            )
         is_arbitrary = _is_placeholder(self.names[merge.old]) and len(with_new) > 1
-        return is_last_pair and (is_arbitrary or (share_no_names and len(ours) >= _MIN_SPANS))
+        return is_last_pair and (
+            is_arbitrary or (share_no_names and len(old_names) >= _MIN_TYPES_FOR_ELIMINATION)
+        )
 
     def _are_spelt_alike(self, one: int, other: int) -> bool:
         short, long = sorted((self.names[one].casefold(), self.names[other].casefold()), key=len)
@@ -194,19 +217,20 @@ def _cooccurrence_matrix(annotations: list[Annotation]) -> Floats:
     Two that only end together count half: taggers differ on whether "the" or "Mr" starts a name.
     """
     ends = [own.ends for own in annotations]
-    edges = [own.starts * (len(own.corpus) + 1) + own.ends for own in annotations]
-    return (_count_equal_keys(annotations, edges) + _count_equal_keys(annotations, ends)) / 2
+    # One integer for each (start, end).
+    boundaries = [own.starts * (len(own.corpus) + 1) + own.ends for own in annotations]
+    return (_count_equal_keys(annotations, boundaries) + _count_equal_keys(annotations, ends)) / 2
 
 
 def _count_equal_keys(annotations: list[Annotation], keys: list[Ints]) -> Ints:
     """Counts, for each pair of nodes, the spans that have the same key."""
     offsets = np.cumsum([0, *(len(own.types) for own in annotations)])
-    places = np.unique(np.concatenate(keys))
-    rows = [np.searchsorted(places, own) for own in keys]
-    nodes = np.full((len(places), len(annotations)), offsets[-1], dtype=np.int32)
+    distinct_keys = np.unique(np.concatenate(keys))
+    rows = [np.searchsorted(distinct_keys, own) for own in keys]
+    nodes = np.full((len(distinct_keys), len(annotations)), offsets[-1], dtype=np.int32)
     for column, own in enumerate(annotations):
         nodes[rows[column], column] = offsets[column] + own.type_ids
-    width = offsets[-1] + 1
+    width = offsets[-1] + 1  # One extra node stands for "no span with this key".
     counts = [
         np.bincount(
             (own.type_ids[:, None] * width + nodes[own_rows]).ravel(),

@@ -24,14 +24,14 @@ _MATCH_WEIGHTS = {
     "title": 2,
     **dict.fromkeys(("first_author", "year", "journal", "volume", "first_page"), 1),
 }
-_DEFINITE_WEIGHT, _POSSIBLE_WEIGHT = 4, 3
+_DEFINITE_WEIGHT, _POSSIBLE_WEIGHT = 4, 3  # The least for a link, and for an ambiguous candidate.
 _NUMBER_FIELDS = {"year", "volume", "first_page"}
-_VETO_FIELDS = {"doi", "first_author", *_NUMBER_FIELDS}
+_VETO_FIELDS = {"doi", "first_author", *_NUMBER_FIELDS}  # A conflict rules a record out.
 _CORROBORATING_FIELDS = {"doi", "title", "second_author", "last_page"}
 # Thresholds on `fuzz.ratio`, a string similarity from 0 to 100.
 _SAME_NAME, _IDENTICAL_TITLE, _SAME_TITLE, _DIFFERENT_TITLE = 80, 97, 90, 50
 _MIN_TITLE_LENGTH = 15
-_PART_NUMBERS = re.compile(r"\d+|\b[IVX]+\b|\b[Pp]art \w+").findall
+_find_part_numbers = re.compile(r"\d+|\b[IVX]+\b|\b[Pp]art \w+").findall
 
 Agreement = bool | None
 """True if a field agrees, False if it conflicts, and None if the comparison is inconclusive."""
@@ -88,7 +88,8 @@ def classify(cited: Citation, records: Iterable[Publication], journals: JournalM
             return Link("not_found", None, _ids(near_misses))
         return Link("ambiguous", None, _ids(mistyped + possible))
     best = possible[0]
-    if rivals := [c for c in candidates if _explains_conflicts(c, best)]:
+    rivals = [c for c in candidates if _explains_conflicts(c, best)]
+    if rivals:
         return Link("ambiguous", None, _ids([best, *rivals]))
     if all(c.record.id == best.record.id or _is_worse(c, best) for c in possible):
         return Link("definite", best)
@@ -101,15 +102,12 @@ def _ids(candidates: Iterable[Candidate]) -> tuple[str, ...]:
 
 def _wrong_number_is_typo(cited: Citation, candidate: Candidate) -> bool:
     """True if other fields show that this is the cited work, and not another by its authors."""
-    known, agreeing, conflicting = (
-        candidate.record.citation,
-        candidate.agreeing,
-        candidate.conflicting,
-    )
+    known = candidate.record.citation
+    agreeing, conflicting = candidate.agreeing, candidate.conflicting
     if set(conflicting) - _NUMBER_FIELDS - {"issue"}:
         return False
     if cited.title and known.title:  # Part II has almost the title of part I.
-        if _PART_NUMBERS(cited.title) != _PART_NUMBERS(known.title):
+        if _find_part_numbers(cited.title) != _find_part_numbers(known.title):
             return False
         if "title" in agreeing:
             is_identical = fuzz.ratio(fold(cited.title), fold(known.title)) >= _IDENTICAL_TITLE
@@ -125,7 +123,7 @@ def _wrong_number_is_typo(cited: Citation, candidate: Candidate) -> bool:
 
 
 def _explains_conflicts(rival: Candidate, best: Candidate) -> bool:
-    """True if `rival` has one wrong number, but the cited title or last page that `best` lacks."""
+    """True if `best` has the wrong title or last page, and a near miss has the right one."""
     conflicts = {"title", "last_page"}.intersection(best.conflicting)
     if not conflicts or "doi" in best.agreeing or rival.record.id == best.record.id:
         return False
@@ -165,9 +163,11 @@ def _compare_dois(cited: str | None, known: str | None) -> Agreement:
     """A prefix is inconclusive: a line break may cut a DOI short, or join the next word to it."""
     if not (cited and known):
         return None
+    if cited == known:
+        return True
     shorter, longer = sorted((cited, known), key=len)
-    is_truncated = longer.startswith(shorter) and not longer[len(shorter) - 1 :][:2].isdigit()
-    return cited == known or (None if is_truncated else False)
+    splits_number = longer[len(shorter) - 1 : len(shorter) + 1].isdigit()  # `.12` is not `.123`.
+    return None if longer.startswith(shorter) and not splits_number else False
 
 
 def _compare_authors(cited: Sequence[str], known: Sequence[str], position: int) -> Agreement:
@@ -217,8 +217,10 @@ def _compare_pages(cited: str | None, known: str | None) -> Agreement:
     agrees = _compare_numbers(cited, known)
     if not agrees or cited == known:
         return agrees
-    one, other = ("".join(filter(str.isalpha, fold(page or ""))) for page in (cited, known))
-    return None if bool(one) != bool(other) else one == other
+    letters = ["".join(filter(str.isalpha, fold(page or ""))) for page in (cited, known)]
+    if letters[0] == letters[1]:
+        return True
+    return False if all(letters) else None
 
 
 def _compare_titles(cited: str | None, known: str | None) -> Agreement:

@@ -33,13 +33,17 @@ _CUE_AT_END = re.compile(rf"\b(?:{_CUE})(?:[.: ]*|(?<=vol),|(?<=no),|(?<=band),)
 _INITIAL_AT_END = re.compile(r"(?:\b[NPS]|(?<!, )\bV)[.: ]*\Z")
 _MONTHS_AT_END = re.compile(rf"(?:\b{MONTH}[-./, (]*)+\Z", re.IGNORECASE)
 _IS_CUE_OR_MONTH = re.compile(rf"{_CUE}|{MONTH}|id|art", re.IGNORECASE).fullmatch
+# What may stand between two numbers of one run: punctuation, months, cues and single letters.
 _FILLER = re.compile(rf"(?:[^\w&]|\b(?:{MONTH}|{_CUE}|[a-z])\b)*", re.IGNORECASE)
 _NUMBER = re.compile(
     r"""(?=[A-Za-z]{0,2}+-?\d)
-    (?: \b(?<!&)(?:[A-Z]{1,2}|[a-oq-z]|(?<=\()RR-)(?=\d) | \b | (?<=[a-z][a-z]) | (?<=\bp)
-    | (?<=[a-z][A-Z]) | (?<=[A-Z&]{3}) | (?<=\bN[o°]) | (?<=\bPt)
-    | (?<=[\u3040-\ud7af]) )
-    \d+(?:[A-Z]{1,2}\d+|[A-Za-z])?  (?:-[A-Za-z]{0,2}\d+[A-Za-z]?)*  (?:/\d\d?)?
+    (?: \b(?<!&)(?:[A-Z]{1,2}|[a-oq-z]|(?<=\()RR-)(?=\d)  # With a prefix: S12, e1003, (RR-5)
+    | \b
+    | (?<=[a-z][a-z]) | (?<=[a-z][A-Z]) | (?<=[A-Z&]{3})  # Joined to a name: Gene12, PNAS12
+    | (?<=\bp) | (?<=\bN[o°]) | (?<=\bPt)                 # Joined to a cue: p12, No3
+    | (?<=[\u3040-\ud7af]) )                              # After Chinese, Japanese or Korean
+    \d+(?:[A-Z]{1,2}\d+|[A-Za-z])?                        # 12, 12a, 04EB02
+    (?:-[A-Za-z]{0,2}\d+[A-Za-z]?)*  (?:/\d\d?)?          # A range's end; the issue of 12/3
     (?:(?!\w)|(?=no\b|pp\b|Issue))""",
     re.VERBOSE,
 )
@@ -52,8 +56,10 @@ _DAY = re.compile(
 _SERIES = re.compile(
     r"(?i)\b(?:s[ée]r(?:ies?)?|section)\.? ?(\d\d?)(?=\)?,? \d+(?: ?\(\d\d?\))? ?[,:] ?\d)"
 )
-_DIGIT = re.compile(r"\d").search
+_find_digit = re.compile(r"\d").search
 _MAX_CUE_LENGTH = len("septiembre. ")  # No search need begin further before the first digit.
+# The year stands before the journal, `(1999) Gene 12:34`, or opens the run, `1999;12(3):34`, or
+# closes it, `12:34-56 (1999)`. `(?(group)yes|no)` asks for exactly one of the three.
 _COMMON_FORMS = re.compile(
     rf"""(?:(?P<early>{YEAR})(?:\)|,)\ (?=[A-Z])(?P<words>\D+\ ))?
     (?P<run>(?(early)|(?:(?P<first>{YEAR})[;,]\ ?)?)
@@ -74,15 +80,17 @@ class _Number:
     """The offset of its cue or month if it has one, and else of the number."""
     end: int
     cue: str | None
+    """A key of `_CUES`, or "month"."""
     is_bracketed: bool
     follows_colon: bool
     is_year: bool
 
 
 class Numbers(NamedTuple):
+    """A reference's numbers. `start:end` is its locator, which the journal's name precedes."""
+
     start: int
     end: int
-    """The locator's character range. The journal's name comes just before it."""
     year: int | None = None
     volume: str | None = None
     issue: str | None = None
@@ -95,23 +103,29 @@ def find_numbers(text: str) -> Numbers:
 
 def find_numbers_fast(text: str) -> Numbers | None:
     """A fast path for forms such as `Gene 12:34-56 (1999)`. Returns None for any other."""
-    if not ((digit := _DIGIT(text)) and (found := _COMMON_FORMS.fullmatch(text, digit.start()))):
+    digit = _find_digit(text)
+    found = _COMMON_FORMS.fullmatch(text, digit.start()) if digit else None
+    if not (digit and found):
         return None
-    early, words, _, first, volume, issue, pages, last = found.groups()
+    early_year, words, _, first_year, volume, issue, pages, last_year = found.groups()
     start, end = found.span("run")
     before = words or text[:start]
     if not before.endswith(" ") or before.endswith(("( ", "[ ")) or _ends_with_cue(before):
         return None
-    if early and (_ends_with_cue(text[: digit.start()]) or _FILLER.fullmatch(before[-30:])):
+    if early_year and (_ends_with_cue(text[: digit.start()]) or _FILLER.fullmatch(before[-30:])):
         return None
-    return Numbers(start, end, int(early or first or last), volume, issue, pages)
+    return Numbers(start, end, int(early_year or first_year or last_year), volume, issue, pages)
 
 
 def find_numbers_general(text: str) -> Numbers:
-    digit = _DIGIT(text)
-    near = max(0, digit.start() - _MAX_CUE_LENGTH) if digit else len(text)
-    tail = _SERIES.sub(_blanked, _DAY.sub(_blanked, text[near:]))
-    runs = [run for run in _number_runs(text[:near] + tail, near) if not _is_locant(run, text)]
+    digit = _find_digit(text)
+    search_from = max(0, digit.start() - _MAX_CUE_LENGTH) if digit else len(text)
+    tail = _SERIES.sub(_blanked, _DAY.sub(_blanked, text[search_from:]))
+    runs = [
+        run
+        for run in _number_runs(text[:search_from] + tail, search_from)
+        if not _opens_chemical_name(run, text)
+    ]
     if not runs:
         return Numbers(len(text), len(text))
     # MEDLINE's `1999;12:` never occurs in a title, so it outranks any other run.
@@ -121,36 +135,37 @@ def find_numbers_general(text: str) -> Numbers:
     value = int(year.text[:4]) if year else None
     if len(run) < 3 and _locator_score(run) <= 1 and not _ends_reference(run, text):
         return Numbers(len(text), len(text), value)
-    rest = [number for number in run if number is not year]
-    if (
-        year
-        and year.is_bracketed
-        and year in run[2:]
-        and not _looks_like_issue(run[run.index(year) - 1])
-    ):
-        # What follows `12, 34 (1999)` is no part of it, unless the year only interrupts.
-        before = run[: run.index(year)]
-        ends_with_issue = len(before) == 2 and len(before[1].text.partition("-")[0]) <= 2
-        has_pages = rest[-1].cue or rest[-1].follows_colon
-        rest = rest if has_pages or (ends_with_issue and "-" in rest[-1].text) else before
     # In `Nucl. Phys. Proc. Suppl. 17`, the cue is the end of the journal's name.
     start = text.index(run[0].text, run[0].start) if run[0].cue == "part" else run[0].start
-    return Numbers(start, run[-1].end, value, *_assign_roles(rest, year))
+    return Numbers(start, run[-1].end, value, *_assign_roles(_locator_numbers(run, year), year))
 
 
-def _is_locant(run: list[_Number], text: str) -> bool:
+def _locator_numbers(run: list[_Number], year: _Number | None) -> list[_Number]:
+    """Returns the run without its year, and without any numbers after `12, 34 (1999)`."""
+    rest = [number for number in run if number is not year]
+    if not (year and year.is_bracketed and year in run[2:]):
+        return rest
+    before = run[: run.index(year)]
+    if (
+        before[-1].is_bracketed
+        or before[-1].cue == "issue"
+        or rest[-1].cue
+        or rest[-1].follows_colon
+    ):
+        return rest  # The pages follow the year, as in `12, no. 3 (1999): 34`.
+    may_end_with_issue = len(before) == 2 and len(before[1].text.partition("-")[0]) <= 2
+    return rest if may_end_with_issue and "-" in rest[-1].text else before
+
+
+def _opens_chemical_name(run: list[_Number], text: str) -> bool:
     """Tells whether the numbers open a chemical name, as in `3,4-Dicyano`."""
     return not any(number.is_year for number in run) and bool(
         _CHEMICAL_NAME_FOLLOWS(text, run[-1].end)
     )
 
 
-def _looks_like_issue(number: _Number) -> bool:
-    return number.is_bracketed or number.cue == "issue"
-
-
 def _blanked(found: re.Match[str]) -> str:
-    """Returns the match with spaces for its last group, so that no position changes."""
+    """Replaces the captured day or series number with spaces, so that no offset changes."""
     start, end = (position - found.start() for position in found.span(found.lastindex or 0))
     return found[0][:start] + " " * (end - start) + found[0][end:]
 
@@ -162,13 +177,15 @@ def _number_runs(text: str, first: int) -> list[list[_Number]]:
     for found in _NUMBER.finditer(text, first):
         number, start = found[0], found.start()
         gap = text[max(end, start - 30) : start]
-        joins, cue, lead, opens = _read_gap(gap)
+        continues_run, cue, cue_length, opens = _read_gap(gap)
         end = start + len(number)
-        if not (joins and runs):
+        if not (continues_run and runs):
             runs.append([])
         is_bracketed = opens or (cue == "month" and text.startswith((")", "]"), end))
         is_year = len(number) > 3 and cue in (None, "month", "part") and bool(_IS_YEAR(number))
-        runs[-1].append(_Number(number, start - lead, end, cue, is_bracketed, ":" in gap, is_year))
+        runs[-1].append(
+            _Number(number, start - cue_length, end, cue, is_bracketed, ":" in gap, is_year)
+        )
     return runs
 
 
@@ -178,14 +195,19 @@ def _read_gap(gap: str) -> tuple[bool, str | None, int, bool]:
 
     Returns whether it continues a run, its cue, the cue's length, and whether it opens a bracket.
     """
-    joins = bool(_FILLER.fullmatch(gap)) and '"' not in gap
-    cue, lead = None, 0
+    continues_run = bool(_FILLER.fullmatch(gap)) and '"' not in gap
+    cue, cue_length = None, 0
     tail = gap[-20:] if _ends_with_cue(gap) else ""
-    if (found := _CUE_AT_END.search(tail)) and (joins or not _INITIAL_AT_END.search(tail)):
-        cue, lead = found.lastgroup, len(found[0])
+    if (found := _CUE_AT_END.search(tail)) and (continues_run or not _INITIAL_AT_END.search(tail)):
+        cue, cue_length = found.lastgroup, len(found[0])
     elif found := _MONTHS_AT_END.search(tail):
-        cue, lead = "month", len(found[0])
-    return joins, cue, lead, gap[: len(gap) - lead].rstrip().endswith(("(", "["))
+        cue, cue_length = "month", len(found[0])
+    return (
+        continues_run,
+        cue,
+        cue_length,
+        gap[: len(gap) - cue_length].rstrip().endswith(("(", "[")),
+    )
 
 
 def _ends_with_cue(gap: str) -> bool:
@@ -201,7 +223,9 @@ def _locator_score(run: list[_Number]) -> float:
         for number in others
     )
     has_year = len(others) < len(run)
-    return min(len(others), 2) + 0.75 * has_year + 0.5 * is_marked if others else 0.8
+    if not others:
+        return 0.8  # A year alone ranks just below any other number alone.
+    return min(len(others), 2) + 0.75 * has_year + 0.5 * is_marked
 
 
 def _ends_reference(run: list[_Number], text: str) -> bool:
@@ -212,6 +236,7 @@ def _choose_year(runs: list[list[_Number]], run: list[_Number]) -> _Number | Non
     """Returns the likeliest year. A volume or a page in the locator, `run`, may look like one."""
 
     def year_score(number: _Number) -> float:
+        """Only the order matters. Zero is for a page, as in `12:1999`, which is never the year."""
         if number.is_bracketed or number.cue == "month":
             return 4 + (number in run) + (number in run[1:])
         if number not in run:
@@ -266,6 +291,7 @@ def _is_pages(number: _Number, year: _Number | None) -> bool:
 
 
 def _is_issue(after_volume: list[_Number], has_pages: bool) -> bool:
+    """True if the first number after the volume is the issue, and not a page."""
     first = after_volume[0]
     if has_pages:
         return True
