@@ -29,7 +29,6 @@ from taggers.flair.vectors import Vectors
 from taggers.neural import Precision
 from taggers.neural.encoder import Encoder
 from taggers.neural.hardware import choose_device
-from taggers.neural.network import PREDICTION_BATCH
 from taggers.neural.windows import batches_by_length, plan_windows
 
 _WINDOW = 128
@@ -56,7 +55,7 @@ class Pooled:
         start = {"min": torch.inf, "max": -torch.inf, "mean": 0.0}[pooling]
         memory = torch.full((len(words), model.width), start)
         windows = plan_windows(text.sentence_bounds, np.ones(len(text), dtype=int), _WINDOW)
-        for batch in progress.tracked("pooling", batches_by_length(windows, PREDICTION_BATCH)):
+        for batch in progress.tracked("pooling", batches_by_length(windows)):
             embedded = model.embed([text.tokens[w.start : w.end] for w in batch])
             for window, rows in zip(batch, embedded, strict=True):
                 kept = window.kept(rows).cpu()
@@ -109,7 +108,7 @@ class TransformerEmbeddings:
         # A window of words can hold more subwords than the encoder has positions.
         subwords, parts = self._encoder.windows(corpus.tokens, corpus.sentence_bounds, None)
         embedded = torch.empty(len(corpus), self.width, device=self._encoder.model.device)
-        for batch in batches_by_length(parts, PREDICTION_BATCH):
+        for batch in batches_by_length(parts):
             outputs = self._encoder.first_subword_outputs(
                 [subwords[w.start : w.end] for w in batch]
             )

@@ -19,7 +19,7 @@ from taggers.flair import FlairSettings
 from taggers.flair.embeddings import Stack
 from taggers.flair.library import SequenceTagger, dictionary_of, emissions, flair_on
 from taggers.neural.hardware import choose_device, load_tensors, save_tensors
-from taggers.neural.network import PREDICTION_BATCH, TrainableNetwork, codes_of
+from taggers.neural.network import TrainableNetwork, codes_of
 from taggers.neural.windows import Window, batches_by_length, plan_windows
 
 _MAX_CACHE_BYTES = 4 * 2**30
@@ -79,9 +79,7 @@ class FlairNetwork(TrainableNetwork[Words]):
         words = Words(corpus.tokens)
         needed = 4 * self._stack.embedding_length * sum(window.cost for window in windows)
         if reused and needed <= _MAX_CACHE_BYTES:
-            for batch in progress.tracked(
-                "embedding", batches_by_length(windows, PREDICTION_BATCH)
-            ):
+            for batch in progress.tracked("embedding", batches_by_length(windows)):
                 embedded = self._stack.embed([corpus.tokens[w.start : w.end] for w in batch])
                 words.embedded.update(zip(batch, (e.cpu() for e in embedded), strict=True))
         return words, windows

@@ -17,7 +17,6 @@ from ensemble.core.schemes import TagSet
 from taggers.neural.windows import Window, batches_by_length
 
 Inputs = TypeVar("Inputs")
-PREDICTION_BATCH = 32
 _DEFAULT_O_LOGIT = 30.0
 
 
@@ -50,7 +49,7 @@ class Network(ABC, Generic[Inputs]):
         self.module.eval()
         joined = np.zeros((len(corpus), len(self.tagset)), dtype=np.float32)
         joined[:, 0] = _DEFAULT_O_LOGIT  # What no window reads is O.
-        for batch in progress.tracked("tagging", batches_by_length(windows, PREDICTION_BATCH)):
+        for batch in progress.tracked("tagging", batches_by_length(windows)):
             for window, scores in zip(batch, self.scores(inputs, batch), strict=True):
                 joined[window.keep_start : window.keep_end] = window.kept(scores).cpu().numpy()
         return self.lattice().decode(corpus, joined)

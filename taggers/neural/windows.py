@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ensemble.common.arrays import Ints
+from ensemble.common.arrays import Ints, in_chunks
 from taggers.neural import OVERLAP
 
+_PREDICTION_BATCH = 32
 _BATCHES_SORTED_TOGETHER = 20
 
 
@@ -52,10 +53,12 @@ def plan_windows(bounds: Ints, costs: Ints, size: int, overlap: float = OVERLAP)
     return windows
 
 
-def batches_by_length(windows: Sequence[Window], size: int) -> list[list[Window]]:
+def batches_by_length(
+    windows: Sequence[Window], size: int = _PREDICTION_BATCH
+) -> list[list[Window]]:
     """Returns batches with little padding, each with its longest window first."""
     ordered = sorted(windows, key=lambda window: window.cost, reverse=True)
-    return [ordered[start : start + size] for start in range(0, len(ordered), size)]
+    return list(in_chunks(ordered, size))
 
 
 def sample_windows(
@@ -72,10 +75,6 @@ def shuffled_batches(
     windows: Sequence[Window], size: int, rng: np.random.Generator
 ) -> list[list[Window]]:
     """Groups shuffled windows into batches of similar length, which come in random order."""
-    pool = size * _BATCHES_SORTED_TOGETHER
-    batches = [
-        batch
-        for start in range(0, len(windows), pool)
-        for batch in batches_by_length(windows[start : start + pool], size)
-    ]
+    pools = in_chunks(windows, size * _BATCHES_SORTED_TOGETHER)
+    batches = [batch for pool in pools for batch in batches_by_length(pool, size)]
     return [batches[i] for i in rng.permutation(len(batches))]
