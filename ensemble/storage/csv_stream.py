@@ -119,10 +119,8 @@ def _records(
     for line, cells in rows:
         if any(cells[len(header) :]):
             fault = f"{name}:{line}: expected {counted(len(header), 'cell')}, found {len(cells)}"
-            yield (
-                line,
-                EnsembleError(fault, f"Put quotes around each cell that holds {delimiter!r}."),
-            )
+            remedy = f"Put quotes around each cell that holds {delimiter!r}."
+            yield line, EnsembleError(fault, remedy)
         elif cells[: len(header)] != header:
             yield line, dict(zip(header, cells, strict=False))
 

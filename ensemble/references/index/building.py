@@ -158,14 +158,16 @@ def _prepare(scratch: Path, options: IndexOptions, job: tuple[Shard, str | None]
 
 
 def _add(connection: Connection, file: _PreparedFile, years: range) -> None:
-    columns = ", ".join(f"{name}: '{kind}'" for name, kind in schema.RECORD.items())
+    """Numbers a file's records, and stores them with their keys and its deletions."""
     rows = f"""read_csv(
-        {sql_literal(glob.escape(str(file.table)))}, columns = {{{columns}}}, header = true,
+        {sql_literal(glob.escape(str(file.table)))}, columns = {schema.RECORD}, header = true,
         auto_detect = false, delim = ',', quote = '"', escape = '"', new_line = '\\r\\n',
         hive_partitioning = false
     )"""
     connection.begin()
-    add_records(connection, rows)
+    keys = ", ".join(map(schema.key, schema.STORED_KEYS.values()))
+    number = f"{_last_number(connection)} + row_number() OVER ()"
+    connection.execute(f"INSERT INTO records SELECT {number}, id, details, {keys} FROM {rows}")
     if file.deletions:
         stage(connection, {"id": "VARCHAR", "pmid": "VARCHAR"}, file.deletions)
         by_pmid, last = schema.key(("pmid",)), _last_number(connection)
@@ -175,13 +177,6 @@ def _add(connection: Connection, file: _PreparedFile, years: range) -> None:
     )
     connection.commit()
     file.table.unlink()
-
-
-def add_records(connection: Connection, table: str) -> None:
-    """Numbers the rows of a table that has the columns of `RECORD`, and stores their keys."""
-    keys = ", ".join(map(schema.key, schema.STORED_KEYS.values()))
-    number = f"{_last_number(connection)} + row_number() OVER ()"
-    connection.execute(f"INSERT INTO records SELECT {number}, id, details, {keys} FROM {table}")
 
 
 def _last_number(connection: Connection) -> int:

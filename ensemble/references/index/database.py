@@ -10,6 +10,7 @@ import duckdb
 
 from ensemble.common.errors import EnsembleError
 from ensemble.references.index import schema
+from ensemble.storage.records import first_bytes
 
 Connection = duckdb.DuckDBPyConnection
 SETTINGS: dict[str, str | bool | int | float | list[str]] = {
@@ -39,7 +40,7 @@ def connected(
 
     With `new`, it creates the file. Errors call the file `name`, if that is given.
     """
-    if not (new or _is_duckdb(path)):
+    if not new and first_bytes(path)[8:12] != b"DUCK":
         fault = "is not an index" if path.exists() else "there is no such index"
         raise EnsembleError(f"{path}: {fault}", "Build one with 'ensemble refs index'.")
     # An absolute path, since DuckDB reads a name such as `md:x` as an address.
@@ -110,13 +111,6 @@ def stage(
 
 def query_int(connection: Connection, query: str) -> int:
     return int(connection.execute(query).fetchall()[0][0])
-
-
-def _is_duckdb(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return file.read(12)[8:] == b"DUCK"
 
 
 def _version(connection: Connection, path: Path) -> int:

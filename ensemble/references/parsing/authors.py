@@ -129,11 +129,8 @@ def take_authors_fast(text: str) -> tuple[tuple[str, ...], str] | None:
 
 
 def take_authors_general(text: str, needs_journal: bool) -> tuple[tuple[str, ...], str]:
-    if (
-        _MAY_BE_GROUP(text, 0, 60)
-        and (group := _GROUP.match(text))
-        and not has_journal_word(group[0])
-    ):
+    group = _MAY_BE_GROUP(text, 0, 60) and _GROUP.match(text)
+    if group and not has_journal_word(group[0]):
         rest = text[group.end() :].lstrip(",:( ")
         people, after = take_authors(rest, needs_journal)
         return (people, after) if people and "et al" in rest else ((group[0],), rest)

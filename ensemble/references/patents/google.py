@@ -59,9 +59,8 @@ def _patent(source: str, name: str, first_line: int) -> Patent | EnsembleError:
 
 def _number(page: Element) -> str:
     """The meta tags leave out the kind, so they come second. Later numbers are other patents'."""
-    listed = _meta(page, "citation_patent_number") + _meta(
-        page, "citation_patent_publication_number"
-    )
+    listed = _meta(page, "citation_patent_number")
+    listed += _meta(page, "citation_patent_publication_number")
     own = plain_text(page.find(".//dd[@itemprop='publicationNumber']"))
     return own or "".join(listed[:1]).replace(":", "")
 
