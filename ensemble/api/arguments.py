@@ -14,6 +14,7 @@ from typing import Annotated, Any, NamedTuple, ParamSpec, TypeVar, get_args
 
 from ensemble.common.display import showing_in_notebook
 from ensemble.common.errors import EnsembleError, excerpt, suggest
+from ensemble.core.overlaps import Overlaps
 from ensemble.formats.base import READ_OPTIONS
 
 Parameters = ParamSpec("Parameters")
@@ -45,7 +46,8 @@ def _integer_from(least: int) -> _Constraint:
 
 
 _CONSTRAINTS_BY_NAMES = {
-    "k size top jobs words hidden_size sequence_length batch_size checkpoints": _integer_from(1),
+    "k levels size top jobs words": _integer_from(1),
+    "hidden_size sequence_length batch_size checkpoints": _integer_from(1),
     "folds": _integer_from(2),
     "seed": _integer_from(0),
     "min_probability min_score gate_recall": _Constraint(
@@ -61,7 +63,15 @@ _CONSTRAINTS_BY_NAMES = {
         lambda size: bool(re.fullmatch(r"(?i)\d+(\.\d+)? ?[KMGT]i?B?", str(size))),
     ),
     "folder review": _instance("a path", str | os.PathLike),
-    "token_column tag_column gold_column": _instance("a name or a number from 1", str | Integral),
+    "token_column": _instance("a name or a number from 1", str | Integral),
+    "tag_column gold_column": _Constraint(
+        "a name or a number from 1, or a list of them",
+        lambda given: all(
+            isinstance(column, str | Integral)
+            for column in (given if isinstance(given, list | tuple) else [given])
+        ),
+    ),
+    "overlaps": _one_of(*get_args(Overlaps)),
     "split": _one_of("dev", "test", "out-of-fold", "final-test"),
 }
 _CONSTRAINTS = {

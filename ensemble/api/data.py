@@ -25,6 +25,8 @@ from ensemble.core.schemes import BIO, Scheme, scheme_named
 from ensemble.formats import data_files, without_companions
 from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.objects import read_object
+from ensemble.formats.shared.records import JSON_SUFFIXES
+from ensemble.storage.paths import suffix_of
 
 SAME = "same"
 OUTPUT_FORMATS = (*formats.OUTPUT_FORMATS, SAME)
@@ -59,7 +61,7 @@ def read(source: Labels, *, as_gold: bool = False, **options: ReadOption) -> Ann
     reading = read_options(options)
     if as_gold or reading.gold_column:
         reading = reading.for_gold()
-    return read_object(source, "source", reading).tagged()
+    return read_object(source, "source", reading).merged().tagged()
 
 
 @public
@@ -69,6 +71,7 @@ def write(
     *,
     scheme: str | None = None,
     format: str | None = None,
+    levels: int | None = None,
     like: FilePath | None = None,
     **options: ReadOption,
 ) -> None:
@@ -80,6 +83,8 @@ def write(
         scheme: The tag scheme. By default, that of the input behind the annotation, or BIO.
         format: The format, if the ending does not say. `same` writes the input file of `project`
             or `Run.predict` byte for byte, with only its tags changed.
+        levels: How many columns of tags a table gets, for nested entities. By default, as many
+            as were read.
         like: Another file of the same text to write in that way.
         **options: The read options for `like`.
 
@@ -104,10 +109,15 @@ def write(
     spelling = scheme_named(scheme) if scheme else annotation.scheme
     if annotation.task == "tokens" and scheme:
         raise EnsembleError("the task 'tokens' has no `scheme`", "Leave it out.")
-    if isinstance(target, Path):
-        formats.write(annotation, target, spelling, format)
+    levels = levels or len(annotation.source_options.levels())
+    corpus, is_file = annotation.corpus, isinstance(target, Path)
+    came_as_spans = corpus.records and corpus.offsets is not None and not (scheme or levels > 1)
+    if came_as_spans and (not is_file or suffix_of(target) in JSON_SUFFIXES):
+        format = format or "spans"
+    if is_file:
+        formats.write(annotation, target, spelling, format, levels)
     else:
-        target.writelines(map(str.encode, formats.render(annotation, spelling, format)))
+        target.writelines(map(str.encode, formats.render(annotation, spelling, format, levels)))
 
 
 def _write_like(
@@ -134,6 +144,7 @@ def convert(
     *,
     scheme: str | None = None,
     format: str | None = None,
+    levels: int | None = None,
     **options: ReadOption,
 ) -> None:
     """Writes labelled data in another format or scheme, and warns of whatever is odd in it.
@@ -143,23 +154,23 @@ def convert(
         output: A path, whose ending picks the format, or a file open for writing bytes.
         scheme: The tag scheme. By default it is kept.
         format: The format, if the ending does not say.
+        levels: How many columns of tags a table gets, for nested entities. By default, as many
+            as were read.
         **options: The read options.
 
     >>> convert("data/dev.conll", "dev.jsonl", scheme="BIOES")
     """
+    how = read_options(options)
     if is_path(source) and is_path(output):
-        protect(as_path("output", output), [Path(source), read_options(options).text])
-    reading = read_and_check(source, read_options(options))
-    write(
-        SourcedAnnotation.of(reading.tagged(), scheme=reading.scheme),
-        output,
-        scheme=scheme,
-        format=format,
-    )
+        protect(as_path("output", output), [Path(source), how.text])
+    reading = read_and_check(source, how)
+    labels = SourcedAnnotation.of(reading.tagged(), scheme=reading.scheme, source_options=how)
+    format = format or (None if is_path(output) else "columns")
+    write(labels, output, scheme=scheme, format=format, levels=levels)
 
 
 def read_and_check(source: Labels, options: ReadOptions) -> Reading:
-    reading = read_object(source, "source", options)
+    reading = read_object(source, "source", options).merged()
     for problem in find_problems({reading.name: reading}, with_notes=False):
         warn(problem)
     return reading

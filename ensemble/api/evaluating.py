@@ -43,6 +43,7 @@ def evaluate(
     0.5
     """
     source = PredictionSource.of({"prediction": prediction}, gold, label_map, options)
+    source.merges_annotators = True
     labelled = source.strictly("", {}) if strict else source.aligned("")
     return score(labelled.predictions.members["prediction"], labelled.require_gold())
 

@@ -46,7 +46,7 @@ def require_calibration(combiner: Combiner) -> None:
 def named_taggers(name: str, predictions: Any, gold: Labels = None) -> dict[str, Labels]:
     """Names each tagger: by its key, its file's stem, or its place, as in `tagger1`."""
     if is_path(predictions):
-        raise EnsembleError(f"`{name}` is one path, and not a list", "Put it in a list.")
+        predictions = [predictions]
     if isinstance(predictions, Mapping):
         return {str(key): labels for key, labels in predictions.items()}
     if not isinstance(predictions, Iterable) or hasattr(predictions, "columns"):
@@ -75,6 +75,8 @@ class PredictionSource:
     options: ReadOptions
     saved: Combiner | None = None
     """The combiner that the caller gave."""
+    merges_annotators: bool = False
+    """Whether a file of several annotators is one tagger. Otherwise each of them is one."""
     _resolved_map: LabelMap | None = None
     _read: dict[str, tuple[dict[str, Reading], Reading | None]] = field(default_factory=dict)
     _aligned: dict[str, LabelledPredictions] = field(default_factory=dict)
@@ -100,6 +102,8 @@ class PredictionSource:
         else:
             taggers = named_taggers("predictions", predictions, gold)
         options = read_options(keywords, run.record.task if run else None)
+        if is_path(gold) and any(is_path(t) and _same_file(t, gold) for t in taggers.values()):
+            options = replace(options, holds_both=True)
         renaming = None if label_map else combiner or (run and run.saved_combiner())
         applied = (renaming.label_map or None) if renaming else None
         return cls(taggers, run, gold, label_map, options, combiner, _resolved_map=applied)
@@ -157,7 +161,7 @@ class PredictionSource:
         else:
             taggers = named_taggers("test", given).items()
             readings = {name: read_object(labels, name, self.options) for name, labels in taggers}
-        return LabelledPredictions.of(readings, saved_map={}).predictions
+        return LabelledPredictions.of(_by_annotator(readings), saved_map={}).predictions
 
     def tagger_hashes(self, predictions: Predictions) -> dict[str, str]:
         """Returns what a combiner was chosen from: each tagger, with its hash if it has one."""
@@ -193,14 +197,18 @@ class PredictionSource:
         """Returns the taggers' predictions for a split, and its gold, as they were read."""
         if split not in self._read:
             taggers = {name: read_object(v, name, self.options) for name, v in self.taggers.items()}
-            taggers = self.run.readings(split) if self.run else taggers
-            self._read[split] = taggers, self._gold(split, taggers)
+            gold = self._gold(split, taggers)
+            if self.run:
+                taggers = self.run.readings(split)
+            elif self.merges_annotators:
+                taggers = {name: reading.merged() for name, reading in taggers.items()}
+            self._read[split] = _by_annotator(taggers), gold
         return self._read[split]
 
     def _gold(self, split: str, taggers: dict[str, Reading]) -> Reading | None:
         if self.gold is None:
             return self.run.gold(split) if self.run else None
-        gold = read_object(self.gold, "gold", self.options.for_gold())
+        gold = read_object(self.gold, "gold", self.options.for_gold()).merged()
         is_deliberate = len(self.taggers) == 1 and not self.options.tag_column
         for name, labels in self.taggers.items():
             is_same_file = is_path(labels) and is_path(self.gold) and _same_file(labels, self.gold)
@@ -216,6 +224,18 @@ class PredictionSource:
             self._resolved_map = aligned.predictions.label_map
             progress.note(f"label map: {describe(self._resolved_map) or 'nothing to rename'}")
         return aligned
+
+
+def _by_annotator(readings: Mapping[str, Reading]) -> dict[str, Reading]:
+    """Makes a tagger of each annotator, named `file/annotator` unless there is just one file."""
+    taggers = {}
+    for name, reading in readings.items():
+        if not reading.annotators:
+            taggers[name] = reading
+        for annotator, labels in reading.annotators.items():
+            own_name = f"{name}/{annotator}" if len(readings) > 1 else annotator
+            taggers[own_name] = replace(reading, annotation=labels, annotators={})
+    return taggers
 
 
 def _same_file(one: FilePath, other: FilePath) -> bool:

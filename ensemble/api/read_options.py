@@ -25,7 +25,7 @@ def read_options(keywords: Mapping[str, Any], run_task: Task | None = None) -> R
     format = given.get("input_format")
     if format and format not in FORMATS_BY_NAME:
         raise EnsembleError(f"unknown `input_format` {format!r}", suggest(format, FORMATS_BY_NAME))
-    return ReadOptions(**given)
+    return ReadOptions.of(**given)
 
 
 def _labels(labels: Any) -> tuple[str, ...]:

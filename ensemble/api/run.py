@@ -32,6 +32,7 @@ from ensemble.core.schemes import scheme_named
 from ensemble.extraction.entities import sample_text
 from ensemble.extraction.planning import ExtractionOptions, build_cascade, choose_members
 from ensemble.extraction.sources import TextInputs
+from ensemble.formats.base import Tagging
 from ensemble.runs.config import DEFAULT_CONFIG, Config
 from ensemble.runs.models import load_tagger
 from ensemble.runs.run import TrainedRun
@@ -253,9 +254,10 @@ class Run(Result):
         with machine.using_device(device):
             predicted = build_cascade(run, wanted, raw_text=False).decide(given.corpus).combined
         scheme = scheme_named(run.record.scheme)
-        if given.annotation is not None:
+        if given.annotation is not None and given.annotation.coverage.size:
             scheme = given.scheme
-            columns = (*given.corpus.columns, given.annotation.token_tags(scheme))
+            old_tags = Tagging(scheme, len(reading.levels())).columns(given.annotation)
+            columns = (*given.corpus.columns, *old_tags)
             predicted = replace(predicted, corpus=replace(given.corpus, columns=columns))
         original = Path(source) if is_path(source) else None
         return SourcedAnnotation.of(

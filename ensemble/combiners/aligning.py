@@ -8,9 +8,12 @@ from typing import Self
 
 from ensemble.combiners.label_maps import LabelMapSpec, resolve, warn_of_mismatch
 from ensemble.common.errors import EnsembleError
-from ensemble.core.alignment import align
+from ensemble.core.alignment import align, has_same_tokens
 from ensemble.core.annotation import Annotation, with_shared_types
+from ensemble.core.characters import Characters
+from ensemble.core.common_text import common_corpus, extended, is_as_long
 from ensemble.core.corpus import Corpus
+from ensemble.core.joining import shares_nothing
 from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.core.schemes import Scheme
 from ensemble.formats import data_files, without_companions
@@ -27,7 +30,8 @@ class LabelledPredictions:
     gold: Annotation | None
     scheme: Scheme
     reference: Corpus
-    """The gold's tokens or the first tagger's, before aligning split any."""
+    """The taggers' common text, before aligning split any tokens. The gold has no part in it."""
+    gold_as_read: Annotation | None = None
 
     @classmethod
     def of(
@@ -40,12 +44,26 @@ class LabelledPredictions:
     ) -> Self:
         """Aligns what was read, and renames the taggers' types as `align_predictions` does."""
         tagged = {name: reading.tagged() for name, reading in taggers.items()}
+        labels = gold.tagged() if gold else None
+        reference = _reference_of(tagged, labels)
         predictions, aligned_gold = align_predictions(
-            tagged, gold.tagged() if gold else None, label_map, saved_map, check_types=True
+            tagged, labels, label_map, saved_map, check_types=True, reference=reference
         )
-        readings = [gold, *taggers.values()] if gold else list(taggers.values())
-        reference = reference_of([reading.tagged() for reading in readings])
-        return cls(predictions, aligned_gold, readings[0].scheme, reference)
+        scheme = (gold or next(iter(taggers.values()))).scheme
+        return cls(predictions, aligned_gold, scheme, reference, labels)
+
+    def on_gold(self) -> Self:
+        """Returns just the text that has gold labels, with the gold's own documents and lines."""
+        gold, as_read = self.require_gold(), self.gold_as_read
+        if gold.covered is None or as_read is None:
+            return self
+        positions, members = gold.covered.positions(), self.predictions.members
+        taken = [own.take(positions) for own in (gold, *members.values())]
+        gold, *moved = align(as_read.only_covered().corpus, taken, quiet=True)
+        members = dict(zip(members, moved, strict=True))
+        return replace(
+            self, predictions=Predictions(members, self.predictions.label_map), gold=gold
+        )
 
     def require_gold(self) -> Annotation:
         if self.gold is None:
@@ -59,7 +77,7 @@ class LabelledPredictions:
 
     def for_output(self, combined: Annotation) -> Annotation:
         """Returns the spans on the reference's tokens, without columns that may hold its tags."""
-        return align(replace(self.reference, columns=()), [combined])[0]
+        return align(replace(self.reference, columns=()), [combined], quiet=True)[0]
 
 
 def name_files(files: Sequence[Path], gold: Path | None = None) -> dict[str, Path]:
@@ -85,17 +103,17 @@ def align_predictions(
     saved_map: LabelMap | None = None,
     *,
     check_types: bool = False,
+    reference: Corpus | None = None,
 ) -> tuple[Predictions, Annotation | None]:
-    """Aligns predictions with each other and with the gold, on the gold's or the first's tokens.
+    """Aligns predictions with each other and with the gold, over all their documents.
 
     The taggers' types are renamed by `label_map`, or else by `saved_map`. That was made for other
     text, so it may name taggers and types that are not here. With `check_types`, names that still
     seem not to match are warned of.
     """
-    if not predictions:
-        raise EnsembleError("there are no predictions to combine", "Give at least one.")
+    reference = _reference_of(predictions, gold) if reference is None else reference
     everything = [*predictions.values()] if gold is None else [gold, *predictions.values()]
-    aligned = align(reference_of(everything), everything)
+    aligned = align(reference if gold is None else _with_gold(reference, gold.corpus), everything)
     golds = aligned[: -len(predictions)]
     members = dict(zip(predictions, aligned[len(golds) :], strict=True))
     applied = resolve(label_map, members, *golds) if label_map else saved_map or {}
@@ -107,5 +125,21 @@ def align_predictions(
     return renamed, shared[-1] if golds else None
 
 
-def reference_of(annotations: Sequence[Annotation]) -> Corpus:
-    return next((a.corpus for a in annotations if a.corpus.has_text), annotations[0].corpus)
+def _reference_of(predictions: Mapping[str, Annotation], gold: Annotation | None) -> Corpus:
+    if not predictions:
+        raise EnsembleError("there are no predictions to combine", "Give at least one.")
+    reference = common_corpus([own.corpus for own in predictions.values()])
+    return reference if gold is None or reference.has_text else gold.corpus
+
+
+def _with_gold(reference: Corpus, gold: Corpus) -> Corpus:
+    """Returns the documents of both, on the gold's tokens unless it has only some of the text."""
+    if has_same_tokens(gold, reference):
+        return gold if gold.has_text else reference
+    first, second = Characters.of(gold), Characters.of(reference)
+    if not is_as_long(first, second):
+        first, second = second, first
+    both = extended(first, [second])
+    if len(both) == len(gold) + len(reference):
+        raise shares_nothing(first, second)
+    return both

@@ -20,10 +20,16 @@ from ensemble.storage.output import check_ending
 @options.output("Write the combined tags here.")
 @options.output_format("same")
 @options.scheme
+@options.levels
 @options.as_json
 @options.predictions
 def project(
-    output: Path | None, format: str | None, scheme: str | None, as_json: bool, **flags: Any
+    output: Path | None,
+    format: str | None,
+    scheme: str | None,
+    levels: int | None,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Combine the taggers' predictions.
 
@@ -39,7 +45,7 @@ def project(
     only_tags = output == STDOUT or (flags["files"] and not (output or flags["gold"] or as_json))
     result = ensemble.project(inputs.predictions(flags, output), **flags)
     if output or only_tags:
-        ensemble.write(result, destination(output), scheme=scheme, format=format)
+        ensemble.write(result, destination(output), scheme=scheme, format=format, levels=levels)
     if only_tags:
         say(result.brief())
     else:

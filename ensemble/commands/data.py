@@ -78,6 +78,7 @@ def check(files: tuple[Path, ...], as_json: bool, **flags: Any) -> None:
 @options.output("Write here, and not to stdout. The ending picks the format.")
 @options.output_format()
 @options.scheme
+@options.levels
 @options.reading
 def convert(file: Path, output: Path | None, **flags: Any) -> None:
     """Convert between formats and tag schemes.

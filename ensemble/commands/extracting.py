@@ -21,6 +21,7 @@ _members = options.together(
 @options.output("Write to this file instead of stdout.")
 @options.output_format("same")
 @options.scheme
+@options.levels
 @_members
 @options.reading
 def predict(
@@ -28,6 +29,7 @@ def predict(
     output: Path | None,
     format: str | None,
     scheme: str | None,
+    levels: int | None,
     config: Path | None,
     run_folder: Path | None,
     **flags: Any,
@@ -42,7 +44,9 @@ def predict(
     """
     run = inputs.open_run(config, run_folder)
     inputs.protect(output, [file, flags["text"]], run)
-    ensemble.write(run.predict(file, **flags), destination(output), scheme=scheme, format=format)
+    ensemble.write(
+        run.predict(file, **flags), destination(output), scheme=scheme, format=format, levels=levels
+    )
 
 
 @click.command()

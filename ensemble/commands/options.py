@@ -62,6 +62,7 @@ def _read_option(name: str) -> Decorator:
         f"--{name.replace('_', '-')}",
         type=click.Choice(choices) if choices else types.get(name),
         is_flag=option.type is bool,
+        multiple=option.metadata["repeatable"],
         metavar=option.metadata["metavar"],
         help=option.metadata["help"],
     )
@@ -125,6 +126,11 @@ training_split = click.option(
 )
 scheme = click.option(
     "--scheme", type=_scheme, metavar="SCHEME", help="The output's scheme, such as BIOES."
+)
+levels = click.option(
+    "--levels",
+    type=COUNT,
+    help="Columns of tags to write, for nested entities.  [default: as read]",
 )
 vote_scheme = click.option(
     "--vote-scheme",

@@ -1,7 +1,8 @@
 """Spans over a corpus. Gold labels and predictions are both this; tags are only an encoding."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,9 +18,10 @@ from ensemble.common.arrays import (
     joined_if_known,
     ranges,
 )
-from ensemble.common.errors import EnsembleError
+from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.core.corpus import Corpus
-from ensemble.core.overlaps import resolve_overlaps
+from ensemble.core.coverage import Coverage
+from ensemble.core.overlaps import Overlaps, overlapping_pairs, resolve_overlaps
 from ensemble.core.probabilities import bio_columns, in_bio, label_codes, normalised, stack_rows
 from ensemble.core.schemes import BIO, OUTSIDE, TOKENS, Scheme, TagSet, Task, scheme_named
 
@@ -32,7 +34,10 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Annotation:
-    """Sorted spans that neither overlap nor cross a sentence break. Ends are exclusive."""
+    """Distinct spans, which may overlap and cross no sentence break. Ends are exclusive.
+
+    They are sorted by start, and of two that start together the longer comes first.
+    """
 
     corpus: Corpus
     starts: Ints
@@ -47,6 +52,8 @@ class Annotation:
     """Each span's calibrated probability of being correct, in both boundaries and type."""
     task: Task = "entities"
     """Under `tokens`, every token is a span of its own, whose type is its label."""
+    covered: Coverage | None = None
+    """The tokens that its author saw, if not all. Elsewhere it abstains, and has no spans."""
 
     @classmethod
     def from_spans(
@@ -60,13 +67,12 @@ class Annotation:
 
         Args:
             corpus: The tokens. Spans count them from the start of the corpus.
-            spans: In any order, with exclusive ends.
-            scores: A confidence from 0 to 1 for each span. Of two that overlap, the higher then
-                stays; without scores, an overlap is an error.
+            spans: In any order, with exclusive ends. They may overlap.
+            scores: A confidence from 0 to 1 for each span.
 
         >>> corpus = Corpus.from_sentences([["La", "Paz", "votes"]])
-        >>> Annotation.from_spans(corpus, [(0, 2, "LOC"), (1, 2, "PER")], scores=[0.9, 0.4]).tags()
-        [['B-LOC', 'I-LOC', 'O']]
+        >>> Annotation.from_spans(corpus, [(1, 2, "PER"), (0, 2, "LOC")]).spans()
+        [Span(start=0, end=2, type='LOC'), Span(start=1, end=2, type='PER')]
         """
         listed = list(spans)
         try:
@@ -76,26 +82,13 @@ class Annotation:
             raise EnsembleError("`spans` must hold (start, end, type) triples") from None
         type_id = {name: number for number, name in enumerate(types)}
         type_ids = ints(type_id[name] for *_, name in listed)
-
-        def raise_for_first(invalid: Ints) -> None:
-            if len(invalid):
-                span = listed[invalid[0]]
-                raise EnsembleError(
-                    f"the span {span} is empty, overlaps another or leaves its sentence"
-                )
-
         bounds = corpus.sentence_bounds
         sentence_ends = np.append(bounds, 0)[np.searchsorted(bounds, starts, "right")]
-        raise_for_first(np.flatnonzero((starts >= ends) | (ends > sentence_ends)))
-        order, given = np.argsort(starts, kind="stable"), None
-        if scores is not None:
-            given = _checked_scores(scores, len(listed))
-            order = order[
-                resolve_overlaps(starts, ends, np.lexsort((starts - ends, -given)))[order]
-            ]
-            given = given[order]
-        raise_for_first(order[1:][starts[order[1:]] < ends[order[:-1]]])
-        return cls(corpus, starts[order], ends[order], type_ids[order], tuple(types), scores=given)
+        invalid = np.flatnonzero((starts >= ends) | (ends > sentence_ends))
+        if len(invalid):
+            raise EnsembleError(f"the span {listed[invalid[0]]} is empty, or leaves its sentence")
+        given = None if scores is None else _checked_scores(scores, len(listed))
+        return cls(corpus, starts, ends, type_ids, tuple(types), scores=given).in_order()
 
     @classmethod
     def from_probabilities(
@@ -144,20 +137,40 @@ class Annotation:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Annotation"]) -> Self:
+        """Joins annotations of consecutive texts."""
         corpus = Corpus.concatenate([part.corpus for part in parts])
-        parts = with_shared_types(parts)
-        shifts = bounds_of(len(part.corpus) for part in parts)[:-1]
-        shift = np.repeat(shifts, [len(part) for part in parts])
+        parts, shifts = with_shared_types(parts), bounds_of(len(part.corpus) for part in parts)
+        shift = np.repeat(shifts[:-1], [len(part) for part in parts])
+        joined = cls._all_spans(parts)
+        seen = [
+            Coverage(part.coverage.starts + start, part.coverage.ends + start)
+            for part, start in zip(parts, shifts, strict=False)
+        ]
+        return replace(
+            joined,
+            corpus=corpus,
+            starts=joined.starts + shift,
+            ends=joined.ends + shift,
+            probabilities=joined_if_known([part.probabilities for part in parts]),
+        ).covering(Coverage.union(seen))
+
+    @classmethod
+    def union(cls, parts: Sequence["Annotation"]) -> Self:
+        """Returns all the spans of annotations over one corpus, such as the `levels` of one."""
+        seen = Coverage.union([part.coverage for part in parts])
+        return cls._all_spans(with_shared_types(parts)).in_order().covering(seen)
+
+    @classmethod
+    def _all_spans(cls, parts: Sequence["Annotation"]) -> Self:
         return cls(
-            corpus,
-            np.concatenate([part.starts for part in parts]) + shift,
-            np.concatenate([part.ends for part in parts]) + shift,
+            parts[0].corpus,
+            np.concatenate([part.starts for part in parts]),
+            np.concatenate([part.ends for part in parts]),
             np.concatenate([part.type_ids for part in parts]),
             parts[0].types,
-            joined_if_known([part.probabilities for part in parts]),
-            _joined_by_span(parts, [part.scores for part in parts]),
-            _joined_by_span(parts, [part.span_probabilities for part in parts]),
-            parts[0].task,
+            scores=_joined_by_span(parts, [part.scores for part in parts]),
+            span_probabilities=_joined_by_span(parts, [part.span_probabilities for part in parts]),
+            task=parts[0].task,
         )
 
     def __len__(self) -> int:
@@ -170,8 +183,89 @@ class Annotation:
         names = gather(self.types, self.type_ids)
         return list(map(Span, self.starts.tolist(), self.ends.tolist(), names))
 
+    @property
+    def coverage(self) -> Coverage:
+        """The tokens that its author saw."""
+        return self.covered or Coverage.of(np.array([0]), np.array([len(self.corpus)]))
+
+    def covering(self, seen: Coverage) -> Self:
+        """Returns the annotation as made on these tokens alone, without its spans elsewhere."""
+        if seen.size == len(self.corpus):
+            return self if self.covered is None else replace(self, covered=None)
+        return replace(self, covered=seen).select(seen.contains(self.starts, self.ends))
+
+    def only_covered(self) -> Self:
+        """Returns the annotation over just the tokens that its author saw."""
+        return self.take(self.covered.positions()) if self.covered else self
+
+    @cached_property
+    def overlaps(self) -> Overlaps:
+        """Whether its spans are `flat`, `nested`, or cross each other (`any`)."""
+        if (self.starts[1:] >= self.ends[:-1]).all():
+            return "flat"
+        outer, inner = overlapping_pairs(self.starts, self.ends)
+        return "nested" if (self.ends[inner] <= self.ends[outer]).all() else "any"
+
+    def levels(self, count: int | None = None) -> list[Self]:
+        """Splits the spans into flat annotations, from the outermost inwards.
+
+        Args:
+            count: Returns exactly this many, with empty ones if there are too few.
+        """
+        if count is not None:
+            empty = replace(self.select(ints([])), probabilities=None)
+            return [*self.levels(), *[empty] * count][:count]
+        if self.overlaps == "flat":
+            return [self]
+        rest, levels = replace(self, probabilities=None), []
+        while len(rest):
+            longest_first = np.argsort(rest.starts - rest.ends, kind="stable")
+            is_outer = resolve_overlaps(rest.starts, rest.ends, longest_first)
+            levels.append(rest.select(is_outer))
+            rest = rest.select(~is_outer)
+        return levels
+
+    def flattened(self, holder: str = "", levels: int = 1) -> Self:
+        """Returns the outer level or `levels`. If a `holder` is named, any loss is warned of."""
+        kept = self.levels()[:levels]
+        outer = kept[0] if len(kept) == 1 else self.union(kept)
+        if holder and len(outer) < len(self):
+            lost = np.flatnonzero(outer.index_of(self.starts, self.ends, self.type_ids) < 0)
+            warn(
+                f"left out {counted(len(lost), 'overlapping span')} that {holder} cannot hold, "
+                f"the first at {self.corpus.locate(int(self.starts[lost[0]]))}"
+            )
+        return outer
+
+    def index_of(self, starts: Ints, ends: Ints, type_ids: Ints) -> Ints:
+        """Returns the index of each of these spans, or -1. Types are numbered as its own."""
+        if not len(self):
+            return np.full(len(starts), -1)
+        if self.overlaps == "flat":
+            nearest = np.searchsorted(self.starts, starts).clip(max=len(self) - 1)
+        else:
+            order, own_keys = self._sorted_keys
+            places = np.searchsorted(own_keys, self._keys(starts, ends, type_ids))
+            nearest = order[places.clip(max=len(self) - 1)]
+        same_edges = (self.starts[nearest] == starts) & (self.ends[nearest] == ends)
+        return np.where(same_edges & (self.type_ids[nearest] == type_ids), nearest, -1)
+
+    @cached_property
+    def _sorted_keys(self) -> tuple[Ints, Ints]:
+        keys = self._keys(self.starts, self.ends, self.type_ids)
+        order = np.argsort(keys)
+        return order, keys[order]
+
+    def _keys(self, starts: Ints, ends: Ints, type_ids: Ints) -> Ints:
+        """Packs each span into one integer."""
+        return (starts.astype(np.int64) * (len(self.corpus) + 1) + ends) * len(
+            self.types
+        ) + type_ids
+
     def codes(self, scheme: Scheme = BIO) -> Ints:
-        """Encodes the spans as a tag id for each token, in `TagSet(scheme, types)`."""
+        """Encodes flat spans as a tag id for each token, in `TagSet(scheme, types)`."""
+        if self.overlaps != "flat":
+            raise ValueError("tags cannot encode spans that overlap; take a level first")
         tagset = TagSet(scheme, self.types)
         starts, ends, type_ids = self.starts, self.ends, self.type_ids
         lengths = ends - starts
@@ -187,7 +281,7 @@ class Annotation:
         return codes
 
     def touching(self) -> Ints:
-        """Returns the indices of the spans that directly follow one of their type in a sentence."""
+        """Returns the indices of the flat spans that directly follow one of their type."""
         follows = (self.starts[1:] == self.ends[:-1]) & (self.type_ids[1:] == self.type_ids[:-1])
         return np.flatnonzero(follows & ~self.corpus.opens_sentence[self.starts[1:]]) + 1
 
@@ -195,26 +289,45 @@ class Annotation:
         return gather(TagSet(scheme, self.types).tags, self.codes(scheme))
 
     def tags(self, scheme: str = "BIO") -> list[list[str]]:
-        """Returns a list of tags for each sentence: under the task `tokens`, the bare labels."""
-        tags = self.token_tags(TOKENS if self.task == "tokens" else scheme_named(scheme))
+        """Returns a list of tags for each sentence: under the task `tokens`, the bare labels.
+
+        Of spans that overlap, tags hold only the outer level; `levels()` has them all.
+        """
+        spelling = TOKENS if self.task == "tokens" else scheme_named(scheme)
+        tags = self.flattened("a list of tags").token_tags(spelling)
         return [tags[start:end] for start, end in self.corpus.sentence_ranges()]
 
-    def select(self, kept: Bools) -> Self:
-        """Returns the annotation with only the spans where the mask is true."""
+    def select(self, kept: Bools | Ints) -> Self:
+        """Returns the annotation with only the spans that a mask or a list of indices picks."""
         names = ("starts", "ends", "type_ids", "scores", "span_probabilities")
         by_span: dict[str, Any] = {name: getattr(self, name) for name in names}
         return replace(self, **{n: a[kept] for n, a in by_span.items() if a is not None})
 
+    def in_order(self) -> Self:
+        """Returns the spans sorted, with only the highest-scoring of any that are the same."""
+        if (self.starts[1:] > self.starts[:-1]).all():
+            return self
+        scores = np.zeros(len(self)) if self.scores is None else self.scores
+        order = np.lexsort((-scores, self.type_ids, self.ends, self.starts))
+        spans = np.stack([self.starts, self.ends, self.type_ids])[:, order]
+        distinct = np.sort(order[np.diff(spans, prepend=-1).any(axis=0)])
+        return self.select(distinct[np.lexsort((-self.ends[distinct], self.starts[distinct]))])
+
     def take(self, positions: Ints) -> Self:
         """Returns the annotation of the tokens at these sorted positions. Cut spans are dropped."""
         starts, ends = (np.searchsorted(positions, edge) for edge in (self.starts, self.ends))
-        return replace(
-            self,
-            corpus=self.corpus.take(positions),
-            starts=starts,
-            ends=ends,
-            probabilities=None if self.probabilities is None else self.probabilities[positions],
-        ).select(ends - starts == self.ends - self.starts)
+        seen = self.coverage
+        return (
+            replace(
+                self,
+                corpus=self.corpus.take(positions),
+                starts=starts,
+                ends=ends,
+                probabilities=None if self.probabilities is None else self.probabilities[positions],
+            )
+            .select(ends - starts == self.ends - self.starts)
+            .covering(Coverage.of(*np.searchsorted(positions, [seen.starts, seen.ends])))
+        )
 
     def placed_in(self, corpus: Corpus, positions: Ints) -> Self:
         """Inverts `take`: puts the spans back in the whole corpus, with O on all other tokens."""
@@ -224,7 +337,12 @@ class Annotation:
             probabilities[:, 0] = 1
             probabilities[positions] = self.probabilities
         starts, ends = positions[self.starts], positions[self.ends - 1] + 1
-        return replace(self, corpus=corpus, starts=starts, ends=ends, probabilities=probabilities)
+        placed = replace(self, corpus=corpus, starts=starts, ends=ends, probabilities=probabilities)
+        if self.covered is None:
+            return placed
+        seen = np.ones(len(corpus), dtype=bool)
+        seen[positions] = self.covered.mask(len(positions))
+        return placed.covering(Coverage.of_mask(seen))
 
     def with_types(self, types: tuple[str, ...]) -> Self:
         """Returns the same spans with `type_ids` into `types`, a superset of its own."""
@@ -252,7 +370,7 @@ class Annotation:
             probabilities = self.probabilities @ merging
         type_ids = new_ids[self.type_ids]
         merged = replace(self, type_ids=type_ids, types=types, probabilities=probabilities)
-        return merged.select(type_ids >= 0)
+        return merged.select(type_ids >= 0).in_order()
 
 
 def _joined_by_span(parts: Sequence[Annotation], values: Sequence[Floats | None]) -> Floats | None:
@@ -279,3 +397,17 @@ def _checked_scores(scores: Iterable[float], count: int) -> Floats:
 def with_shared_types(annotations: Sequence[Annotation]) -> list[Annotation]:
     types = tuple(sorted({name for annotation in annotations for name in annotation.types}))
     return [annotation.with_types(types) for annotation in annotations]
+
+
+def overlapping_groups(spans: list[Span]) -> Iterator[list[Span]]:
+    """Yields sorted spans in groups that overlap."""
+    group: list[Span] = []
+    end = 0
+    for span in spans:
+        if group and span.start >= end:
+            yield group
+            group = []
+        group.append(span)
+        end = max(end, span.end)
+    if group:
+        yield group

@@ -1,14 +1,14 @@
 """Tokens, grouped into sentences and documents."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from ensemble.common.arrays import Bools, Ints, bounds_of, ints, joined_if_known
+from ensemble.common.arrays import Bools, Ints, bounds_of, gather, ints, joined_if_known
 
 LINE_BREAK, PARAGRAPH_BREAK = 1, 2
 _NO_CELL = "_"
@@ -22,6 +22,10 @@ class Document:
     file: str = ""
     text: str = field(default="", repr=False)
     """The raw text, where the corpus has `offsets` into it."""
+    has_id: bool = False
+    """Whether the file gave the id. Otherwise it was made from the file's name."""
+    fields: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    """Whatever else its record held, to be written back."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +46,10 @@ class Corpus:
     """What stands before each token in its text: 0, `LINE_BREAK` or `PARAGRAPH_BREAK`."""
     padded_columns: int = 0
     """How many of the last columns were filled out with `_`, since some files lacked them."""
+    records: tuple[Document, ...] = ()
+    """The input's records, if it had any. Each is a document or a sentence, or is empty."""
+    has_guessed_tokens: bool = False
+    """Whether the input was raw text, which we tokenised."""
 
     @classmethod
     def from_sentences(cls, sentences: Iterable[Sequence[str]], name: str = "") -> Self:
@@ -58,7 +66,7 @@ class Corpus:
         shifted = list(zip(parts, bounds_of(map(len, parts)).tolist(), strict=False))
         width = max((len(part.columns) for part in parts), default=0)
         full = min((len(part.columns) - part.padded_columns for part in parts), default=0)
-        breaks = None
+        has_records, breaks = any(part.records for part in parts), None
         if any(part.breaks is not None for part in parts):
             breaks = np.concatenate([part.known_breaks for part in parts])
         return cls(
@@ -66,16 +74,14 @@ class Corpus:
             sentence_bounds=np.concatenate(
                 [[0], *(part.sentence_bounds[1:] + shift for part, shift in shifted)]
             ),
-            documents=tuple(
-                replace(document, start=document.start + shift)
-                for part, shift in shifted
-                for document in part.documents
-            ),
+            documents=_shifted((part.documents, shift) for part, shift in shifted),
             columns=tuple(_joined(part._column(n) for part in parts) for n in range(width)),
             lines=joined_if_known([part.lines for part in parts]),
             offsets=joined_if_known([part.offsets for part in parts]),
             breaks=breaks,
             padded_columns=width - full,
+            records=_shifted((part.units, shift) for part, shift in shifted if has_records),
+            has_guessed_tokens=all(part.has_guessed_tokens for part in parts),
         )
 
     def _column(self, number: int) -> Sequence[str]:
@@ -96,6 +102,15 @@ class Corpus:
 
     def sentences(self) -> list[Sequence[str]]:
         return [self.tokens[start:end] for start, end in self.sentence_ranges()]
+
+    @property
+    def units(self) -> tuple[Document, ...]:
+        """What the input lists one by one: its records, or else its documents."""
+        return self.records or self.documents
+
+    @property
+    def has_ids(self) -> bool:
+        return any(unit.has_id for unit in self.units)
 
     @cached_property
     def opens_sentence(self) -> Bools:
@@ -140,12 +155,57 @@ class Corpus:
             offsets=None if self.offsets is None else self.offsets[positions],
             breaks=None if self.breaks is None else self.breaks[positions],
             padded_columns=self.padded_columns,
+            records=self._records_at(positions),
+            has_guessed_tokens=self.has_guessed_tokens,
         )
 
-    def document_at(self, position: int) -> Document:
+    def _records_at(self, positions: Ints) -> tuple[Document, ...]:
+        if not self.records:
+            return ()
+        starts = ints(record.start for record in self.records)
+        owners, firsts = np.unique(np.searchsorted(starts, positions, "right") - 1, True)
+        pairs = zip(owners.tolist(), firsts.tolist(), strict=True)
+        return tuple(replace(self.records[owner], start=first) for owner, first in pairs)
+
+    def with_tokens(self, tokens: Sequence[str], sources: Ints) -> Self:
+        """Returns the same text split or merged. New token `i` begins in token `sources[i]`."""
+
+        def moved(parts: tuple[Document, ...]) -> tuple[Document, ...]:
+            starts = np.searchsorted(sources, [part.start for part in parts]).tolist()
+            return tuple(replace(part, start=s) for part, s in zip(parts, starts, strict=True))
+
+        return replace(
+            self,
+            tokens=tokens,
+            sentence_bounds=np.unique(np.searchsorted(sources, self.sentence_bounds)),
+            documents=moved(self.documents),
+            records=moved(self.records),
+            columns=tuple(gather(column, sources) for column in self.columns),
+            lines=None if self.lines is None else self.lines[sources],
+            offsets=None if self.offsets is None else self.offsets[sources],
+            breaks=None if self.breaks is None else self.breaks[sources],
+        )
+
+    def with_raw_text(self) -> Self:
+        """Returns a corpus with `offsets`. An unknown text is its tokens, a sentence a line."""
+        if self.offsets is not None:
+            return self
+        gaps = np.where(np.roll(self.opens_sentence, -1), "\n", " ").tolist()
+        pieces = list(map(str.__add__, self.tokens, gaps))
+        starts, bounds = bounds_of(map(len, pieces)), self.document_bounds
+        documents = tuple(
+            replace(document, text="".join(pieces[start:end]))
+            for document, (start, end) in zip(
+                self.documents, itertools.pairwise(bounds), strict=True
+            )
+        )
+        offsets = starts[:-1] - np.repeat(starts[bounds[:-1]], np.diff(bounds))
+        return replace(self, documents=documents, offsets=offsets)
+
+    def document_at(self, position: int | np.integer[Any]) -> Document:
         return self.documents[np.searchsorted(self.document_bounds, position, "right") - 1]
 
-    def locate(self, position: int) -> str:
+    def locate(self, position: int | np.integer[Any]) -> str:
         """Returns a token's location for a message: `file:line` if that is known."""
         document = self.document_at(position)
         if self.lines is not None:
@@ -157,3 +217,11 @@ class Corpus:
 
 def _joined(columns: Iterable[Sequence[str]]) -> list[str]:
     return list(itertools.chain.from_iterable(columns))
+
+
+def _shifted(parts: Iterable[tuple[Sequence[Document], int]]) -> tuple[Document, ...]:
+    return tuple(
+        replace(document, start=document.start + shift) if shift else document
+        for documents, shift in parts
+        for document in documents
+    )

@@ -4,10 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import IO, TOKENS, Scheme
-from ensemble.formats.base import File, Format, Reading, ReadOptions
+from ensemble.formats.base import File, Format, Reading, ReadOptions, Tagging
 from ensemble.formats.brat import Brat
 from ensemble.formats.columns import Columns
 from ensemble.formats.conllu import Conllu
@@ -18,7 +20,7 @@ from ensemble.formats.probabilities import PROBABILITIES_SUFFIX, with_probabilit
 from ensemble.formats.pubtator import PubTator
 from ensemble.formats.sentences import Sentences
 from ensemble.formats.shapes import SHAPES
-from ensemble.formats.shared.joining import join_readings
+from ensemble.formats.shared.joining import join_levels, join_readings
 from ensemble.formats.shared.labels import LABEL_FILES
 from ensemble.formats.shared.records import JSON_SUFFIXES
 from ensemble.formats.spreadsheets import Csv, Tsv
@@ -61,11 +63,13 @@ def read_all(paths: Sequence[Path], name: str, options: ReadOptions) -> Reading:
     if len(filled) < len(parts):
         empty = [part.name for part in parts if not len(part.corpus)]
         warn(f"{name}: passed over {counted(len(empty), 'empty file')}, such as {empty[0]}")
-    return (filled[0] if len(filled) == 1 else join_readings(filled, name)).warn_of_notes()
+    return (filled[0] if len(filled) == 1 else join_readings(filled, name, options)).warn_of_notes()
 
 
 def read_file(file: File) -> Reading:
     """Reads one file, which may have no tokens, without warning of its notes."""
+    if file.options.inner_columns:
+        return join_levels([read_file(file.with_options(level)) for level in file.options.levels()])
     reading = format_of(file).read(file).with_skipped_note()
     if reading.annotation is None:
         return reading
@@ -78,26 +82,52 @@ def format_of(file: File) -> Format:
     return next((format for format in others if format.detect(file)), last)
 
 
-def write(annotation: Annotation, path: Path, scheme: Scheme, name: str | None = None) -> None:
+def write(
+    annotation: Annotation, path: Path, scheme: Scheme, name: str | None = None, levels: int = 1
+) -> None:
     """Writes the format of this name, or else the one for the path's ending, or else columns."""
     writable = [FORMATS_BY_NAME[each] for each in ([name] if name else OUTPUT_FORMATS)]
     check_ending(path, dict.fromkeys(s for f in writable for s in (*f.suffixes, *f.other_suffixes)))
-    format = next(
-        (f for f in FORMATS if f in writable and suffix_of(path) in f.suffixes), writable[-1]
-    )
+    fitting = (f for f in FORMATS if f in writable and suffix_of(path) in f.suffixes)
+    format = next(fitting, writable[-1])
     if format.is_binary and compression_of(path):
         raise EnsembleError(
             f"{path}: this format is compressed inside", f"Leave out {path.suffix}."
         )
-    format.write(annotation, path, scheme_for(annotation, scheme) if format.holds_tags else scheme)
+    annotation, tagging = _as_held_by(format, annotation, Tagging(scheme, levels))
+    format.write(annotation, path, tagging)
 
 
-def render(annotation: Annotation, scheme: Scheme, name: str | None = None) -> Iterable[str]:
+def render(
+    annotation: Annotation, scheme: Scheme, name: str | None = None, levels: int = 1
+) -> Iterable[str]:
     """Returns the pieces of the text that `write` would write."""
     format = FORMATS_BY_NAME[name or Columns.name]
-    return format.render(
-        annotation, scheme_for(annotation, scheme) if format.holds_tags else scheme
-    )
+    return format.render(*_as_held_by(format, annotation, Tagging(scheme, levels)))
+
+
+def _as_held_by(
+    format: Format, annotation: Annotation, tagging: Tagging
+) -> tuple[Annotation, Tagging]:
+    """Returns what a format can hold of an annotation, and warns of the rest."""
+    if annotation.covered and not format.holds_abstentions:
+        unseen = ~annotation.covered.mask(len(annotation.corpus))
+        warn(
+            f"left out {counted(int(unseen.sum()), 'token')} with no labels, which {format.name} "
+            f"would show as having no entities, from {annotation.corpus.locate(unseen.argmax())}"
+        )
+        annotation = annotation.only_covered()
+    levels = tagging.levels if format.holds_levels else 1
+    if not format.holds_overlaps:
+        annotation = annotation.flattened(_holder(format, levels), levels)
+    scheme = scheme_for(annotation, tagging.scheme) if format.holds_tags else tagging.scheme
+    return annotation, Tagging(scheme, levels)
+
+
+def _holder(format: Format, levels: int) -> str:
+    if format.holds_levels:
+        return f"{counted(levels, 'column')} of tags (`levels` writes more)"
+    return format.name
 
 
 def scheme_for(annotation: Annotation, scheme: Scheme) -> Scheme:
@@ -106,9 +136,10 @@ def scheme_for(annotation: Annotation, scheme: Scheme) -> Scheme:
         return TOKENS
     if scheme == TOKENS:
         raise EnsembleError("the scheme TOKENS cannot spell entities", "Set `task` to tokens.")
-    if scheme == IO and len(merged := annotation.touching()):
-        place = annotation.corpus.locate(int(annotation.starts[merged[0]]))
-        entities = counted(len(merged), "entity", "entities")
+    merged = [level.starts[level.touching()] for level in annotation.levels() if scheme == IO]
+    if any(map(len, merged)):
+        place = annotation.corpus.locate(int(np.concatenate(merged).min()))
+        entities = counted(sum(map(len, merged)), "entity", "entities")
         warn(f"IO cannot keep {entities} apart from a neighbour, as at {place}; set `scheme`")
     return scheme
 

@@ -25,10 +25,20 @@ Value = TypeVar("Value")
 
 
 def _option(
-    help: str, metavar: str | None = None, choices: Any = None, in_config: bool = True
+    help: str,
+    metavar: str | None = None,
+    choices: Any = None,
+    in_config: bool = True,
+    repeatable: bool = False,
 ) -> dict[str, Any]:
     """Marks a field as a read option: a Python keyword, a flag and usually a key of the config."""
-    return {"help": help, "metavar": metavar, "choices": get_args(choices), "in_config": in_config}
+    return {
+        "help": help,
+        "metavar": metavar,
+        "choices": get_args(choices),
+        "in_config": in_config,
+        "repeatable": repeatable,
+    }
 
 
 @dataclass(frozen=True)
@@ -57,12 +67,19 @@ class ReadOptions:
     )
     tag_column: int | str | None = field(
         default=None,
-        metadata=_option("Column or JSON field that holds the tags or spans.", "NAME|N"),
-    )
-    gold_column: int | str | None = field(
-        default=None,
         metadata=_option(
-            "Column or JSON field that holds the gold labels.", "NAME|N", in_config=False
+            "Column or JSON field that holds the tags. Repeat it for nested levels.",
+            "NAME|N",
+            repeatable=True,
+        ),
+    )
+    gold_column: tuple[int | str, ...] = field(
+        default=(),
+        metadata=_option(
+            "Column or JSON field that holds the gold labels.",
+            "NAME|N",
+            in_config=False,
+            repeatable=True,
         ),
     )
     labels: tuple[str, ...] = field(
@@ -86,15 +103,39 @@ class ReadOptions:
         metadata=_option("The raw text that the output of 'extract' points into.", in_config=False),
     )
 
+    inner_columns: tuple[int | str, ...] = ()
+    """The levels after the first, where several were given as `tag_column`."""
     as_gold: bool = False
     """Whether the gold labels are wanted, from a file that may also hold predicted ones."""
+    holds_both: bool = False
+    """Whether one file was given both as the gold and as a prediction."""
     read_documents: Callable[[Path], Iterable[tuple[str, str]]] | None = field(
         default=None, repr=False
     )
     """Yields the id and the text of each document in `text`, where those are not plain files."""
 
+    @classmethod
+    def of(cls, tag_column: Any = None, gold_column: Any = None, **others: Any) -> Self:
+        """Returns the options as a user gives them, with one column or a list of them."""
+        return cls(gold_column=_as_columns(gold_column), **others)._with_columns(tag_column)
+
     def for_gold(self) -> Self:
-        return replace(self, as_gold=True, tag_column=self.gold_column or self.tag_column)
+        gold = replace(self, as_gold=True)
+        return gold._with_columns(self.gold_column) if self.gold_column else gold
+
+    def levels(self) -> list[Self]:
+        """Returns the options that read each level by itself."""
+        return [self._with_columns(column) for column in (self.tag_column, *self.inner_columns)]
+
+    def _with_columns(self, columns: Any) -> Self:
+        outer, *inner = _as_columns(columns) or (None,)
+        return replace(self, tag_column=outer, inner_columns=tuple(inner))
+
+
+def _as_columns(given: Any) -> tuple[int | str, ...]:
+    if isinstance(given, list | tuple):
+        return tuple(given)
+    return () if given is None else (given,)
 
 
 READ_OPTIONS = {option.name: option for option in fields(ReadOptions) if option.metadata}
@@ -122,6 +163,8 @@ class Reading:
     """The field of each record that the labels came from."""
     unit: str = "characters"
     """What the file's offsets count, if it has any."""
+    annotators: Mapping[str, Annotation] = field(default_factory=dict)
+    """Each one's own labels, where the file holds several. `annotation` then merges them."""
 
     @classmethod
     def of_tags(cls, name: str, format: str, tags: DecodedTags) -> Self:
@@ -143,6 +186,15 @@ class Reading:
         for note in self.notes:
             warn(f"{self.name}: {note}")
         return self
+
+    def merged(self) -> Self:
+        """Returns the reading for use as one annotation, and warns if that merges annotators."""
+        if self.annotators:
+            warn(
+                f"{self.name}: merged {len(self.annotators):,} annotators, keeping a text's ground "
+                "truth, or else the spans that at least half of its annotators mark"
+            )
+        return replace(self, annotators={})
 
     def tagged(self) -> Annotation:
         if self.annotation is None:
@@ -182,11 +234,29 @@ class File:
     def text(self) -> str:
         return without_fence(self.decoded.content)
 
+    def with_options(self, options: ReadOptions) -> "File":
+        """Returns the file to be read otherwise. Its text is kept, as a pipe gives it only once."""
+        other = File(self.path, options)
+        if not self.path.is_file():
+            vars(other)["decoded"] = self.decoded
+        return other
+
     def cached(self, function: Callable[["File"], Value]) -> Value:
         """Returns `function(file)`, computed once however many formats ask for it."""
         if function not in self._cache:
             self._cache[function] = function(self)
         return self._cache[function]
+
+
+class Tagging(NamedTuple):
+    """How spans are written as tags."""
+
+    scheme: Scheme = BIO
+    levels: int = 1
+    """How many columns of tags a table gets, from the outer level inwards."""
+
+    def columns(self, annotation: Annotation) -> list[list[str]]:
+        return [level.token_tags(self.scheme) for level in annotation.levels(self.levels)]
 
 
 class Relabelling(NamedTuple):
@@ -195,8 +265,6 @@ class Relabelling(NamedTuple):
     reading: Reading
     wanted: Annotation
     options: ReadOptions
-    keep_unread: bool = False
-    """Whether to keep the spans that reading left out, such as those under a longer one."""
 
 
 Patched = tuple[str, ReadOptions]
@@ -218,6 +286,11 @@ class Format(ABC):
     is_binary: ClassVar[bool] = False
     holds_tags: ClassVar[bool] = True
     """Whether it writes a tag for each token, in some scheme, and not spans."""
+    holds_levels: ClassVar[bool] = False
+    """Whether it can write several columns of tags."""
+    holds_overlaps: ClassVar[bool] = False
+    holds_abstentions: ClassVar[bool] = False
+    """Whether it can say that a text has no labels, which is not to say that it has no entities."""
 
     @abstractmethod
     def detect(self, file: File) -> bool:
@@ -226,10 +299,10 @@ class Format(ABC):
     @abstractmethod
     def read(self, file: File) -> Reading: ...
 
-    def write(self, annotation: Annotation, path: Path, scheme: Scheme) -> None:
-        write_text(path, self.render(annotation, scheme))
+    def write(self, annotation: Annotation, path: Path, tagging: Tagging) -> None:
+        write_text(path, self.render(annotation, tagging))
 
-    def render(self, annotation: Annotation, scheme: Scheme) -> Iterable[str]:
+    def render(self, annotation: Annotation, tagging: Tagging) -> Iterable[str]:
         """Returns the pieces of a file's text, if the format is one file of text."""
         raise EnsembleError(f"{self.name} cannot be written to a stream", "Name an `output`.")
 

@@ -9,10 +9,18 @@ from typing import NamedTuple
 
 from ensemble.common.errors import EnsembleError, counted, excerpt, warn
 from ensemble.core.annotation import Annotation, Span
-from ensemble.core.schemes import Scheme
-from ensemble.formats.base import File, Format, Patched, Reading, Relabelling, skipped_lines
+from ensemble.formats.base import (
+    File,
+    Format,
+    Patched,
+    Reading,
+    Relabelling,
+    Tagging,
+    skipped_lines,
+)
 from ensemble.formats.shared.editing import (
     LineEditor,
+    is_rewritten,
     span_changes,
 )
 from ensemble.formats.shared.offsets import (
@@ -40,6 +48,7 @@ class Brat(Format):
     name = "brat"
     suffixes = (".ann",)
     holds_tags = False
+    holds_overlaps = True
 
     def detect(self, file: File) -> bool:
         return bool(self.companions(file.path))
@@ -85,7 +94,7 @@ class Brat(Format):
         reading = read_marked([marked], str(text_file), "brat", options).with_notes(notes)
         return replace(reading, skipped=skipped, encoding=stored.encoding, unit=unit.name)
 
-    def write(self, annotation: Annotation, path: Path, scheme: Scheme) -> None:
+    def write(self, annotation: Annotation, path: Path, tagging: Tagging) -> None:
         files = _files(annotation, path)
         for target, content in files.items():
             # Nobody named these files, so one that is someone else's must not be replaced.
@@ -97,7 +106,7 @@ class Brat(Format):
         for target, content in files.items():
             write_text(target, [content])
 
-    def render(self, annotation: Annotation, scheme: Scheme) -> Iterator[str]:
+    def render(self, annotation: Annotation, tagging: Tagging) -> Iterator[str]:
         raise EnsembleError(
             "BRAT is a pair of files", "Name an .ann file, or a folder, as the `output`."
         )
@@ -111,7 +120,7 @@ class Brat(Format):
             whole = own.read(entity.fragments[0][0], entity.fragments[-1][1], entity.type)
             parts = {own.read(*fragment, entity.type) for fragment in entity.fragments}
             spans = {whole} if whole in own.old else parts
-            if all(map(own.keeps, spans)):
+            if spans <= own.new or not (is_rewritten(reading) or spans & own.old):
                 added -= spans
             else:
                 gone.append((entity, whole))

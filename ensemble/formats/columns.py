@@ -8,9 +8,9 @@ import numpy as np
 
 from ensemble.common.errors import counted, excerpt, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.schemes import OUTSIDE, Scheme
+from ensemble.core.schemes import OUTSIDE
 from ensemble.core.tags import is_tag
-from ensemble.formats.base import File, ReadOptions
+from ensemble.formats.base import File, ReadOptions, Tagging
 from ensemble.formats.shared.layout import Cells, trimmed
 from ensemble.formats.shared.rows import DOCSTART, TableRows
 from ensemble.formats.shared.tables import TableFormat
@@ -43,12 +43,15 @@ class Columns(TableFormat):
             name, "columns", list(map(split, lines)), ids, numbers, "\t" if tabbed else " "
         )
 
-    def render(self, annotation: Annotation, scheme: Scheme) -> Iterator[str]:
+    def render(self, annotation: Annotation, tagging: Tagging) -> Iterator[str]:
         corpus = annotation.corpus
         tokens = [corpus.tokens] if corpus.has_text else []
         others = (writable(column, "_") for column in corpus.columns)
-        columns = [*map(writable, tokens), *others, annotation.token_tags(scheme)]
-        marker = "\t".join([DOCSTART, *("-X-" for _ in corpus.columns), OUTSIDE]) + "\n\n"
+        columns = [*map(writable, tokens), *others, *tagging.columns(annotation)]
+        marker = (
+            "\t".join([DOCSTART, *("-X-" for _ in corpus.columns), *[OUTSIDE] * tagging.levels])
+            + "\n\n"
+        )
         marked = {document.start for document in corpus.documents if len(corpus.documents) > 1}
         rows = map("\t".join, zip(*columns, strict=True))
         for start, end in corpus.sentence_ranges():

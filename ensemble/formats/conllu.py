@@ -11,9 +11,17 @@ import numpy as np
 
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
-from ensemble.core.schemes import OUTSIDE, Scheme
+from ensemble.core.schemes import OUTSIDE
 from ensemble.core.tags import is_tag
-from ensemble.formats.base import File, Patched, Reading, ReadOptions, Relabelling, TextFormat
+from ensemble.formats.base import (
+    File,
+    Patched,
+    Reading,
+    ReadOptions,
+    Relabelling,
+    Tagging,
+    TextFormat,
+)
 from ensemble.formats.columns import split_at_tabs, writable
 from ensemble.formats.shared.editing import (
     LINE,
@@ -84,13 +92,13 @@ class Conllu(TextFormat):
             reading, corpus=corpus, annotation=annotation, notes=fields.notes + reading.notes
         )
 
-    def render(self, annotation: Annotation, scheme: Scheme) -> Iterator[str]:
+    def render(self, annotation: Annotation, tagging: Tagging) -> Iterator[str]:
         """Tags go in MISC; a label for each token goes back to its column, or UPOS."""
         corpus = annotation.corpus
         kept = list(corpus.columns[: len(_NAMES) - 2])
         if len(kept) < len(_NAMES) - 2:
             kept = [["_"] * len(corpus)] * (len(_NAMES) - 2)
-        tags, key, upos = annotation.token_tags(scheme), "NER", _NAMES.index("UPOS") - 2
+        tags, key, upos = annotation.token_tags(tagging.scheme), "NER", _NAMES.index("UPOS") - 2
         if annotation.task == "tokens":
             vacant = [number for number, column in enumerate(kept) if not any(column)]
             if set(kept[upos]) == {"_"}:
@@ -103,7 +111,9 @@ class Conllu(TextFormat):
                 "CoNLL-U cannot hold a type with '|' in it", "Write another format."
             )
         rows = zip(writable(corpus.tokens), *(writable(c, "_") for c in kept), tags, strict=True)
-        documents = {d.start: d.id for d in corpus.documents if len(corpus.documents) > 1}
+        documents = {
+            d.start: d.id for d in corpus.documents if d.has_id or len(corpus.documents) > 1
+        }
         for start, end in corpus.sentence_ranges():
             if start in documents:
                 yield f"# newdoc id = {' '.join(documents[start].split())}\n"

@@ -11,8 +11,7 @@ from typing import Any
 
 from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.core.annotation import Annotation
-from ensemble.core.schemes import Scheme
-from ensemble.formats.base import File, Format, Reading, ReadOptions
+from ensemble.formats.base import File, Format, Reading, ReadOptions, Tagging
 from ensemble.formats.jsonl import TokenRecords
 from ensemble.formats.sentences import Sentences, holds_sentences
 from ensemble.formats.shapes import read_records
@@ -30,6 +29,7 @@ class Datasets(Format):
     name = "datasets"
     suffixes = (".parquet",)
     is_binary = True
+    holds_abstentions = True
 
     def detect(self, file: File) -> bool:
         return file.magic.startswith((_PARQUET, _ARROW_FILE, _ARROW_STREAM))
@@ -62,13 +62,20 @@ class Datasets(Format):
         rows = (row for batch in table.to_batches(1000) for row in batch.to_pylist())
         return replace(read_frame(rows, str(path), options, names), format="datasets")
 
-    def write(self, annotation: Annotation, path: Path, scheme: Scheme) -> None:
+    def write(self, annotation: Annotation, path: Path, tagging: Tagging) -> None:
         """Writes a row for each sentence, with the fields of the format `jsonl`."""
         require_extra("datasets", f"writing {path}", "pyarrow")
         import pyarrow as pa
         import pyarrow.parquet
 
-        table = pa.Table.from_pylist(list(TokenRecords().to_records(annotation, scheme)))
+        records = list(TokenRecords().to_records(annotation, tagging))
+        names = dict.fromkeys(name for record in records for name in record)
+        try:
+            table = pa.table({name: [record.get(name) for record in records] for name in names})
+        except pa.ArrowException as error:
+            raise EnsembleError(
+                f"{path}: a field's values are of several types ({error})", "Write JSON Lines."
+            ) from None
         with open_output(path) as file:
             pyarrow.parquet.write_table(table, file)
 

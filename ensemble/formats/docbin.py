@@ -8,8 +8,7 @@ from typing import Any
 
 from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.core.annotation import Annotation
-from ensemble.core.schemes import Scheme
-from ensemble.formats.base import File, Format, Reading, ReadOptions
+from ensemble.formats.base import File, Format, Reading, ReadOptions, Tagging
 from ensemble.formats.shapes import read_records
 from ensemble.formats.shared.records import LabelledRecords
 from ensemble.formats.shared.standoff import as_marked
@@ -17,6 +16,8 @@ from ensemble.storage.output import open_output
 from ensemble.storage.records import Record
 
 _ZLIB_MAGIC = b"\x78\x9c"
+SPAN_GROUP = "sc"
+"""Where spaCy's own span categoriser looks for spans that may overlap."""
 UNNAMED_TYPE = "ENTITY"
 """spaCy takes an empty label for no entity at all."""
 
@@ -26,6 +27,7 @@ class SpacyDocBin(Format):
     suffixes = (".spacy",)
     is_binary = True
     holds_tags = False
+    holds_overlaps = True
 
     def detect(self, file: File) -> bool:
         return file.magic.startswith(_ZLIB_MAGIC)
@@ -44,7 +46,7 @@ class SpacyDocBin(Format):
             ) from None
         return replace(read_docs(docs, str(path), options), format="docbin")
 
-    def write(self, annotation: Annotation, path: Path, scheme: Scheme) -> None:
+    def write(self, annotation: Annotation, path: Path, tagging: Tagging) -> None:
         require_extra("spacy", f"writing the DocBin {path}", "spacy")
         from spacy.tokens import DocBin
 
@@ -73,8 +75,10 @@ def _docs(annotation: Annotation) -> Iterator[Any]:
         if annotation.task == "tokens":
             for span in spans:
                 span[0].tag_ = span.label_
-        else:
+        elif annotation.overlaps == "flat":
             doc.ents = spans
+        else:
+            doc.spans[SPAN_GROUP] = spans
         yield doc
 
 

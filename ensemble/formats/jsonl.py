@@ -2,19 +2,21 @@
 
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ensemble.common.arrays import Floats, bounds_of, factorise
+from ensemble.common.arrays import Floats, bounds_of, factorise, ints
 from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.annotation import Annotation, with_shared_types
-from ensemble.core.corpus import Corpus
-from ensemble.core.schemes import Scheme
-from ensemble.formats.base import Patched, Reading, ReadOptions, Relabelling
+from ensemble.core.corpus import Corpus, Document
+from ensemble.core.coverage import Coverage
+from ensemble.formats.base import Patched, Reading, ReadOptions, Relabelling, Tagging
 from ensemble.formats.shared.editing import (
     new_tags,
 )
@@ -28,13 +30,18 @@ from ensemble.formats.shared.records import (
     BadRecordError,
     LabelledRecords,
     RecordFormat,
+    abstention_note,
     first_of,
+    has_failed,
+    has_null_labels,
     has_role,
+    other_fields,
     rank_fields,
     unread_note,
 )
 from ensemble.formats.shared.rows import DOCSTART
 from ensemble.formats.shared.tables import name_documents
+from ensemble.storage.paths import stem_of
 from ensemble.storage.records import Record
 
 TAG_FIELDS = {
@@ -43,12 +50,14 @@ TAG_FIELDS = {
 }
 NAME_FIELDS = ("label_names", "tag_names")
 _MATRIX_FIELDS = ("probabilities", "probs", "logits")
+_READ_FIELDS = (*TOKEN_FIELDS, *NAME_FIELDS, *_MATRIX_FIELDS, "doc", "doc_id", "spans")
 _SOUNDS_LIKE_TAGS = re.compile(r"(?!.*(pos|chunk|lang))(.*(^|_)(ner|iob|bio)|.*(tag|label|entit))")
 
 
 class TokenRecords(RecordFormat):
     name = "jsonl"
     suffixes = JSON_SUFFIXES
+    holds_abstentions = True
 
     def matches(self, records: LabelledRecords) -> bool:
         """Tells whether the labels, if there are any, come one for each token and not as spans."""
@@ -91,14 +100,20 @@ class TokenRecords(RecordFormat):
         tokens: list[str] = []
         tags: list[str] = []
         matrices: list[Floats] = []
+        listed: list[Document] = []
+        is_labelled: list[bool] = []
+        consumed = {field, str(options.token_column), *candidates, *_READ_FIELDS}
         lengths, lines, spans, document_ids, doc = [], [], [], {0: ""}, ""
         for line, sentence in records.parse(
             lambda r: _sentence(r, field, matrix_field, columns, records)
         ):
             if sentence.doc != doc or sentence.tokens == [DOCSTART]:
                 doc = document_ids[len(tokens)] = sentence.doc
+            if sentence.tokens != [DOCSTART]:
+                listed.append(_listed(sentence, len(tokens), name, line, consumed))
             if sentence.tokens not in ([], [DOCSTART]):
-                spans += _scored_spans(sentence.spans, len(tokens))
+                is_labelled.append(not _abstains(sentence.record, field or matrix_field or ""))
+                spans += _scored_spans(sentence.spans, len(tags))
                 tokens += sentence.tokens
                 tags += sentence.tags or ()
                 lengths.append(len(sentence.tokens))
@@ -107,6 +122,9 @@ class TokenRecords(RecordFormat):
         document_ids.pop(len(tokens), None)
         documents = name_documents(name, document_ids)
         corpus = Corpus(tokens, bounds_of(lengths), documents, lines=np.repeat(lines, lengths))
+        whole = replace(corpus, records=tuple(listed))
+        labelled = np.flatnonzero(np.repeat(is_labelled, lengths))
+        corpus = whole if all(is_labelled) else whole.take(labelled)
 
         reading = Reading(name, "jsonl", corpus)
         if tags:
@@ -114,7 +132,7 @@ class TokenRecords(RecordFormat):
             reading = with_tags(reading, *factorise(tags), names, options.task)
             scored = _with_scores(reading.tagged(), spans)
             reading = replace(reading, annotation=scored, label_field=field)
-        if matrix_field and tokens:
+        if matrix_field and matrices:
             if not columns:
                 raise EnsembleError(
                     f"{name}: the columns of {matrix_field!r} have no names",
@@ -127,6 +145,17 @@ class TokenRecords(RecordFormat):
                 reading, annotation=_with_probabilities(reading.annotation, likeliest)
             )
 
+        if not all(is_labelled):
+            own = reading.annotation or Annotation.from_spans(corpus, [])
+            seen = Coverage.of(labelled, labelled + 1)
+            reading = replace(
+                reading,
+                corpus=whole,
+                annotation=replace(own.placed_in(whole, labelled), task=options.task).covering(
+                    seen
+                ),
+                repairs=labelled[reading.repairs],
+            ).with_notes(abstention_note(ints(lines)[~np.array(is_labelled)].tolist()))
         unread += (other for other in candidates if other != field and options.task == "entities")
         unread += (
             other for other in span_fields(records.sample) if not (other == "spans" and spans)
@@ -134,18 +163,30 @@ class TokenRecords(RecordFormat):
         read = [field] if tags else [matrix_field] if matrix_field else []
         return reading.with_notes(unread_note(read, unread, (*usual, *_MATRIX_FIELDS), options))
 
-    def to_records(self, annotation: Annotation, scheme: Scheme) -> Iterator[Record]:
+    def to_records(self, annotation: Annotation, tagging: Tagging) -> Iterator[Record]:
         """Writes a record for each sentence, listing its spans as well if they have scores."""
-        corpus, tags = annotation.corpus, annotation.token_tags(scheme)
-        field = TAG_FIELDS[annotation.task][0]
+        corpus, tags = annotation.corpus, annotation.token_tags(tagging.scheme)
+        field, bounds = TAG_FIELDS[annotation.task][0], corpus.sentence_bounds
         scores = score_fields(annotation)
         spans = annotation.spans() if any(scores) else []
-        firsts = np.searchsorted(annotation.starts, corpus.sentence_bounds).tolist()
+        firsts = np.searchsorted(annotation.starts, bounds).tolist()
+        is_labelled = annotation.coverage.contains(bounds[:-1], bounds[1:]).tolist()
+        records_at: defaultdict[int, list[Document]] = defaultdict(list)
+        for own in corpus.records:
+            records_at[own.start].append(own)
         for number, (start, end) in enumerate(corpus.sentence_ranges()):
+            *empty, own = records_at[start] or [Document("", start)]
+            yield from (dict(each.fields) | {"tokens": [], field: []} for each in empty)
+            document = corpus.document_at(start)
             record: Record = (
-                {"doc": corpus.document_at(start).id} if len(corpus.documents) > 1 else {}
+                {"doc": document.id} if len(corpus.documents) > 1 or document.has_id else {}
             )
-            record |= {"tokens": corpus.tokens[start:end], field: tags[start:end]}
+            # A raw text's fields are of all its sentences, and a cut token has no item of its own.
+            for name, value in own.fields.items():
+                if not own.text and not (isinstance(value, tuple) and len(value) != end - start):
+                    record[name] = value
+            record["tokens"] = corpus.tokens[start:end]
+            record[field] = tags[start:end] if is_labelled[number] else None
             if spans:
                 record["spans"] = [
                     {
@@ -157,6 +198,7 @@ class TokenRecords(RecordFormat):
                     for n in range(firsts[number], firsts[number + 1])
                 ]
             yield record
+        yield from (dict(r.fields) | {"tokens": [], field: []} for r in records_at[len(corpus)])
 
     def patch(self, text: str, change: Relabelling) -> Patched:
         """Returns the text with its tags changed, or added."""
@@ -173,8 +215,9 @@ class TokenRecords(RecordFormat):
         for start, end in corpus.sentence_ranges():
             record = file.next_holding(partial(_spells, corpus.tokens[start:end]))
             new = {at - start: changes[at] for at in range(start, end) if at in changes}
-            if not reading.label_field:
-                file.set_list(record, field, list(new.values()))
+            if not reading.label_field or record.get(field) is None:
+                if new:
+                    file.set_list(record, field, list(new.values()))
             elif new:
                 old = record[field]
                 numbered = {
@@ -196,6 +239,7 @@ class _Sentence(NamedTuple):
     doc: str
     matrix: Floats | None
     spans: Any
+    record: Record
 
 
 def _tag_fields(record: Record, options: ReadOptions) -> list[str]:
@@ -223,6 +267,17 @@ def _matrix_field(record: Record) -> str | None:
     return None
 
 
+def _listed(sentence: _Sentence, start: int, file: str, line: int, read: set[str]) -> Document:
+    """Returns a sentence as a record. A list with an item for each token is kept as a tuple."""
+    own_id, size = sentence.record.get("id"), len(sentence.tokens)
+    fields = {
+        name: tuple(value) if isinstance(value, list) and len(value) == size else value
+        for name, value in other_fields(sentence.record, read).items()
+    }
+    id = f"{stem_of(Path(file))}-{line}" if own_id is None else str(own_id)
+    return Document(id, start, file, has_id=own_id is not None, fields=fields)
+
+
 def _sentence(
     record: Record,
     field: str,
@@ -235,7 +290,10 @@ def _sentence(
     if (tokens := _strings(first_of(record, *token_fields))) is None:
         raise BadRecordError(f"expected a list of strings in {token_fields[0]!r}")
     tags = matrix = None
-    if tokens and records.first.get(field) is not None:
+    abstains = _abstains(record, field or matrix_field or "")
+    if abstains:
+        matrix_field = None
+    elif tokens and records.first.get(field) is not None:
         if record.get(field) is None:
             raise BadRecordError(f"this record has no tags in {field!r}, unlike the first")
         if (tags := _strings(record[field])) is None:
@@ -251,7 +309,14 @@ def _sentence(
         if matrix is None or len(matrix) != len(tokens):
             raise BadRecordError(f"expected a row of numbers for each token in {matrix_field!r}")
     doc = first_of(record, "doc", "doc_id")
-    return _Sentence(tokens, tags, "" if doc is None else str(doc), matrix, record.get("spans"))
+    return _Sentence(
+        tokens, tags, "" if doc is None else str(doc), matrix, record.get("spans"), record
+    )
+
+
+def _abstains(record: Record, field: str) -> bool:
+    is_null = field in record if field else has_null_labels(record)
+    return record.get(field) is None and (is_null or has_failed(record))
 
 
 def _are_names(value: Any, count: int) -> bool:

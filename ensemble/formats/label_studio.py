@@ -8,6 +8,8 @@ from typing import Any
 from ensemble.common.errors import counted
 from ensemble.formats.base import Patched, Reading, Relabelling
 from ensemble.formats.shared.editing import (
+    OUR_NAME,
+    is_rewritten,
     span_changes,
 )
 from ensemble.formats.shared.json_editing import JsonEditor, changed_spans, patch_spans
@@ -15,8 +17,11 @@ from ensemble.formats.shared.mentions import is_region
 from ensemble.formats.shared.records import (
     JSON_SUFFIXES,
     TEXT_FIELDS,
+    TOKEN_FIELDS,
     LabelledRecords,
     RecordFormat,
+    author_name,
+    first_of,
     has_role,
     unread_note,
 )
@@ -24,6 +29,8 @@ from ensemble.formats.spans import SpanRecords, read_spans
 from ensemble.storage.records import Record
 
 WORK_FIELDS = ("annotations", "completions", "predictions")
+_LISTS = ("spans", "sents", *TOKEN_FIELDS)
+"""A task's own data must not pass for these."""
 _REGION = {
     "value": {"start": 0, "end": 0, "text": "", "labels": [""]},
     "from_name": "label",
@@ -36,6 +43,7 @@ _REGION = {
 class LabelStudio(RecordFormat):
     name = SpanRecords.name
     other_suffixes = JSON_SUFFIXES
+    holds_overlaps = True
 
     def matches(self, records: LabelledRecords) -> bool:
         return (
@@ -45,7 +53,7 @@ class LabelStudio(RecordFormat):
         )
 
     def read_records(self, records: LabelledRecords) -> Reading:
-        """Reads each task's first annotation, or in an export with none its first prediction."""
+        """Reads every annotation, or in an export with none every prediction, by its author."""
         options, tasks = records.options, list(records.parse(dict))
         present = [field for field in WORK_FIELDS if any(work_in(task, field) for _, task in tasks)]
         field = str(options.tag_column or next(iter(present), ""))
@@ -54,25 +62,26 @@ class LabelStudio(RecordFormat):
             read, (name for name in present if name != field), ["annotations"], options
         )
 
-        flat, others, kinds = [], 0, Counter[str]()
+        flat, kinds = [], Counter[str]()
         for line, task in tasks:
-            record = {"id": task.get("id")} | (
-                task["data"] if isinstance(task.get("data"), dict) else {}
-            )
-            record = {
-                key: value for key, value in record.items() if key == "id" or isinstance(value, str)
-            }
-            if work := work_in(task, field):
-                results = [result for result in work[0]["result"] if isinstance(result, dict)]
-                record["spans"] = [result for result in results if is_region(result.get("value"))]
+            data = task["data"] if isinstance(task.get("data"), dict) else {}
+            record = {"id": task.get("id")} | {k: v for k, v in data.items() if k not in _LISTS}
+            authors = Counter[str]()
+            for work in work_in(task, field):
+                results = [result for result in work["result"] if isinstance(result, dict)]
                 kinds.update(str(r.get("type")) for r in results if not is_region(r.get("value")))
-                others += len(work) - 1
-            if work or not read:
-                flat.append((line, record))
-        if left := len(tasks) - len(flat):
-            notes.append(f"left out {counted(left, 'task')} with no {field}")
-        if others:
-            notes.append(f"read one of each task's {field}, and left {others:,} more unread")
+                author = author_name(first_of(work, "completed_by", "model_version")) or field[:-1]
+                authors[author] += 1
+                own = {
+                    "spans": [result for result in results if is_region(result.get("value"))],
+                    "_annotator_id": f"{author}-{authors[author]}"
+                    if authors[author] > 1
+                    else author,
+                    "ground_truth": work.get("ground_truth"),
+                }
+                flat.append((line, record | own))
+            if not authors:
+                flat.append((line, record | {"spans": None} if read else record))
         notes += (
             f"left {counted(n, 'result')} of the kind {kind!r} unread" for kind, n in kinds.items()
         )
@@ -82,17 +91,32 @@ class LabelStudio(RecordFormat):
         return replace(reading.with_notes(notes), label_field=field)
 
     def patch(self, text: str, change: Relabelling) -> Patched:
-        file, field = (
-            JsonEditor(text, change.reading.name, change.options),
-            change.reading.label_field,
+        """Corrects a person's annotation, but adds a whole result as a prediction of its own."""
+        file = JsonEditor(text, change.reading.name, change.options)
+        if not is_rewritten(change.reading):
+            field = change.reading.label_field
+            patch_spans(
+                file, change, lambda task: ([*work_in(task, field), {}][0], "result"), _REGION
+            )
+            return file.edited(), change.options
+        changes = list(span_changes(change))
+        tasks = [file.record_with_text(own.text) for own in changes]
+        works = (work for task in tasks for field in WORK_FIELDS for work in work_in(task, field))
+        results = (
+            result for work in works for result in work["result"] if isinstance(result, dict)
         )
-        if change.reading.annotation is None:  # Label Studio imports these as suggestions.
-            for own in span_changes(change):
-                prediction = {"result": changed_spans([], own, (), _REGION)}
-                file.set_list(file.record_with_text(own.text), "predictions", [prediction])
-        else:
-            patch_spans(file, change, lambda task: (work_in(task, field)[0], "result"), _REGION)
-        return file.edited(), change.options
+        example = next((result for result in results if is_region(result.get("value"))), _REGION)
+        for task, own in zip(tasks, changes, strict=True):
+            ours = {"model_version": OUR_NAME, "result": changed_spans([], own, (), example)}
+            others = [
+                prediction
+                for prediction in _listed(task.get("predictions"))
+                if not (
+                    isinstance(prediction, dict) and prediction.get("model_version") == OUR_NAME
+                )
+            ]
+            file.set_list(task, "predictions", [*others, ours])
+        return file.edited(), replace(change.options, tag_column="predictions")
 
 
 class LabelStudioMin(SpanRecords):
@@ -106,7 +130,9 @@ class LabelStudioMin(SpanRecords):
         if records.options.tag_column:
             return _read_flat(tasks, str(records.options.tag_column), records)
         for _, task in tasks:
-            task["label"] = [region for field in sets for region in _listed(task.pop(field, None))]
+            regions = [region for field in sets for region in _listed(task.pop(field, None))]
+            is_unlabelled = task.get("annotation_id", 0) in (None, "") and not regions
+            task["label"] = None if is_unlabelled else regions
         reading = _read_flat(tasks, "label", records)
         return replace(reading, label_field=sets[0]) if reading.label_field == "label" else reading
 
@@ -116,10 +142,9 @@ def work_in(task: Record, field: str) -> list[Record]:
     work = [
         w
         for w in _listed(task.get(field))
-        if isinstance(w, dict) and isinstance(w.get("result"), list)
+        if isinstance(w, dict) and isinstance(w.get("result"), list) and not w.get("was_cancelled")
     ]
-    kept = (w for w in work if not w.get("was_cancelled"))
-    return sorted(kept, key=lambda w: not w.get("ground_truth"))
+    return sorted(work, key=lambda w: not w.get("ground_truth"))
 
 
 def _listed(value: Any) -> list[Any]:

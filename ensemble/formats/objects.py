@@ -16,6 +16,7 @@ from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.datasets import read_frame
 from ensemble.formats.docbin import read_docs
 from ensemble.formats.shapes import read_records
+from ensemble.formats.shared.joining import join_levels
 from ensemble.formats.shared.labels import label_names, with_tags
 from ensemble.formats.shared.records import LabelledRecords
 
@@ -36,7 +37,8 @@ def read_object(value: Any, name: str, options: ReadOptions) -> Reading:
         return read(Path(value), options)
     if isinstance(value, list | tuple) and value and all(map(_names_files, value)):
         return read_all([file for path in value for file in data_files(path)], name, options)
-    return _read_collection(value, name, options).with_skipped_note().warn_of_notes()
+    levels = [_read_collection(value, name, level) for level in options.levels()]
+    return (join_levels(levels) if levels[1:] else levels[0]).with_skipped_note().warn_of_notes()
 
 
 def _read_collection(value: Any, name: str, options: ReadOptions) -> Reading:

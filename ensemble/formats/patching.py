@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from ensemble.common.arrays import bounds_of
-from ensemble.common.errors import EnsembleError
+from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
@@ -22,7 +22,7 @@ from ensemble.core.schemes import IO, Scheme, TagSet
 from ensemble.formats import companions, data_files, files_behind, format_of, read_file, scheme_for
 from ensemble.formats.base import File, Format, Reading, ReadOptions, Relabelling
 from ensemble.formats.probabilities import PROBABILITIES_SUFFIX
-from ensemble.formats.shared.editing import is_rewritten
+from ensemble.formats.shared.editing import OUR_NAME
 from ensemble.formats.shared.records import JSON_SUFFIXES, BadRecordError
 from ensemble.formats.shared.standoff import as_marked
 from ensemble.storage.files import refuse_to_overwrite, write_bytes
@@ -107,6 +107,12 @@ def same_files(
         readings = [read_file(File(file, options)) for file in files]
         corpus = Corpus.concatenate([reading.corpus for reading in readings])
         (annotation,) = align(corpus, [annotation])
+    if annotation.covered:
+        unseen = ~annotation.covered.mask(len(annotation.corpus))
+        warn(
+            f"{annotation.corpus.locate(unseen.argmax())}: {counted(int(unseen.sum()), 'token')}, "
+            "from here on, have no labels, and are written as having no entities"
+        )
     bounds = bounds_of(len(reading.corpus) for reading in readings)
     if is_cut := len(annotation.corpus) != len(corpus):
         if annotation.corpus.offsets is None:
@@ -121,14 +127,21 @@ def same_files(
         wanted = wanted if is_cut else replace(wanted, corpus=reading.corpus)
         contents |= {part: decompressed(part.read_bytes()) for part in (file, *companions(file))}
         if start < end:
-            contents |= corrected_files(file, *_for_rewriting(reading, wanted, scheme), options)
+            contents |= corrected_files(file, reading, wanted, options, scheme or reading.scheme)
     return contents
 
 
 def corrected_files(
-    path: Path, reading: Reading, wanted: Annotation, options: ReadOptions
+    path: Path,
+    reading: Reading,
+    wanted: Annotation,
+    options: ReadOptions,
+    rewrite_in: Scheme | None = None,
 ) -> dict[Path, bytes]:
-    """Returns the new, uncompressed content of the file with the labels, having read it back."""
+    """Returns the new, uncompressed content of the file with the labels, having read it back.
+
+    Only the labels that differ are written, unless all are to be rewritten in some scheme.
+    """
     with warnings.catch_warnings(action="ignore"):
         format = format_of(File(path, options))
         if type(format).patch is Format.patch:
@@ -137,28 +150,40 @@ def corrected_files(
         stored = decompressed(holder.read_bytes())
         marks = (name for mark, name in _BYTE_ORDERS.items() if stored.startswith(mark))
         encoding = next(marks, None) or read_text(holder, options.encoding).encoding
-    # A correction keeps the spans that overlaps hid, if it can. A prediction owes them nothing.
-    for keep_unread in (False,) if is_rewritten(reading) else (True, False):
-        with suppress(LookupError, ValueError, BadRecordError):
-            old = stored.decode(encoding, "surrogateescape")
-            text, reread = format.patch(old, Relabelling(reading, wanted, options, keep_unread))
-            content = text.encode(encoding, "surrogateescape")
-            if _labels_in(content, holder, path, reread) == _labels(wanted):
-                return {holder: content}
+        levels = options.levels()
+        readings = [read_file(File(path, level)) for level in levels] if levels[1:] else [reading]
+    labels = [wanted]
+    if levels[1:] or not format.holds_overlaps:
+        labels = wanted.flattened(str(path), len(levels)).levels(len(levels))
+    changes = [
+        _relabelling(*level, rewrite_in) for level in zip(readings, labels, levels, strict=True)
+    ]
+    with suppress(LookupError, ValueError, BadRecordError):
+        text, rereads = stored.decode(encoding, "surrogateescape"), []
+        for change in changes:
+            text, reread = format.patch(text, change)
+            rereads.append(reread)
+        content = text.encode(encoding, "surrogateescape")
+        found = [_labels_in(content, holder, path, reread) for reread in rereads]
+        if found == [_labels(change.wanted) for change in changes]:
+            return {holder: content}
     raise EnsembleError(
         f"{holder}: these labels cannot be put in this file without touching the rest",
         _REMEDY,
     )
 
 
-def _for_rewriting(
-    reading: Reading, wanted: Annotation, scheme: Scheme | None
-) -> tuple[Reading, Annotation]:
-    """Returns a reading whose every tag is to be written anew, and what its scheme can hold."""
-    scheme = scheme_for(wanted, scheme or reading.scheme)
-    if scheme == IO:
-        wanted = Annotation.from_codes(wanted.corpus, wanted.codes(IO), TagSet(IO, wanted.types))
-    return replace(reading, scheme=scheme, repairs=np.arange(len(reading.corpus))), wanted
+def _relabelling(
+    reading: Reading, wanted: Annotation, options: ReadOptions, rewrite_in: Scheme | None
+) -> Relabelling:
+    """To rewrite every tag, it takes each as ill-formed, and asks for what the scheme can hold."""
+    if rewrite_in:
+        scheme = scheme_for(wanted, rewrite_in)
+        if scheme == IO:
+            tagset = TagSet(IO, wanted.types)
+            wanted = Annotation.from_codes(wanted.corpus, wanted.codes(IO), tagset)
+        reading = replace(reading, scheme=scheme, repairs=np.arange(len(reading.corpus)))
+    return Relabelling(reading, wanted, options)
 
 
 def _labels_in(content: bytes, holder: Path, path: Path, options: ReadOptions) -> object:
@@ -171,11 +196,12 @@ def _labels_in(content: bytes, holder: Path, path: Path, options: ReadOptions) -
             reading = read_file(File(Path(scratch, path.name), options))
         except EnsembleError:
             return None
-    return _labels(reading.annotation or Annotation.from_spans(reading.corpus, []))
+    ours = reading.annotators.get(OUR_NAME, reading.annotation)
+    return _labels(ours or Annotation.from_spans(reading.corpus, []))
 
 
 def _labels(annotation: Annotation) -> object:
     """Returns labels to compare: by characters where a text may be cut anew at the new edges."""
     if annotation.corpus.offsets is None:
-        return annotation.corpus.tokens, annotation.spans()
-    return [marked.spans for marked in as_marked(annotation)]
+        return annotation.corpus.tokens, sorted(annotation.spans())
+    return [sorted(marked.spans) for marked in as_marked(annotation)]

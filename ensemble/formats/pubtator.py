@@ -31,6 +31,7 @@ _OPENING = re.compile(r"\s*([^\s|]+)\|t\|[^\r\n]*[\r\n]+\1(\|a\||\t\d)")
 class PubTator(TextFormat):
     name = "pubtator"
     other_suffixes = (".pubtator",)
+    holds_overlaps = True
 
     def detect(self, file: File) -> bool:
         return bool(_OPENING.match(file.text))
@@ -61,7 +62,7 @@ class PubTator(TextFormat):
         for article, own in zip(filled, span_changes(change), strict=True):
             spans = {line: own.read(*mention[:3]) for line, mention in article.mentions.items()}
             for line, span in spans.items():
-                if not own.keeps(span):
+                if span not in own.new:
                     lines.remove(line)
             for span in sorted(own.new.difference(spans.values())):
                 earlier = (line for line, other in spans.items() if other < span)

@@ -1,5 +1,6 @@
 """The read options as keys of a config."""
 
+from dataclasses import Field
 from typing import Any
 
 from pydantic import create_model, field_validator
@@ -9,8 +10,14 @@ from ensemble.core.tagger import ConfigTable
 from ensemble.formats import FORMATS_BY_NAME
 from ensemble.formats.base import READ_OPTIONS, ReadOptions
 
+
+def _type_in_config(option: Field[Any]) -> Any:
+    one: Any = option.type
+    return one | tuple[int | str, ...] if option.metadata["repeatable"] else one
+
+
 _KEYS: dict[str, Any] = {
-    name: (option.type, option.default)
+    name: (_type_in_config(option), option.default)
     for name, option in READ_OPTIONS.items()
     if option.metadata["in_config"]
 }
@@ -34,4 +41,4 @@ class ReadTable(_Fields):
 
     @property
     def read_options(self) -> ReadOptions:
-        return ReadOptions(**self.model_dump(include=set(_KEYS)))
+        return ReadOptions.of(**self.model_dump(include=set(_KEYS)))

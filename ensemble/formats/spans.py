@@ -1,19 +1,21 @@
 """Records that hold a text and its spans, as annotation tools and most models write them."""
 
+import heapq
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ensemble.common.errors import counted, excerpt
 from ensemble.core.annotation import Annotation
-from ensemble.core.schemes import Scheme
 from ensemble.formats.base import (
     Patched,
     Reading,
     ReadOptions,
     Relabelling,
+    Tagging,
 )
 from ensemble.formats.shared.json_editing import JsonEditor, patch_spans
 from ensemble.formats.shared.mentions import (
@@ -40,15 +42,21 @@ from ensemble.formats.shared.offsets import (
     placed,
 )
 from ensemble.formats.shared.records import (
+    AUTHOR_FIELDS,
     JSON_SUFFIXES,
     TEXT_FIELDS,
     TOKEN_FIELDS,
     BadRecordError,
     LabelledRecords,
     RecordFormat,
+    abstention_note,
+    author_name,
     first_of,
+    has_failed,
+    has_null_labels,
     has_role,
     is_accepted,
+    other_fields,
     rank_fields,
     unread_note,
 )
@@ -56,11 +64,15 @@ from ensemble.formats.shared.standoff import MarkedText, as_marked, read_marked
 from ensemble.storage.paths import stem_of
 from ensemble.storage.records import Record
 
+_ANSWERS = ("output", "response", "completion")
+
 
 class SpanRecords(RecordFormat):
     name = "spans"
     suffixes = JSON_SUFFIXES
     holds_tags = False
+    holds_overlaps = True
+    holds_abstentions = True
 
     def matches(self, records: LabelledRecords) -> bool:
         return True
@@ -68,21 +80,22 @@ class SpanRecords(RecordFormat):
     def read_records(self, records: LabelledRecords) -> Reading:
         return read_spans(records)
 
-    def to_records(self, annotation: Annotation, scheme: Scheme) -> Iterator[Record]:
-        scores = iter(score_fields(annotation))
-        for marked in as_marked(annotation):
-            spans = [
-                {"start": s, "end": e, "label": name} | next(scores)
-                for s, e, name, *_ in marked.spans
-            ]
-            record = {
-                "id": marked.id,
-                "text": marked.text,
-                "spans": spans,
-                "tokens": [{"start": start, "end": end} for start, end in marked.tokens or ()],
-                "sents": [{"start": start, "end": end} for start, end in marked.sentences or ()],
-            }
-            yield record
+    def to_records(self, annotation: Annotation, tagging: Tagging) -> Iterator[Record]:
+        """Yields a record for each of the input's, or else for each document."""
+        corpus = annotation.corpus
+        ends = [*(record.start for record in corpus.records[1:]), len(corpus)]
+        empty = [r for r, end in zip(corpus.records, ends, strict=False) if r.start == end]
+        if corpus.records and corpus.offsets is None:  # Each record is a sentence.
+            filled = tuple({record.start: record for record in corpus.records}.values())
+            corpus = replace(corpus, documents=tuple(r for r in filled if r.start < len(corpus)))
+            annotation = replace(annotation, corpus=corpus)
+        starts = (document.start for document in corpus.documents)
+        placed = heapq.merge(
+            ((r.start, {"id": r.id, **r.fields, "text": r.text, "spans": []}) for r in empty),
+            zip(starts, _filled_records(annotation), strict=True),
+            key=itemgetter(0),
+        )
+        return (record for _, record in placed)
 
     def patch(self, text: str, change: Relabelling) -> Patched:
         file = JsonEditor(text, change.reading.name, change.options)
@@ -92,10 +105,22 @@ class SpanRecords(RecordFormat):
         return file.edited(), change.options
 
 
+def _filled_records(annotation: Annotation) -> Iterator[Record]:
+    scores = iter(score_fields(annotation))
+    for marked in as_marked(annotation):
+        spans = [{"start": s, "end": e, "label": t} | next(scores) for s, e, t, *_ in marked.spans]
+        record = {"id": marked.id, **marked.fields, "text": marked.text}
+        record["spans"] = spans if marked.authors else None
+        if not annotation.corpus.has_guessed_tokens:
+            record["tokens"] = [{"start": start, "end": end} for start, end in marked.tokens or ()]
+            record["sents"] = [{"start": s, "end": e} for s, e in marked.sentences or ()]
+        yield record
+
+
 class _Entry(NamedTuple):
     """A record, parsed but for the unit of its offsets."""
 
-    id: str
+    record: Record
     source: MentionedText
     sentences: Offsets | None
     strings: list[Mention]
@@ -107,22 +132,46 @@ class _Entry(NamedTuple):
 def read_spans(records: LabelledRecords) -> Reading:
     """Reads records of a text, or of tokens, with spans."""
     given = list(records.parse(dict))
-    numbered = [(line, record) for line, record in given if is_accepted(record)]
-    rows = [record for _, record in numbered]
+    accepted = [(line, record) for line, record in given if is_accepted(record)]
+    rows = [record for _, record in accepted]
     filled = span_fields(rows)
     fields = _fields_to_read(rows, filled, records.options)
-    failures = _empty_failed_answers(numbered, [field for field in fields if field in filled])
+    abstaining = {id(row): line for line, row in accepted if _abstains(row, fields, filled)}
+    for row in rows:
+        if id(row) in abstaining:
+            row.update(dict.fromkeys(row.keys() & fields))
+    # A call that failed may not even repeat its text.
+    numbered = [
+        (line, row)
+        for line, row in accepted
+        if id(row) not in abstaining or _text_and_tokens(row, records.options) != (None, None)
+    ]
     entries = list(records.each(numbered, lambda record: _entry(record, fields, records)))
     units = _units(records.first, fields, records.options)
     unit, notes = choose_unit([entry.source for _, entry in entries], units)
     missing: list[str] = []
+    consumed = {*fields, *filled, *SPAN_FIELDS, *TOKEN_FIELDS, "sents"}
 
     def place(entry: _Entry) -> MarkedText:
         text, _, tokens = entry.source
         spans = placed_spans(entry.source, unit)
         found, absent = find_quotes(text, entry.strings)
         missing.extend(absent)
-        return MarkedText(entry.id, text, spans + found, tokens, entry.sentences)
+        record, author = entry.record, author_name(first_of(entry.record, *AUTHOR_FIELDS))
+        own_id = first_of(record, "doc", "id")
+        kept = other_fields(record, consumed)
+        marked = MarkedText(
+            "" if own_id is None else str(own_id),
+            text,
+            spans + found,
+            tokens,
+            entry.sentences,
+            has_id=own_id is not None,
+            fields={name: value for name, value in kept.items() if value is not text},
+            authors=() if id(record) in abstaining else ("",),
+            truth=author if record.get("ground_truth") is True else None,
+        )
+        return marked.by(author) if author else marked
 
     stem = stem_of(Path(records.name))
     texts = [
@@ -131,7 +180,8 @@ def read_spans(records: LabelledRecords) -> Reading:
     ]
     read = list(dict.fromkeys(entry.field for _, entry in entries if entry.field))
     unread = (f for f in filled if any(r.get(f) and f != _field_of(r, fields) for r in rows))
-    notes += unread_note(read, unread, SPAN_FIELDS, records.options) + failures
+    notes += unread_note(read, unread, SPAN_FIELDS, records.options)
+    notes += abstention_note(list(abstaining.values()))
     rejected = {"record": len(given) - len(rows), "span": sum(e.rejected for _, e in entries)}
     notes += (
         f"left out {counted(count, what)} whose answer is not 'accept'"
@@ -142,22 +192,28 @@ def read_spans(records: LabelledRecords) -> Reading:
         lost = f"; {len(missing):,} not found, such as {excerpt(missing[0])}" if missing else ""
         notes.append(f"looked in the text for {counted(strings, 'string')} with no offsets{lost}")
     reading = read_marked(texts, records.name, "spans", records.options).with_notes(notes)
-    if not any(field in record for record in rows for field in fields):
-        return replace(reading, annotation=None, unit=unit.name)
+    if not abstaining and not any(field in record for record in rows for field in fields):
+        return replace(reading, annotation=None, annotators={}, unit=unit.name)
     return replace(reading, label_field=next(iter(read), ""), unit=unit.name)
 
 
-def _empty_failed_answers(numbered: Sequence[tuple[int, Record]], fields: list[str]) -> list[str]:
-    """A model's refusal or cut-off answer gives no spans, and its text stays to align by."""
-    lines = []
-    for (line, record), field in itertools.product(numbered, fields[:1]):
-        if isinstance(record.get(field), str):
-            record[field] = parsed_answer(record[field])
-            if isinstance(record[field], str):
-                lines.append(line)
-                record[field] = []
-    answers = counted(len(lines), "answer")
-    return [f"read no spans from {answers} not in JSON, the first on line {n}" for n in lines[:1]]
+def _abstains(record: Record, fields: Sequence[str], filled: Sequence[str]) -> bool:
+    """Tells whether a record gives no answer, which is not the answer that there is no entity.
+
+    Many tools leave out a list that would be empty, so a missing field alone is no abstention.
+    """
+    field = _field_of(record, fields)
+    if field is None:
+        if "annotation_id" in record:  # Label Studio's JSON-MIN lists unlabelled tasks too.
+            return record["annotation_id"] in (None, "")
+        is_null = any(name in record for name in fields) or (not filled and has_null_labels(record))
+        is_prose = not filled and isinstance(first_of(record, *_ANSWERS), str)
+        return record.get("answer") != "accept" and (is_null or is_prose or has_failed(record))
+    if isinstance(record[field], str) and field in filled:
+        record[field] = parsed_answer(record[field])
+        if isinstance(record[field], str):
+            return True
+    return not record[field] and has_failed(record)
 
 
 def _fields_to_read(rows: Sequence[Record], filled: list[str], options: ReadOptions) -> list[str]:
@@ -199,9 +255,8 @@ def _entry(record: Record, fields: Sequence[str], records: LabelledRecords) -> _
     values = listed_spans(record[field], text) if field else []
     labels = records.names_in(field or "", SPAN_FIELDS)
     mentions = read_mentions(list(filter(is_accepted, values)), text, labels)
-    own_id = first_of(record, "doc", "id")
     return _Entry(
-        "" if own_id is None else str(own_id),
+        record,
         MentionedText(
             text, [mention for mention in mentions if mention.start != NO_OFFSET], places
         ),

@@ -13,9 +13,8 @@ import numpy as np
 from ensemble.common.arrays import factorise
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
-from ensemble.core.schemes import Scheme
 from ensemble.core.tags import is_tag
-from ensemble.formats.base import File, ReadOptions
+from ensemble.formats.base import File, ReadOptions, Tagging
 from ensemble.formats.shared.layout import Cells, is_header, trimmed
 from ensemble.formats.shared.rows import TableRows
 from ensemble.formats.shared.tables import TableFormat
@@ -77,14 +76,15 @@ class Tsv(TableFormat):
         numbers = np.array(lines, dtype=np.int32)
         return TableRows(name, self.name, list(map(cleaned, distinct)), ids, numbers, delimiter)
 
-    def render(self, annotation: Annotation, scheme: Scheme) -> Iterator[str]:
+    def render(self, annotation: Annotation, tagging: Tagging) -> Iterator[str]:
         delimiter = self.delimiter
         corpus = annotation.corpus
         others = [f"column{number + 2}" for number in range(len(corpus.columns))]
-        yield delimiter.join([*_OUR_HEADER, *others, "tag"]) + "\n"
+        inner = [f"tag{level}" for level in range(2, tagging.levels + 1)]
+        yield delimiter.join([*_OUR_HEADER, *others, "tag", *inner]) + "\n"
         cell = functools.cache(functools.partial(csv_cell, exact=True))
         tokens = (token or " " for token in corpus.tokens)
-        cells = zip(tokens, *corpus.columns, annotation.token_tags(scheme), strict=True)
+        cells = zip(tokens, *corpus.columns, *tagging.columns(annotation), strict=True)
         for number, (start, end) in enumerate(corpus.sentence_ranges(), start=1):
             document = cell(corpus.document_at(start).id)
             for row in itertools.islice(cells, end - start):

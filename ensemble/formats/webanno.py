@@ -6,14 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
-
 from ensemble.common.arrays import ints
 from ensemble.common.errors import counted, excerpt
 from ensemble.core.alignment import without_breaks_inside
-from ensemble.core.annotation import Annotation
+from ensemble.core.annotation import Annotation, overlapping_groups
 from ensemble.core.corpus import Corpus
-from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.tags import decode_tags
 from ensemble.formats.base import (
     File,
@@ -46,6 +43,7 @@ _ESCAPED = {"t": "\t", "n": "\n", "r": "\r"}
 class WebAnno(TextFormat):
     name = "webanno"
     other_suffixes = (".tsv",)
+    holds_overlaps = True
 
     def detect(self, file: File) -> bool:
         return bool(re.match(r"\s*#FORMAT=WebAnno TSV 3", file.text))
@@ -104,13 +102,24 @@ class WebAnno(TextFormat):
             set(wanted.spans()),
         )
         ids = itertools.count(1 + max(map(int, re.findall(r"\[(\d+)\]", text)), default=0))
-        for span in (*(old - new), *sorted(new - old)):
-            id = f"[{next(ids)}]" if span in new and span.end - span.start > 1 else ""
-            for position in range(span.start, span.end):
+        for group in overlapping_groups(sorted(old | new)):
+            if old.intersection(group) == new.intersection(group):
+                continue
+            stacked = [span for span in group if span in new]
+            marks = [
+                f"[{next(ids)}]" if s.end - s.start > 1 or stacked[1:] else "" for s in stacked
+            ]
+            for position in range(group[0].start, max(span.end for span in group)):
                 cells = rows[line_of(reading, position)][0]
                 for column in features:
-                    value = escaped(span.type) if column == columns[0] else "*"
-                    cells[column] = value + id if span in new else "_"
+                    cells[column] = (
+                        "|".join(
+                            (escaped(span.type) if column == columns[0] else "*") + mark
+                            for span, mark in zip(stacked, marks, strict=True)
+                            if span.start <= position < span.end
+                        )
+                        or "_"
+                    )
         for number, (cells, end) in rows.items():
             lines[number] = "\t".join(cells) + end
         return "".join(lines), replace(options, tag_column=columns[0] + 1)
@@ -175,16 +184,13 @@ def _annotation(
         return decode_tags(corpus, tags, "tokens").annotation, []
 
     spans = [span for span in found.values() if span[2]]
-    starts, ends = ints(span[0] for span in spans), ints(span[1] for span in spans)
-    kept = resolve_overlaps(starts, ends, np.lexsort((starts, starts - ends)))
-    corpus = without_breaks_inside(corpus, [(starts[kept], ends[kept])])
+    corpus = without_breaks_inside(corpus, [(ints(s[0] for s in spans), ints(s[1] for s in spans))])
     losses = {
         "left out {} with no label": len(found) - len(spans),
-        "left out {} for overlapping a longer one": len(spans) - int(kept.sum()),
         "widened {} from part of a token to the whole": widened,
     }
     notes = [note.format(counted(count, "span")) for note, count in losses.items() if count]
-    return Annotation.from_spans(corpus, (spans[n] for n in np.flatnonzero(kept))), notes
+    return Annotation.from_spans(corpus, spans), notes
 
 
 def _unescaped(text: str) -> str:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ensemble.common.arrays import Ints
-from ensemble.core.annotation import Annotation, Span
+from ensemble.core.annotation import Annotation, Span, overlapping_groups
 from ensemble.core.corpus import Corpus
 from ensemble.reporting.data import ReportData
-from ensemble.scoring.errors import KINDS, mistakes, overlapping
+from ensemble.scoring.errors import KINDS, mistakes
 
 _CONTEXT_TOKENS = 5
 _MAX_TOKEN_LENGTH = 60
@@ -26,7 +26,7 @@ def disagreements(data: ReportData) -> dict[str, Any]:
     reference = rows[0][1]
     errors = [list(mistakes(annotation, reference)) for _, annotation in rows]
     disputed = {Span(m.start, m.end, "") for row in errors for m in row}
-    places = [(g[0].start, max(s.end for s in g)) for g in overlapping(sorted(disputed))]
+    places = [(g[0].start, max(s.end for s in g)) for g in overlapping_groups(sorted(disputed))]
     starts, ends = np.array(places, dtype=int).reshape(-1, 2).T
 
     type_id = {name: number for number, name in enumerate(reference.types)}

@@ -25,7 +25,7 @@ class Split:
 def read_splits(config: Config) -> dict[str, Split]:
     splits: dict[str, Split] = {}
     for name, paths in config.files().items():
-        reading = read_all(paths, name, config.data.read_options)
+        reading = read_all(paths, name, config.data.read_options).merged()
         is_needed = name == "train" or (name == "dev" and "train" in splits)
         if is_needed and not len(reading.tagged()):
             raise EnsembleError(

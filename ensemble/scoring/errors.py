@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from ensemble.common.arrays import Floats, Ints, ranges
-from ensemble.core.annotation import Annotation, Span
+from ensemble.core.annotation import Annotation, Span, overlapping_groups
 
 ErrorKind = Literal["missed", "spurious", "wrong type", "wrong boundary", "split", "merged"]
 KINDS: tuple[ErrorKind, ...] = get_args(ErrorKind)
@@ -44,22 +44,8 @@ class Mistake(NamedTuple):
 
 def mistakes(predicted: Annotation, gold: Annotation) -> Iterator[Mistake]:
     wanted, given = set(gold.spans()), set(predicted.spans())
-    for group in overlapping(sorted(wanted ^ given)):
+    for group in overlapping_groups(sorted(wanted ^ given)):
         yield Mistake(*(tuple(span for span in group if span in side) for side in (wanted, given)))
-
-
-def overlapping(spans: list[Span]) -> Iterator[list[Span]]:
-    """Yields sorted spans in groups that overlap."""
-    group: list[Span] = []
-    end = 0
-    for span in spans:
-        if group and span.start >= end:
-            yield group
-            group = []
-        group.append(span)
-        end = max(end, span.end)
-    if group:
-        yield group
 
 
 class Gaps(NamedTuple):

@@ -129,11 +129,7 @@ def score(predicted: Annotation, gold: Annotation) -> Scores:
 
 def spans_in(starts: Ints, ends: Ints, type_ids: Ints, gold: Annotation) -> Bools:
     """Returns which of these spans the gold has exactly. Types are numbered as the gold's are."""
-    if not len(gold):
-        return np.zeros(len(starts), dtype=bool)
-    nearest = np.minimum(np.searchsorted(gold.starts, starts), len(gold) - 1)
-    same_place = (gold.starts[nearest] == starts) & (gold.ends[nearest] == ends)
-    return same_place & (gold.type_ids[nearest] == type_ids)
+    return gold.index_of(starts, ends, type_ids) >= 0
 
 
 def counts_by_part(predicted: Annotation, gold: Annotation, bounds: Ints) -> Ints:

@@ -34,7 +34,7 @@ def test_search_names_its_taggers():
         ([[0, 1]], "a list of tags for each sentence"),
         ([[["O"], [], ["O"]]], "sentence 2 is empty"),
         ([], "no predictions"),
-        ("bert.conll", "Put it in a list"),
+        ("bert.conll", "no such file"),
     ],
 )
 def test_mistakes_are_our_errors(predictions, message):

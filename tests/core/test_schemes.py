@@ -55,8 +55,8 @@ def test_an_unknown_scheme_gets_a_suggestion():
 
 @pytest.mark.parametrize(
     "spans",
-    [[(0, 2, "X"), (1, 3, "X")], [(5, 7, "X")], [(2, 2, "X")], [(7, 8, "X")], [(-1, 1, "X")]],
+    [[(5, 7, "X")], [(2, 2, "X")], [(7, 8, "X")], [(-1, 1, "X")]],
 )
 def test_impossible_spans_are_refused(spans):
-    with pytest.raises(EnsembleError, match="overlaps another or leaves its sentence"):
+    with pytest.raises(EnsembleError, match="is empty, or leaves its sentence"):
         Annotation.from_spans(NEIGHBOURS.corpus, spans)

@@ -22,10 +22,11 @@ def test_only_entities_count_and_their_edges_split_tokens(brat):
     assert brat("exFaros won", *lines, "T2\tY 8 11\twon") == "ex Faro/B-X s won/B-Y"
 
 
-def test_of_overlapping_spans_the_longer_stays_then_the_earlier(brat):
+def test_overlapping_spans_are_kept_and_repeats_are_not(load):
+    Path("in.txt").write_text("a b c")
     lines = ["T1\tX 0 1\ta", "T2\tY 2 5\tb c", "T3\tZ 0 3\ta b", "T4\tZ 0 3\ta b"]
-    with pytest.warns(EnsembleWarning, match="left out 2 overlapping spans"):
-        assert brat("a b c", *lines) == "a/B-Z b/I-Z c"
+    labels = load("\n".join(lines), "in.ann").tagged()
+    assert labels.spans() == [(0, 2, "Z"), (0, 1, "X"), (1, 3, "Y")]
 
 
 def test_a_discontinuous_span_is_a_span_for_each_part(brat):

@@ -49,12 +49,10 @@ def test_a_span_s_score(load, system):
     assert labels.span_probabilities is None
 
 
-def test_the_higher_score_settles_an_overlap_but_not_in_gold(load):
-    content = json.dumps({"text": TEXT, "spans": [[0, 9, "LOC", 0.4], [5, 9, "ORG", 0.6]]})
-    with pytest.warns(EnsembleWarning, match="1 overlapping span for ones with higher scores"):
-        assert load(content).tagged().spans() == [(1, 2, "ORG")]
-    with pytest.warns(EnsembleWarning, match="for longer ones"):
-        assert load(content, as_gold=True).tagged().spans() == [(0, 2, "LOC")]
+def test_overlapping_spans_keep_their_scores_and_a_repeat_its_highest(load):
+    spans = [[5, 9, "ORG", 0.6], [0, 9, "LOC", 0.4], [5, 9, "ORG", 0.7]]
+    labels = load(json.dumps({"text": TEXT, "spans": spans})).tagged()
+    assert (labels.spans(), labels.scores.tolist()) == ([(0, 2, "LOC"), (1, 2, "ORG")], [0.4, 0.7])
 
 
 def test_scores_on_another_scale_are_left_unread(load):

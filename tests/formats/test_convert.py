@@ -22,7 +22,10 @@ def test_keeps_the_columns_and_the_scheme_unless_told(cli):
 def test_the_ending_picks_the_format(cli):
     cli("convert", "set", "-o", "new/out.jsonl.gz")
     packed = Path("new/out.jsonl.gz").read_bytes()
-    assert gzip.decompress(packed) == b'{"tokens": ["Faro", "won"], "ner_tags": ["B-LOC", "O"]}\n'
+    assert (
+        gzip.decompress(packed)
+        == b'{"doc": "a", "tokens": ["Faro", "won"], "ner_tags": ["B-LOC", "O"]}\n'
+    )
     assert packed[3:8] == bytes(5)  # No name and no time.
 
 

@@ -129,3 +129,36 @@ def test_a_docbin_keeps_the_text_and_its_spacing(here):
     (doc,) = DocBin().from_disk("a.spacy").get_docs(Vocab())
     assert (doc.text, [ent.text for ent in doc.ents]) == (text, ["La  Rioja"])
     assert [sentence.text.strip() for sentence in doc.sents] == ["La  Rioja votes.", "Ask Ana."]
+
+
+NESTED = ensemble.Annotation.from_spans(LABELS.corpus, [*LABELS.spans(), (1, 2, "ORG")])
+
+
+@pytest.mark.parametrize("name", OUTPUT_FORMATS)
+def test_it_holds_overlaps_or_counts_them(here, name):
+    if FORMATS_BY_NAME[name].holds_overlaps:
+        ensemble.write(NESTED, "out", format=name)
+        assert ensemble.read("out").spans() == NESTED.spans()
+    else:
+        with pytest.warns(ensemble.EnsembleWarning, match="left out 1 overlapping span"):
+            ensemble.write(NESTED, "out", format=name)
+        assert ensemble.read("out").spans() == LABELS.spans()
+
+
+@pytest.mark.parametrize("name", [n for n, f in FORMATS_BY_NAME.items() if f.holds_overlaps])
+def test_overlaps_are_patched_in_and_out(sample, name):
+    if type(FORMATS_BY_NAME[name]).patch is not Format.patch:
+        ensemble.write(NESTED, f"nested{sample.suffix}", like=sample)
+        assert ensemble.read(f"nested{sample.suffix}").spans() == NESTED.spans()
+        ensemble.write(CHANGED, f"flat{sample.suffix}", like=f"nested{sample.suffix}")
+        assert ensemble.read(f"flat{sample.suffix}").spans() == CHANGED.spans()
+
+
+@pytest.mark.parametrize("name", OUTPUT_FORMATS)
+def test_it_never_shows_an_unlabelled_text_as_having_no_entities(here, name):
+    records = [{"text": "No vote", "spans": None}, {"text": "Soria", "spans": [[0, 5, "LOC"]]}]
+    with quietly():
+        ensemble.convert(records, "out", format=name)
+        back = ensemble.read("out")
+    assert back.only_covered().corpus.tokens == ["Soria"]
+    assert ("vote" in back.corpus.tokens) == FORMATS_BY_NAME[name].holds_abstentions

@@ -190,12 +190,14 @@ def test_label_studio_s_unfinished_tasks_and_second_opinions(load, shown):
         "annotations": [other, {"result": [{"value": REGION}], "ground_truth": True}],
         "predictions": [other],
     }
-    content = json.dumps([done, done | {"annotations": []}])
+    content = json.dumps([done, done | {"id": 2, "annotations": []}])
     with pytest.warns(EnsembleWarning):
         reading, predicted = load(content), load(content, tag_column="predictions").tagged()
-    assert shown(reading) == EXPECTED
+    assert shown(reading) == f"{EXPECTED} | {TEXT}"
+    assert reading.tagged().coverage.size == len(reading.corpus) / 2
+    assert [own.spans()[0].type for own in reading.annotators.values()] == ["LOC", "ORG"]
     said = " ".join(reading.notes)
-    assert all(part in said for part in ("'predictions' unread", "1 task with no", "1 more"))
+    assert all(part in said for part in ("'predictions' unread", "no vote from 1 record"))
     assert (predicted.types, predicted.scores.tolist()) == (("ORG",), [0.5, 0.5])
 
 
@@ -269,7 +271,7 @@ def test_a_language_model_s_answer(load, shown, answer, kept, field):
 def test_an_answer_that_is_not_json_keeps_its_text(load, shown):
     answers = ('[[0, 9, "LOC"]]', "Sorry.", "[[0, 9,")
     content = LAYOUTS["lines"]([{"text": TEXT, "entities": answer} for answer in answers])
-    with pytest.warns(EnsembleWarning, match="2 answers not in JSON, the first on line 2"):
+    with pytest.warns(EnsembleWarning, match="no vote from 2 records .* line 2"):
         assert shown(load(content)) == f"{EXPECTED} | {TEXT} | {TEXT}"
     with pytest.raises(EnsembleError, match="expected a list of spans, found 'sport'"):
         load(json.dumps({"text": TEXT, "label": "sport"}))

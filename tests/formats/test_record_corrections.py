@@ -73,7 +73,7 @@ def test_the_same_pubtator_file(tmp_path):
     assert same_text(METALS, path, ReadOptions()).decode() == PUBTATOR.format(IRON + zinc, tin)
 
 
-def test_a_prediction_keeps_no_span_that_an_overlap_hid(tmp_path):
+def test_a_prediction_keeps_no_inner_span_that_it_lacks(tmp_path):
     predicted = annotated("Iron/B-X in/I-X soil/I-X")
     (tmp_path / "a.txt").write_text("Iron in soil")
     (brat := tmp_path / "a.ann").write_text(NESTED)

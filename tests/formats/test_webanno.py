@@ -25,7 +25,6 @@ def test_ids_join_tokens_and_escapes_are_undone(load, shown):
 @pytest.mark.parametrize(
     ("rows", "note", "expected"),
     [
-        (("1-1 Uni ORG[1]", "1-2 Ayr LOC[2]|ORG[1]"), "overlapping", "Uni/B-ORG Ayr/I-ORG"),
         (("1-1 Uni *", "1-2 Ayr LOC"), "1 span with no label", "Uni Ayr/B-LOC"),
         (("1-1 ex-Ayr _", "1-1.1 Ayr LOC"), "widened 1 span", "ex-Ayr/B-LOC"),
     ],
@@ -46,3 +45,8 @@ def test_other_layers(load, shown):
 def test_a_short_row_is_refused_with_its_line(load):
     with pytest.raises(EnsembleError, match=":9: expected an id and 6 cells"):
         load(export("1-1 Ayr LOC") + "1-2\t4-6\tis\n")
+
+
+def test_stacked_spans_are_read(load):
+    labels = load(export("1-1 Uni ORG[1]", "1-2 Ayr LOC[2]|ORG[1]")).tagged()
+    assert labels.spans() == [(0, 2, "ORG"), (1, 2, "LOC")]

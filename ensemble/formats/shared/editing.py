@@ -19,6 +19,8 @@ from ensemble.storage.lines import without_fence
 Edit = tuple[int, int, str]
 """The start and the end of a piece of a text, and what takes its place."""
 
+OUR_NAME = "ensemble"
+"""The author of our labels, in a file that keeps several authors' apart."""
 LINE = re.compile(r"[^\r\n]*(?:\r\r\n|\r\n?|\n)|[^\r\n]+")
 _REST_OF_THE_LINE = re.compile(r"[^\r\n]*")
 _SPELLINGS = ("{P}-{type}", "{P}_{type}", "{p}-{type}", "{p}_{type}", "{type}-{P}", "{type}_{P}")
@@ -82,16 +84,12 @@ class SpanChange:
     ruler: Ruler
     old: set[Span]
     new: set[Span]
-    keep_unread: bool
 
     def read(self, start: int, end: int, type: str) -> Span:
         """Returns the span that the file's offsets give: one with no white space at its edges."""
         start, end = self.ruler.place(start, end) or (0, 0)
         held = self.text[start:end]
         return Span(end - len(held.lstrip()), start + len(held.rstrip()), type)
-
-    def keeps(self, span: Span) -> bool:
-        return span in self.new or (self.keep_unread and span not in self.old)
 
 
 def span_changes(change: Relabelling) -> Iterator[SpanChange]:
@@ -101,7 +99,7 @@ def span_changes(change: Relabelling) -> Iterator[SpanChange]:
     for before, after in zip(as_marked(given), as_marked(wanted), strict=True):
         old, new = ({Span(*span[:3]) for span in marked.spans} for marked in (before, after))
         ruler = UNITS[reading.unit].ruler(MentionedText(before.text, [], before.tokens))
-        yield SpanChange(before.text, ruler, old, new, change.keep_unread)
+        yield SpanChange(before.text, ruler, old, new)
 
 
 class RowEditor:

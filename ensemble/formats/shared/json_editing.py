@@ -15,6 +15,7 @@ from ensemble.formats.shared.editing import (
     Edit,
     SpanChange,
     edited,
+    is_rewritten,
     span_changes,
 )
 from ensemble.formats.shared.labels import label_names_beside
@@ -150,7 +151,7 @@ def patch_spans(
     example = next(filter(_is_span, items), usual)
     labels = file.records.names_in(change.reading.label_field, SPAN_FIELDS)
     for (record, field), own in zip(holders, changes, strict=True):
-        if own.old != own.new or not change.keep_unread:
+        if own.old != own.new or is_rewritten(change.reading):
             listed = changed_spans(record.get(field) or [], own, labels, example)
             if listed != record.get(field):
                 file.set_list(record, field, listed)
@@ -177,7 +178,7 @@ def changed_spans(
             continue
         mention = read_mention(item, labels)
         span = change.read(mention.start, mention.end, mention.type)
-        if mention.start != NO_OFFSET and change.keeps(span):
+        if mention.start != NO_OFFSET and span in change.new:
             kept.append((span.start, item))
             added.discard(span)
     for span in sorted(added):

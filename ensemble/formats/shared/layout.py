@@ -223,22 +223,36 @@ def _main_column(
     outer = [
         column
         for column in rivals
-        if not any(_is_nested(columns[column], columns[c], numbered) for c in rivals if c != column)
+        if not any(
+            _is_nested(columns[column], columns[c], numbered, options)
+            for c in rivals
+            if c != column
+        )
     ] or rivals[:1]
     if not options.as_gold:
         return outer[-1]
     return next(column for column in outer if _is_alike(columns[column], columns[outer[-1]]))
 
 
-def _is_nested(inner: Cells, outer: Cells, numbered: bool) -> bool:
+def _is_nested(inner: Cells, outer: Cells, numbered: bool, options: ReadOptions) -> bool:
     """Tells an inner level, as in GermEval, from a prediction with low recall."""
     pairs = [pair for pair in zip(inner, outer, strict=True) if split_tag(pair[0])]
+    inside = _share(not is_outside(theirs) for _, theirs in pairs)
+    same = _share(own == theirs for own, theirs in pairs)
+    # A prediction sometimes equals the gold, or marks something else, and an inner level does not.
+    if inside == 1 and not same and not options.holds_both and any(map(_is_part, inner, outer)):
+        return True
     if 2 * len(pairs) > sum(bool(split_tag(tag)) for tag in outer):
         return False
     if len(pairs) < _ENOUGH_TAGS:  # Scorers' files do not number their rows.
         return numbered
-    inside = _share(not is_outside(theirs) for _, theirs in pairs)
-    return inside >= 0.5 > _share(own == theirs for own, theirs in pairs)
+    return inside >= 0.5 > same
+
+
+def _is_part(inner: str, outer: str) -> bool:
+    """Tells whether the outer tag continues an entity, and the inner one does not."""
+    own, theirs = ((split_tag(tag) or "O")[0] for tag in (inner, outer))
+    return theirs in "IELM" and own not in "IELM"
 
 
 def _is_alike(one: Cells, other: Cells) -> bool:

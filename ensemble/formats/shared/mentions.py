@@ -174,7 +174,7 @@ def _parts(value: Any) -> tuple[Any, ...]:
             score = next((item for item in rest[:1] if isinstance(item, float)), None)
             return _whole(start), _whole(end), label, None, score, None
         case _:
-            return (None,) * len(Mention._fields)
+            return None, None, None, None, None, None
     start, end = edges_of(span)
     label, quote = first_of(span, *_TYPE_FIELDS), first_of(span, *_QUOTE_FIELDS)
     if start is None and quote is None:

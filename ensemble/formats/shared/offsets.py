@@ -27,6 +27,7 @@ class Mention(NamedTuple):
     quote: str | None = None
     score: float | None = None
     probability: float | None = None
+    author: str = ""
 
 
 class MentionedText(NamedTuple):

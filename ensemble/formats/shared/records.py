@@ -3,17 +3,16 @@
 import itertools
 import re
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ensemble.common.errors import EnsembleError
+from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.annotation import Annotation
-from ensemble.core.schemes import Scheme
 from ensemble.core.tags import is_tag
-from ensemble.formats.base import File, Format, Reading, ReadOptions
+from ensemble.formats.base import File, Format, Reading, ReadOptions, Tagging
 from ensemble.formats.shared.labels import label_names_beside
 from ensemble.storage.json_stream import json_values
 from ensemble.storage.output import JSON_LINES_SUFFIXES, json_array, json_lines, write_text
@@ -30,6 +29,14 @@ TOKEN_FIELDS = ("tokens", "words", "tokenized_text")
 PREDICTED = re.compile(r"(?:^|_)pred(?:s|icted|ictions?)?(?:_|$)")
 _GOLD = re.compile(r"(?:^|_)(?:gold|true|truth)(?:_|$)")
 _STARTS_AS_JSON = re.compile(r'\s*(\[\s*)*\{\s*"|\s*(\[\s*)+"[^"]*"\s*,|\s*\[\s*\["')
+AUTHOR_FIELDS = ("_annotator_id", "_session_id", "annotator", "model_version")
+_NAMED_LIKE_LABELS = re.compile(
+    r"tag|label|pred|span|ent(s|it)|^ner|^(output|response|completion)$"
+)
+_FAILURE_FIELDS = ("error", "refusal")
+_ABOUT_THE_LABELLING = frozenset(
+    {*AUTHOR_FIELDS, *_FAILURE_FIELDS, "annotation_id", "ground_truth", "lead_time", "relations"}
+)
 _RECORDS_SAMPLED = 100
 _REMEDY = "Fix the record, or set `skip_bad_rows`."
 
@@ -69,8 +76,10 @@ class LabelledRecords:
 
     @cached_property
     def first(self) -> Record:
-        """The first record that has any tokens or text, which shows the shape of all."""
-        return next((r for r in self.sample if r.get("tokens") != [] or r.get("text")), {})
+        """The first whole record that has any tokens or text, which shows the shape of all."""
+        filled = [r for r in self.sample if r.get("tokens") != [] or r.get("text")]
+        answered = (r for r in filled if not (has_failed(r) or has_null_labels(r)))
+        return next(answered, filled[0] if filled else {})
 
     def names_in(self, field: str, usual: Sequence[str]) -> Sequence[str]:
         """Returns the names of a field's integers. Predictions borrow those of a usual field."""
@@ -113,7 +122,7 @@ class RecordFormat(Format):
     @abstractmethod
     def read_records(self, records: LabelledRecords) -> Reading: ...
 
-    def to_records(self, annotation: Annotation, scheme: Scheme) -> Iterator[Record]:
+    def to_records(self, annotation: Annotation, tagging: Tagging) -> Iterator[Record]:
         raise NotImplementedError
 
     def detect(self, file: File) -> bool:
@@ -126,12 +135,12 @@ class RecordFormat(Format):
         reading = self.read_records(records)
         return replace(reading, skipped=records.skipped_lines, encoding=file.decoded.encoding)
 
-    def write(self, annotation: Annotation, path: Path, scheme: Scheme) -> None:
+    def write(self, annotation: Annotation, path: Path, tagging: Tagging) -> None:
         serialise = json_array if suffix_of(path) == ".json" else json_lines
-        write_text(path, serialise(self.to_records(annotation, scheme)))
+        write_text(path, serialise(self.to_records(annotation, tagging)))
 
-    def render(self, annotation: Annotation, scheme: Scheme) -> Iterator[str]:
-        return json_lines(self.to_records(annotation, scheme))
+    def render(self, annotation: Annotation, tagging: Tagging) -> Iterator[str]:
+        return json_lines(self.to_records(annotation, tagging))
 
 
 def _looks_like_json(file: File) -> bool:
@@ -219,3 +228,32 @@ def unread_note(
 def is_accepted(value: Any) -> bool:
     """Prodigy keeps the annotator's answer on a record, and may on each span."""
     return not isinstance(value, dict) or value.get("answer") not in ("reject", "ignore")
+
+
+def has_failed(record: Record) -> bool:
+    """Tells whether a record says that its call failed, or that the model refused."""
+    return any(record.get(field) for field in _FAILURE_FIELDS)
+
+
+def other_fields(record: Record, read: Container[str]) -> Record:
+    """Returns the fields to write back: not those that were read, nor those about the labelling."""
+    return {k: v for k, v in record.items() if k not in read and k not in _ABOUT_THE_LABELLING}
+
+
+def abstention_note(lines: Sequence[int]) -> list[str]:
+    """Says which records are no vote."""
+    records = counted(len(lines), "record")
+    causes = "a null, an error, a refusal or no answer"
+    return [f"no vote from {records} with {causes}, the first on line {n}" for n in lines[:1]]
+
+
+def has_null_labels(record: Record) -> bool:
+    return any(value is None and _NAMED_LIKE_LABELS.search(str(k)) for k, value in record.items())
+
+
+def author_name(author: Any) -> str:
+    if isinstance(author, dict):  # Label Studio may describe the user in full.
+        author = first_of(author, "email", "id")
+    if author is None:
+        return ""
+    return f"annotator-{author}" if isinstance(author, int) else str(author)

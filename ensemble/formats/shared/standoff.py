@@ -2,10 +2,11 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +15,10 @@ from ensemble.common.errors import EnsembleError, counted, excerpt
 from ensemble.core.alignment import without_breaks_inside
 from ensemble.core.annotation import Annotation, Span
 from ensemble.core.corpus import Corpus, Document
-from ensemble.core.overlaps import resolve_overlaps
+from ensemble.core.overlaps import interval_join
 from ensemble.core.tokenisers import Tokeniser, breaks_before
 from ensemble.formats.base import Reading, ReadOptions
+from ensemble.formats.shared.annotators import Authors, by_author
 from ensemble.formats.shared.offsets import Mention, Offsets, splits_word
 
 _BATCH_CHARACTERS = 2**18
@@ -33,13 +35,26 @@ class MarkedText(NamedTuple):
     sentences: Offsets | None = None
     line: int | None = None
     """The line of its record, where a file holds many."""
+    has_id: bool = True
+    fields: Mapping[str, Any] = {}
+    """Whatever else its record held."""
+    authors: Sequence[str] = ("",)
+    """Those who labelled it: nobody if the file abstains, and "" if it names no one."""
+    truth: str | None = None
+    """The author whose labels are marked as the right ones."""
+
+    def by(self, author: str) -> "MarkedText":
+        """Returns the text with these labels, if it has any, as this author's."""
+        spans = [Mention(*span)._replace(author=author) for span in self.spans]
+        return self._replace(spans=spans, authors=[author] if self.authors else [])
 
 
 @dataclass
 class _Findings:
-    """What reading did to some spans, each with a place for a message."""
+    """What the batches gather beside their annotations."""
 
-    overlapped: list[str] = field(default_factory=list)
+    span_authors: list[str] = field(default_factory=list)
+    documents: list[Authors] = field(default_factory=list)
     inside_words: list[str] = field(default_factory=list)
     blank: int = 0
 
@@ -47,31 +62,36 @@ class _Findings:
 def read_marked(
     texts: Sequence[MarkedText], name: str, format: str, options: ReadOptions
 ) -> Reading:
-    """Tokenises the texts, splitting a token where a span's edge falls inside it."""
+    """Tokenises the texts, splitting a token where a span's edge falls inside it.
+
+    A text that comes once for each of several authors becomes one document.
+    """
+    texts = _one_for_each_document(texts)
     mentions = [span for marked in texts for span in marked.spans if isinstance(span, Mention)]
     scores = [mention.score for mention in mentions if mention.score is not None]
     notes = [
         f"left the scores unread, since {s:g} is not from 0 to 1" for s in scores if not 0 <= s <= 1
     ][:1]
-    is_scored = bool(scores) and not notes
-    by_score = is_scored and not options.as_gold
-
     findings, tokeniser = _Findings(), _tokeniser(texts, options)
-    parts = [_annotate(batch, name, tokeniser, findings, by_score) for batch in _batches(texts)]
+    parts = [_annotate(batch, name, tokeniser, findings) for batch in _batches(texts)]
     if not any(len(part.corpus) for part in parts):
         return Reading(name, format, Corpus.from_sentences([]))
-    annotation = Annotation.concatenate([part for part in parts if len(part.corpus)])
-    annotation = replace(annotation, scores=annotation.scores if is_scored else None)
-    probabilities = annotation.span_probabilities
-    if not (is_scored and _are_probabilities(probabilities)):
-        annotation = replace(annotation, span_probabilities=None)
+    listed = Annotation.concatenate(parts)
+    corpus = replace(
+        listed.corpus,
+        records=listed.corpus.records if format == "spans" else (),
+        has_guessed_tokens=not any(marked.tokens for marked in texts),
+    )
+    listed = replace(listed, corpus=corpus)
+    if notes or not scores:
+        listed = replace(listed, scores=None, span_probabilities=None)
+    elif not _are_probabilities(listed.span_probabilities):
+        listed = replace(listed, span_probabilities=None)
+    annotation, annotators = by_author(listed, findings.span_authors, findings.documents)
     if options.task == "tokens":
         annotation = _as_token_labels(annotation)
+        annotators = {author: _as_token_labels(own) for author, own in annotators.items()}
 
-    if overlapped := findings.overlapped:
-        spans = counted(len(overlapped), "overlapping span")
-        winners = "ones with higher scores" if by_score else "longer ones"
-        notes.append(f"left out {spans} for {winners}, such as {overlapped[0]}")
     if findings.blank:
         notes.append(f"left out {counted(findings.blank, 'span')} with no token inside")
     cut = findings.inside_words
@@ -80,7 +100,31 @@ def read_marked(
             f"found an edge inside a word in {len(cut):,} of {counted(len(annotation), 'span')}, "
             f"such as {cut[0]}; check that the offsets count characters, with exclusive ends"
         )
-    return Reading(name, format, annotation.corpus, annotation, notes=tuple(notes))
+    return Reading(
+        name, format, annotation.corpus, annotation, notes=tuple(notes), annotators=annotators
+    )
+
+
+def _one_for_each_document(texts: Sequence[MarkedText]) -> Sequence[MarkedText]:
+    if not any(any(marked.authors) for marked in texts):
+        return texts
+    versions: dict[object, list[MarkedText]] = {}
+    repeats: Counter[object] = Counter()
+    for marked in texts:
+        document = marked.has_id and marked.id, marked.text
+        repeats[document, *marked.authors] += 1  # One author's repeats are other documents.
+        versions.setdefault((document, repeats[document, *marked.authors]), []).append(marked)
+    return [
+        own[0]._replace(
+            spans=[Mention(*span) for marked in own for span in marked.spans],
+            fields={
+                k: v for k, v in own[0].fields.items() if all(m.fields.get(k) == v for m in own)
+            },
+            authors=[author for marked in own for author in marked.authors],
+            truth=next((marked.truth for marked in own if marked.truth is not None), None),
+        )
+        for own in versions.values()
+    ]
 
 
 def _are_probabilities(values: Floats | None) -> bool:
@@ -88,9 +132,10 @@ def _are_probabilities(values: Floats | None) -> bool:
 
 
 def _as_token_labels(annotation: Annotation) -> Annotation:
-    corpus = annotation.corpus
-    if len(annotation) < len(corpus):
-        first = int(np.setdiff1d(np.arange(len(corpus)), annotation.starts)[0])
+    annotation = annotation.flattened("a label for each token")
+    corpus, seen = annotation.corpus, annotation.coverage
+    if len(annotation) < seen.size:
+        first = int(np.setdiff1d(seen.positions(), annotation.starts)[0])
         raise EnsembleError(
             f"{corpus.locate(first)}: {excerpt(corpus.tokens[first])} has no label of its own",
             "Give each token a span, or leave out `task` for entities.",
@@ -118,27 +163,31 @@ def _annotate(
     file: str,
     tokeniser: Tokeniser,
     findings: _Findings,
-    by_score: bool,
 ) -> Annotation:
-    """Reads several texts as one, with a separator between each two."""
+    """Reads several texts as one. Its spans are as the file lists them, and not yet in order."""
     shifts = bounds_of(len(marked.text) + 1 for marked in batch)
-    kept = [_without_overlaps(marked, findings, by_score) for marked in batch]
+    kept = [[s if isinstance(s, Mention) else Mention(*s) for s in m.spans] for m in batch]
     spans = list(itertools.chain.from_iterable(kept))
     edges = _shifted([[span[:2] for span in own] for own in kept], shifts)
     corpus, starts, ends = _tokenise(batch, shifts, np.unique(edges), tokeniser, file)
     for marked, own in zip(batch, kept, strict=True):
         findings.inside_words += _inside_words(marked, own)
     types = tuple(sorted({span.type for span in spans}))
+    type_ids = {name: number for number, name in enumerate(types)}
     annotation = Annotation(
         corpus,
         np.searchsorted(starts, edges[:, 0]),
         np.searchsorted(ends, edges[:, 1], "right"),
-        ints(types.index(span.type) for span in spans),
+        ints(type_ids[span.type] for span in spans),
         types,
         scores=np.array(list(map(_score, spans)), dtype=float),
         span_probabilities=np.array([span.probability for span in spans], dtype=float),
     )
-    annotation = annotation.select(annotation.starts < annotation.ends)
+    is_filled = annotation.starts < annotation.ends
+    annotation = annotation.select(is_filled)
+    findings.span_authors += (span.author for span in itertools.compress(spans, is_filled))
+    lengths = np.diff([*(record.start for record in corpus.records), len(corpus)])
+    findings.documents += (Authors(m.authors, m.truth) for m in itertools.compress(batch, lengths))
     findings.blank += len(spans) - len(annotation)
     corpus = without_breaks_inside(corpus, [(annotation.starts, annotation.ends)])
     return replace(annotation, corpus=corpus)
@@ -156,6 +205,10 @@ def _tokenise(
     tokens = [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
     owners = np.searchsorted(shifts, starts, "right") - 1
     filled, firsts = np.unique(owners, return_index=True)
+    records = tuple(
+        Document(m.id, first, file, m.text, m.has_id, m.fields)
+        for m, first in zip(batch, np.searchsorted(starts, shifts).tolist(), strict=False)
+    )
 
     given = np.searchsorted(starts, _shifted([m.sentences or () for m in batch], shifts)[:, 0])
     guessed = ints(tokeniser.sentence_starts(text, tokens, starts))
@@ -169,10 +222,8 @@ def _tokenise(
     corpus = Corpus(
         tokens,
         np.unique(np.concatenate([firsts, given, guessed[is_unsplit[guessed]], [len(tokens)]])),
-        tuple(
-            Document(batch[owner].id, first, file, batch[owner].text)
-            for owner, first in zip(filled.tolist(), firsts.tolist(), strict=True)
-        ),
+        tuple(records[owner] for owner in filled.tolist()),
+        records=records,
         lines=np.where(record_lines, record_lines, lines),
         offsets=starts - shifts[owners],
         breaks=breaks,
@@ -198,24 +249,6 @@ def _score(mention: Mention) -> float:
     return 1.0 if mention.score is None else mention.score
 
 
-def _without_overlaps(marked: MarkedText, findings: _Findings, by_score: bool) -> list[Mention]:
-    """Returns the spans in order, keeping the higher score, then the longer, then the earlier."""
-    given = [s if isinstance(s, Mention) else Mention(*s) for s in marked.spans]
-    if all(one.end <= other.start for one, other in itertools.pairwise(given)):
-        return given
-    given.sort(key=lambda span: (-_score(span) * by_score, span.start - span.end, span.start))
-    distinct: dict[object, Mention] = {}
-    for span in given:
-        distinct.setdefault(span[:3], span)
-    spans = list(distinct.values())
-    starts, ends = ints(span.start for span in spans), ints(span.end for span in spans)
-    kept = resolve_overlaps(starts, ends, np.arange(len(spans)))
-    findings.overlapped += (
-        f"{span.start}-{span.end} in {marked.id}" for span in itertools.compress(spans, ~kept)
-    )
-    return sorted(itertools.compress(spans, kept), key=lambda span: span[:2])
-
-
 def _cut(offsets: Ints, edges: Ints) -> tuple[Ints, Ints]:
     """Returns the tokens' starts and ends, split at the edges that fall inside them."""
     starts, ends = offsets.T
@@ -226,30 +259,28 @@ def _cut(offsets: Ints, edges: Ints) -> tuple[Ints, Ints]:
 
 def as_marked(annotation: Annotation) -> Iterator[MarkedText]:
     """Yields each document's own text if that is known, or else its tokens, a sentence a line."""
-    corpus, spans = annotation.corpus, annotation.spans()
-    bounds = corpus.document_bounds
+    corpus, spans = annotation.corpus.with_raw_text(), annotation.spans()
+    assert corpus.offsets is not None
+    bounds, seen = corpus.document_bounds, annotation.coverage
     span_bounds = np.searchsorted(annotation.starts, bounds).tolist()
-    for number, document in enumerate(corpus.documents):
-        first, last = bounds[number : number + 2].tolist()
-        tokens, opens = corpus.tokens[first:last], corpus.opens_sentence[first:last]
-        lengths = ints(map(len, tokens))
-        if corpus.offsets is not None:
-            text, starts = document.text, corpus.offsets[first:last]
-        else:
-            gaps = np.where(np.append(opens[1:], True), "\n", " ").tolist()
-            text, starts = (
-                "".join(map(str.__add__, tokens, gaps)),
-                np.cumsum(lengths + 1) - lengths - 1,
-            )
-        offsets = list(zip(starts.tolist(), (starts + lengths).tolist(), strict=True))
-        breaks = [*np.flatnonzero(opens).tolist(), len(tokens)]
+    is_labelled = np.isin(
+        np.arange(len(bounds)), interval_join(bounds[:-1], bounds[1:], seen.starts, seen.ends)[0]
+    )
+    starts = corpus.offsets.tolist()
+    ends = (corpus.offsets + ints(map(len, corpus.tokens))).tolist()
+    sentence_bounds = corpus.sentence_bounds.tolist()
+    first_sentences = np.searchsorted(corpus.sentence_bounds, bounds).tolist()
+    fields = {record.start: record.fields for record in corpus.records}
+    for number, (document, end) in enumerate(zip(corpus.documents, bounds[1:], strict=True)):
+        own = spans[span_bounds[number] : span_bounds[number + 1]]
+        breaks = sentence_bounds[first_sentences[number] : first_sentences[number + 1] + 1]
         yield MarkedText(
             document.id,
-            text,
-            [
-                Span(offsets[start - first][0], offsets[end - 1 - first][1], name)
-                for start, end, name in spans[span_bounds[number] : span_bounds[number + 1]]
-            ],
-            offsets,
-            [(offsets[a][0], offsets[b - 1][1]) for a, b in itertools.pairwise(breaks)],
+            document.text,
+            [Span(starts[first], ends[last - 1], name) for first, last, name in own],
+            list(zip(starts[document.start : end], ends[document.start : end], strict=True)),
+            [(starts[first], ends[last - 1]) for first, last in itertools.pairwise(breaks)],
+            has_id=document.has_id,
+            fields=fields.get(document.start, {}),
+            authors=[""] if is_labelled[number] else [],
         )

@@ -52,6 +52,7 @@ _ROWS_SAMPLED = 2000
 class TableFormat(TextFormat):
     """A format with a token in each row. A subclass only cuts the text into rows of cells."""
 
+    holds_levels = True
     quoted: ClassVar[bool]
     """Whether cells are quoted as in CSV."""
 
@@ -207,6 +208,11 @@ def name_documents(file: str, ids_by_start: dict[int, str]) -> tuple[Document, .
     """Returns the documents. One with no id is named after its file, and numbered among others."""
     stem = stem_of(Path(file))
     return tuple(
-        Document(own or (f"{stem}-{number}" if len(ids_by_start) > 1 else stem), start, file)
+        Document(
+            own or (f"{stem}-{number}" if len(ids_by_start) > 1 else stem),
+            start,
+            file,
+            has_id=bool(own),
+        )
         for number, (start, own) in enumerate(sorted(ids_by_start.items()), start=1)
     )

@@ -1,0 +1,93 @@
+"""Output keeps what came in: ids, text, offsets, empty records, other fields and levels."""
+
+import itertools
+import json
+from pathlib import Path
+
+import pytest
+
+import ensemble
+
+TEXT = "Ana  Berg (Acme), Lima."
+COLUMNS = "Ana B-PER\nBerg I-PER\n( O\nAcme O\n), O\nLima B-LOC\n. O\n"
+LEVELS = "Uni\tNN\tB-ORG\tO\nof\tIN\tI-ORG\tO\nAyr\tNN\tI-ORG\tB-LOC\n\n"
+
+
+def lines(path):
+    return list(map(json.loads, Path(path).read_text().splitlines()))
+
+
+def save(path, records):
+    Path(path).write_text("".join(json.dumps(record) + "\n" for record in records))
+
+
+def test_neither_gold_nor_the_order_of_files_changes_the_records(here):
+    empty, lima = {"id": 6, "text": "", "ents": []}, [18, 22, "LOC"]
+    save("a.jsonl", [empty, {"id": 7, "text": TEXT, "ents": [lima], "model": "a", "lang": "es"}])
+    save("b.jsonl", [{"id": 7, "text": TEXT, "ents": [lima], "model": "b", "year": 1999}])
+    Path("c.conll").write_text(COLUMNS)
+    Path("gold.conll").write_text(COLUMNS.replace("),", ") O\n,"))
+    written = set()
+    for files in itertools.permutations(["a.jsonl", "b.jsonl", "c.conll"]):
+        for gold in (None, "gold.conll"):
+            merged = ensemble.project(files, k=2, gold=gold)
+            assert merged.corpus.tokens == COLUMNS.split()[::2]
+            ensemble.write(merged, "out.jsonl")
+            written.add(Path("out.jsonl").read_text())
+    first, second = lines("out.jsonl")
+    assert (len(written), first) == (1, {"id": 6, "text": "", "spans": []})
+    del second["tokens"], second["sents"]
+    spans = [{"start": 18, "end": 22, "label": "LOC"}]
+    assert second == {"id": 7, "lang": "es", "year": 1999, "text": TEXT, "spans": spans}
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [
+            {"id": "a", "n": 1, "text": "Ayr", "spans": [{"start": 0, "end": 3, "label": "X"}]},
+            {"id": "b", "text": " ", "spans": []},
+            {"id": "c", "meta": {"k": [1]}, "text": "Done.", "spans": []},
+            {"id": "d", "text": "", "spans": []},
+        ],
+        [
+            {"id": 1, "tokens": [], "ner_tags": []},
+            {"id": 2, "pos": ["NN"], "tokens": ["Ayr"], "ner_tags": ["B-X"]},
+            {"id": 3, "tokens": [], "ner_tags": []},
+        ],
+    ],
+)
+def test_records_come_back_as_they_were(here, records):
+    save("in.jsonl", records)
+    ensemble.convert("in.jsonl", "out.jsonl")
+    assert lines("out.jsonl") == records
+
+
+def test_a_scheme_asks_for_tags(here):
+    ensemble.convert([{"text": "Ayr", "spans": [[0, 3, "X"]]}], "out.jsonl", scheme="BIOES")
+    assert lines("out.jsonl") == [{"tokens": ["Ayr"], "ner_tags": ["S-X"]}]
+
+
+def test_columns_are_read_and_written_as_levels(here, cli):
+    Path("in.tsv").write_text(LEVELS)
+    both = ["--tag-column", 3, "--tag-column", 4]
+    assert cli("convert", "in.tsv", *both).stdout == LEVELS
+    labels = ensemble.read("in.tsv", tag_column=[3, 4])
+    assert (labels.spans(), labels.corpus.columns) == (
+        [(0, 3, "ORG"), (2, 3, "LOC")],
+        (["NN", "IN", "NN"],),
+    )
+    ensemble.write(labels, "out.csv", levels=2)
+    assert ensemble.read("out.csv", tag_column=["tag", "tag2"]).spans() == labels.spans()
+    assert "left out 1 overlapping span" in cli("convert", "in.tsv", *both, "--levels", 1).stderr
+    changed = ensemble.Annotation.from_spans(labels.corpus, [(0, 3, "ORG"), (0, 1, "X")])
+    ensemble.write(changed, "same.tsv", like="in.tsv", tag_column=[3, 4])
+    expected = LEVELS.replace("B-LOC", "O").replace("B-ORG\tO", "B-ORG\tB-X")
+    assert Path("same.tsv").read_text() == expected
+
+
+@pytest.mark.parametrize("repeats", [1, 6])
+def test_one_column_is_the_outer_however_few_its_entities(here, repeats):
+    Path("in.tsv").write_text(LEVELS * repeats)
+    with pytest.warns(ensemble.EnsembleWarning, match="from column 3, and not from 4"):
+        assert ensemble.read("in.tsv").types == ("ORG",)
