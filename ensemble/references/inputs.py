@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -37,22 +37,6 @@ def files_among(source: Any) -> list[Path]:
     return [*(Path(path).expanduser() for path in paths), *getattr(source, "inputs", ())]
 
 
-def python_items(source: Any, parameter: str) -> Iterable[Any]:
-    """Returns the items of a list or the rows of a DataFrame. One thing stands for a list of it."""
-    if hasattr(source, "to_dict") and hasattr(source, "notna"):
-        present = source.astype(object).where(source.notna(), None)
-        return present.to_dict("records") if present.ndim > 1 else present.tolist()
-    if hasattr(source, "iter_rows"):  # Polars
-        return source.iter_rows(named=True)
-    if isinstance(source, str | os.PathLike | Mapping) or dataclasses.is_dataclass(source):
-        return [source]
-    if isinstance(source, Iterable) and not isinstance(source, bytes):
-        return source
-    raise EnsembleError(
-        f"`{parameter}`: cannot read {type(source).__name__}", "Give a file, a list or a DataFrame."
-    )
-
-
 def read_rows(
     source: Any,
     options: InputOptions = InputOptions(),  # noqa: B008
@@ -64,7 +48,7 @@ def read_rows(
     if isinstance(source, str) and (linked or names_a_file(source)):
         source = Path(source)
     guessed: set[str] = set()
-    for number, item in enumerate(python_items(source, parameter)):
+    for number, item in enumerate(records.python_items(source, parameter)):
         if isinstance(item, os.PathLike):
             rows = _rows_in(Path(item).expanduser(), options)
         else:

@@ -4,9 +4,11 @@
 file for formats of its own, such as PubMed's XML, between the two.
 """
 
+import dataclasses
 import json
+import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -184,3 +186,19 @@ def _field_paths(record: Any, depth: int = 3) -> list[str]:
         for key, value in record.items()
         for path in [f"{key}.{inner}" for inner in _field_paths(value, depth - 1)] or [key]
     ]
+
+
+def python_items(source: Any, parameter: str) -> Iterable[Any]:
+    """Returns the items of a list or the rows of a DataFrame. One thing stands for a list of it."""
+    if hasattr(source, "to_dict") and hasattr(source, "notna"):
+        present = source.astype(object).where(source.notna(), None)
+        return present.to_dict("records") if present.ndim > 1 else present.tolist()
+    if hasattr(source, "iter_rows"):  # Polars
+        return source.iter_rows(named=True)
+    if isinstance(source, str | os.PathLike | Mapping) or dataclasses.is_dataclass(source):
+        return [source]
+    if isinstance(source, Iterable) and not isinstance(source, bytes):
+        return source
+    raise EnsembleError(
+        f"`{parameter}`: cannot read {type(source).__name__}", "Give a file, a list or a DataFrame."
+    )

@@ -10,14 +10,10 @@ import duckdb
 
 from ensemble.common.errors import EnsembleError
 from ensemble.references.index import schema
+from ensemble.storage.duckdb_settings import DUCKDB_SETTINGS
 from ensemble.storage.records import first_bytes
 
 Connection = duckdb.DuckDBPyConnection
-SETTINGS: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "storage_compatibility_version": "v1.2.0",  # So that every DuckDB that we allow can open it.
-}
 _LOCKED = re.compile(r"(?i)set lock on file|used by another process|already open|different config")
 _DISK_FULL = re.compile(
     r"(?i)no space left|not enough space|quota exceeded|file too large|offload data"
@@ -48,7 +44,7 @@ def connected(
         _translating_errors(
             name or path, "Raise `memory_limit`." if scratch else "Use fewer `jobs`."
         ),
-        duckdb.connect(path.resolve(), read_only, SETTINGS) as connection,
+        duckdb.connect(path.resolve(), read_only, DUCKDB_SETTINGS) as connection,
     ):
         connection.execute(f"SET enable_progress_bar = false; SET threads = {threads}")
         connection.execute(f"SET memory_limit = {sql_literal(memory_limit)}")

@@ -19,6 +19,7 @@ from ensemble.references.publications.publication import (
     surname_of,
     text_of,
 )
+from ensemble.storage.duckdb_settings import DUCKDB_SETTINGS
 from ensemble.storage.records import json_records, strict
 from ensemble.storage.text import TextStream
 
@@ -95,11 +96,9 @@ def read_openalex_part(stream: TextStream) -> Iterator[Entry]:
     """
     import duckdb
 
-    from ensemble.references.index.database import SETTINGS
-
     done = 0
     try:
-        with duckdb.connect(config=SETTINGS | {"threads": 1}) as connection:
+        with duckdb.connect(config=DUCKDB_SETTINGS | {"threads": 1}) as connection:
             connection.execute("SET enable_progress_bar = false")
             result = connection.execute(
                 _OPENALEX_QUERY, [glob.escape(str(Path(stream.name).resolve()))]

@@ -11,13 +11,12 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from ensemble.common.errors import EnsembleError
-from ensemble.references.inputs import python_items
 from ensemble.references.publications import read_input, read_publications
 from ensemble.references.publications.json_works import read_works
 from ensemble.references.publications.publication import Entry
 from ensemble.storage.files import files_in
 from ensemble.storage.paths import expand
-from ensemble.storage.records import first_bytes
+from ensemble.storage.records import first_bytes, python_items
 from ensemble.storage.text import TextStream, is_tar, reporting_damage
 
 _OTHER_ENTITIES = (
