@@ -6,8 +6,8 @@ import numpy as np
 
 from ensemble.common.arrays import Bools, Floats, Ints
 from ensemble.common.errors import EnsembleError
-from ensemble.core.annotation import Annotation, with_shared_types
-from ensemble.scoring.scores import Counts, spans_in
+from ensemble.core.annotation import Annotation
+from ensemble.scoring.scores import Counts, comparable, spans_in
 
 
 class Reliability(NamedTuple):
@@ -45,7 +45,7 @@ def counts_above(predicted: Annotation, gold: Annotation, thresholds: Floats) ->
 
 
 def _outcomes(predicted: Annotation, gold: Annotation) -> tuple[Floats, Bools]:
-    predicted, gold = with_shared_types([predicted, gold])
+    predicted, gold = comparable(predicted, gold)
     if predicted.span_probabilities is None:
         raise EnsembleError("these spans have no probabilities", "Fit a combiner on dev data.")
     is_correct = spans_in(predicted.starts, predicted.ends, predicted.type_ids, gold)

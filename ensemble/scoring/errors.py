@@ -1,12 +1,15 @@
 """Error analysis: the kind of each mistake, and where inside entities a tagger predicts O."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from ensemble.common.arrays import Floats, Ints, ranges
 from ensemble.core.annotation import Annotation, Span, overlapping_groups
+from ensemble.core.coverage import Coverage
+from ensemble.scoring.scores import comparable
 
 ErrorKind = Literal["missed", "spurious", "wrong type", "wrong boundary", "split", "merged"]
 KINDS: tuple[ErrorKind, ...] = get_args(ErrorKind)
@@ -43,9 +46,37 @@ class Mistake(NamedTuple):
 
 
 def mistakes(predicted: Annotation, gold: Annotation) -> Iterator[Mistake]:
-    wanted, given = set(gold.spans()), set(predicted.spans())
+    """Yields every difference, where there are gold labels. Neither side of one overlaps itself."""
+    given, wanted = (set(side.spans()) for side in comparable(predicted, gold))
     for group in overlapping_groups(sorted(wanted ^ given)):
-        yield Mistake(*(tuple(span for span in group if span in side) for side in (wanted, given)))
+        sides = [tuple(span for span in group if span in side) for side in (wanted, given)]
+        if all(map(_is_flat, sides)):
+            yield Mistake(*sides)
+        else:
+            yield from _paired(*sides)
+
+
+def _is_flat(spans: Sequence[Span]) -> bool:
+    return all(one.end <= other.start for one, other in itertools.pairwise(spans))
+
+
+def _paired(gold: Sequence[Span], predicted: Sequence[Span]) -> list[Mistake]:
+    """Matches nested spans greedily by Jaccard similarity, so that levels are not confused."""
+
+    def similarity(pair: tuple[Span, Span]) -> tuple[float, bool]:
+        one, other = pair
+        shared = min(one.end, other.end) - max(one.start, other.start)
+        whole = max(one.end, other.end) - min(one.start, other.start)
+        return shared / whole, one.type == other.type
+
+    unmatched, found = {*gold, *predicted}, []
+    for pair in sorted(itertools.product(gold, predicted), key=similarity, reverse=True):
+        if similarity(pair)[0] > 0 and unmatched.issuperset(pair):
+            unmatched.difference_update(pair)
+            found.append(Mistake(pair[:1], pair[1:]))
+    found += [Mistake((span,), ()) for span in gold if span in unmatched]
+    found += [Mistake((), (span,)) for span in predicted if span in unmatched]
+    return sorted(found, key=lambda mistake: mistake.start)
 
 
 class Gaps(NamedTuple):
@@ -58,10 +89,12 @@ class Gaps(NamedTuple):
 
 
 def gaps(predicted: Annotation, gold: Annotation) -> Gaps:
+    """Returns the gaps in the outer entities of the text that the tagger saw."""
+    gold = gold.flattened().covering(predicted.coverage)
     lengths = gold.ends - gold.starts
     inside = ranges(gold.starts, gold.ends)
     into_entity = inside - np.repeat(gold.starts, lengths)
-    is_gap = predicted.codes()[inside] == 0
+    is_gap = ~Coverage.of(predicted.starts, predicted.ends).contains(inside, inside + 1)
     runs = np.cumsum(~is_gap | (into_entity == 0))[is_gap]
     places = (into_entity + 0.5) / np.repeat(lengths, lengths)
     return Gaps(places[is_gap], np.unique(runs, return_counts=True)[1])

@@ -8,6 +8,7 @@ from ensemble.common.arrays import Ints
 from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
+from ensemble.core.overlaps import interval_join
 
 FOLDS = 5
 _BLOCKS = 50
@@ -30,14 +31,29 @@ class Parts(NamedTuple):
 
 
 def independent_parts(gold: Annotation, at_least: int) -> Parts:
-    """Returns documents if there are enough, else sentences, else blocks that cut no entity."""
+    """Returns documents if there are enough, else sentences, else blocks that cut no entity.
+
+    Every part has gold labels: text without any goes with a neighbour.
+    """
     corpus = gold.corpus
-    if len(corpus.documents) >= at_least:
-        return Parts(corpus.document_bounds, "document")
-    if corpus.sentence_count >= max(at_least, FOLDS):
-        return Parts(corpus.sentence_bounds, "sentence")
-    cuts = gold.starts[1 :: max(1, len(gold) // _BLOCKS)]
-    return Parts(np.union1d(corpus.sentence_bounds, cuts), "block")
+    documents = Parts(labelled_bounds(corpus.document_bounds, gold), "document")
+    if documents.size >= at_least:
+        return documents
+    sentences = Parts(labelled_bounds(corpus.sentence_bounds, gold), "sentence")
+    if sentences.size >= max(at_least, FOLDS):
+        return sentences
+    reach = np.append(0, np.maximum.accumulate(gold.ends))[:-1]
+    outer_starts = gold.starts[gold.starts >= reach]
+    cuts = outer_starts[1 :: max(1, len(outer_starts) // _BLOCKS)]
+    return Parts(labelled_bounds(np.union1d(corpus.sentence_bounds, cuts), gold), "block")
+
+
+def labelled_bounds(bounds: Ints, gold: Annotation) -> Ints:
+    """Merges each part that has no gold labels into a neighbour."""
+    if gold.covered is None:
+        return bounds
+    labelled, _ = interval_join(bounds[:-1], bounds[1:], gold.covered.starts, gold.covered.ends)
+    return np.concatenate([bounds[:1], bounds[np.unique(labelled)[1:]], bounds[-1:]])
 
 
 def folds(gold: Annotation) -> Parts:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ensemble.common.arrays import Bools, Floats, Ints
+from ensemble.common.arrays import Bools, Floats, Ints, ranges
 from ensemble.common.results import Result, Table, percent
 from ensemble.core.annotation import Annotation, with_shared_types
+from ensemble.core.overlaps import interval_join
 from ensemble.core.schemes import BIO, TagSet, Task
 from ensemble.scoring.metrics import f_score
 
@@ -65,7 +66,7 @@ class Scores(Counts, Result):
 
     by_type: dict[str, Counts]
     by_tag: dict[str, Counts]
-    """Token by token, in BIO; under the task `tokens`, the same as `by_type`."""
+    """In BIO, a tag for each token of each span; under the task `tokens`, the same as `by_type`."""
     overlap: Overlap
     task: Task = "entities"
 
@@ -108,23 +109,30 @@ def _rows(breakdown: dict[str, Counts]) -> list[list[object]]:
 
 
 def score(predicted: Annotation, gold: Annotation) -> Scores:
-    """Scores a prediction against the gold, with which it must be aligned."""
-    predicted, gold = with_shared_types([predicted, gold])
+    """Scores a prediction against the gold, with which it must be aligned.
+
+    Text that has no gold labels is not scored. Where the prediction abstains, it misses.
+    """
+    predicted, gold = comparable(predicted, gold)
     is_correct = spans_in(predicted.starts, predicted.ends, predicted.type_ids, gold)
     correct_types = predicted.type_ids[is_correct]
     by_type = _counts_by(gold.types, correct_types, predicted.type_ids, gold.type_ids)
-    codes, gold_codes = predicted.codes(), gold.codes()
-    by_tag = _counts_by(TagSet(BIO, gold.types).tags, codes[codes == gold_codes], codes, gold_codes)
-    by_tag.pop("O", None)
     return Scores(
         int(is_correct.sum()),
         len(predicted),
         len(gold),
         by_type,
-        by_type if gold.task == "tokens" else by_tag,
-        _overlap(predicted, gold, codes, gold_codes),
+        by_type if gold.task == "tokens" else _by_tag(predicted, gold),
+        _overlap(predicted, gold),
         gold.task,
     )
+
+
+def comparable(predicted: Annotation, gold: Annotation) -> list[Annotation]:
+    """Returns both with the same types, and without predictions where the gold has no labels."""
+    if gold.covered is not None:
+        predicted = predicted.select(gold.covered.contains(predicted.starts, predicted.ends))
+    return with_shared_types([predicted, gold])
 
 
 def spans_in(starts: Ints, ends: Ints, type_ids: Ints, gold: Annotation) -> Bools:
@@ -134,7 +142,7 @@ def spans_in(starts: Ints, ends: Ints, type_ids: Ints, gold: Annotation) -> Bool
 
 def counts_by_part(predicted: Annotation, gold: Annotation, bounds: Ints) -> Ints:
     """Returns rows of correct, predicted and gold counts, with a column for each part."""
-    predicted, gold = with_shared_types([predicted, gold])
+    predicted, gold = comparable(predicted, gold)
     is_correct = spans_in(predicted.starts, predicted.ends, predicted.type_ids, gold)
     starts = (predicted.starts[is_correct], predicted.starts, gold.starts)
     return count_between(bounds, *starts)
@@ -151,12 +159,34 @@ def f1_of(correct: Any, predicted: Any, gold: Any) -> Floats:
     return f_score(correct, predicted, gold)
 
 
-def _overlap(predicted: Annotation, gold: Annotation, codes: Ints, gold_codes: Ints) -> Overlap:
-    type_ids = TagSet(BIO, gold.types).type_ids
-    shared_before = np.append(0, np.cumsum(type_ids[codes] == type_ids[gold_codes]))
+def tag_keys(annotation: Annotation) -> Ints:
+    """Returns `position * number of tags + BIO tag id` for each token of each span, sorted."""
+    tagset, lengths = TagSet(BIO, annotation.types), annotation.ends - annotation.starts
+    codes = np.repeat(tagset.code(BIO.middle, annotation.type_ids), lengths)
+    codes[np.cumsum(lengths) - lengths] = tagset.code(BIO.first, annotation.type_ids)
+    keys = ranges(annotation.starts, annotation.ends).astype(np.int64) * len(tagset) + codes
+    return keys if annotation.overlaps == "flat" else np.sort(keys)
+
+
+def _by_tag(predicted: Annotation, gold: Annotation) -> dict[str, Counts]:
+    tags = TagSet(BIO, gold.types).tags
+    if predicted.overlaps == gold.overlaps == "flat":
+        codes, gold_codes = predicted.codes(), gold.codes()
+        by_tag = _counts_by(tags, codes[codes == gold_codes], codes, gold_codes)
+        return {tag: counts for tag, counts in by_tag.items() if tag != "O"}
+    # A token can have a tag twice over, so the correct ones are a multiset intersection.
+    keys, gold_keys = tag_keys(predicted), tag_keys(gold)
+    repeat = np.arange(len(keys)) - np.searchsorted(keys, keys)
+    in_gold = np.searchsorted(gold_keys, keys, "right") - np.searchsorted(gold_keys, keys)
+    return _counts_by(tags, *(own % len(tags) for own in (keys[repeat < in_gold], keys, gold_keys)))
+
+
+def _overlap(predicted: Annotation, gold: Annotation) -> Overlap:
+    own, other = interval_join(predicted.starts, predicted.ends, gold.starts, gold.ends)
+    same_type = predicted.type_ids[own] == gold.type_ids[other]
     precision, recall = (
-        int((shared_before[side.ends] > shared_before[side.starts]).sum()) / max(len(side), 1)
-        for side in (predicted, gold)
+        int(np.count_nonzero(np.bincount(matched[same_type]))) / max(len(side), 1)
+        for matched, side in ((own, predicted), (other, gold))
     )
     return Overlap(precision, recall, 2 * precision * recall / (precision + recall or 1))
 

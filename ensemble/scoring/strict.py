@@ -7,6 +7,7 @@ import numpy as np
 from ensemble.common.arrays import Ints
 from ensemble.common.errors import counted, warn
 from ensemble.core.annotation import Annotation
+from ensemble.core.overlaps import interval_join
 from ensemble.core.schemes import BIO, IO, IOB1, Scheme
 
 
@@ -30,12 +31,20 @@ def well_formed(reading: TagsAsRead, gold_scheme: Scheme) -> Annotation:
     """
     annotation, scheme = reading.tagged(), reading.scheme
     kept = np.ones(len(annotation), dtype=bool)
-    kept[np.searchsorted(annotation.starts, reading.repairs, "right") - 1] = False
+    kept[_repaired(annotation, reading.repairs)] = False
     if gold_scheme == BIO and scheme in (IO, IOB1):
         # These open with B only where they touch another, or where IOB1 found a fault.
         kept, scheme = ~kept, BIO
-        kept[annotation.touching()] = True
+        for level in annotation.levels():
+            touching = level.select(level.touching())
+            kept[annotation.index_of(touching.starts, touching.ends, touching.type_ids)] = True
     if dropped := int((~kept).sum()):
         entities = counted(dropped, "entity", "entities")
         warn(f"{reading.name}: `strict` leaves out {entities} with ill-formed {scheme.name} tags")
     return annotation.select(kept)
+
+
+def _repaired(annotation: Annotation, repairs: Ints) -> Ints:
+    """Returns the span of each repaired token. Of nested ones, that is the innermost."""
+    repair, span = interval_join(repairs, repairs + 1, annotation.starts, annotation.ends)
+    return span[np.diff(repair, append=-1) != 0]

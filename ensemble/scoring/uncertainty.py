@@ -13,7 +13,7 @@ import numpy as np
 from ensemble.common.arrays import Floats, Ints
 from ensemble.common.errors import counted
 from ensemble.core.annotation import Annotation
-from ensemble.scoring.folds import independent_parts
+from ensemble.scoring.folds import independent_parts, labelled_bounds
 from ensemble.scoring.scores import counts_by_part, f1_of
 
 _MIN_DOCUMENTS, _ENOUGH_DOCUMENTS = 5, 30
@@ -42,7 +42,8 @@ class Uncertainty:
 
     def __init__(self, predictions: Sequence[Annotation], gold: Annotation) -> None:
         bounds, self.unit = independent_parts(gold, _MIN_DOCUMENTS)
-        self.units, self._documents = len(bounds) - 1, len(gold.corpus.documents)
+        self.units = len(bounds) - 1
+        self._documents = len(labelled_bounds(gold.corpus.document_bounds, gold)) - 1
         self._counts = [counts_by_part(prediction, gold, bounds) for prediction in predictions]
 
     @property

@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -13,11 +14,13 @@ import ensemble
 from ensemble.common.errors import EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
+from ensemble.core.coverage import Coverage
 from ensemble.core.schemes import scheme_named
 from ensemble.core.tags import decode_tags
 from ensemble.formats.base import Reading
 from ensemble.scoring.calibration import counts_above, reliability
 from ensemble.scoring.comparison import compare_systems
+from ensemble.scoring.errors import mistakes
 from ensemble.scoring.folds import folds
 from ensemble.scoring.scores import Counts, score
 from ensemble.scoring.strict import well_formed
@@ -114,3 +117,46 @@ def test_overlap_forgives_edges_but_not_types():
     gold = from_tags("B-X I-X I-X O B-X O B-X")
     overlap = score(from_tags("B-X O B-X I-X B-Y B-X O"), gold).overlap
     assert (overlap.precision, overlap.recall, overlap.f1) == pytest.approx((2 / 4, 1 / 3, 0.4))
+
+
+@given(st.data())
+def test_overlapping_spans_score_as_sets_do(data):
+    corpus = Corpus.from_sentences([["word"] * 8])
+    edges = st.lists(st.integers(0, 8), min_size=2, max_size=2, unique=True).map(sorted)
+    spans = st.sets(st.builds(lambda at, kind: (*at, kind), edges, st.sampled_from("XY")))
+    given_spans, wanted = data.draw(spans), data.draw(spans)
+    predicted, gold = (Annotation.from_spans(corpus, own) for own in (given_spans, wanted))
+    scores = score(predicted, gold)
+    assert scores.correct == len(given_spans & wanted)
+
+    def tags(own):
+        return Counter((n, f"{'BI'[n > a]}-{kind}") for a, z, kind in own for n in range(a, z))
+
+    correct = Counter(tag for _, tag in (tags(given_spans) & tags(wanted)).elements())
+    assert {tag: c.correct for tag, c in scores.by_tag.items() if c.correct} == correct
+    touched = [
+        any(kind == other and a < end and start < z for start, end, other in given_spans)
+        for a, z, kind in wanted
+    ]
+    assert scores.overlap.recall == pytest.approx(sum(touched) / max(len(wanted), 1))
+    wrong = [span for m in mistakes(predicted, gold) for span in m.gold + m.predicted]
+    assert sorted(wrong) == sorted(given_spans ^ wanted)
+
+
+def test_a_missed_inner_entity_is_a_mistake_of_its_own():
+    corpus = Corpus.from_sentences([["University", "of", "Soria", "Press"]])
+    gold = Annotation.from_spans(corpus, [(0, 3, "ORG"), (2, 3, "LOC")])
+    predicted = Annotation.from_spans(corpus, [(0, 4, "ORG")])
+    assert [m.kind for m in mistakes(predicted, gold)] == ["wrong boundary", "missed"]
+
+
+def test_text_without_gold_labels_is_not_scored_resampled_or_folded():
+    predicted = Annotation.concatenate([annotated("a/B-X b")] * 12)
+    predicted = replace(predicted, span_probabilities=np.ones(12))
+    gold = predicted.covering(Coverage.of(np.array([4, 14]), np.array([8, 22])))
+    scores = score(predicted, gold)
+    assert (scores.f1, scores.overlap.f1, scores.by_tag["B-X"].f1) == (1, 1, 1)
+    assert reliability(predicted, gold).error == 0
+    assert not list(mistakes(predicted, gold))
+    assert compare_systems([("mine", predicted)], gold).uncertainty.units == 6
+    assert set(folds(gold).of(gold.starts)) == set(range(5))
