@@ -5,6 +5,7 @@ A *unit* is what a file lists one by one: a record if it has those, and otherwis
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -19,7 +20,9 @@ from ensemble.core.corpus import Corpus
 ABSENT = -1
 _MIN_SAME_TOKENS, _MIN_SAME_WORDS = 0.5, 0.8
 """The share that makes two texts one: of tokens in the same rows, or of words in any order."""
-_MAX_REWRITTEN_RUN = 8
+_MAX_REWRITTEN_RUN, _MIN_SIMILARITY = 8, 0.6
+_MAX_OTHER_WORDS = 0.1
+"""The share of a text's tokens that may be other words altogether, if more shows it to be one."""
 
 
 class Placement(NamedTuple):
@@ -147,9 +150,7 @@ class Joiner:
             if number is None and by_id and unit.id is not None:
                 number = next((n for n in self._by_id.get(unit.id, ()) if n not in used), None)
             elif number is None and previous + 1 < len(self._units) and previous + 1 not in used:
-                is_in_step = len(units) == len(self._units)
-                if _are_alike(self._units[previous + 1], unit, by_rows=is_in_step):
-                    number = previous + 1
+                number = previous + 1 if _are_alike(self._units[previous + 1], unit) else None
             used.add(number)
             previous = previous if number is None else number
             yield number
@@ -163,8 +164,11 @@ class Joiner:
         own, theirs = (_Unit(None, "", c, 0, len(c.corpus)) for c in (self.reference, other))
         is_in_order = all(number in (None, place) for place, number in enumerate(found))
         if (is_in_order or len(units) != len(self._units)) and _are_same_rows(own, theirs):
-            in_place = (own._replace(start=unit.start, end=unit.end) for unit in units)
-            if all(map(_are_same_rows, in_place, units)):
+            in_place = (own._replace(start=u.start, end=u.end) for u in units)
+            # Rows of tokens follow one original, while raw texts may only follow one template.
+            if all(
+                map(_are_same_rows if other.corpus.offsets is None else _are_alike, in_place, units)
+            ):
                 bounds = self.reference.bounds
                 return Placement(bounds[:-1], bounds[1:], _differing(own, theirs))
         return None
@@ -242,15 +246,16 @@ def _units_of(characters: Characters) -> list[_Unit]:
     ]
 
 
-def _are_alike(one: _Unit, other: _Unit, by_rows: bool = True) -> bool:
-    """Tells whether two units are versions of one text."""
-    if one.text == other.text or (by_rows and _are_same_rows(one, other)):
-        return True
+def _are_alike(one: _Unit, other: _Unit) -> bool:
+    """Tells whether two units are versions of one text, and not one template with other names."""
+    if len(one.tokens) == len(other.tokens):
+        return one.text == other.text or _are_same_rows(one, other, max_other_words=0)
     words, other_words = (Counter(map(str.casefold, unit.tokens)) for unit in (one, other))
-    return 2 * (words & other_words).total() >= _MIN_SAME_WORDS * (words + other_words).total()
+    same = 2 * (words & other_words).total() / (words + other_words).total()
+    return one.text == other.text or same >= _MIN_SAME_WORDS
 
 
-def _are_same_rows(one: _Unit, other: _Unit) -> bool:
+def _are_same_rows(one: _Unit, other: _Unit, max_other_words: float = _MAX_OTHER_WORDS) -> bool:
     """Tells whether the tokens correspond one to one, and only some were rewritten."""
     if one.end - one.start != other.end - other.start:
         return False
@@ -263,7 +268,15 @@ def _are_same_rows(one: _Unit, other: _Unit) -> bool:
         differs.sum() <= (1 - _MIN_SAME_TOKENS) * len(differs)
         and np.diff(edges)[::2].max(initial=0) <= _MAX_REWRITTEN_RUN
         and not (shifted[1:] & shifted[:-1]).any()
+        and sum(map(_is_other_word, own[differs], theirs[differs])) <= max_other_words * len(own)
     )
+
+
+def _is_other_word(one: str, other: str) -> bool:
+    """Tells another word or number from a respelling, or from a placeholder such as `[UNK]`."""
+    if not (one.isalnum() and other.isalnum()):
+        return False
+    return one.isdigit() or SequenceMatcher(None, one, other).ratio() < _MIN_SIMILARITY
 
 
 def _differing(own: _Unit, other: _Unit) -> list[tuple[int, str]]:

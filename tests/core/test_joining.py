@@ -113,3 +113,18 @@ def test_the_common_text_has_the_tokens_that_most_files_have():
     with quietly():
         for members in itertools.permutations([words, annotated("Vila won't"), pieces, rewritten]):
             assert common_corpus([m.corpus for m in members]).tokens == ["Vila", "won't"]
+
+
+@pytest.mark.parametrize("ids", [(None, None), (1, 1)])
+def test_texts_of_one_template_are_not_taken_for_each_other(ids):
+    def member(*names):
+        texts = (f"{name} has now lived in the old town for ten long years" for name in names)
+        rows = ({"text": t, "spans": [[0, t.index(" "), "PER"]]} for t in texts)
+        return [row | {"id": ids[0] and n} for n, row in enumerate(rows)]
+
+    merged = ensemble.project([member("Ana", "Bo"), member("Cyril", "Bo")], k=1, method="span")
+    assert sorted(merged.corpus.tokens[start] for start, *_ in merged.spans()) == [
+        "Ana",
+        "Bo",
+        "Cyril",
+    ]
