@@ -11,16 +11,18 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ensemble.combiners.calibration import Calibration
+from ensemble.combiners.candidates import CandidateSpans
 from ensemble.common.arrays import Bools
 from ensemble.common.errors import EnsembleError, counted, suggest, warn
 from ensemble.common.results import Result, Table, percent
 from ensemble.core.annotation import Annotation
+from ensemble.core.overlaps import Overlaps, widest
 from ensemble.core.predictions import Agreement, LabelMap, Predictions, majority
 from ensemble.scoring.metrics import METRICS
 from ensemble.storage.output import check_ending, write_text
 
-FORMAT_VERSION = 2
-"""Version 2 only added fields, so a file of version 1 loads with their defaults."""
+FORMAT_VERSION = 3
+"""Each version only added fields and values, so an earlier file loads with their defaults."""
 _MAX_COLUMNS = 12
 # Entry points have no order and are slow to list, so ours are named here. The earlier wins a tie.
 _BUILT_IN = {
@@ -52,9 +54,13 @@ class Combiner(Result):
     """Its name in `method=` and `--method`."""
     explanation: ClassVar[str] = ""
     """A caption for the table that `explain` returns."""
+    reads_overlaps: ClassVar[bool] = False
+    """Whether `_combine` takes spans that overlap. If not, it is given one flat level at a time."""
     taggers: tuple[str, ...]
     label_map: LabelMap = field(default_factory=dict, kw_only=True, repr=False)
     """The renaming of types that it was fitted with, which it applies to new predictions."""
+    overlaps: Overlaps | None = field(default=None, kw_only=True, repr=False)
+    """What its result may hold: `flat`, `nested` or `any`. By default, what the taggers hold."""
     calibration: Calibration | None = field(default=None, kw_only=True, repr=False)
     """The model of each span's probability of being correct, if there was dev data to fit one."""
     chosen_from: dict[str, str] = field(
@@ -76,7 +82,7 @@ class Combiner(Result):
             min_probability: Leaves out the spans whose calibrated probability is lower.
         """
         inputs = self.inputs(predictions)
-        combined = replace(self._combine(inputs), task=predictions.task)
+        combined = self._decide(inputs)
         if self.calibration:
             probabilities = self.calibration.apply(combined, inputs)
             combined = replace(combined, span_probabilities=probabilities)
@@ -91,8 +97,8 @@ class Combiner(Result):
         return combined.select(combined.span_probabilities >= min_probability)
 
     def inputs(self, predictions: Predictions) -> Predictions:
-        """Returns its own taggers' predictions, with their types renamed once."""
-        own = predictions.select(self.taggers)
+        """Returns its own taggers' predictions, with their types renamed once, and its policy."""
+        own = replace(predictions.select(self.taggers), overlaps=self.overlaps)
         return own.renamed(self.label_map) if self.label_map and not own.label_map else own
 
     def calibrated(self, predictions: Predictions, gold: Annotation) -> Self:
@@ -103,7 +109,7 @@ class Combiner(Result):
             gold: Dev's labels, aligned with them.
         """
         inputs = self.inputs(predictions)
-        return replace(self, calibration=Calibration.fit(self._combine(inputs), inputs, gold))
+        return replace(self, calibration=Calibration.fit(self._decide(inputs), inputs, gold))
 
     def save(self, path: str | Path) -> None:
         """Writes it as a readable JSON file, compressed if the name ends in `.gz` or the like."""
@@ -166,7 +172,7 @@ class Combiner(Result):
 
     def agreement(self, predictions: Predictions) -> Agreement:
         """Counts the tokens on which its taggers differ, at its k or else at a majority."""
-        return self.inputs(predictions).agreement(self.quorum or majority(len(self.taggers)))
+        return self.inputs(predictions).agreement(self.quorum)
 
     @property
     def quorum(self) -> int | None:
@@ -208,12 +214,22 @@ class Combiner(Result):
     def _source(self) -> str:
         return str(self.path or "the combiner")
 
+    def _decide(self, inputs: Predictions) -> Annotation:
+        """Returns the method's spans, on the tokens that any tagger saw, and within its policy."""
+        if self.reads_overlaps or inputs.is_flat:
+            combined = self._combine(inputs)
+        else:
+            combined = _stacked([self._combine(level) for level in inputs.levels()], inputs)
+        if widest([combined.overlaps, self.overlaps or "any"]) != (self.overlaps or "any"):
+            combined = _stacked(combined.levels(), inputs)
+        return replace(combined, task=inputs.task).covering(inputs.coverage)
+
     @abstractmethod
     def _combine(self, predictions: Predictions) -> Annotation:
-        """Returns spans that do not overlap, over the predictions' corpus and types.
+        """Returns spans over the predictions' corpus and types.
 
-        The predictions are those of `taggers`, in that order, and already renamed. Under the task
-        `tokens`, every token must get a span.
+        The predictions are those of `taggers`, in that order, and already renamed. A tagger
+        abstains outside its `coverage`. Under the task `tokens`, every token must get a span.
         """
 
 
@@ -282,6 +298,7 @@ class Learned(Combiner):
     """
 
     needs_gold: ClassVar[bool] = True
+    reads_overlaps = True
 
     @classmethod
     def fit(
@@ -291,13 +308,14 @@ class Learned(Combiner):
         visible: Bools | None = None,
         metric: str = "f1",
     ) -> Self:
-        """Returns the method fitted to these predictions, with their label map.
+        """Returns the method fitted to these predictions, with their label map and `overlaps`.
 
         Args:
             predictions: The taggers' aligned predictions.
             gold: Their labels, aligned with them. Only a method that `needs_gold` must have them.
             visible: The training mask: for each token, whether spans that start there are training
                 data. Cross-validation masks one fold at a time. By default all are.
+                Tokens that the gold does not cover are always masked.
             metric: What its thresholds should maximise: f1, macro-f1, f2 or f0.5.
         """
         if gold is None and cls.needs_gold:
@@ -307,8 +325,10 @@ class Learned(Combiner):
             )
         if visible is None:
             visible = np.ones(len(predictions.corpus), dtype=bool)
+        if gold is not None and gold.covered is not None and cls.needs_gold:
+            visible = visible & gold.covered.mask(len(visible))
         fitted = cls._fit(predictions, gold, visible, metric)
-        return replace(fitted, label_map=predictions.label_map)
+        return replace(fitted, label_map=predictions.label_map, overlaps=predictions.overlaps)
 
     @classmethod
     @abstractmethod
@@ -316,6 +336,15 @@ class Learned(Combiner):
         cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
     ) -> Self:
         """Does the work of `fit`. The gold is there whenever the method `needs_gold`."""
+
+
+def _stacked(levels: Sequence[Annotation], inputs: Predictions) -> Annotation:
+    """Joins flat results, outermost first, without the spans that have a rival further out."""
+    pooled = Annotation.union(levels).with_types(inputs.types)
+    candidates = CandidateSpans.of(inputs, np.stack([pooled.starts, pooled.ends, pooled.type_ids]))
+    found = np.array([candidates.found_in(level.with_types(inputs.types)) for level in levels])
+    kept = candidates.resolve_overlaps(-found.argmax(axis=0), found.any(axis=0))
+    return pooled.select(pooled.index_of(kept.starts, kept.ends, kept.type_ids))
 
 
 def _parameter_table(trust: dict[str, dict[str, float]]) -> Table:

@@ -4,22 +4,20 @@ import numpy as np
 
 from ensemble.common.arrays import Floats, Ints, ranges
 from ensemble.core.annotation import Annotation
-from ensemble.scoring.scores import spans_in
 
 
 def span_confidence(member: Annotation, starts: Ints, ends: Ints, type_ids: Ints) -> Floats:
     """Returns a tagger's confidence, from 0 to 1, in spans that it need not have predicted.
 
     Token probabilities give a value for any span. Without them, a span that the tagger predicted
-    has its score, or 1 if there are no scores, and any other span has 0.
+    has its score, or 1 if there are no scores, and any other span has 0. So has any span that it
+    did not see, which callers must not count against the span.
     """
-    if member.probabilities is not None:
-        return min_tag_probability(member.probabilities, starts, ends, type_ids)
-    confidences = spans_in(starts, ends, type_ids, member).astype(float)
-    if member.scores is not None:
-        given = np.flatnonzero(confidences)
-        confidences[given] = member.scores[np.searchsorted(member.starts, starts[given])]
-    return confidences
+    if member.probabilities is not None and member.overlaps == "flat":
+        confidences = min_tag_probability(member.probabilities, starts, ends, type_ids)
+        return confidences * member.coverage.contains(starts, ends)
+    scores = np.ones(len(member)) if member.scores is None else member.scores
+    return np.append(scores, 0.0)[member.index_of(starts, ends, type_ids)]
 
 
 def min_tag_probability(probabilities: Floats, starts: Ints, ends: Ints, type_ids: Ints) -> Floats:

@@ -14,6 +14,7 @@ class SpanVote(Counting):
     """A span that at least `k` taggers give exactly is kept."""
 
     method = "span"
+    reads_overlaps = True
 
     def undecided(self, so_far: Predictions) -> Bools:
         candidates = CandidateSpans.of(so_far)

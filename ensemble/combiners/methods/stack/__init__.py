@@ -112,8 +112,7 @@ class Stack(Learned):
         if not (missing := set().union(*self.gazetteer.values()).difference(own.types)):
             return own
         types = tuple(sorted([*own.types, *missing]))
-        members = {name: member.with_types(types) for name, member in own.members.items()}
-        return Predictions(members, own.label_map)
+        return own.with_members([member.with_types(types) for member in own.members.values()])
 
     def explain(self) -> dict[str, dict[str, float]]:
         weight = self.weights.get

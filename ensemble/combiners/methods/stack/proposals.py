@@ -149,7 +149,7 @@ def find_acronyms(candidates: CandidateSpans, index: TokenIndex) -> Proposals:
         start, end, type_id = (int(a[span]) for a in candidates.spans)
         if tokens[end + 1][:1] in (word[:1] for word in tokens[start:end]):
             strengths = definitions[int(keys[end + 1])]
-            strength = (1 + candidates.votes[span].mean()) / 2
+            strength = (1 + candidates.vote_shares[span]) / 2
             strengths[type_id] = max(strengths.get(type_id, 0), strength)
     uses = np.flatnonzero(np.isin(keys, list(definitions))).tolist()
     return Proposals.of(
@@ -159,17 +159,9 @@ def find_acronyms(candidates: CandidateSpans, index: TokenIndex) -> Proposals:
 
 def with_proposals(candidates: CandidateSpans, proposals: Proposals) -> CandidateSpans:
     """Adds the likely proposals to the candidates. One that no tagger predicted has no votes."""
-    spans = np.hstack([candidates.spans, proposals.likely()])
-    boundaries = boundary_ids(spans[0], spans[1])
-    _, firsts, numbers = np.unique(
-        boundaries * len(candidates.predictions.types) + spans[2],
-        return_index=True,
-        return_inverse=True,
-    )
-    votes = np.zeros((len(firsts), len(candidates.predictions)), dtype=bool)
-    votes[numbers[: len(candidates)]] = candidates.votes
-    starts, ends, type_ids = spans[:, firsts]
-    return CandidateSpans(candidates.predictions, starts, ends, type_ids, votes)
+    predictions, likely = candidates.predictions, proposals.likely()
+    seen = likely[:, predictions.coverage.contains(likely[0], likely[1])]
+    return CandidateSpans.of(predictions, np.hstack([candidates.spans, seen]))
 
 
 def boundary_ids(starts: Ints, ends: Ints) -> Ints:
