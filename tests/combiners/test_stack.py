@@ -49,7 +49,7 @@ def test_a_stack_of_version_1_gives_what_it_gave(with_scores, tmp_path):
     assert result.scores == pytest.approx(case["scores"], abs=1e-6)
 
     stack.save(tmp_path / "again.json")
-    assert json.loads((tmp_path / "again.json").read_text())["format_version"] == 2
+    assert json.loads((tmp_path / "again.json").read_text())["format_version"] == 3
     assert Combiner.load(tmp_path / "again.json") == stack
 
 
@@ -81,7 +81,7 @@ def test_it_reads_the_words_and_finds_known_names_that_no_tagger_gave(reader):
 
 def test_it_is_saved_whole_as_version_2(reader, tmp_path):
     reader.save(tmp_path / "stack.json")
-    assert json.loads((tmp_path / "stack.json").read_text())["format_version"] == 2
+    assert json.loads((tmp_path / "stack.json").read_text())["format_version"] == 3
     assert Combiner.load(tmp_path / "stack.json") == reader
 
 
