@@ -21,7 +21,7 @@ from ensemble.combiners.methods.unsupervised import trust
 
 RULES = ("vote", "span", "soft")
 LEARNED = ("unsupervised", "weighted", "stack")
-CONSTANTS = {"SILENCE": (0.8, 1.0, 1.2), "FRAGMENT": (0.3, 0.6), "TEMPERING": (0.5, 0.7, 1.0)}
+CONSTANTS = {"SILENCE": (0.8, 1.0, 1.2), "TEMPERING": (0.5, 0.7, 1.0)}
 
 
 def merge(method: str, fitted: Split, scored: Split) -> ensemble.Annotation:

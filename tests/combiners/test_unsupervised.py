@@ -8,12 +8,13 @@ from support import annotations, corpora, from_tags, predictions_of
 
 from ensemble.combiners.aligning import align_predictions
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.methods import unsupervised
 from ensemble.combiners.methods.span import SpanVote
-from ensemble.combiners.methods.unsupervised import Unsupervised, suggest_unsupervised
-from ensemble.combiners.methods.unsupervised.trust import FRAGMENT, Evidence
+from ensemble.combiners.methods.unsupervised import Unsupervised, ballots, suggest_unsupervised
+from ensemble.combiners.methods.unsupervised.evidence import FRAGMENT, Evidence
+from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
+from ensemble.core.coverage import Coverage
 from ensemble.scoring.scores import score
 
 # Of a thousand words, the first hundred are an X and the next hundred a Y.
@@ -199,7 +200,7 @@ def test_a_sentence_alone_gets_what_it_gets_among_the_rest(monkeypatch):
     for sentence in np.arange(200).reshape(-1, 10):
         alone, _ = predictions_of(*(own.take(sentence) for own in members))
         assert combiner.combine(alone).spans() == whole.take(sentence).spans()
-    monkeypatch.setattr(unsupervised, "_BATCH_SIZE", 100)
+    monkeypatch.setattr(ballots, "_BLOCK_SPANS", 100)
     assert combiner.combine(predictions_of(*members)[0]).spans() == whole.spans()
 
 
@@ -224,7 +225,7 @@ def test_only_taggers_that_a_majority_serves_badly_get_advice():
 def test_the_evidence_agrees_with_a_plain_loop(corpus, data):
     predictions, _ = predictions_of(*(data.draw(annotations(corpus)) for _ in range(3)))
     candidates = CandidateSpans.of(predictions)
-    evidence = Evidence.of(candidates, slice(None), np.ones(3))
+    evidence = Evidence.of(candidates, np.ones(3))
     for row, (start, end) in enumerate(zip(candidates.starts, candidates.ends, strict=True)):
         kind = predictions.types[candidates.type_ids[row]]
         for column, member in enumerate(predictions.members.values()):
@@ -237,7 +238,8 @@ def test_the_evidence_agrees_with_a_plain_loop(corpus, data):
                 is_part = start <= met[0].start and met[0].end <= end and met[0].type == kind
                 expected = (0, FRAGMENT if is_part else 1, 0)
             found = (
-                own[row, column] for own in (evidence.support, evidence.conflict, evidence.silence)
+                own[3 * row + column]
+                for own in (evidence.support, evidence.conflict, evidence.silence)
             )
             assert tuple(found) == pytest.approx(expected)
     assert np.isfinite(Unsupervised.fit(predictions).combine(predictions).scores).all()
@@ -254,3 +256,65 @@ def test_a_run_with_no_labels_says_what_its_default_vote_loses(here, cli):
     cli("fit", "--method", "unsupervised", "--text", "a.txt")
     learned = cli("extract", "a.txt")
     assert (len(learned.stdout.splitlines()), "votes" in learned.stderr) == (2, False)
+
+
+def seeing(member, mask):
+    return member.covering(Coverage.of_mask(mask))
+
+
+def test_a_member_that_abstains_everywhere_changes_no_score():
+    members = [tagger(seed) for seed in range(3)]
+    alone, joined = merged(*members), merged(*members, seeing(tagger(3), WORDS < 0))
+    assert joined.spans() == alone.spans()
+    assert joined.scores == pytest.approx(alone.scores)
+
+
+def test_shuffling_sentences_changes_nothing():
+    rng = np.random.default_rng(0)
+    members = [seeing(tagger(n), np.repeat(rng.random(400) < 0.7, 10)) for n in range(5)]
+    sentences = np.arange(len(WORDS)).reshape(-1, 10)[rng.permutation(400)]
+
+    def shuffled(annotation):
+        return Annotation.concatenate([annotation.take(sentence) for sentence in sentences])
+
+    assert merged(*map(shuffled, members)).spans() == shuffled(merged(*members)).spans()
+
+
+def test_those_who_were_absent_do_not_vote():
+    first_half = np.arange(len(WORDS)) < 2000
+    members = [GOLD, *(seeing(tagger(seed, 0.95), first_half) for seed in range(3))]
+    assert score(merged(*members), GOLD).recall > 0.99
+
+
+def test_an_inner_entity_is_no_rival_of_its_outer_one():
+    corpus = Corpus.from_sentences([["Bank", "of", "Lima"]])
+    outer, inner = (0, 3, "ORG"), (2, 3, "LOC")
+    given = [[outer, inner], [outer, inner], [outer]]
+    assert merged(*(Annotation.from_spans(corpus, own) for own in given)).spans() == [outer, inner]
+
+
+def test_hundreds_of_annotators_make_a_file_that_grows_linearly():
+    rng = np.random.default_rng(0)
+    members = {
+        str(n): seeing(tagger(n, 0.7), np.repeat(rng.random(400) < 0.03, 10)) for n in range(200)
+    }
+    predictions, _ = align_predictions(members)
+    combiner = Unsupervised.fit(predictions)
+    assert max(len(member.relevance) for member in combiner.members.values()) <= 20
+    assert score(combiner.combine(predictions), GOLD).f1 > 0.9
+
+
+def test_log_odds_are_positive_for_what_is_kept_and_cover_spans_that_nobody_gave():
+    predictions, _ = predictions_of("B-X B-X O", "B-X O O", "B-X O O")
+    candidates = CandidateSpans.of(predictions, np.array([[2], [3], [0]]))
+    agreed, lone, unheard = Unsupervised.fit(predictions).log_odds(candidates)
+    assert agreed > 0 > lone > unheard > -np.inf
+
+
+def test_the_preferred_tagger_settles_a_tie():
+    predictions, _ = predictions_of("B-X", "B-Y")
+    assert not Unsupervised.fit(predictions).is_ranked
+    for name, tag in (("a", "B-X"), ("b", "B-Y")):
+        assert Unsupervised.fit(predictions, prefer=name).combine(predictions).tags() == [[tag]]
+    with pytest.raises(EnsembleError, match="names no tagger"):
+        Unsupervised.fit(predictions, prefer="z")

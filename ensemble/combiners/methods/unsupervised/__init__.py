@@ -1,7 +1,8 @@
 """A weighted vote on spans, whose weights are learned from the predictions alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import fmean
 from typing import Self
 
@@ -9,15 +10,15 @@ import numpy as np
 
 from ensemble.combiners.base import Learned
 from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.methods.unsupervised.evidence import Evidence, Trust
 from ensemble.combiners.methods.unsupervised.trust import (
-    Evidence,
-    Trust,
     estimate_similarity,
     estimate_trust,
     mean_confidence,
 )
 from ensemble.combiners.methods.vote import Vote
 from ensemble.common.arrays import Bools, Floats
+from ensemble.common.errors import EnsembleError, suggest
 from ensemble.common.results import Table
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import Predictions, majority
@@ -26,8 +27,9 @@ from ensemble.scoring.scores import Counts, f1_of, spans_in
 
 _MIN_THRESHOLD = 0.4
 """A floor for F1's threshold: where taggers agree little, a share overstates a probability."""
-_BATCH_SIZE = 50_000
-"""Candidates are scored in batches of this size, and fitting samples at most this many."""
+_MAX_LISTED = 20
+"""A tagger's `relevance` names at most this many others, so a file grows linearly with taggers."""
+_MIN_SHARE = 0.01
 _COPY_SIMILARITY = 0.5
 _ADVICE_TOKENS, _ADVICE_MIN_SPANS, _ADVICE_MAX_F1 = 50_000, 100, 0.9
 
@@ -50,6 +52,8 @@ class TaggerWeights:
     """Its precision, recall and F1 against the ensemble. These are only shown."""
     copy_of: str | None = None
     """An earlier tagger that makes the same errors. The weights already allow for that."""
+    usual_relevance: float = 1.0
+    """Its `relevance` for the taggers that are not listed there."""
 
 
 @dataclass(frozen=True)
@@ -72,45 +76,100 @@ class Unsupervised(Learned):
     )
     members: dict[str, TaggerWeights]
     threshold: float
+    prefer: str | None = None
+    """The tagger that the user knows to be the best. The weights already allow for that."""
+    is_ranked: bool = True
+    """Whether the predictions showed which taggers are better. If not, `prefer` would help."""
 
     def __post_init__(self) -> None:
-        named = [set(self.members), *(set(member.relevance) for member in self.members.values())]
-        if any(names != set(self.taggers) for names in named):
+        if set(self.members) != set(self.taggers):
             raise ValueError("each tagger needs its weights")
+
+    @classmethod
+    def fit(
+        cls,
+        predictions: Predictions,
+        gold: Annotation | None = None,
+        visible: Bools | None = None,
+        metric: str = "f1",
+        *,
+        prefer: str | None = None,
+    ) -> Self:
+        """Learns from all the predictions, and ignores `gold` and `visible`.
+
+        Args:
+            predictions: The taggers' aligned predictions.
+            gold: Unused.
+            visible: Unused.
+            metric: What its threshold should maximise: f1, macro-f1, f2 or f0.5.
+            prefer: The tagger known to be the best. It then outweighs any one other.
+        """
+        if prefer is not None and prefer not in predictions.names:
+            raise EnsembleError(
+                f"`prefer` names no tagger: {prefer!r}", suggest(prefer, predictions.names)
+            )
+        fitted = cls._learn(predictions, metric, prefer)
+        return replace(fitted, label_map=predictions.label_map, overlaps=predictions.overlaps)
 
     @classmethod
     def _fit(
         cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
     ) -> Self:
-        candidates = CandidateSpans.of(predictions)
-        means = np.array(list(map(mean_confidence, predictions.members.values()))).round(4)
-        sample = slice(None, None, len(candidates) // _BATCH_SIZE + 1)
-        evidence = Evidence.of(candidates, sample, means)
-        similarity = estimate_similarity(evidence.predicted)
-        trust = estimate_trust(predictions, evidence, similarity)
+        return cls._learn(predictions, metric, None)
 
-        def named(names: tuple[str, ...], weights: Floats) -> dict[str, float]:
+    @classmethod
+    def _learn(cls, predictions: Predictions, metric: str, prefer: str | None) -> Self:
+        names, candidates = predictions.names, CandidateSpans.of(predictions)
+        means = [round(mean_confidence(member), 4) for member in predictions.members.values()]
+        evidence = Evidence.of(candidates, means)
+        similarity = estimate_similarity(evidence)
+        trust = estimate_trust(candidates, evidence, similarity)
+        if prefer is not None:
+            trust.votes[:, names.index(prefer)] = 2 * trust.votes.max(axis=1)
+        shared = evidence.ballots.by_pair(evidence.predicted, np.ones_like(evidence.predicted))
+
+        def named(names: Sequence[str], weights: Floats) -> dict[str, float]:
             return dict(zip(names, weights.round(8).tolist(), strict=True))
 
         members = {}
-        for column, name in enumerate(predictions.names):
+        for column, name in enumerate(names):
             copied = np.flatnonzero(similarity[column, :column] >= _COPY_SIMILARITY)
+            met, relevance = shared[:, column], trust.relevance[:, column]
+            listed = np.sort(np.argsort(-met, kind="stable")[: min(_MAX_LISTED, (met > 0).sum())])
             members[name] = TaggerWeights(
                 named(predictions.types, trust.votes[:, column]),
                 named(predictions.types, trust.silences[:, column]),
-                named(predictions.names, trust.relevance[:, column]),
+                named([names[other] for other in listed], relevance[listed]),
                 named(predictions.types, trust.alone[:, column]),
-                float(means[column]),
-                copy_of=predictions.names[copied[0]] if len(copied) else None,
+                means[column],
+                copy_of=names[copied[0]] if len(copied) else None,
+                usual_relevance=round(float((relevance @ met + 1) / (met.sum() + 1)), 8),
             )
-        combined = cls(predictions.names, members, 0)._predict(candidates)
+        shares = evidence.shares(cls(names, members, 0)._trust(predictions.types)).round(9)
+        combined = candidates.resolve_overlaps(shares, shares > 0)
         assert combined.scores is not None
         threshold = _threshold(combined.scores, metric_named(metric).beta)
         if predictions.task == "entities":
             combined = combined.select(combined.scores >= threshold)
         for name, own in predictions.members.items():
             members[name] = replace(members[name], quality=_quality(own, combined))
-        return cls(predictions.names, members, threshold)
+        is_ranked = sum(len(own) > 0 for own in predictions.members.values()) > 2
+        return cls(names, members, threshold, prefer, is_ranked)
+
+    def candidates(self, predictions: Predictions) -> CandidateSpans:
+        """Returns the spans that it chooses from, which may include some that no tagger gave."""
+        return CandidateSpans.of(predictions)
+
+    def log_odds(self, candidates: CandidateSpans) -> Floats:
+        """Returns each span's score as finite log-odds, shifted so that the threshold is at 0.
+
+        The candidates are any spans over its own taggers' renamed predictions, in their order.
+        """
+        shares = np.append(self._shares(candidates), self.threshold).clip(
+            _MIN_SHARE, 1 - _MIN_SHARE
+        )
+        logits = np.log(shares / (1 - shares))
+        return np.asarray(logits[:-1] - logits[-1])
 
     def explain(self) -> dict[str, dict[str, float]]:
         """Returns each tagger's estimated quality, and the weight of its vote for each type."""
@@ -130,23 +189,30 @@ class Unsupervised(Learned):
                 yield f"{name} errs as {member.copy_of} does, so they share a vote."
 
     def _combine(self, predictions: Predictions) -> Annotation:
-        return self._predict(CandidateSpans.of(predictions))
+        candidates = self.candidates(predictions)
+        shares = self._shares(candidates)
+        wanted = (shares >= self.threshold) | candidates.unanimous
+        return candidates.resolve_overlaps(shares, wanted)
 
-    def _predict(self, candidates: CandidateSpans) -> Annotation:
-        members, types = [self.members[name] for name in self.taggers], candidates.predictions.types
-        trust = Trust(
+    def _shares(self, candidates: CandidateSpans) -> Floats:
+        means = [self.members[name].usual_belief for name in self.taggers]
+        trust = self._trust(candidates.predictions.types)
+        return Evidence.of(candidates, means).shares(trust).round(9)
+
+    def _trust(self, types: tuple[str, ...]) -> Trust:
+        members = [self.members[name] for name in self.taggers]
+        return Trust(
             _weight_matrix([member.votes for member in members], types),
             _weight_matrix([member.silences for member in members], types),
-            _weight_matrix([member.relevance for member in members], self.taggers),
+            self._relevance,
             _weight_matrix([member.alone for member in members], types),
         )
-        means = np.array([member.usual_belief for member in members])
-        shares = np.empty(len(candidates))
-        for first in range(0, len(candidates), _BATCH_SIZE):
-            rows = slice(first, first + _BATCH_SIZE)
-            shares[rows] = Evidence.of(candidates, rows, means).shares(trust)
-        return candidates.resolve_overlaps(
-            shares, (shares >= self.threshold) | candidates.unanimous
+
+    @cached_property
+    def _relevance(self) -> Floats:
+        members = [self.members[name] for name in self.taggers]
+        return np.array(
+            [[own.relevance.get(n, own.usual_relevance) for own in members] for n in self.taggers]
         )
 
 
@@ -181,6 +247,7 @@ def _weight_matrix(weights: list[dict[str, float]], keys: tuple[str, ...]) -> Fl
 
 
 def _quality(spans: Annotation, reference: Annotation) -> dict[str, float]:
+    reference = reference.covering(spans.coverage)
     shared = int(spans_in(spans.starts, spans.ends, spans.type_ids, reference).sum())
     counts = Counts(shared, len(spans), len(reference))
     return {name: round(getattr(counts, name), 4) for name in ("precision", "recall", "f1")}

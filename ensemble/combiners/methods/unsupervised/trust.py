@@ -15,23 +15,20 @@ Dawid and Skene's model multiplies likelihoods instead. It fails here because it
 errors, while taggers err on the same hard spans: any two that agree would outweigh the rest.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.confidence import span_confidence
-from ensemble.common.arrays import Bools, Floats, Ints, factorise, ranges
+from ensemble.combiners.methods.unsupervised.evidence import Evidence, Trust
+from ensemble.common.arrays import Bools, Floats, factorise, ranges
 from ensemble.core.annotation import Annotation
-from ensemble.core.predictions import Predictions
+from ensemble.core.coverage import Coverage
 
 # benchmarks/panels.py cross-validates these three, leaving out one panel at a time.
 SILENCE = 1.0
 """Weight of a tagger predicting nothing, times -log(1 - recall). A typical vote weighs 1."""
-FRAGMENT = 0.3
-"""Weight against a span of predicting only part of it; any other conflict weighs 1."""
 TEMPERING = 0.7
 """A vote weighs odds ** TEMPERING: below 1, because the odds are estimated from noisy labels."""
 
@@ -46,135 +43,57 @@ _BASELINE_AGAINST = 0.05
 """Added against every span while fitting, so that one weak vote does not get a share of 1."""
 
 
-class Trust(NamedTuple):
-    """The taggers' weights, with a column for each tagger."""
-
-    votes: Floats
-    """The weight of its spans, a row for each type. A typical one is 1."""
-    silences: Floats
-    """The weight of its predicting nothing, a row for each type."""
-    relevance: Floats
-    """A factor on `silences` for the spans of the row's tagger, from 0 to 1."""
-    alone: Floats
-    """The probability that its isolated span is correct, a row for each type."""
-
-
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """Each tagger's (a column's) evidence for and against each candidate span (a row)."""
-
-    starts: Ints
-    ends: Ints
-    type_ids: Ints
-    predicted: Bools
-    overlapped: Bools
-    """Whether it predicted any span that shares a token with this one."""
-    support: Floats
-    """Its confidence in this span, divided by its mean confidence."""
-    conflict: Floats
-    """The same for a different span that it predicted over this one."""
-    silence: Floats
-    """1 - its confidence in this span where it predicted nothing, and otherwise 0."""
-
-    @classmethod
-    def of(cls, candidates: CandidateSpans, rows: slice, means: Floats) -> Self:
-        """Collects the evidence on the candidates in `rows`."""
-        spans = candidates.starts[rows], candidates.ends[rows], candidates.type_ids[rows]
-        starts, ends, type_ids = spans
-        predicted = candidates.votes[rows]
-        overlapped = np.zeros(predicted.shape, dtype=bool)
-        confidences, conflict = np.zeros((2, *predicted.shape), dtype=np.float32)
-        for column, member in enumerate(candidates.predictions.members.values()):
-            confidences[:, column] = span_confidence(member, *spans)
-            if not len(member):
-                continue
-            nearest = np.searchsorted(member.ends, starts, "right").clip(max=len(member) - 1)
-            rival = member.starts[nearest], member.ends[nearest], member.type_ids[nearest]
-            overlapped[:, column] = (rival[0] < ends) & (rival[1] > starts)
-            is_fragment = (rival[0] >= starts) & (rival[1] <= ends) & (rival[2] == type_ids)
-            severity = np.where(is_fragment, FRAGMENT, 1)
-            conflict[:, column] = span_confidence(member, *rival) * severity
-        not_predicted = ~predicted * (1 - confidences)
-        conflict = overlapped * not_predicted * conflict / means
-        return cls(
-            *spans,
-            predicted,
-            overlapped,
-            confidences / means,
-            conflict,
-            ~overlapped * not_predicted,
-        )
-
-    def weights(self, trust: Trust) -> tuple[Floats, Floats]:
-        """Returns each tagger's weight for each span, and its weight against."""
-        votes = trust.votes[self.type_ids]
-        voter_weights = self.predicted * votes
-        relevance = voter_weights @ trust.relevance / voter_weights.sum(axis=1, keepdims=True)
-        silences = self.silence * trust.silences[self.type_ids] * relevance
-        support = self.support * votes
-        # Lower if another tagger gave the span some probability.
-        no_other_support = (self.silence + self.predicted).prod(axis=1, keepdims=True)
-        discount = support * self.is_isolated * no_other_support * (1 - trust.alone[self.type_ids])
-        return support - discount, discount + self.conflict * votes + silences
-
-    @cached_property
-    def is_isolated(self) -> Bools:
-        """Whether it predicted this span, and no other tagger overlaps it."""
-        return np.asarray(self.predicted & (self.overlapped.sum(axis=1, keepdims=True) == 1))
-
-    def shares(self, trust: Trust) -> Floats:
-        """Returns each span's share of the weight."""
-        support, against = (weights.sum(axis=1) for weights in self.weights(trust))
-        return np.asarray(support / np.maximum(support + against, 1e-12))
-
-
-def estimate_similarity(predicted: Bools) -> Floats:
+def estimate_similarity(evidence: Evidence) -> Floats:
     """Returns the similarity of each pair of taggers, from 0 to 1, to detect near-copies.
 
     It is the cube of their spans' Jaccard index, with each span weighted by how much the taggers
     disagree on it, since good taggers agree on easy spans without being copies.
     """
-    active_taggers = predicted.any(axis=0).sum()
-    disagreement = 1 - (predicted.sum(axis=1) - 1) / max(active_taggers - 1, 1)
-    both = predicted.T @ (predicted * disagreement[:, None] ** 2)
-    either = both.diagonal()[:, None] + both.diagonal() - both
-    similarity = (both / (either + 1)) ** 3  # Only an index near 1 shows copying.
+    ballots, predicted = evidence.ballots, evidence.predicted
+    is_active = (ballots.by_tagger(predicted) > 0)[ballots.taggers]
+    agreement = (ballots.totals(predicted) - 1) / np.maximum(ballots.totals(is_active) - 1, 1)
+    disputed = predicted * (1 - agreement) ** 2
+    both, own = ballots.by_pair(disputed, predicted), ballots.by_pair(disputed, is_active)
+    similarity = (both / (own + own.T - both + 1)) ** 3  # Only an index near 1 shows copying.
     np.fill_diagonal(similarity, 1)
     return similarity
 
 
-def estimate_trust(predictions: Predictions, evidence: Evidence, similarity: Floats) -> Trust:
+def estimate_trust(candidates: CandidateSpans, evidence: Evidence, similarity: Floats) -> Trust:
     """Returns the taggers' weights. Near-copies split one tagger's weight between them."""
+    ballots, predicted = evidence.ballots, evidence.predicted
     independence = 1 - similarity  # No tagger is scored by itself, or by its copies.
-
-    def by_type(values: Floats | Bools) -> Floats:
-        sums = [np.bincount(evidence.type_ids, own, len(predictions.types)) for own in values.T]
-        return np.stack(sums, axis=1).astype(float)
-
-    counts, consistency = by_type(evidence.predicted), _Consistency.of(predictions, evidence)
-    credibility = _credibility(*consistency.totals(evidence.predicted))
+    counts, consistency = ballots.by_type(predicted), _Consistency.of(candidates, evidence)
+    credibility = _credibility(*consistency.totals(predicted))
+    present = np.ones(len(predicted))
+    copies = ballots.by_tagger(ballots.weighted_totals(present, similarity))
+    copies = np.maximum(copies / np.maximum(ballots.by_tagger(present), 1), 1)
     # Each tagger's base weight, which is lower for noise and for near-copies.
-    base = np.minimum(2 * credibility, 1) ** 2 / similarity.sum(axis=1)
-    predicts_type = counts[evidence.type_ids] > 0
+    base = np.minimum(2 * credibility, 1) ** 2 / copies
+    predicts_type = ballots.lookup(counts) > 0
     # The others' silence is discounted only for a tagger that is consistent.
     relevance = 1 - (1 - _overlap_rates(evidence, predicts_type)) * credibility[:, None]
 
     # The others can confirm a type only if they predict about as many spans of it.
-    checkable = np.minimum(counts @ independence / np.maximum(counts, 1), 1)
-    unconfirmed = evidence.is_isolated * checkable[evidence.type_ids]
-    errors = _false_positives(evidence, predicts_type, independence)
-    false_share = errors / (unconfirmed.sum(axis=0) + _WEAK_PRIOR)
+    of_others = ballots.by_type(ballots.weighted_totals(predicted, independence))
+    checkable = np.minimum(of_others / np.maximum(counts, 1), 1)
+    unconfirmed = evidence.is_isolated * ballots.lookup(checkable)
+    errors = _false_positives(evidence, predicts_type, independence, copies)
+    false_share = errors / (ballots.by_tagger(unconfirmed) + _WEAK_PRIOR)
     consistent = _smoothed(*consistency.totals(unconfirmed), 0.5, 2)
     alone = 1 - checkable * false_share.clip(0, 1) * (1 - consistent.clip(0, 1))
 
     trust = Trust(np.ones_like(counts) * base, np.zeros_like(counts), relevance, alone)
     for _ in range(_ITERATIONS):
-        support, against = (weights @ independence for weights in evidence.weights(trust))
+        support, against = (
+            ballots.weighted_totals(weights, independence) for weights in evidence.weights(trust)
+        )
         shares = support / (support + against + _BASELINE_AGAINST)
-        judged = evidence.predicted * np.minimum(support + against, 1)
-        odds = _relative_odds(by_type(shares * judged), by_type(judged), base)
+        judged = predicted * np.minimum(support + against, 1)
+        odds = _relative_odds(ballots.by_type(shares * judged), ballots.by_type(judged), base)
         importance = shares**2  # Missing a doubtful span barely lowers recall.
-        recall = _recall(by_type(importance * evidence.overlapped), by_type(importance), counts)
+        found = ballots.by_type(importance * evidence.overlapped)
+        recall = _recall(found, ballots.by_type(importance), counts)
         trust = trust._replace(
             votes=base * odds**TEMPERING,
             silences=base * SILENCE * -np.log1p(-_MAX_RECALL * recall),
@@ -193,9 +112,9 @@ def _overlap_rates(evidence: Evidence, predicts_type: Bools) -> Floats:
 
     It is made symmetric, or a tagger that predicts far too much would escape the others' silence.
     """
-    predicted = evidence.predicted.T.astype(float)
-    hits = predicted @ (evidence.overlapped & predicts_type)
-    overlapped = _smoothed(hits, predicted @ predicts_type, 1.0, _WEAK_PRIOR)
+    ballots, predicted = evidence.ballots, evidence.predicted
+    hits = ballots.by_pair(predicted, evidence.overlapped & predicts_type)
+    overlapped = _smoothed(hits, ballots.by_pair(predicted, predicts_type), 1.0, _WEAK_PRIOR)
     return (overlapped + overlapped.T) / 2
 
 
@@ -214,47 +133,61 @@ def _recall(found: Floats, total: Floats, counts: Floats) -> Floats:
     return _smoothed(found, total, np.minimum(of_tagger, counts / (total + 1e-9)))
 
 
-def _false_positives(evidence: Evidence, predicts_type: Bools, independence: Floats) -> Floats:
+def _false_positives(
+    evidence: Evidence, predicts_type: Bools, independence: Floats, copies: Floats
+) -> Floats:
     """Estimates how many of each tagger's spans are wrong, by capture-recapture.
 
     A span that a third tagger overlaps is assumed correct. If the others overlap a tagger's correct
     spans twice as often as they overlap all its spans, then half of its spans are wrong.
     """
-    counts = []
-    for own, others in zip(evidence.predicted.T, independence, strict=True):
-        eligible = predicts_type[own]
-        overlaps = evidence.overlapped[own] * eligible * others
-        is_real = eligible * np.minimum(overlaps @ independence, 1)
-        recalls = (overlaps * is_real).sum(axis=0) / np.maximum(is_real.sum(axis=0), 1e-9)
-        precision = _smoothed(overlaps.sum(), (eligible @ recalls).sum(), 1.0, _WEAK_PRIOR)
-        counts.append((1 - precision) * (eligible @ others > 0).sum())
-    return np.array(counts)
+    ballots, predicted = evidence.ballots, evidence.predicted
+    overlaps = evidence.overlapped & predicts_type
+    witnesses = ballots.weighted_totals(overlaps / copies[ballots.taggers], independence)
+    is_real = predicts_type * np.clip(witnesses - 1, 0, 1)  # One witness is the span's own tagger.
+    recalls = ballots.by_pair(predicted, overlaps * is_real)
+    recalls /= np.maximum(ballots.by_pair(predicted, is_real), 1e-9)
+    observed = ballots.by_pair(predicted, overlaps) * independence
+    expected = ballots.by_pair(predicted, predicts_type) * independence * recalls
+    precision = _smoothed(observed.sum(axis=1), expected.sum(axis=1), 1.0, _WEAK_PRIOR)
+    is_checked = ballots.weighted_totals(predicts_type, independence) > 0
+    return (1 - precision) * ballots.by_tagger(predicted & is_checked)
 
 
 class _Consistency(NamedTuple):
-    """Whether each tagger (a column) also tags each span's rarest word elsewhere in the text."""
+    """For each ballot, whether the tagger also tags the span's rarest word elsewhere."""
 
+    evidence: Evidence
     recurs: Bools
     tagged_elsewhere: Floats
     """The share of the word's other occurrences that it tags, less its rate on all tokens."""
 
     @classmethod
-    def of(cls, predictions: Predictions, evidence: Evidence) -> Self:
-        words = factorise(predictions.corpus.tokens)[1].astype(np.int64)
-        uses, lengths = np.bincount(words), evidence.ends - evidence.starts
-        inside = words[ranges(evidence.starts, evidence.ends)]
-        by_rarity = uses[inside] * len(uses) + inside
-        rarest = np.minimum.reduceat(by_rarity, np.cumsum(lengths) - lengths) % max(len(uses), 1)
-        columns = []
-        for member in predictions.members.values():
-            overlaps = np.bincount(words[ranges(member.starts, member.ends)], minlength=len(uses))
-            again = (overlaps[rarest] - 1) / np.maximum(uses[rarest] - 1, 1)
-            columns.append(again - overlaps.sum() / max(len(words), 1))
-        return cls(uses[rarest] > 1, np.stack(columns, axis=1))
+    def of(cls, candidates: CandidateSpans, evidence: Evidence) -> Self:
+        words = factorise(candidates.predictions.corpus.tokens)[1].astype(np.int64)
+        uses, lengths = np.bincount(words), candidates.ends - candidates.starts
+        inside = ranges(candidates.starts, candidates.ends)
+        by_rarity = uses[words[inside]] * len(words) + inside
+        rarest = words[np.minimum.reduceat(by_rarity, np.cumsum(lengths) - lengths) % len(words)]
+        votes = np.flatnonzero(evidence.predicted)
+        recurs, elsewhere = np.zeros_like(evidence.predicted), np.zeros_like(evidence.support)
+        for tagger, member in enumerate(candidates.predictions.members.values()):
+            own = votes[evidence.ballots.taggers[votes] == tagger]
+            word = rarest[evidence.ballots.spans[own]]
+            seen = uses
+            if member.covered is not None:
+                seen = np.bincount(words[member.covered.positions()], minlength=len(uses))
+            marked = Coverage.of(member.starts, member.ends).positions()
+            tagged = np.bincount(words[marked], minlength=len(uses))
+            recurs[own] = seen[word] > 1
+            again = (tagged[word] - 1) / np.maximum(seen[word] - 1, 1)
+            elsewhere[own] = again - len(marked) / max(member.coverage.size, 1)
+        return cls(evidence, recurs, elsewhere)
 
-    def totals(self, spans: Floats | Bools) -> tuple[Floats, Floats]:
-        """Returns each tagger's sum of `tagged_elsewhere` over its `spans`, and how many recur."""
-        return self.recurs @ (self.tagged_elsewhere * spans), self.recurs @ spans.astype(float)
+    def totals(self, weights: Floats | Bools) -> tuple[Floats, Floats]:
+        """Returns each tagger's weighted sum of `tagged_elsewhere`, and how many spans recur."""
+        by_tagger, recurring = self.evidence.ballots.by_tagger, self.recurs * weights
+        return by_tagger(self.tagged_elsewhere * recurring), by_tagger(recurring)
 
 
 def _credibility(tagged_elsewhere: Floats, recurring: Floats) -> Floats:
