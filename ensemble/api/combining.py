@@ -16,7 +16,8 @@ from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, suggest
 from ensemble.common.results import Result, Table, percent
 from ensemble.core.annotation import Annotation
-from ensemble.core.predictions import Predictions
+from ensemble.core.overlaps import Overlaps
+from ensemble.core.predictions import Predictions, describe_coverage
 from ensemble.core.schemes import scheme_named
 from ensemble.scoring.scores import score
 
@@ -47,12 +48,19 @@ class Projection(SourcedAnnotation, Result):
             for split, summary in self.summaries.items()
         ]
         yield Table(header, rows, left=()).trimmed()
+        yield from self._coverage()
 
     def brief(self) -> str:
-        """Returns the combiner, and the counts for these labels, in one line."""
+        """Returns the combiner, and the counts for these labels, in a line; then any coverage."""
         *_, summary = self.summaries.values()
         counts = (f"{key.replace('_', '-')} {summary[key]:,}" for key in _COUNTS)
-        return f"{self.combiner}: {', '.join(counts)}"
+        return "\n".join([f"{self.combiner}: {', '.join(counts)}", *self._coverage()])
+
+    def _coverage(self) -> Iterator[str]:
+        for split, summary in self.summaries.items():
+            if "coverage" in summary:
+                described = describe_coverage(summary["coverage"])
+                yield f"{split}: {described}" if split else described
 
 
 @public
@@ -62,6 +70,7 @@ def project(
     *,
     method: str | None = None,
     vote_scheme: str = "BIO",
+    overlaps: Overlaps | None = None,
     combiner: Combiner | FilePath | None = None,
     label_map: LabelMapSpec = None,
     min_probability: float | None = None,
@@ -73,10 +82,11 @@ def project(
 
     Args:
         predictions: A list or a dict with each tagger's labels, as `read` takes them; or a `Run`.
-        k: The votes that a tag or span needs. By default, a majority.
+        k: The votes that a tag or span needs. By default, a majority of those present.
         method: `vote`, `span`, `soft` or `unsupervised`. The methods that learn from gold labels
             need `fit` first, except on a run.
         vote_scheme: The scheme in which `vote` compares tags.
+        overlaps: `flat`, `nested` or `any` in the result. By default, what the taggers hold.
         combiner: What `fit` or `search_combos` gave, or its file. A run's own is the default.
         label_map: New names for types: `{old: new}`, `{tagger: {old: new}}`, or `auto`.
         min_probability: Leaves out spans that are less likely than this to be right.
@@ -89,7 +99,7 @@ def project(
     """
     source = PredictionSource.of(predictions, gold, label_map, options, combiner)
     *earlier, last = source.splits(split)
-    chosen = source.combiner(last, k, method, vote_scheme)
+    chosen = source.combiner(last, k, method, vote_scheme, overlaps)
     labelled = source.aligned(last)
     for name, reading in source.readings(last)[0].items():
         if reading.empty_sentences:
@@ -98,7 +108,8 @@ def project(
                 "Leave empty sentences out: the result would have no place for them.",
             )
     is_plain_vote = isinstance(chosen, Vote) and not chosen.chosen_from
-    if is_plain_vote and (advice := suggest_unsupervised(labelled.predictions)):
+    is_whole = labelled.predictions.is_flat and not labelled.predictions.is_partial
+    if is_plain_vote and is_whole and (advice := suggest_unsupervised(labelled.predictions)):
         progress.note(advice)
 
     if min_probability:
@@ -123,6 +134,9 @@ def _summary(
 ) -> dict[str, Any]:
     summary: dict[str, Any] = {"entities": len(combined)}
     summary |= combiner.agreement(labelled.predictions)._asdict()
+    own = labelled.predictions.select(combiner.taggers)
+    if own.is_partial:
+        summary["coverage"] = own.shares_seen()
     if labelled.gold is not None:
         scores = score(combined, labelled.gold).to_json()
         summary |= {key: scores[key] for key in (*_SCORES, "accuracy") if key in scores}
@@ -136,6 +150,7 @@ def fit(
     *,
     method: str = "stack",
     metric: str = "f1",
+    overlaps: Overlaps | None = None,
     label_map: LabelMapSpec = None,
     taggers: Sequence[str] = (),
     split: str | None = None,
@@ -148,6 +163,7 @@ def fit(
         gold: The right labels. `unsupervised` needs none, and a run has its own.
         method: `stack`, `weighted` and `unsupervised` learn whom to trust; `vote` and `span`, k.
         metric: What to optimise: `f1`, `macro-f1`, `f2` or `f0.5`.
+        overlaps: `flat`, `nested` or `any` in the result. By default, what the taggers hold.
         label_map: New names for types, as for `project`. The combiner remembers them.
         taggers: The names of the taggers to use. By default, all.
         split: A run's `dev` or `out-of-fold` predictions.
@@ -155,13 +171,14 @@ def fit(
 
     >>> taggers = {"crf": [["B-LOC", "O"]], "bert": [["B-LOC", "B-PER"]]}
     >>> print(fit(taggers, [["B-LOC", "O"]], method="vote"))
-    vote of crf, bert, k = 2
+    vote of crf, bert, k = a majority
     """
     from ensemble.search.selection import fit_combiner
 
     source = PredictionSource.of(predictions, gold, label_map, options)
     dev = source.to_learn_from(split)
-    combiner = fit_combiner(_select_taggers(dev.predictions, taggers), dev.gold, method, metric)
+    offered = replace(_select_taggers(dev.predictions, taggers), overlaps=overlaps)
+    combiner = fit_combiner(offered, dev.gold, method, metric)
     return replace(combiner, chosen_from=source.tagger_hashes(dev.predictions))
 
 
@@ -179,6 +196,7 @@ def search_combos(
     vote_scheme: str = "BIO",
     metric: str = "f1",
     scorer: str = "fast",
+    overlaps: Overlaps | None = None,
     label_map: LabelMapSpec = None,
     taggers: Sequence[str] = (),
     split: str | None = None,
@@ -200,6 +218,7 @@ def search_combos(
         vote_scheme: The scheme in which `vote` compares tags.
         metric: What to rank by: `f1`, `macro-f1`, `f2` or `f0.5`.
         scorer: `fast`, or `seqeval` as a slow check.
+        overlaps: `flat`, `nested` or `any` in the result. By default, what the taggers hold.
         label_map: New names for types, as for `project`.
         taggers: The names of the taggers to choose among. By default, all.
         split: A run's `dev` or `out-of-fold` predictions.
@@ -214,7 +233,7 @@ def search_combos(
 
     source = PredictionSource.of(predictions, gold, label_map, options)
     dev = source.to_learn_from(split)
-    offered = _select_taggers(dev.predictions, taggers)
+    offered = replace(_select_taggers(dev.predictions, taggers), overlaps=overlaps)
     on_test = None
     if test is not None:
         on_test = source.test(test)

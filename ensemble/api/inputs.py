@@ -13,6 +13,7 @@ from ensemble.combiners.label_maps import LabelMapSpec, describe
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, warn
 from ensemble.core.annotation import Annotation
+from ensemble.core.overlaps import Overlaps
 from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.objects import read_object
@@ -182,12 +183,19 @@ class PredictionSource:
             return self.aligned("dev")
         return self._align(self.run.readings("dev"), self.run.gold("dev"))
 
-    def combiner(self, split: str, k: int | None, method: str | None, vote_scheme: str) -> Combiner:
+    def combiner(
+        self,
+        split: str,
+        k: int | None,
+        method: str | None,
+        vote_scheme: str,
+        overlaps: Overlaps | None = None,
+    ) -> Combiner:
         """Returns what `choose_combiner` gives, calibrated on a run's dev split if need be."""
         dev = self.dev()  # First, so that no label map is inferred from test labels.
         predictions = self.aligned(split).predictions
         label_map = (predictions.label_map or None) if self.label_map else None
-        request = CombinerRequest(method, k, vote_scheme, self.saved, label_map)
+        request = CombinerRequest(method, k, vote_scheme, self.saved, label_map, overlaps)
         combiner = choose_combiner(request, predictions.names, self.run or predictions)
         if dev and not combiner.calibration and set(combiner.taggers) <= set(dev.predictions.names):
             return combiner.calibrated(dev.predictions, dev.require_gold())

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Final, Literal, Self
 
 import numpy as np
 
@@ -17,13 +17,15 @@ from ensemble.common.errors import EnsembleError, counted, suggest, warn
 from ensemble.common.results import Result, Table, percent
 from ensemble.core.annotation import Annotation
 from ensemble.core.overlaps import Overlaps, widest
-from ensemble.core.predictions import Agreement, LabelMap, Predictions, majority
+from ensemble.core.predictions import Agreement, LabelMap, Predictions, describe_coverage, majority
 from ensemble.scoring.metrics import METRICS
 from ensemble.storage.output import check_ending, write_text
 
 FORMAT_VERSION = 3
 """Each version only added fields and values, so an earlier file loads with their defaults."""
+MAJORITY: Final = "majority"
 _MAX_COLUMNS = 12
+_MAX_NAMES = 12
 # Entry points have no order and are slow to list, so ours are named here. The earlier wins a tie.
 _BUILT_IN = {
     "vote": "ensemble.combiners.methods.vote:Vote",
@@ -150,9 +152,9 @@ class Combiner(Result):
             "missing": [name for name in self.taggers if name not in names],
             "not known to it": [name for name in names if name not in known],
         }
-        if found := [f"{fault}: {', '.join(who)}" for fault, who in faults.items() if who]:
+        if found := [f"{fault}: {_listed(who)}" for fault, who in faults.items() if who]:
             raise EnsembleError(
-                f"{self._source}: combines {', '.join(self.taggers)}; {'; '.join(found)}",
+                f"{self._source}: combines {_listed(self.taggers)}; {'; '.join(found)}",
                 "A tagger's name is its file's stem. Give the same taggers, or fit it again.",
             )
 
@@ -172,21 +174,34 @@ class Combiner(Result):
 
     def agreement(self, predictions: Predictions) -> Agreement:
         """Counts the tokens on which its taggers differ, at its k or else at a majority."""
-        return self.inputs(predictions).agreement(self.quorum)
+        return self.inputs(predictions).agreement(self.fixed_k)
 
     @property
     def quorum(self) -> int | None:
-        """The number of votes needed, `k`, or None for a method that does not count votes."""
+        """The votes needed where no tagger abstains, or None if the method does not count them."""
         return None
+
+    @property
+    def fixed_k(self) -> int | None:
+        """The votes needed everywhere, or None unless that is a number and not a majority."""
+        return self.quorum
 
     def explain(self) -> dict[str, dict[str, float]]:
         """Returns its learned parameters for display, as `{tagger: {column: value}}`."""
         return {}
 
     def describe(self) -> dict[str, Any]:
-        """Returns its method, taggers, k and any label map, for JSON output."""
-        renaming = {"label_map": self.label_map} if self.label_map else {}
-        return {"method": self.method, "taggers": list(self.taggers), "k": self.quorum} | renaming
+        """Returns its method, taggers, k and any label map or policy, for JSON output.
+
+        With `majority`, k is what a majority comes to where no tagger abstains.
+        """
+        optional = {
+            "majority": self.quorum != self.fixed_k,
+            "overlaps": self.overlaps,
+            "label_map": self.label_map,
+        }
+        described = {"method": self.method, "taggers": list(self.taggers), "k": self.quorum}
+        return described | {key: value for key, value in optional.items() if value}
 
     def to_json(self) -> dict[str, Any]:
         return self.describe() | self.fit_summary | {"trust": self.explain()}
@@ -198,6 +213,8 @@ class Combiner(Result):
                 yield self.explanation
             yield _parameter_table(trust)
         summary = self.fit_summary
+        if summary.get("coverage"):
+            yield describe_coverage(summary["coverage"])
         titles = {"f1": "Accuracy" if "accuracy" in summary else "F1"}
         if summary.get("metric", "f1") != "f1":
             titles["score"] = METRICS[summary["metric"]].title
@@ -207,8 +224,9 @@ class Combiner(Result):
                 yield f"{title} {percent(summary[key])} as fitted, {held_out} held out"
 
     def __str__(self) -> str:
-        k = f", k = {self.quorum}" if self.quorum else ""
-        return f"{self.method} of {', '.join(self.taggers)}{k}"
+        k = f", k = {self.fixed_k or 'a majority'}" if self.quorum else ""
+        overlaps = f", overlaps {self.overlaps}" if self.overlaps else ""
+        return f"{self.method} of {_listed(self.taggers)}{k}{overlaps}"
 
     @property
     def _source(self) -> str:
@@ -256,14 +274,15 @@ class Rule(Combiner):
 class Counting(Rule):
     """A threshold vote, which keeps what at least `k` taggers predict."""
 
-    k: int
+    k: int | Literal["majority"] = MAJORITY
+    """A number, or a strict majority of the taggers who are present at each place."""
 
     @classmethod
     def of(cls, taggers: tuple[str, ...], k: int | None, vote_scheme: str) -> Self:
-        return cls(taggers, majority(len(taggers)) if k is None else k)
+        return cls(taggers, MAJORITY if k is None else k)
 
     def __post_init__(self) -> None:
-        if self.k not in range(1, len(self.taggers) + 1):
+        if self.k != MAJORITY and self.k not in range(1, len(self.taggers) + 1):
             raise EnsembleError(
                 f"k is {self.k}, with {counted(len(self.taggers), 'tagger')}",
                 f"Choose k from 1 to {len(self.taggers)}.",
@@ -271,7 +290,21 @@ class Counting(Rule):
 
     @property
     def quorum(self) -> int:
-        return self.k
+        return self.fixed_k or majority(len(self.taggers))
+
+    @property
+    def fixed_k(self) -> int | None:
+        return None if self.k == MAJORITY else self.k
+
+    def undecided(self, so_far: Predictions) -> Bools:
+        """Counts on the `quorum`, so under a majority it leaves open where a tagger abstained."""
+        undecided = self._undecided(so_far)
+        if self.k == MAJORITY and so_far.is_partial:
+            return undecided | (so_far.present_by_token() < len(so_far))
+        return undecided
+
+    def _undecided(self, so_far: Predictions) -> Bools:
+        return super().undecided(so_far)
 
 
 @dataclass(frozen=True)
@@ -338,6 +371,12 @@ class Learned(Combiner):
         """Does the work of `fit`. The gold is there whenever the method `needs_gold`."""
 
 
+def _listed(names: Sequence[str]) -> str:
+    if len(names) <= _MAX_NAMES:
+        return ", ".join(names)
+    return f"{', '.join(names[:3])} and {len(names) - 3:,} more"
+
+
 def _stacked(levels: Sequence[Annotation], inputs: Predictions) -> Annotation:
     """Joins flat results, outermost first, without the spans that have a rival further out."""
     pooled = Annotation.union(levels).with_types(inputs.types)
@@ -390,7 +429,7 @@ def check_method(method: str, k: int | None = None) -> None:
 def make_combiner(
     method: str, taggers: tuple[str, ...], k: int | None = None, vote_scheme: str = "BIO"
 ) -> Combiner:
-    """Returns a combiner that needs no fitting. `k` defaults to a strict majority."""
+    """Returns a combiner that needs no fitting. `k` defaults to a majority of those present."""
     check_method(method, k)
     kind = combiner_class(method)
     if not issubclass(kind, Rule):

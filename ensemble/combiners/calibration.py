@@ -3,6 +3,8 @@
 Extraction fits this as it starts, so it imports nothing heavier than NumPy.
 """
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -40,9 +42,16 @@ class Calibration:
     @classmethod
     def fit(cls, combined: Annotation, predictions: Predictions, gold: Annotation) -> Self | None:
         """Learns from a combiner's output on dev. Returns None if that has too few spans."""
+        combined = combined.covering(gold.coverage)
+        if len(combined) < _MIN_SPANS:
+            return None
+        predictions = predictions.select(
+            predictions.present_on(gold.coverage.mask(len(gold.corpus)))
+        )
         reads: dict[str, Confidence] = dict.fromkeys(predictions.with_scores, "scores")
         reads.update(dict.fromkeys(predictions.with_probabilities, "probabilities"))
-        pooled, specific = _features(combined, predictions, reads)
+        pooled, each = _features(combined, predictions, reads)
+        specific = dict(each)
         commonest = np.argsort(-np.bincount(combined.type_ids), kind="stable")[:_MAX_TYPES]
         specific |= {f"type {combined.types[t]}": combined.type_ids == t for t in commonest}
         priors = dict.fromkeys(pooled, (_POOLED_STD, 0.0)) | {"bias": (_BIAS_STD, 0.0)}
@@ -53,6 +62,7 @@ class Calibration:
     @classmethod
     def fit_platt(cls, combined: Annotation, gold: Annotation) -> Self | None:
         """Platt scaling, for scores that are already probabilities: sigmoid(a logit(score) + b)."""
+        combined = combined.covering(gold.coverage)
         assert combined.scores is not None
         features = {"bias": np.ones(len(combined)), _SCORE_LOGIT: logit(combined.scores)}
         priors = {"bias": (_PLATT_STD, 0.0), _SCORE_LOGIT: (_PLATT_STD, 1.0)}
@@ -95,15 +105,18 @@ class Calibration:
             return None
         pooled, specific = _features(combined, predictions, self.reads)
         logits = np.array([weight(f"type {t}", 0.0) for t in combined.types])[combined.type_ids]
-        for name, values in (pooled | specific).items():
+        for name, values in itertools.chain(pooled.items(), specific):
             logits += weight(name, 0.0) * values
         return sigmoid(logits)
 
 
 def _features(
     combined: Annotation, predictions: Predictions, reads: dict[str, Confidence]
-) -> tuple[dict[str, Floats], dict[str, Floats]]:
-    """Returns the features pooled over all taggers, and the more specific ones."""
+) -> tuple[dict[str, Floats], Iterator[tuple[str, Floats]]]:
+    """Returns the features pooled over the taggers present, and the more specific ones.
+
+    Where a tagger abstains, the others' mean confidence stands in for its own.
+    """
     spans = combined.starts, combined.ends, combined.type_ids
     members = [
         replace(
@@ -113,18 +126,26 @@ def _features(
         )
         for name, member in predictions.members.items()
     ]
-    votes = np.array([spans_in(*spans, member) for member in members], dtype=float)
-    confidences = np.array([span_confidence(member, *spans) for member in members])
+    votes, confidence, present = np.zeros((3, len(combined)))
+    for member in members:
+        votes += spans_in(*spans, member)
+        confidence += span_confidence(member, *spans)
+        present += member.coverage.contains(*spans[:2])
+    share, confidence = np.array([votes, confidence]) / np.maximum(present, 1)
     pooled = {
         "bias": np.ones(len(combined)),
-        "votes": 4 * votes.mean(axis=0),
-        "all votes": votes.min(axis=0),
-        "belief": 4 * confidences.mean(axis=0),
-        "log-odds of belief": logit(confidences.mean(axis=0)),
+        "votes": 4 * share,
+        "all votes": (share == 1).astype(float),
+        "belief": 4 * confidence,
+        "log-odds of belief": logit(confidence),
     }
     if combined.scores is not None:
         pooled |= {"score": 4 * combined.scores, _SCORE_LOGIT: logit(combined.scores)}
-    specific = {
-        f"{name}: belief": row for name, row in zip(predictions.names, confidences, strict=True)
-    }
-    return pooled, specific | {"log length": np.log(combined.ends - combined.starts)}
+
+    def specific() -> Iterator[tuple[str, Floats]]:
+        for name, member in zip(predictions.names, members, strict=True):
+            saw = member.coverage.contains(*spans[:2])
+            yield f"{name}: belief", np.where(saw, span_confidence(member, *spans), confidence)
+        yield "log length", np.log(combined.ends - combined.starts)
+
+    return pooled, specific()

@@ -15,6 +15,7 @@ from ensemble.storage.output import check_ending
 
 @click.command()
 @options.combination
+@options.overlaps
 @options.min_probability
 @options.split
 @options.output("Write the combined tags here.")
@@ -75,6 +76,7 @@ def project(
 )
 @options.metric
 @options.vote_scheme
+@options.overlaps
 @options.training_split
 @options.output("Write the winner here, for 'project --combiner'.")
 @options.as_json
@@ -102,6 +104,7 @@ def search_combos(output: Path | None, as_json: bool, **flags: Any) -> None:
 @click.command()
 @click.option("--method", type=options.Methods(), required=True, help="The method to fit.")
 @options.metric
+@options.overlaps
 @options.training_split
 @options.output("Write the combiner here.  [default: the run's, or combiner.json]")
 @options.text_field

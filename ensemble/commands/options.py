@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from ensemble.combiners.base import combiner_class, methods
 from ensemble.common.errors import EnsembleError
+from ensemble.core.overlaps import Overlaps
 from ensemble.core.schemes import scheme_named
 from ensemble.formats import FORMATS_BY_NAME, OUTPUT_FORMATS
 from ensemble.formats.base import READ_OPTIONS
@@ -94,8 +95,15 @@ def output_format(*others: str) -> Decorator:
 config = click.option("-c", "--config", type=PATH, help="The config.  [default: ensemble.toml]")
 run = click.option("--run", "run_folder", type=PATH, help="A run folder, instead of a config.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-k = click.option("--k", "-k", type=COUNT, help="Votes needed.  [default: a majority]")
+k = click.option(
+    "--k", "-k", type=COUNT, help="Votes needed.  [default: a majority of those present]"
+)
 method = click.option("--method", type=Methods(), help="How to combine the taggers' predictions.")
+overlaps = click.option(
+    "--overlaps",
+    type=click.Choice(get_args(Overlaps)),
+    help="What the result may hold.  [default: what the taggers hold]",
+)
 metric = click.option(
     "--metric",
     type=click.Choice(list(METRICS)),

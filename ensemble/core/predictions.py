@@ -3,11 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
 
 from ensemble.common.arrays import Bools, Ints, ranges
+from ensemble.common.results import percent, printable
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus
 from ensemble.core.coverage import Coverage
@@ -16,6 +18,7 @@ from ensemble.core.schemes import BIO, OUTSIDE, Scheme, TagSet, Task
 
 LabelMap = dict[str, dict[str, str]]
 """For each tagger, the new names of its types."""
+_MAX_LISTED = 5
 
 
 class Agreement(NamedTuple):
@@ -92,10 +95,23 @@ class Predictions:
         """Whether any tagger abstains anywhere."""
         return any(member.covered is not None for member in self.members.values())
 
+    @property
+    def covers_whole_sentences(self) -> bool:
+        """Whether every tagger saw either all of a sentence or none of it."""
+        seen = [member.coverage for member in self.members.values()]
+        edges = np.hstack([[own.starts, own.ends] for own in seen])
+        return bool(np.isin(edges, self.corpus.sentence_bounds).all())
+
     @cached_property
     def coverage(self) -> Coverage:
         """The tokens that any tagger saw."""
         return Coverage.union([member.coverage for member in self.members.values()])
+
+    def shares_seen(self) -> dict[str, float]:
+        """Returns the share of the tokens that each tagger saw, or nothing if all saw all."""
+        if not self.is_partial:
+            return {}
+        return {name: own.coverage.size / len(self.corpus) for name, own in self.members.items()}
 
     def present(self, starts: Ints, ends: Ints) -> Bools:
         """Returns whether each tagger saw all of each span, shaped (spans, taggers)."""
@@ -109,6 +125,14 @@ class Predictions:
             inside = ranges(*np.searchsorted(starts, [seen.starts, seen.ends]))
             counts[inside] += seen.contains(starts[inside], ends[inside])
         return counts
+
+    def present_by_token(self) -> Ints:
+        """Counts the taggers who saw each token."""
+        changes = np.zeros(len(self.corpus) + 1, dtype=np.int32)
+        for member in self.members.values():
+            changes[member.coverage.starts] += 1
+            changes[member.coverage.ends] -= 1
+        return np.cumsum(changes[:-1], dtype=np.int32)
 
     def present_on(self, tokens: Bools) -> tuple[str, ...]:
         """Returns the taggers who saw any of these tokens."""
@@ -180,6 +204,14 @@ class Predictions:
                 self._codes[name, scheme] = prediction.codes(scheme)
         return np.stack([self._codes[name, scheme] for name in self.members])
 
+    def codes_or_absent(self, scheme: Scheme = BIO) -> Ints:
+        """Returns `codes`, with -1 where a tagger abstains."""
+        codes = self.codes(scheme)
+        for row, member in zip(codes, self.members.values(), strict=True):
+            if member.covered is not None:
+                row[~member.covered.mask(len(row))] = -1
+        return codes
+
     def tag_votes(self, scheme: Scheme = BIO) -> TagVotes:
         """Counts the votes of flat predictions, in memory that grows only with their labels."""
         tags, taggers = len(TagSet(scheme, self.types)), len(self)
@@ -207,18 +239,29 @@ class Predictions:
 
         Where spans overlap, a token counts once if it counts on any of the `levels`.
         """
-        size = len(self.corpus)
-        changes = np.zeros(size + 1, dtype=np.int32)
-        for member in self.members.values():
-            changes[member.coverage.starts] += 1
-            changes[member.coverage.ends] -= 1
-        present = np.cumsum(changes[:-1], dtype=np.int32)
+        present = self.present_by_token()
         most = present.copy()  # The votes for the commonest tag, O included.
         for level in self.levels():
             tokens, _, votes, total = level.tag_votes(scheme)
             most[tokens] = np.minimum(most[tokens], np.maximum(votes, present[tokens] - total))
-        lacks_votes = most < k if k else 2 * most <= present
+        lacks_votes = ~has_quorum(most, present, k)
         return Agreement(int((lacks_votes & (present > 0)).sum()), int((most < present).sum()))
+
+
+def has_quorum(votes: Ints, present: Ints, k: int | None) -> Bools:
+    """Tells whether there are `k` votes, or with no `k` a strict majority of those present."""
+    return votes >= k if k else votes > present // 2
+
+
+def describe_coverage(shares: Mapping[str, float]) -> str:
+    """Says in one line who saw only part of the text, given `Predictions.shares_seen`."""
+    partial = sorted((share, name) for name, share in shares.items() if share < 1)
+    each = [f"{printable(name)} {percent(share)}%" for share, name in partial]
+    if len(partial) > _MAX_LISTED:
+        middle = percent(median(share for share, _ in partial))
+        each = [f"{len(partial):,} taggers saw from {each[0]} to {each[-1]}", f"median {middle}%"]
+    rest = "; the rest saw all" if len(partial) < len(shares) else ""
+    return f"Coverage of the tokens: {', '.join(each)}{rest}."
 
 
 def _run_starts(values: Ints) -> Ints:

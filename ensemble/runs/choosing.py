@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from ensemble.combiners.base import Combiner, check_method, learner, make_combiner
 from ensemble.common.errors import EnsembleError
+from ensemble.core.overlaps import Overlaps
 from ensemble.core.predictions import LabelMap, Predictions
 
 if TYPE_CHECKING:  # A job on files starts sooner without it.
@@ -22,6 +23,8 @@ class CombinerRequest:
     vote_scheme: str = "BIO"
     combiner: Combiner | None = None
     label_map: LabelMap | None = None
+    overlaps: Overlaps | None = None
+    """Overrides a saved combiner's own."""
 
 
 def choose_combiner(
@@ -38,6 +41,13 @@ def choose_combiner(
         source: Their run, or else their predictions. A method is fitted on a run's dev split; on
             bare predictions, only a method that needs no gold labels can be fitted.
     """
+    chosen = _choose(request, taggers, source)
+    return replace(chosen, overlaps=request.overlaps) if request.overlaps else chosen
+
+
+def _choose(
+    request: CombinerRequest, taggers: tuple[str, ...], source: "Predictions | TrainedRun"
+) -> Combiner:
     run = None if isinstance(source, Predictions) else source
     if request.combiner:
         if request.k is not None or request.vote_scheme != "BIO":
@@ -49,7 +59,7 @@ def choose_combiner(
         return request.combiner
 
     saved = run.saved_combiner() if run else None
-    if run and saved and request == CombinerRequest():
+    if run and saved and request == CombinerRequest(overlaps=request.overlaps):
         if missing := [name for name in saved.taggers if name not in taggers]:
             raise EnsembleError(
                 f"{saved.path}: needs {', '.join(missing)}, which the run lacks",
@@ -67,8 +77,8 @@ def choose_combiner(
         if saved and "dev" not in run.splits and (saved.method, saved.taggers) == (method, taggers):
             return saved  # It was fitted on raw text.
         dev = run.predictions("dev", only=taggers, label_map=label_map)
-        return learned.fit(dev.predictions, dev.gold)
+        return learned.fit(replace(dev.predictions, overlaps=request.overlaps), dev.gold)
     if learned and not learned.needs_gold and isinstance(source, Predictions):
-        return learned.fit(source)
+        return learned.fit(replace(source, overlaps=request.overlaps))
     rule = make_combiner(method, taggers, request.k, request.vote_scheme)
     return replace(rule, label_map=label_map)

@@ -14,10 +14,11 @@ import numpy as np
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.common import machine
 from ensemble.common.arrays import Bools, Ints, ranges
-from ensemble.core.predictions import Predictions
+from ensemble.core.overlaps import overlapping_pairs
+from ensemble.core.predictions import Predictions, has_quorum
 from ensemble.core.schemes import BIO, Scheme, TagSet, scheme_named
 from ensemble.search.bits import WORD, BitCounter, Bits, RowGroups, pack, unique_rows
-from ensemble.search.scorers import Budget, Scorer
+from ensemble.search.scorers import MAJORITY_K, Budget, Scorer
 
 _BLOCK_SIZE = 256  # Few enough for their bits to stay in the processor's cache.
 _MIN_BLOCKS_FOR_THREADS = 8
@@ -59,20 +60,22 @@ class _VoterSets:
 class _ThresholdVote:
     """Keeps each candidate that has k votes, unless a rival of higher priority is kept."""
 
-    def __init__(self, voters: Bools, starts: Ints, ends: Ints) -> None:
-        """Rivals are the candidates whose ranges overlap. They must be sorted by start."""
-        self._voters = _VoterSets(voters)
-        ids, numbers = self._voters.ids, np.arange(len(starts))
-        reach = np.searchsorted(starts, ends)
-        ones, others = np.repeat(numbers, reach - numbers - 1), ranges(numbers + 1, reach)
+    def __init__(self, voters: Bools, present: Bools, starts: Ints, ends: Ints) -> None:
+        """Rivals overlap, and have the same taggers present. Candidates are sorted by start."""
+        self._voters, self._present = _VoterSets(voters), _VoterSets(present)
+        ids = self._voters.ids
+        ones, others = overlapping_pairs(starts, ends)
         firsts, pair = unique_rows(ids[ones], ids[others])
         self._pairs = ids[ones[firsts]], ids[others[firsts]]
         self._pair_outcomes = np.append(pair, len(firsts) + pair)
         self._conflicts = RowGroups(np.append(others, ones), np.arange(2 * len(ones)), len(starts))
         self._rivals = self._conflicts.ids[np.append(ones, others)]
-        firsts, self.rows = unique_rows(ids, self._conflicts.ids)
-        """Each candidate's row. Those with the same voters and no rival share one."""
-        self._cases = ids[firsts], self._conflicts.ids[firsts]
+        firsts, self.rows = unique_rows(ids, self._conflicts.ids, self._present.ids)
+        """Each candidate's row. Those alike in voters and presence, with no rival, share one."""
+        # A turnout is a set of voters with the set of taggers present: all that a quorum needs.
+        distinct, turnouts = unique_rows(ids, self._present.ids)
+        self._turnouts = ids[distinct], self._present.ids[distinct]
+        self._cases = turnouts[firsts], self._conflicts.ids[firsts]
 
     def __call__(self, subsets: Bools, ks: Ints) -> Bits:
         votes = self._voters.votes(subsets)
@@ -86,7 +89,9 @@ class _ThresholdVote:
             beaten, settled := self._conflicts.any(wins & ~beaten.take(self._rivals, 0))
         ):
             beaten = settled
-        enough = np.stack([pack(votes >= k) for k in ks.tolist()], axis=1)
+        votes = votes.take(self._turnouts[0], 0)
+        present = self._present.votes(subsets).take(self._turnouts[1], 0)
+        enough = np.stack([pack(has_quorum(votes, present, k)) for k in ks.tolist()], axis=1)
         kept: Bits = enough.take(self._cases[0], 0)
         kept &= ~beaten.take(self._cases[1], 0)[:, None]
         return kept
@@ -96,19 +101,20 @@ class _TagPatterns:
     """The distinct *patterns* of tags that the taggers give to a token, and each one's tags."""
 
     def __init__(self, predictions: Predictions, scheme: Scheme) -> None:
-        codes = predictions.codes(scheme)
+        codes = predictions.codes_or_absent(scheme)
         claimed = np.flatnonzero(codes.any(axis=0))
         firsts, ids = unique_rows(codes[:, claimed].T)
         patterns = codes[:, claimed[firsts]].T
         self.pattern_of_token = np.full(len(predictions.corpus), -1)
-        """-1 where every tagger says O."""
+        """-1 where every tagger is present, and says O."""
         self.pattern_of_token[claimed] = ids
         self._tokens = np.bincount(ids)
 
         tags = int(codes.max(initial=0)) + 1
-        keys = np.unique(patterns + tags * np.arange(len(patterns))[:, None])
+        keys = np.unique(patterns.clip(min=0) + tags * np.arange(len(patterns))[:, None])
         self.patterns, self.tags = np.divmod(keys, tags)
         self.voters = patterns[self.patterns] == self.tags[:, None]
+        self.present = patterns[self.patterns] >= 0
 
     @cached_property
     def _by_pattern(self) -> tuple[_VoterSets, RowGroups]:
@@ -117,13 +123,20 @@ class _TagPatterns:
 
     def agreement(self, subsets: Bools, ks: Ints) -> Ints:
         voters, by_pattern = self._by_pattern
-        most = by_pattern.reduce(np.maximum, voters.votes(subsets))
+        votes = voters.votes(subsets)
+        most, present = (by_pattern.reduce(each, votes) for each in (np.maximum, np.add))
+        needed = np.where(ks == MAJORITY_K, present // 2 + 1, ks)
         tokens = np.bincount(by_pattern.ids, self._tokens).astype(int)
-        return np.stack([tokens @ (most < needed) for needed in (ks, subsets.sum(axis=1))])
+        return np.stack([tokens @ ((most < needed) & (present > 0)), tokens @ (most < present)])
 
 
 class _BitScorer(Scorer):
     budget = Budget(max_subsets=2**20, batch_size=8192, beam_subsets=2**14, patience=8)
+
+    @classmethod
+    def handles(cls, predictions: Predictions) -> bool:
+        """Where spans overlap, which of them are rivals depends on the subset."""
+        return predictions.is_flat
 
     @cached_property
     def _tag_patterns(self) -> _TagPatterns:
@@ -165,9 +178,13 @@ class _BitScorer(Scorer):
 
 
 class FastSpanVote(_BitScorer):
+    @classmethod
+    def handles(cls, predictions: Predictions) -> bool:
+        return predictions.is_flat and predictions.gives_flat and predictions.covers_whole_sentences
+
     def __post_init__(self) -> None:
         spans = CandidateSpans.of(self.predictions)
-        self._vote = _ThresholdVote(spans.votes, spans.starts, spans.ends)
+        self._vote = _ThresholdVote(spans.votes, spans.present, spans.starts, spans.ends)
         rows = self._vote.rows
         cells, is_correct = self.grid.of(spans.starts, spans.type_ids), spans.found_in(self.gold)
         self._counter = self._plan((rows[is_correct], cells[is_correct]), (rows, cells, 1))
@@ -192,7 +209,8 @@ class FastVote(_BitScorer):
         tag_patterns, gold, types = self._tag_patterns, self.gold, len(self.predictions.types)
         tagset, tagged = TagSet(self._scheme, self.predictions.types), tag_patterns.tags > 0
         patterns, tags = tag_patterns.patterns[tagged], tag_patterns.tags[tagged]
-        self._vote = _ThresholdVote(tag_patterns.voters[tagged], patterns, patterns + 1)
+        voters, present = tag_patterns.voters[tagged], tag_patterns.present[tagged]
+        self._vote = _ThresholdVote(voters, present, patterns, patterns + 1)
 
         # A claim has three sets of tags: all of its type, those before a link, and those after.
         claims, claim_of = np.unique(patterns * types + tagset.type_ids[tags], return_inverse=True)

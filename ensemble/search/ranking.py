@@ -14,8 +14,7 @@ import numpy as np
 from ensemble.combiners.base import has_k
 from ensemble.common import progress
 from ensemble.common.arrays import Bools, Floats, Ints
-from ensemble.core.predictions import majority
-from ensemble.search.scorers import Budget, Scorer
+from ensemble.search.scorers import MAJORITY_K, Budget, Scorer, every_k
 
 _MAX_BEAM_WIDTH = 64
 
@@ -81,7 +80,8 @@ class Ranker:
         if len(entries.ks) == 1:
             return entries
         no_agreements = self.scorer.agreement(entries.subsets, entries.ks)[0]
-        keys = entries.ks, *entries.subsets.T, no_agreements, entries.sizes
+        ks = np.where(entries.ks == MAJORITY_K, entries.sizes // 2 + 0.5, entries.ks)
+        keys = ks, *entries.subsets.T, no_agreements, entries.sizes
         return entries.take(np.lexsort((*keys, -entries.scores[:, view]))[:count])
 
     @property
@@ -92,8 +92,8 @@ class Ranker:
         if self.k:
             return np.array([min(self.k, size)])  # Beam search also visits smaller sizes.
         if has_k(self.scorer.method) and self.scorer.predictions.task != "tokens":
-            return np.arange(1, size + 1)
-        return np.array([majority(size)])
+            return every_k(size, self.scorer.predictions)
+        return np.array([MAJORITY_K])
 
     def _all_subsets(self) -> Iterator[ScoredSubsets]:
         done, total = 0, self.subset_count

@@ -8,7 +8,7 @@ from typing import Any
 from ensemble.combiners.base import Combiner
 from ensemble.common.errors import counted
 from ensemble.common.results import Result, Table, percent, printable
-from ensemble.core.predictions import Predictions
+from ensemble.core.predictions import Predictions, describe_coverage
 from ensemble.search.diversity import Diversity, measure_diversity
 from ensemble.search.scorers import CountGrid
 
@@ -20,9 +20,12 @@ class DevData:
     """The data that a search chooses on, and the metric that it chooses by."""
 
     predictions: Predictions
+    """On just the text that has gold labels."""
     grid: CountGrid
     chosen_from: dict[str, str]
     """The taggers on offer, each with its model's hash if it belongs to a run."""
+    coverage: dict[str, float]
+    """The share of all the text that each tagger saw, if any saw only part."""
 
     @property
     def is_tokens(self) -> bool:
@@ -42,6 +45,7 @@ class Combination:
     taggers: tuple[str, ...]
     method: str
     k: int | None
+    """The votes needed where no tagger abstains."""
     f1: float
     score: float
     """In the search's metric, which by default is `f1`."""
@@ -67,7 +71,8 @@ class Combination:
         scores = ["f1", "accuracy", "score"] if self.dev.is_tokens else ["f1", "score"]
         agreement = ["no_agreements", "disagreements", "test_no_agreements"]
         names = ["taggers", "method", "k", *scores, *agreement]
-        return {name: getattr(self, name) for name in names}
+        is_majority = {"majority": True} if self.k != self.uncalibrated.fixed_k else {}
+        return {name: getattr(self, name) for name in names} | is_majority
 
 
 @dataclass(frozen=True)
@@ -107,9 +112,10 @@ class Search(Result):
         }
 
     def to_json(self) -> dict[str, Any]:
-        label_map = self.best.dev.predictions.label_map
-        renaming = {"label_map": label_map} if label_map else {}
-        return self._ranking_json() | self.diversity.to_json() | renaming
+        dev = self.best.dev
+        optional = {"label_map": dev.predictions.label_map, "coverage": dev.coverage}
+        given = {key: value for key, value in optional.items() if value}
+        return self._ranking_json() | self.diversity.to_json() | given
 
     def _ranking_json(self) -> dict[str, Any]:
         methods = {method: search._ranking_json() for method, search in self.methods.items()}
@@ -121,7 +127,10 @@ class Search(Result):
         } | ({"methods": methods} if methods else {})
 
     def blocks(self) -> Iterator[Table | str]:
-        yield from (*self.diversity.blocks(), "")
+        yield from self.diversity.blocks()
+        if self.best.dev.coverage:
+            yield describe_coverage(self.best.dev.coverage)
+        yield ""
         title, folds = self.best.dev.title, self.best.dev.grid.folds
         header = ["method", "k", f"dev {title}", "no-agreements", "disagreements", "taggers"]
         # A learned winner has no runners-up, so a rule's are listed.
@@ -152,4 +161,6 @@ def _row(c: Combination) -> list[object]:
     taggers = ", ".join(c.taggers)
     if len(c.taggers) == len(c.dev.predictions) > _MAX_NAMES:
         taggers = f"all {len(c.taggers)}"
-    return [c.method, c.k, percent(c.score), c.no_agreements, c.disagreements, taggers]
+    varies = c.dev.predictions.is_partial and c.k != c.uncalibrated.fixed_k
+    k = "majority" if varies else c.k
+    return [c.method, k, percent(c.score), c.no_agreements, c.disagreements, taggers]

@@ -1,6 +1,7 @@
 """Counts the correct and the predicted spans of combinations, by building each one's output.
 
-A batch of subsets of the taggers is a boolean matrix, shaped (subsets, taggers).
+A batch of subsets of the taggers is a boolean matrix, shaped (subsets, taggers). Among the
+values of k, `MAJORITY_K` stands for a majority of the subset's taggers who are present.
 """
 
 import itertools
@@ -15,10 +16,12 @@ from ensemble.combiners.methods.soft import MIN_PROBABILITY
 from ensemble.common.arrays import Bools, Ints, ints
 from ensemble.common.errors import require_extra
 from ensemble.core.annotation import Annotation
-from ensemble.core.predictions import Predictions
+from ensemble.core.predictions import Predictions, majority
 from ensemble.scoring.folds import Parts, folds
 from ensemble.scoring.metrics import Metric
 from ensemble.scoring.scores import spans_in
+
+MAJORITY_K = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +67,20 @@ class CountGrid:
         )
 
 
+def every_k(size: int, predictions: Predictions) -> Ints:
+    """Returns the values of k to try for this many taggers.
+
+    Where nobody abstains, a majority replaces the number that it equals, since it also suits new
+    text on which somebody does.
+    """
+    ks = np.arange(1, size + 1)
+    if size == 1:
+        return ks
+    if predictions.is_partial:
+        return np.append(MAJORITY_K, ks)
+    return np.where(ks == majority(size), MAJORITY_K, ks)
+
+
 class Budget(NamedTuple):
     """How much of a search a scorer can afford."""
 
@@ -89,15 +106,20 @@ class Scorer:
     def __post_init__(self) -> None:
         """Prepares what all subsets share."""
 
+    @classmethod
+    def handles(cls, predictions: Predictions) -> bool:
+        """Whether its shortcuts hold for these predictions. If not, the reference scorer counts."""
+        return True
+
     @property
     def gold(self) -> Annotation:
         return self.grid.gold
 
     def combiner(self, subset: Bools, k: int) -> Combiner:
         names = tuple(itertools.compress(self.predictions.names, subset))
-        return make_combiner(
-            self.method, names, k if has_k(self.method) else None, self.vote_scheme
-        )
+        fixed_k = k if has_k(self.method) and k != MAJORITY_K else None
+        combiner = make_combiner(self.method, names, fixed_k, self.vote_scheme)
+        return replace(combiner, overlaps=self.predictions.overlaps)
 
     def count(self, subsets: Bools, ks: Ints) -> Ints:
         """Returns the correct and the predicted counts, each by fold, subset, k and type."""
@@ -117,9 +139,12 @@ class FastSoft(Scorer):
     """Averages and decodes only the tokens that some subset might not tag O."""
 
     def __post_init__(self) -> None:
-        members = self.predictions.members
         self._positions = np.flatnonzero(~self._always_outside())
-        self._rest = Predictions({name: m.take(self._positions) for name, m in members.items()})
+        self._rest = self.predictions.take(self._positions)
+
+    @classmethod
+    def handles(cls, predictions: Predictions) -> bool:
+        return predictions.is_flat and predictions.covers_whole_sentences
 
     def _count(self, combiner: Combiner) -> Ints:
         if not len(self._positions):
@@ -163,4 +188,4 @@ class SeqevalScorer(Scorer):
 
         numbered = replace(annotation, types=tuple(map(str, range(len(annotation.types)))))
         # Our BIO opens every span with B, so the sentences can be handed over as one.
-        return set(get_entities(numbered.token_tags()))
+        return {entity for own in numbered.levels() for entity in get_entities(own.token_tags())}

@@ -42,7 +42,7 @@ def search(
 
     Args:
         predictions: The taggers' predictions on dev.
-        gold: Dev's labels, aligned with them.
+        gold: Dev's labels, aligned with them. Nothing is scored outside their coverage.
         options: What to search, and how to choose.
         test: The taggers' predictions on test, whose no-agreements are then counted.
         chosen_from: Each tagger's model hash, if they belong to a run, for the combiners to keep.
@@ -51,8 +51,11 @@ def search(
     if not len(gold):
         raise EnsembleError("the gold has no entities to score against", "Check the gold file.")
     offered = dict(chosen_from or dict.fromkeys(predictions.names, ""))
-    dev = DevData(predictions, CountGrid(gold, metric_named(options.metric)), offered)
-    searcher = _MethodSearch(dev, options, test and _with_dev_names(predictions, test))
+    labelled = predictions if gold.covered is None else predictions.take(gold.covered.positions())
+    grid = CountGrid(gold.only_covered(), metric_named(options.metric))
+    dev = DevData(labelled, grid, offered, predictions.shares_seen())
+    on_test = test and _with_dev_names(predictions, test)
+    searcher = _MethodSearch(predictions, gold, dev, options, on_test)
     found = {method: searcher.run(method) for method in options.methods}
     searches = {method: result for method, (result, _) in found.items()}
     if len(searches) == 1:
@@ -86,10 +89,12 @@ def fit_combiner(
         metric: What the k or the threshold should maximise.
     """
     kind = learner(method)
+    coverage = {"coverage": predictions.shares_seen()} if predictions.is_partial else {}
     if gold is not None:
         size = None if kind else len(predictions)
         found = search(predictions, gold, SearchOptions(method, size, top=1, metric=metric))
-        return replace(found.best.combiner, fit_summary=found.best.to_json() | found.held_out())
+        summary = found.best.to_json() | found.held_out() | coverage
+        return replace(found.best.combiner, fit_summary=summary)
     if kind is None:
         raise EnsembleError(
             f"{method} is fitted to gold labels, and there are none",
@@ -97,7 +102,7 @@ def fit_combiner(
         )
     fitted = kind.fit(predictions, None, None, metric_named(metric).name)
     unscored = dict.fromkeys(("f1", "held_out_f1", "test_no_agreements"))
-    summary = unscored | fitted.agreement(predictions)._asdict()
+    summary = unscored | fitted.agreement(predictions)._asdict() | coverage
     return replace(fitted, chosen_from=dict.fromkeys(predictions.names, ""), fit_summary=summary)
 
 
@@ -125,6 +130,9 @@ def _held_out_counts(chosen: Sequence[Ints] | Ints) -> Ints:
 class _MethodSearch:
     """Searches one method at a time. Counts are of correct and predicted, by fold and type."""
 
+    predictions: Predictions
+    """All of them, for methods to learn from. `dev` has those that the gold covers."""
+    gold: Annotation
     dev: DevData
     options: SearchOptions
     test: Predictions | None
@@ -144,18 +152,20 @@ class _MethodSearch:
         return float(METRICS["f1"].of(*totals)), float(grid.metric.of(*totals))
 
     def _learn(self, kind: type[Learned]) -> tuple[Search, Ints]:
-        predictions, grid = self.dev.predictions, self.dev.grid
-        gold, metric = grid.gold if kind.needs_gold else None, grid.metric.name
+        predictions, grid = self.predictions, self.dev.grid
+        gold, metric = self.gold if kind.needs_gold else None, grid.metric.name
         combiner = kind.fit(predictions, gold, None, metric)
-        counts = grid.count(combiner.combine(predictions))
+        counts = grid.count(combiner.combine(self.dev.predictions))
         held_out = counts.copy()  # A method that sees no gold needs none held out.
         if gold and grid.folds.size > 1:
-            fold_of = grid.folds.of(np.arange(len(predictions.corpus)))
+            fold_of = np.full(len(predictions.corpus), -1)
+            fold_of[gold.coverage.positions()] = grid.folds.of(np.arange(gold.coverage.size))
             with warnings.catch_warnings(action="ignore", category=EnsembleWarning):
                 for fold in progress.tracked(kind.method, range(grid.folds.size)):
                     without_fold = kind.fit(predictions, gold, fold_of != fold, metric)
-                    held_out[:, fold] = grid.count(without_fold.combine(predictions))[:, fold]
-        best = self._combination(combiner, counts, combiner.agreement(predictions))
+                    combined = without_fold.combine(self.dev.predictions)
+                    held_out[:, fold] = grid.count(combined)[:, fold]
+        best = self._combination(combiner, counts, combiner.agreement(self.dev.predictions))
         return Search([best], 1, True, *self.held_out_scores(held_out)), held_out
 
     def _rank(self, method: str) -> tuple[Search, Ints]:
@@ -184,6 +194,8 @@ class _MethodSearch:
 
     def _ranker(self, method: str) -> Ranker:
         options, kind = self.options, _FAST_SCORERS.get(combiner_class(method), Scorer)
+        if not kind.handles(self.dev.predictions):
+            kind = Scorer
         budget = kind.budget
         if options.scorer == "seqeval":  # The same subsets, and so the same result.
             kind, budget = SeqevalScorer, budget._replace(batch_size=1)

@@ -11,6 +11,8 @@ from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation
 from ensemble.scoring.metrics import Metric, f_score
 
+MAJORITY_MARGIN = 0.25
+"""How far over half of the votes a fallback's threshold lies, so that a tie keeps no span."""
 _MIN_PER_CLASS = 15
 _PRIOR_SPANS = 10
 """Pseudo-count with which each type's F-score is smoothed towards the overall one."""
@@ -30,7 +32,7 @@ class TrainingExamples:
 
     @classmethod
     def of(cls, candidates: CandidateSpans, gold: Annotation, visible_tokens: Bools) -> Self:
-        visible = visible_tokens[candidates.starts]
+        visible = visible_tokens[candidates.starts] & gold.coverage.contains(*candidates.spans[:2])
         is_correct = candidates.found_in(gold)[visible]
         return cls(candidates, visible, is_correct, gold.select(visible_tokens[gold.starts]))
 

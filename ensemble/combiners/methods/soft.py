@@ -18,9 +18,10 @@ _MIN_SCORE = 1e-6
 
 @dataclass(frozen=True)
 class Soft(Rule):
-    """Decodes the likeliest legal tags under the mean of the taggers' probabilities.
+    """Decodes the likeliest legal tags under the mean probabilities of the taggers present.
 
     A tagger that has none votes for its own tags: as strongly as its spans' scores, or fully.
+    Spans that overlap are decoded level by level.
     """
 
     method = "soft"
@@ -29,16 +30,7 @@ class Soft(Rule):
         from ensemble.core.decoding import Lattice  # numba is slow to import.
 
         tagset = TagSet(BIO, predictions.types)
-        # Nearly equal weights, so that the earlier tagger wins a tie.
-        weights = 1 + _TIE_BREAK / 2.0 ** np.arange(len(predictions))
-        weights = (weights / weights.sum()).astype(np.float32)
-        mean = np.zeros((len(predictions.corpus), len(tagset)), dtype=np.float32)
-        members = predictions.members.values()
-        for weight, member, codes in zip(weights, members, predictions.codes(), strict=True):
-            if member.probabilities is None:
-                mean[np.arange(len(mean)), codes] += weight * _token_scores(member)
-            else:
-                mean += weight * member.probabilities
+        mean = _mean_probabilities(predictions, len(tagset))
         log_probabilities = np.log(mean + MIN_PROBABILITY)
         if predictions.task == "tokens":
             log_probabilities[:, ::2] = -np.inf  # Only the B- tags are labels.
@@ -47,6 +39,29 @@ class Soft(Rule):
         # 1 - score is not given to O, since the tagger may have doubted only the type.
         mean /= mean.sum(axis=1, keepdims=True)
         return replace(best, probabilities=mean, scores=scores)
+
+
+def _mean_probabilities(predictions: Predictions, tags: int) -> Floats:
+    """Averages the taggers present on each token. One that nobody saw is certainly O."""
+    members = [member for member in predictions.members.values() if member.coverage.size]
+    # Nearly equal weights, so that the earlier tagger wins a tie.
+    weights = 1 + _TIE_BREAK * 0.5 ** np.arange(len(members))
+    weights = (weights / weights.sum()).astype(np.float32)
+    mean = np.zeros((len(predictions.corpus), tags), dtype=np.float32)
+    present = np.zeros(len(mean), dtype=np.float32)
+    for weight, member in zip(weights, members, strict=True):
+        seen = member.coverage.positions()
+        present[seen] += weight
+        if member.probabilities is None:
+            mean[seen, member.codes()[seen]] += weight * _token_scores(member)[seen]
+        elif member.covered is None:
+            mean += weight * member.probabilities
+        else:
+            mean[seen] += weight * member.probabilities[seen]
+    if any(member.covered for member in members):
+        mean /= np.where(present > 0, present, 1)[:, None]
+    mean[present == 0, 0] = 1
+    return mean
 
 
 def _token_scores(member: Annotation) -> Floats:

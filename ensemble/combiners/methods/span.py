@@ -6,7 +6,7 @@ from ensemble.combiners.base import Counting
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.common.arrays import Bools
 from ensemble.core.annotation import Annotation
-from ensemble.core.predictions import Predictions
+from ensemble.core.predictions import Predictions, has_quorum
 
 
 @dataclass(frozen=True)
@@ -16,12 +16,12 @@ class SpanVote(Counting):
     method = "span"
     reads_overlaps = True
 
-    def undecided(self, so_far: Predictions) -> Bools:
+    def _undecided(self, so_far: Predictions) -> Bools:
         candidates = CandidateSpans.of(so_far)
         remaining = len(self.taggers) - len(so_far)
-        return candidates.undecided(candidates.votes.sum(axis=1), remaining, self.k)
+        return candidates.undecided(candidates.vote_counts.astype(float), remaining, self.quorum)
 
     def _combine(self, predictions: Predictions) -> Annotation:
         candidates = CandidateSpans.of(predictions)
-        votes = candidates.votes.sum(axis=1)
-        return candidates.resolve_overlaps(votes / len(predictions), votes >= self.k)
+        wanted = has_quorum(candidates.vote_counts, candidates.present_counts, self.fixed_k)
+        return candidates.resolve_overlaps(candidates.vote_shares, wanted)

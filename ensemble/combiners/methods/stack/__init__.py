@@ -12,7 +12,7 @@ from ensemble.combiners.base import Learned
 from ensemble.combiners.calibration import Calibration
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.logistic import sigmoid
-from ensemble.combiners.methods.examples import TrainingExamples
+from ensemble.combiners.methods.examples import MAJORITY_MARGIN, TrainingExamples
 from ensemble.combiners.methods.stack.features import (
     FeatureBlock,
     typed_vote_feature,
@@ -32,14 +32,14 @@ from ensemble.combiners.methods.stack.proposals import (
 from ensemble.common.arrays import Bools, Floats, Ints
 from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.predictions import Predictions, majority
+from ensemble.core.predictions import Predictions
 from ensemble.scoring.folds import folds
 from ensemble.scoring.metrics import metric_named
 
 
 @dataclass(frozen=True)
 class Stack(Learned):
-    """A span is kept if its probability reaches the threshold, or all taggers predict it."""
+    """A span is kept if its probability reaches the threshold, or all present predict it."""
 
     method = "stack"
     explanation = "The log-odds that a tagger's vote adds to a span of each type:"
@@ -66,9 +66,11 @@ class Stack(Learned):
 
         assert gold is not None
         objective, names, types = metric_named(metric), predictions.names, predictions.types
-        candidates = CandidateSpans.of(predictions)
+        voters = predictions.select(predictions.present_on(visible) or names)
+        candidates = CandidateSpans.of(voters)
         if not TrainingExamples.of(candidates, gold, visible).has_enough_data(cls.method):
-            return cls(names, types, 0.5, {"bias": 0.5 - majority(len(names)), "votes": len(names)})
+            bias = -len(voters) / 2 - MAJORITY_MARGIN
+            return cls(names, types, 0.5, {"bias": bias, "votes": len(voters)})
 
         index, fold_of = TokenIndex.of(predictions.corpus), _token_folds(gold, visible)
         gazetteer: Gazetteer = {}
@@ -94,8 +96,8 @@ class Stack(Learned):
             types,
             round(threshold, 4),
             weights,
-            predictions.with_probabilities,
-            predictions.with_scores,
+            voters.with_probabilities,
+            voters.with_scores,
             own_thresholds if objective.is_macro and threshold else {},
             gazetteer,
             _checksum(examples.gold),
@@ -184,4 +186,4 @@ def _token_folds(gold: Annotation, visible: Bools) -> Ints:
 
 
 def _checksum(gold: Annotation) -> int:
-    return zlib.crc32(ascii(gold.spans()).encode())
+    return zlib.crc32(ascii(gold.only_covered().spans()).encode())

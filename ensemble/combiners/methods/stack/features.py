@@ -16,6 +16,7 @@ from ensemble.combiners.logistic import logit
 from ensemble.combiners.methods.stack.proposals import Proposals, TokenIndex, boundary_ids
 from ensemble.common.arrays import Bools, Floats, Ints, factorise, ranges
 from ensemble.core.annotation import Annotation
+from ensemble.core.overlaps import interval_join
 
 _MAX_TRIGRAM_CHARACTERS = 40
 
@@ -70,20 +71,33 @@ def typed_vote_feature(tagger: str, entity_type: str) -> str:
 
 
 def vote_features(candidates: CandidateSpans, index: TokenIndex) -> Iterator[FeatureBlock]:
-    """Yields the features of the taggers' predictions: each tagger's, and their means."""
-    predictions, votes = candidates.predictions, candidates.votes
+    """Yields the features of the taggers' predictions: each tagger's, and their means.
+
+    Means are over the taggers present. Where one abstains, its features are imputed by the means.
+    """
+    predictions, shares = candidates.predictions, candidates.vote_shares
     lengths = candidates.ends - candidates.starts
     types = _Categorical(list(predictions.types), candidates.type_ids)
+    columns = list(
+        zip(predictions.members.items(), candidates.votes.T, candidates.present.T, strict=True)
+    )
     totals: dict[str, Floats] = {}
-    for (tagger, member), given in zip(predictions.members.items(), votes.T, strict=True):
+    for (_, member), given, present in columns:
         features = _tagger_features(candidates, member, given)
-        totals |= {key: totals.get(key, 0.0) + values for key, values in features.items()}
-        own = {vote_feature(tagger): given} | {
-            f"{tagger}: {key}": features[key] for key in features
-        }
+        totals |= {key: totals.get(key, 0.0) + values * present for key, values in features.items()}
+    means = {key: total / np.maximum(candidates.present_counts, 1) for key, total in totals.items()}
+
+    for (tagger, member), given, present in columns:
+        votes = np.where(present, given, shares)
+        own = {vote_feature(tagger): votes}
+        for key, values in _tagger_features(candidates, member, given).items():
+            own[f"{tagger}: {key}"] = np.where(present, values, means[key])
         yield from _numeric(Group.TAGGER_OR_TYPE, own)
-        rows = np.flatnonzero(given)
-        yield _one_hot(Group.TAGGER_AND_TYPE, typed_vote_feature(tagger, ""), types.at(rows), rows)
+        rows = np.flatnonzero(votes)
+        typed = _one_hot(
+            Group.TAGGER_AND_TYPE, typed_vote_feature(tagger, ""), types.at(rows), rows
+        )
+        yield typed._replace(values=votes[rows])
 
     yield _one_hot(Group.TAGGER_OR_TYPE, "type ", types)
     yield from _numeric(
@@ -91,10 +105,10 @@ def vote_features(candidates: CandidateSpans, index: TokenIndex) -> Iterator[Fea
     )
     counts = {
         "bias": np.ones(len(candidates)),
-        "votes": votes.mean(axis=1),
-        "one vote": votes.sum(axis=1) == 1,
-        "no vote": ~votes.any(axis=1),
-        **{f"share that {key}": total / len(predictions) for key, total in totals.items()},
+        "votes": shares,
+        "one vote": candidates.vote_counts == 1,
+        "no vote": candidates.vote_counts == 0,
+        **{f"share that {key}": mean for key, mean in means.items()},
         **(_word_votes(candidates, index) if index.corpus.has_text else {}),
     }
     yield from _numeric(Group.COUNTS, counts)
@@ -215,12 +229,19 @@ def _phrase_votes(
         return_inverse=True,
         return_counts=True,
     )
-    votes = candidates.votes.mean(axis=1)
-    most, ever = np.zeros(len(sizes)), np.zeros((len(sizes), candidates.votes.shape[1]))
+    votes = candidates.vote_shares
+    most = np.zeros(len(sizes))
     np.maximum.at(most, groups, votes)
-    rows, taggers = np.nonzero(candidates.votes)
-    ever[groups[rows], taggers] = 1
-    across = {"mean": np.bincount(groups, votes) / sizes, "most": most, "pooled": ever.mean(axis=1)}
+
+    def ever(table: Bools) -> Ints:
+        """Counts the taggers for whom this holds of any span of each group."""
+        found = np.zeros((len(sizes), table.shape[1]), dtype=bool)
+        rows, taggers = np.nonzero(table)
+        found[groups[rows], taggers] = True
+        return np.asarray(found.sum(axis=1))
+
+    pooled = ever(candidates.votes) / np.maximum(ever(candidates.present), 1)
+    across = {"mean": np.bincount(groups, votes) / sizes, "most": most, "pooled": pooled}
     return {f"{name} votes of its repeats": each[groups] - votes for name, each in across.items()}
 
 
@@ -229,8 +250,7 @@ def _tagger_features(
 ) -> dict[str, Floats | Bools]:
     """Returns how one tagger's own spans overlap each candidate, and its confidence."""
     starts, ends, type_ids = candidates.spans
-    # Its first span that ends after the candidate starts, with a sentinel where there is none.
-    rival = np.searchsorted(member.ends, starts, "right")
+    rival = _nearest_spans(candidates, member)
     rival_starts = np.append(member.starts, len(member.corpus))[rival]
     rival_ends, rival_types = (np.append(a, -1)[rival] for a in (member.ends, member.type_ids))
     overlaps = (rival_starts < ends) & ~given
@@ -250,6 +270,24 @@ def _tagger_features(
             "doubts its rival": overlaps * (1 - scores),
         }
     return features
+
+
+def _nearest_spans(candidates: CandidateSpans, member: Annotation) -> Ints:
+    """Returns the tagger's span that stands for each candidate, or `len(member)` if none can.
+
+    Of flat spans that is the first to end after the candidate starts. Of those that overlap it is
+    the candidate itself, or else the one with the nearest edges.
+    """
+    starts, ends, type_ids = candidates.spans
+    if member.overlaps == "flat":
+        return np.searchsorted(member.ends, starts, "right")
+    rows, own = interval_join(starts, ends, member.starts, member.ends)
+    distance = np.abs(member.starts[own] - starts[rows]) + np.abs(member.ends[own] - ends[rows])
+    order = np.lexsort((member.type_ids[own] != type_ids[rows], distance, rows))
+    overlapped, firsts = np.unique(rows[order], return_index=True)
+    nearest = np.full(len(candidates), len(member))
+    nearest[overlapped] = own[order[firsts]]
+    return nearest
 
 
 def _proposal_features(
@@ -276,7 +314,7 @@ def _word_votes(candidates: CandidateSpans, index: TokenIndex) -> dict[str, Floa
     tokens = ranges(candidates.starts, candidates.ends)
     span_of_token = np.repeat(np.arange(len(candidates)), lengths)
     # A token's votes for a type are those of the candidates of that type that cover it.
-    votes = candidates.votes.mean(axis=1)[span_of_token]
+    votes = candidates.vote_shares[span_of_token]
 
     def votes_elsewhere(label: Ints | int) -> Floats:
         types = len(candidates.predictions.types)
