@@ -4,12 +4,14 @@ import itertools
 import warnings
 from pathlib import Path
 
+import numpy as np
 from hypothesis import strategies as st
 
 from ensemble.combiners.aligning import align_predictions
 from ensemble.common.errors import EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
+from ensemble.core.coverage import Coverage
 from ensemble.core.tags import decode_tags
 
 ROOT = Path(__file__).parents[1]
@@ -41,6 +43,11 @@ def from_tags(*sentences):
     return annotated(*(" ".join(f"w/{tag}" for tag in s.split()) for s in sentences))
 
 
+def seeing(annotation, *ranges):
+    """As made by someone who saw only these `(start, end)` ranges of tokens."""
+    return annotation.covering(Coverage.of(*np.array(ranges, dtype=int).reshape(-1, 2).T))
+
+
 def predictions_of(*members, gold=None):
     """Each member is an annotation, or one sentence's tags; they are named a, b, c and so on."""
     members = [from_tags(m) if isinstance(m, str) else m for m in members]
@@ -65,3 +72,14 @@ def annotations(draw, corpus=None, types=("LOC", "PER")):
                 spans.append((position, position + length, draw(st.sampled_from(types))))
             position += max(length, 1)
     return Annotation.from_spans(corpus, spans)
+
+
+@st.composite
+def untidy_annotations(draw, corpus, partial=True, overlapping=True, types=("LOC", "PER")):
+    """Spans that may overlap, by an author who may have skipped sentences."""
+    own = draw(annotations(corpus, types))
+    if overlapping:
+        own = Annotation.union([own, draw(annotations(corpus, types))])
+    if partial:
+        own = seeing(own, *(each for each in corpus.sentence_ranges() if draw(st.integers(0, 2))))
+    return own

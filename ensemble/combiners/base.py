@@ -382,7 +382,7 @@ def _stacked(levels: Sequence[Annotation], inputs: Predictions) -> Annotation:
     pooled = Annotation.union(levels).with_types(inputs.types)
     candidates = CandidateSpans.of(inputs, np.stack([pooled.starts, pooled.ends, pooled.type_ids]))
     found = np.array([candidates.found_in(level.with_types(inputs.types)) for level in levels])
-    kept = candidates.resolve_overlaps(-found.argmax(axis=0), found.any(axis=0))
+    kept = candidates.resolve_overlaps(-found.argmax(axis=0), found.sum(axis=0) > 0)
     return pooled.select(pooled.index_of(kept.starts, kept.ends, kept.type_ids))
 
 

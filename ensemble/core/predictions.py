@@ -217,7 +217,7 @@ class Predictions:
         tags, taggers = len(TagSet(scheme, self.types)), len(self)
         # A ballot packs a token, a tag and a tagger into one integer, so one sort groups them.
         dtype = np.int32 if len(self.corpus) * tags * taggers < 2**31 else np.int64
-        parts = []
+        parts: list[Ints] = []
         for number, member in enumerate(self.members.values()):
             tagged = ranges(member.starts, member.ends)
             own = (tagged * tags + member.codes(scheme)[tagged]) * taggers + number

@@ -8,7 +8,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import annotations, corpora, from_tags, predictions_of
+from support import (
+    annotations,
+    corpora,
+    from_tags,
+    predictions_of,
+    quietly,
+    seeing,
+    untidy_annotations,
+)
 
 import ensemble
 from ensemble.combiners.base import (
@@ -23,6 +31,7 @@ from ensemble.combiners.base import (
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
+from ensemble.core.overlaps import widest
 
 
 @dataclass(frozen=True)
@@ -85,6 +94,73 @@ def test_output_is_legal(combiner, data):
 @given(annotations(types="XYZ"))
 def test_unanimous_input_comes_back(combiner, annotation):
     assert combiner.combine(predictions_of(*[annotation] * 3)[0]).spans() == annotation.spans()
+
+
+@settings(max_examples=25, derandomize=True)
+@given(st.data(), st.sampled_from([None, "flat", "nested", "any"]))
+def test_the_result_covers_what_anyone_saw_and_obeys_its_policy(combiner, data, overlaps):
+    corpus = data.draw(corpora())
+    members = [data.draw(untidy_annotations(corpus, types="XY")) for _ in range(3)]
+    combined = replace(combiner, overlaps=overlaps).combine(predictions_of(*members)[0])
+    allowed = overlaps or widest(member.overlaps for member in members)
+    assert widest([combined.overlaps, allowed]) == allowed
+    assert Annotation.from_spans(corpus, combined.spans()).spans() == combined.spans()
+    if combiner.method != "second":  # Its own tagger may not have been there.
+        seen = Annotation.union(members).coverage
+        assert combined.coverage.positions().tolist() == seen.positions().tolist()
+
+
+def test_nested_spans_that_all_give_come_back(combiner):
+    spans = [(0, 4, "X"), (0, 1, "Y"), (2, 4, "Y"), (2, 4, "X")]
+    nested = Annotation.from_spans(Corpus.from_sentences([["w"] * 5]), spans)
+    predictions, _ = predictions_of(*[nested] * 3)
+    assert combiner.combine(predictions).spans() == spans
+    assert replace(combiner, overlaps="flat").combine(predictions).overlaps == "flat"
+
+
+def crowd(seed):
+    """Records of the gold and of three taggers, each of whom skips some documents."""
+    rng = np.random.default_rng(seed)
+    kinds = rng.choice(["X", "Y"], 240)
+
+    def record(number, skill):
+        start, end = (1, 3) if rng.random() < skill else [(1, 2), (3, 4), (0, 0)][rng.integers(3)]
+        tags = ["O"] * 4
+        tags[start:end] = [f"{'BI'[n]}-{kinds[number]}" for n in range(end - start)]
+        return {"id": f"d{number}", "tokens": ["in", f"N{number}", "Town", "now"], "tags": tags}
+
+    taggers = {
+        name: [record(n, skill) for n in range(240) if rng.random() < 0.85]
+        for name, skill in zip("abc", (0.8, 0.7, 0.6), strict=True)
+    }
+    return [record(n, 1) for n in range(240)], taggers
+
+
+def entities_by_id(method, gold, taggers, folder, silent=False):
+    """Fits the method if it learns, and combines the taggers' files."""
+    files = {}
+    for name, records in {"gold": gold, **taggers}.items():
+        files[name] = folder / f"{name}.jsonl"
+        files[name].write_text("".join(json.dumps(record) + "\n" for record in records))
+    labels = files.pop("gold")
+    if silent:
+        files["silent"] = seeing(ensemble.read(labels))
+    with quietly():
+        fitted = ensemble.fit(files, labels, method=method) if learner(method) else None
+        result = ensemble.project(files, method=method, combiner=fitted)
+    tokens = result.corpus.tokens
+    return sorted((tokens[s - s % 4 + 1], s % 4, e - s, kind) for s, e, kind in result.spans())
+
+
+@pytest.mark.parametrize("method", methods())
+def test_the_order_of_documents_and_a_member_that_abstains_change_nothing(method, tmp_path):
+    gold, taggers = crowd(seed=0)
+    expected = entities_by_id(method, gold, taggers, tmp_path)
+    assert len(expected) > 120
+    rng = np.random.default_rng(1)
+    shuffled = {name: rng.permutation(records) for name, records in taggers.items()}
+    assert entities_by_id(method, gold, shuffled, tmp_path) == expected
+    assert entities_by_id(method, gold, taggers, tmp_path, silent=True) == expected
 
 
 def test_all_outside_stays_so(combiner):

@@ -9,7 +9,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from seqeval import metrics
 from sklearn.metrics import accuracy_score
-from support import annotations, corpora, from_tags, predictions_of, quietly
+from support import (
+    annotations,
+    corpora,
+    from_tags,
+    predictions_of,
+    quietly,
+    seeing,
+    untidy_annotations,
+)
 
 from ensemble.combiners.aligning import align_predictions
 from ensemble.combiners.base import make_combiner, methods
@@ -26,7 +34,7 @@ from ensemble.search.diversity import measure_diversity
 from ensemble.search.fast_votes import FastSpanVote, FastVote
 from ensemble.search.options import SearchOptions
 from ensemble.search.ranking import Ranker
-from ensemble.search.scorers import Budget, CountGrid, FastSoft, Scorer
+from ensemble.search.scorers import MAJORITY_K, Budget, CountGrid, FastSoft, Scorer
 from ensemble.search.selection import fit_combiner, search
 
 
@@ -55,6 +63,41 @@ def test_the_fast_search_agrees_with_seqeval(method, data, scheme, metric):
     tags = gold.tags(), fast.best.combiner.combine(predictions).tags()
     expected = by_seqeval("f1", *tags), by_seqeval(metric, *tags)
     assert (fast.best.f1, fast.best.score) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("method", ["vote", "span", "soft"])
+@settings(max_examples=25, derandomize=True)
+@given(st.data(), st.booleans(), st.sampled_from([None, "flat", "nested"]))
+def test_it_agrees_on_partial_and_nested_input(method, data, overlapping, overlaps):
+    corpus = data.draw(corpora(most_sentences=6))
+    members = [data.draw(untidy_annotations(corpus, overlapping=overlapping)) for _ in range(3)]
+    gold = Annotation.union([members[0], data.draw(untidy_annotations(corpus).filter(len))])
+    predictions, gold = predictions_of(*members, gold=gold)
+    predictions = replace(predictions, overlaps=overlaps)
+    fast, slow = (
+        search(predictions, gold, SearchOptions(method, top=99, scorer=scorer))
+        for scorer in ("fast", "seqeval")
+    )
+    assert fast == slow
+    found = set(fast.best.combiner.combine(predictions).covering(gold.coverage).spans())
+    right = len(found & set(gold.spans()))
+    assert fast.best.f1 == pytest.approx(2 * right / (len(found) + len(gold)))
+    assert fast.diversity.f1_of_all <= 1 and str(fast)
+
+
+@pytest.mark.parametrize(("method", "kind"), [("vote", FastVote), ("span", FastSpanVote)])
+def test_fast_scorers_count_only_those_present(method, kind):
+    predictions, gold = noisy(9)
+    rng, sentences = np.random.default_rng(0), np.array(list(gold.corpus.sentence_ranges()))
+    members = predictions.members.values()
+    partial = predictions.with_members(
+        [seeing(m, *sentences[rng.random(20) < 0.5]) for m in members]
+    )
+    subsets, ks = rng.random((12, 9)).argsort(axis=1) < 5, np.array([MAJORITY_K, 1, 2])
+    fast, slow = (k(partial, CountGrid(gold, METRICS["f1"]), method) for k in (kind, Scorer))
+    assert kind.handles(partial)
+    assert (fast.count(subsets, ks) == slow.count(subsets, ks)).all()
+    assert (fast.agreement(subsets, ks.repeat(4)) == slow.agreement(subsets, ks.repeat(4))).all()
 
 
 def noisy(taggers, task="entities", tokens=240):
