@@ -279,7 +279,9 @@ class Counting(Rule):
 
     @classmethod
     def of(cls, taggers: tuple[str, ...], k: int | None, vote_scheme: str) -> Self:
-        return cls(taggers, MAJORITY if k is None else k)
+        if k is None:
+            return cls(taggers, MAJORITY if len(taggers) > 1 else 1)
+        return cls(taggers, k)
 
     def __post_init__(self) -> None:
         if self.k != MAJORITY and self.k not in range(1, len(self.taggers) + 1):
