@@ -6,7 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from ensemble.combiners.label_maps import LabelMapSpec, resolve, warn_of_mismatch
+from ensemble.combiners.label_maps import (
+    LabelMapSpec,
+    Purpose,
+    apply_label_map,
+    gold_for,
+    resolve,
+    warn_of_unscored_types,
+    with_wanted_types,
+)
 from ensemble.common.errors import EnsembleError
 from ensemble.core.alignment import align, has_same_tokens
 from ensemble.core.annotation import Annotation, with_shared_types
@@ -15,7 +23,7 @@ from ensemble.core.common_text import common_corpus, extended, is_as_long
 from ensemble.core.corpus import Corpus
 from ensemble.core.joining import shares_nothing
 from ensemble.core.predictions import LabelMap, Predictions
-from ensemble.core.schemes import Scheme
+from ensemble.core.schemes import BIO, IO, Scheme
 from ensemble.formats import data_files, without_companions
 from ensemble.formats.base import Reading
 from ensemble.scoring.scores import score
@@ -41,13 +49,22 @@ class LabelledPredictions:
         label_map: LabelMapSpec = None,
         *,
         saved_map: LabelMap | None = None,
+        types: Sequence[str] = (),
+        purpose: Purpose | None = None,
     ) -> Self:
         """Aligns what was read, and renames the taggers' types as `align_predictions` does."""
         tagged = {name: reading.tagged() for name, reading in taggers.items()}
         labels = gold.tagged() if gold else None
         reference = _reference_of(tagged, labels)
         predictions, aligned_gold = align_predictions(
-            tagged, labels, label_map, saved_map, check_types=True, reference=reference
+            tagged,
+            labels,
+            label_map,
+            saved_map,
+            types=types,
+            purpose=purpose,
+            check_types=True,
+            reference=reference,
         )
         scheme = (gold or next(iter(taggers.values()))).scheme
         return cls(predictions, aligned_gold, scheme, reference, labels)
@@ -79,6 +96,12 @@ class LabelledPredictions:
         """Returns the spans on the reference's tokens, without columns that may hold its tags."""
         return align(replace(self.reference, columns=()), [combined], quiet=True)[0]
 
+    def scheme_for(self, combined: Annotation) -> Scheme:
+        """Returns the input's scheme, or BIO where IO would fuse two of these spans."""
+        if self.scheme == IO and any(len(level.touching()) for level in combined.levels()):
+            return BIO
+        return self.scheme
+
 
 def name_files(files: Sequence[Path], gold: Path | None = None) -> dict[str, Path]:
     """Names each tagger by its file's stem, or by as much more of its path as makes it unique."""
@@ -102,27 +125,41 @@ def align_predictions(
     label_map: LabelMapSpec = None,
     saved_map: LabelMap | None = None,
     *,
+    types: Sequence[str] = (),
+    purpose: Purpose | None = None,
     check_types: bool = False,
     reference: Corpus | None = None,
 ) -> tuple[Predictions, Annotation | None]:
     """Aligns predictions with each other and with the gold, over all their documents.
 
-    The taggers' types are renamed by `label_map`, or else by `saved_map`. That was made for other
-    text, so it may name taggers and types that are not here. With `check_types`, names that still
-    seem not to match are warned of.
+    Args:
+        predictions: Each tagger's labels, with its own types.
+        gold: The right labels, for all of the text or a part.
+        label_map: The user's entries, which override what is inferred.
+        saved_map: A map that was settled before, and is applied unless `label_map` is given.
+        types: The types to keep, in the gold too. They become part of the map.
+        purpose: Decides what is inferred. With none, nothing is unless `label_map` has `auto`.
+        check_types: Whether to warn of names that do not match the gold's.
+        reference: The text to align on. By default, the taggers' common text.
     """
     reference = _reference_of(predictions, gold) if reference is None else reference
     everything = [*predictions.values()] if gold is None else [gold, *predictions.values()]
     aligned = align(reference if gold is None else _with_gold(reference, gold.corpus), everything)
     golds = aligned[: -len(predictions)]
     members = dict(zip(predictions, aligned[len(golds) :], strict=True))
-    applied = resolve(label_map, members, *golds) if label_map else saved_map or {}
+    gold = golds[0] if golds else None
+    if saved_map is None or label_map:
+        applied = resolve(label_map, members, gold, types, purpose)
+    else:
+        applied = with_wanted_types(saved_map, types)
+    renamed = apply_label_map(members, applied)
+    if gold is None:
+        return renamed, None
+    gold = gold_for(renamed, gold, label_map, purpose)
     if check_types and not saved_map:
-        warn_of_mismatch(members, golds[0] if golds else None, applied)
-    members = {name: member.renamed(applied.get(name, {})) for name, member in members.items()}
-    shared = with_shared_types([*members.values(), *golds])
-    renamed = Predictions(dict(zip(members, shared, strict=False)), applied)
-    return renamed, shared[-1] if golds else None
+        warn_of_unscored_types(renamed, gold)
+    *shared, gold = with_shared_types([*renamed.members.values(), gold])
+    return Predictions(dict(zip(members, shared, strict=True)), applied), gold
 
 
 def _reference_of(predictions: Mapping[str, Annotation], gold: Annotation | None) -> Corpus:

@@ -2,105 +2,160 @@
 
 import re
 import shlex
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from ensemble.combiners.label_maps.inference import match_types
+from ensemble.combiners.label_maps.applying import (
+    EVERY_TAGGER,
+    apply_label_map,
+    as_wanted,
+    covered_by,
+    only_wanted,
+    wanted_types,
+    with_wanted_types,
+)
+from ensemble.combiners.label_maps.inference import infer
+from ensemble.combiners.label_maps.names import respellings, word_of
+from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, suggest, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.predictions import LabelMap
+from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.core.schemes import OUTSIDE
 
-LabelMapSpec = str | Sequence[str] | Mapping[str, str] | Mapping[str, Mapping[str, str]] | None
-"""`"auto"`, `{old: new}`, `{tagger: {old: new}}`, or entries `"OLD=NEW"` and `"NAME:OLD=NEW"`."""
+__all__ = [
+    "LabelMapSpec",
+    "Purpose",
+    "apply_label_map",
+    "describe",
+    "gold_for",
+    "resolve",
+    "wanted_types",
+    "warn_of_unscored_types",
+    "with_wanted_types",
+]
 
-_SYNTAX = "Write OLD=NEW, or NAME:OLD=NEW for one tagger, or auto. OLD=O drops a type."
-_SAMPLE_SPANS, _SAMPLE_TYPES, _MIN_TYPES_PER_TAGGER = 200_000, 2000, 30
+LabelMapSpec = str | Sequence[str] | Mapping[str, str] | Mapping[str, Mapping[str, str]] | None
+"""`{old: new}`, `{tagger: {old: new}}`, or entries: `OLD=NEW`, `NAME:OLD=NEW`, `auto`, `none`."""
+
+Purpose = Literal["combining", "fitting", "scoring"]
+"""What predictions are aligned for, which decides what is inferred of their types.
+
+- `combining`: names are inferred from the taggers alone. Any gold only scores the result.
+- `fitting`: the gold is there to learn from, so its names and spans count too.
+- `scoring`: each tagger is judged as it is, so only the case of its names follows the gold's.
+"""
+
+_SYNTAX = "Write OLD=NEW, or NAME:OLD=NEW for one tagger, or auto, or none. OLD=O drops a type."
 
 
 def resolve(
-    spec: LabelMapSpec, taggers: Mapping[str, Annotation], gold: Annotation | None = None
+    spec: LabelMapSpec,
+    taggers: Mapping[str, Annotation],
+    gold: Annotation | None = None,
+    types: Sequence[str] = (),
+    purpose: Purpose | None = None,
 ) -> LabelMap:
-    """Returns the map that `spec` asks for. The annotations are aligned, with their own types.
+    """Returns the map that `spec` and the wanted `types` ask for.
 
-    An entry for one tagger overrides an entry for all, and `auto` fills in what both leave.
+    The annotations are aligned, with their own types. An entry for one tagger overrides an entry
+    for all, and inference fills in what both leave. With no `purpose`, only `auto` asks for it.
     """
-    if isinstance(spec, Mapping):
-        entries, wants_auto = list(_from_mapping(spec)), False
-    else:
-        texts = [spec] if isinstance(spec, str) else spec or []
-        if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
-            raise EnsembleError(f"`label_map` cannot be {spec!r}", _SYNTAX)
-        entries = [_parse(text, taggers) for text in texts if text != "auto"]
-        wants_auto = "auto" in texts
+    if isinstance(spec, Mapping):  # It may be a combiner's own map.
+        types = types or [e.old for e in _from_mapping(spec) if e.lists_wanted_type]
+    entries, mode = _read(spec, taggers)
     _check(entries, taggers)
+    _check_types(types, taggers)
 
     label_map: LabelMap = {name: {} for name in taggers}
     for tagger, old, new in sorted(entries, key=lambda entry: entry.tagger is not None):
         for name in taggers if tagger is None else [tagger]:
             label_map[name][old] = new
-    if wants_auto:
-        for match in match_types(taggers, gold, label_map):
-            label_map[match.tagger][match.old] = match.new
+    if mode == "auto" or (mode is None and purpose in ("combining", "fitting")):
+        known = None if gold is None or purpose == "combining" else gold
+        respelt = None if known is None else known.renamed(as_wanted(known.types, types))
+        label_map = infer(taggers, respelt, label_map, types)
+    for name, member in taggers.items():
+        if mode == "none":  # Else `types` would take in other spellings.
+            label_map[name] = (
+                dict.fromkeys(as_wanted(member.types, types), OUTSIDE) | label_map[name]
+            )
+        elif mode is None and purpose == "scoring" and gold is not None:
+            label_map[name] = respellings(member.types, gold.types, str.casefold) | label_map[name]
     label_map = _without_identities(label_map)
-    if gold is not None:
-        _warn_of_lost_types(taggers, gold, label_map)
-    return label_map
+    if types:
+        _report_unwanted_types(taggers, gold, label_map, types)
+    return with_wanted_types(label_map, types)
+
+
+def gold_for(
+    predictions: Predictions, gold: Annotation, spec: LabelMapSpec, purpose: Purpose | None
+) -> Annotation:
+    """Returns the gold with only the wanted types, and spelt as an ensemble spells them.
+
+    It is the gold that is respelt, so that giving it does not change the ensemble's result.
+    """
+    wanted = wanted_types(predictions.label_map)
+    if not isinstance(spec, Mapping) and "none" in (
+        [spec] if isinstance(spec, str) else spec or []
+    ):
+        return gold.renamed({t: OUTSIDE for t in gold.types if wanted and t not in wanted})
+    if purpose == "combining" and not wanted:
+        unmatched = [name for name in predictions.types if name not in gold.types]
+        missing = [name for name in gold.types if name not in predictions.types]
+        return gold.renamed(respellings(missing, unmatched))
+    return only_wanted(gold, wanted)
 
 
 def describe(label_map: LabelMap) -> str:
-    """Returns the map as the entries that would ask for it.
+    """Returns the map's renamings as the entries that would ask for them.
 
     >>> describe({"spacy": {"GPE": "LOC", "PERSON": "PER"}})
     'spacy:GPE=LOC spacy:PERSON=PER'
     """
-    return " ".join(_as_arguments(label_map))
-
-
-def warn_of_mismatch(
-    taggers: Mapping[str, Annotation], gold: Annotation | None, applied: LabelMap
-) -> None:
-    """Warns of types that seem to be one under two names, with the entries to add to `applied`."""
-    annotations = [*taggers.values(), *([] if gold is None else [gold])]
-    if len({own.types for own in annotations}) == 1:
-        return
-    sample = _sample(annotations)
-    matches = match_types(
-        dict(zip(taggers, sample, strict=False)), None if gold is None else sample[-1], applied
+    return " ".join(
+        shlex.quote(f"{name}:{old}={new}")
+        for name, pairs in _without_identities(label_map).items()
+        for old, new in pairs.items()
     )
-    changed = Counter(match.tagger for match in matches)
-    if any(m.is_sure or changed[m.tagger] == len(taggers[m.tagger].types) > 1 for m in matches):
-        suggested: LabelMap = {}
-        for match in matches:
-            suggested.setdefault(match.tagger, {})[match.old] = match.new
-        effect = "so their votes cancel" if gold is None else "or unlike the gold"
-        entries = " ".join(f"`label_map` {entry}" for entry in _as_arguments(suggested))
+
+
+def warn_of_unscored_types(predictions: Predictions, gold: Annotation) -> None:
+    """Warns where predictions will count as wrong only because the gold has other names."""
+    given = predictions.types
+    missing = [name for name in gold.types if name not in given]
+    renamed = {old for pairs in predictions.label_map.values() for old in pairs}
+    for lost in renamed.intersection(missing):
+        warn(f"`label_map` renames only the taggers' types, so the gold keeps {lost!r}")
+    extra = [name for name in given if name not in gold.types]
+    is_disjoint = gold.types and len(extra) == len(given) and (len(given) > 1 or "" in given)
+    if is_disjoint or set(map(word_of, extra)) & set(map(word_of, gold.types)):
         warn(
-            f"the taggers name some types differently, {effect}\n"
-            f"  Add `label_map` auto, or in full: {entries}"
+            f"the predictions have the types {extra}, where the gold has {list(gold.types)}\n"
+            "  They count as wrong. To rename them, give `label_map` entries such as OLD=NEW."
         )
-    elif gold is not None and gold.types:
-        for name, member in taggers.items():
-            types = {applied.get(name, {}).get(old, old) for old in member.types} - {OUTSIDE}
-            if types.isdisjoint(gold.types) and (len(types) > 1 or "" in types):
-                warn(f"{name} has the types {sorted(types)}, where the gold has {list(gold.types)}")
-
-
-def _sample(annotations: Sequence[Annotation]) -> list[Annotation]:
-    """Samples spans of the commonest types, since inference takes memory quadratic in the types."""
-    stride = sum(map(len, annotations)) // _SAMPLE_SPANS + 1
-    thinned = [own.select(own.starts % stride == 0) for own in annotations]
-    uses = Counter(own.types[n] for own in thinned for n in own.type_ids.tolist())
-    names = sorted({name for own in thinned for name in own.types}, key=lambda n: (-uses[n], n))
-    rare = names[max(_SAMPLE_TYPES // len(thinned), _MIN_TYPES_PER_TAGGER) :]
-    return [own.renamed(dict.fromkeys(rare, OUTSIDE)) for own in thinned]
 
 
 class _Entry(NamedTuple):
     tagger: str | None
     old: str
     new: str
+
+    @property
+    def lists_wanted_type(self) -> bool:
+        return self.tagger == EVERY_TAGGER and self.old == self.new
+
+
+def _read(spec: LabelMapSpec, taggers: Mapping[str, Annotation]) -> tuple[list[_Entry], str | None]:
+    """Returns the entries, and `auto` or `none` if either is among them."""
+    if isinstance(spec, Mapping):
+        return [entry for entry in _from_mapping(spec) if not entry.lists_wanted_type], None
+    texts = [spec] if isinstance(spec, str) else spec or []
+    if not isinstance(texts, Sequence) or not all(isinstance(text, str) for text in texts):
+        raise EnsembleError(f"`label_map` cannot be {spec!r}", _SYNTAX)
+    modes = {"auto", "none"}.intersection(texts)
+    if len(modes) > 1:
+        raise EnsembleError("`label_map` has both auto and none", "Keep one of them.")
+    return [_parse(text, taggers) for text in texts if text not in modes], min(modes, default=None)
 
 
 def _from_mapping(spec: Mapping[str, object]) -> Iterator[_Entry]:
@@ -155,13 +210,32 @@ def _check(entries: Sequence[_Entry], taggers: Mapping[str, Annotation]) -> None
             warn(f"`label_map` renames {old!r}, which {whose}. {suggest(old, types)}")
 
 
-def _warn_of_lost_types(
-    taggers: Mapping[str, Annotation], gold: Annotation, label_map: LabelMap
+def _check_types(types: Sequence[str], taggers: Mapping[str, Annotation]) -> None:
+    if isinstance(types, str) or not all(isinstance(name, str) and name for name in types):
+        raise EnsembleError(f"`types` cannot be {types!r}", "List names, such as PER and LOC.")
+    if types and any(member.task == "tokens" for member in taggers.values()):
+        raise EnsembleError(
+            "`types` would leave tokens with no label, under the task tokens",
+            "Leave `types` out, and join labels with `label_map`.",
+        )
+
+
+def _report_unwanted_types(
+    taggers: Mapping[str, Annotation],
+    gold: Annotation | None,
+    label_map: LabelMap,
+    wanted: Sequence[str],
 ) -> None:
-    before = {old for member in taggers.values() for old in member.types}
-    after = {label_map.get(n, {}).get(old, old) for n in taggers for old in taggers[n].types}
-    for lost in sorted(before.intersection(gold.types) - after):
-        warn(f"`label_map` renames only the taggers' types, so the gold keeps {lost!r}")
+    """Names the types that are left out, and warns of wanted ones that nobody gives."""
+    names = {label_map.get(n, {}).get(old, old) for n in taggers for old in taggers[n].types}
+    names.update(() if gold is None else gold.types)
+    given = sorted(name for name in names if name != OUTSIDE and not covered_by(name))
+    kept = as_wanted(given, wanted)
+    if left_out := [name for name in given if name not in wanted and name not in kept]:
+        progress.note(f"types left out: {', '.join(name or '(unnamed)' for name in left_out)}")
+    for name in wanted:
+        if given and name not in given and name not in kept.values():
+            warn(f"`types` has {name!r}, which no tagger gives. {suggest(name, given)}")
 
 
 def _without_identities(label_map: LabelMap) -> LabelMap:
@@ -170,11 +244,3 @@ def _without_identities(label_map: LabelMap) -> LabelMap:
         for name, pairs in label_map.items()
     }
     return {name: pairs for name, pairs in changes.items() if pairs}
-
-
-def _as_arguments(label_map: LabelMap) -> list[str]:
-    return [
-        shlex.quote(f"{name}:{old}={new}")
-        for name, pairs in label_map.items()
-        for old, new in pairs.items()
-    ]

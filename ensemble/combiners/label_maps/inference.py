@@ -1,252 +1,325 @@
-"""Infers a label map from co-occurrence: types given to the same spans get the same name."""
+"""Infers a label map. Two names are joined if they are one word, or if the spans show it.
 
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+A wrong join loses a type, where a missed one only splits some votes, so in doubt a name stays.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ensemble.common.arrays import Floats, Ints, factorise
+from ensemble.combiners.label_maps.applying import catch_all_of
+from ensemble.combiners.label_maps.evidence import Coincidences, Tally
+from ensemble.combiners.label_maps.names import (
+    MISCELLANEOUS,
+    broader_word,
+    is_generic,
+    is_placeholder,
+    is_standard,
+    word_of,
+)
+from ensemble.combiners.label_maps.shuffles import unshuffle
+from ensemble.common.arrays import Bools, Ints
 from ensemble.core.annotation import Annotation
-from ensemble.core.schemes import OUTSIDE
+from ensemble.core.predictions import LabelMap
 
-# The share of a type's spans to which other taggers must give the new name. Merging two types
-# that one tagger distinguishes needs far more, since taggers also confuse types that really differ.
-_RENAME_SHARE, _CONFIDENT_SHARE, _MERGE_SHARE = 0.05, 0.25, 0.5
-_MIN_SPANS, _MIN_SPANS_IF_SWAPPED = 5, 20
-_MIN_TYPES_FOR_ELIMINATION = 5
-_FAMILIES = {"per": "person", "org": "body", "loc": "place", "gpe": "place", "mis": "other"}
-"""Prefixes of well-known type names. Names of different families are never merged."""
-
-
-class Match(NamedTuple):
-    tagger: str
-    old: str
-    new: str
-    is_sure: bool
-    """Whether the names are alike, or the evidence is more than a few spans."""
+_MIN_SPANS, _MIN_SPANS_IF_FAMILIAR = 3, 10
+"""More spans are needed to rename a standard type, or where taggers already share some names."""
+_MIN_Z = 1.645
+_MIN_SHARE, _MIN_SHARE_IF_PLACEHOLDER, _MIN_SHARE_IF_GENERIC = 0.4, 0.1, 0.8
+"""The share of a type's spans that must get the new name."""
+_MIN_RECALL = 0.25
+"""The share of the new name's spans that the old name's taggers must mark."""
+_MIN_FOREIGN_SHARE = 0.05
+"""The share of a tagger's spans under names that others lack, from which its tag set differs."""
+_MAX_HOLDERS_PER_WITNESS = 4
 
 
-def match_types(
+def infer(
     taggers: Mapping[str, Annotation],
     gold: Annotation | None = None,
-    explicit: Mapping[str, Mapping[str, str]] | None = None,
-) -> list[Match]:
-    """Returns the renamings that give aligned taggers the same type names.
+    explicit: LabelMap | None = None,
+    wanted: Sequence[str] = (),
+) -> LabelMap:
+    """Returns the name for every type of every aligned tagger.
 
-    The gold's names are preferred, and then those that most taggers use. A type keeps its name if
-    nothing corresponds to it. Types that `explicit[tagger]` renames are left out of the result.
+    The `wanted` names, the gold's and those that `explicit` gives are never changed, and others
+    are renamed to them. Otherwise the name that most taggers use is preferred.
 
     >>> from ensemble import Corpus
     >>> corpus = Corpus.from_sentences([["Lima"]])
-    >>> a, b = (Annotation.from_spans(corpus, [(0, 1, name)]) for name in ("LOC", "LABEL_2"))
-    >>> match_types({"a": a, "b": b})
-    [Match(tagger='b', old='LABEL_2', new='LOC', is_sure=False)]
+    >>> a, b = (Annotation.from_spans(corpus, [(0, 1, name)]) for name in ("LOC", "location"))
+    >>> infer({"a": a, "b": b})
+    {'a': {'LOC': 'LOC'}, 'b': {'location': 'LOC'}}
     """
-    nodes = [(name, old) for name, member in taggers.items() for old in member.types]
-    fixed = [(explicit or {}).get(name, {}).get(old) for name, old in nodes]
-    golds = [] if gold is None else [gold]
-    matcher = _Matcher([*taggers.values(), *golds], [*fixed, *(t for g in golds for t in g.types)])
-    matcher.run()
-    return [
-        Match(name, old, new, bool(matcher.is_sure[node]))
-        for node, (name, old) in enumerate(nodes)
-        if fixed[node] is None and (new := matcher.names[matcher.name_ids[node]]) != old
-    ]
+    given = [(explicit or {}).get(name, {}) for name in taggers]
+    naming = _Naming(list(taggers.values()), gold, given, wanted)
+    naming.join_spellings()
+    naming.undo_shuffles()
+    if gold is not None:
+        naming.join_by_spans(only_gold=True)
+    naming.join_by_spans()
+    return dict(zip(taggers, naming.maps, strict=False))
 
 
-class _Merge(NamedTuple):
-    """The evidence for renaming `old` to `new`. Tuples sort by strength, the strongest last."""
+class _Naming:
+    """The current name of each type of each annotation. The gold, if any, comes last."""
 
-    are_alike: bool
-    matches: float
-    """How often the taggers that lack the old name give one of its spans the new name."""
-    preference: int
-    """`-new`, so that ties go to the preferred name."""
-    best_share: float
-    """The share of the old name's spans that get the new name, from the tagger that agrees most."""
-    mean_share: float
-    """The same share, averaged over the taggers that have the new name and lack the old."""
-    old: int
-    new: int
+    def __init__(
+        self,
+        members: list[Annotation],
+        gold: Annotation | None,
+        explicit: list[dict[str, str]],
+        wanted: Sequence[str],
+    ) -> None:
+        self.gold_types = () if gold is None else gold.types
+        self.annotations = members if gold is None else [*members, gold]
+        self.is_gold = np.arange(len(self.annotations)) == len(members)
+        self.explicit = explicit if gold is None else [*explicit, {t: t for t in gold.types}]
+        self.maps = [
+            {name: name for name in own.types} | given
+            for own, given in zip(self.annotations, self.explicit, strict=True)
+        ]
+        targets = (new for given in explicit for new in given.values())
+        self.fixed = dict.fromkeys([*wanted, *self.gold_types, *targets])
 
+    def renamed(self) -> list[Annotation]:
+        return [
+            own.renamed({old: new for old, new in names.items() if old != new})
+            for own, names in zip(self.annotations, self.maps, strict=True)
+        ]
 
-class _Matcher:
-    """Greedy agglomerative clustering of *nodes*, each of which is one type of one annotation.
-
-    A cluster is the nodes that have one name. Names are numbered by preference: fixed ones, then
-    real words, then the most used, the well-known and the earliest. A name is only ever merged into
-    a preferred one. For each node, `owners` holds its annotation, `sizes` its number of spans,
-    `name_ids` its current name, and `initial_ids` its name before any merge.
-    """
-
-    def __init__(self, annotations: list[Annotation], fixed: list[str | None]) -> None:
-        own_names = [name for own in annotations for name in own.types]
-        self.owners = np.repeat(np.arange(len(annotations)), [len(a.types) for a in annotations])
-        self.sizes = np.concatenate(
-            [np.bincount(own.type_ids, minlength=len(own.types)) for own in annotations]
+    def holders(self) -> dict[str, Bools]:
+        """Marks the annotations that have each name. The preferred names come first."""
+        holders = {name: np.zeros(len(self.maps), dtype=bool) for name in self.fixed}
+        for number, (own, names) in enumerate(zip(self.annotations, self.maps, strict=True)):
+            for old in own.types:
+                holders.setdefault(names[old], np.zeros(len(self.maps), dtype=bool))[number] = True
+        free = sorted(
+            (name for name in holders if name not in self.fixed),
+            key=lambda name: (is_placeholder(name), -holders[name].sum()),
         )
-        self.cooccurrence = _cooccurrence_matrix(annotations)
-        self.may_abbreviate = annotations[0].task == "entities"  # NN is not short for NNS.
-        self.is_fixed = np.array([name is not None for name in fixed], dtype=bool)
-        self.is_sure = np.zeros(len(fixed), dtype=bool)
+        return {name: holders[name] for name in (*self.fixed, *free)}
 
-        names, ids = factorise(new or old for old, new in zip(own_names, fixed, strict=True))
-        is_fixed = np.bincount(ids, self.is_fixed) > 0
-        is_unfamiliar = [_family(name) is None for name in names]
-        is_placeholder = list(map(_is_placeholder, names))
-        order = np.lexsort(np.array([is_unfamiliar, -np.bincount(ids), is_placeholder, ~is_fixed]))
-        self.names = [names[number] for number in order]
-        self.name_ids = np.argsort(order)[ids]
-        self.original_name_count = len(names)
-        """Names from this index on were made by `_detach_swapped_labels`, each for one node."""
+    def join_spellings(self) -> None:
+        """Joins the names that are one word, unless most taggers that use either use both."""
+        holders = self.holders()
+        preferred: dict[str, str] = {}
+        joins = {}
+        for old in holders:
+            new = preferred.setdefault(word_of(old), old)
+            both, either = holders[old] & holders[new], holders[old] | holders[new]
+            is_distinction = 2 * both.sum() > either.sum() and not is_standard(old)
+            if old not in self.fixed and not is_distinction:
+                joins[old] = new
+        self._rename(joins)
 
-    def run(self) -> None:
-        for owner in np.unique(self.owners)[::-1]:
-            self._detach_swapped_labels(np.flatnonzero((self.owners == owner) & ~self.is_fixed))
-        self.initial_ids = self.name_ids.copy()
-        while self._merge_names():
-            pass
+    def undo_shuffles(self) -> None:
+        members = self.renamed()
+        gold = members.pop() if self.is_gold.any() else None
+        for number, moves in enumerate(unshuffle(members, gold)):
+            if moves and not self.explicit[number]:
+                names = self.maps[number]
+                self.maps[number] = {old: moves.get(new, new) for old, new in names.items()}
 
-    def _detach_swapped_labels(self, nodes: Ints) -> None:
-        """Puts a tagger's nodes in clusters of their own, if its labels seem to be permuted.
+    def join_by_spans(self, *, only_gold: bool = False) -> None:
+        """Joins names in rounds until none is left to join, and then marks the catch-alls."""
+        while witnesses := self._witnesses(only_gold):
+            judge = _Judge(self, witnesses)
+            joins = judge.joins()
+            if not joins:
+                if not only_gold:
+                    self._rename({name: catch_all_of(t) for name, t in judge.catch_alls.items()})
+                return
+            self._rename(joins)
 
-        A node is doubtful if other taggers give its spans another name more often than its own.
+    def _witnesses(self, only_gold: bool) -> dict[str, Bools]:
+        """Marks, for each name that may change, the annotations that can tell what it means.
+
+        They lack the name, and have another tag set. One whose names are all known to the name's
+        taggers has merely not used it, and its confusions say nothing.
         """
-        is_shared = self.name_ids < self.original_name_count
-        doubtful, is_swapped = [], False
-        for node in nodes:
-            name = self.name_ids[node]
-            counts_by_name = np.bincount(self.name_ids, self.cooccurrence[node] * is_shared)
-            if counts_by_name.max() > counts_by_name[name] and (self.name_ids == name).sum() > 1:
-                doubtful.append(node)
-                most = self.cooccurrence[node, self.name_ids == counts_by_name.argmax()].max()
-                is_clear = most >= max(_MIN_SPANS_IF_SWAPPED, _CONFIDENT_SHARE * self.sizes[node])
-                is_swapped |= is_clear and counts_by_name.max() > 2 * counts_by_name[name]
-        for node in doubtful:
-            name = self.names[self.name_ids[node]]
-            if _is_placeholder(name) or (is_swapped and len(doubtful) > 1):
-                self.name_ids[node] = len(self.names)
-                self.names.append(name)
+        holders = self.holders()
+        free = [name for name in holders if name not in self.fixed and not holders[name].all()]
+        if not free:
+            return {}
+        sizes = self._sizes()
+        totals = sizes.sum(axis=1)
+        is_numbered = np.array([any(map(is_placeholder, own.types)) for own in self.annotations])
+        witnesses = {}
+        for name in free:
+            is_witness = ~holders[name] & (self.is_gold | (not only_gold))
+            if not is_placeholder(name):  # One of their numbers may stand for this very type.
+                is_witness &= self.is_gold | ~is_numbered
+            if not is_generic(name) and broader_word(name) == word_of(name):
+                is_unknown = ~sizes[holders[name]].any(axis=0)
+                foreign = sizes[:, is_unknown].sum(axis=1)
+                needed = np.where(foreign == totals, _MIN_SPANS, _MIN_SPANS_IF_FAMILIAR)
+                is_witness &= foreign >= np.maximum(needed, _MIN_FOREIGN_SHARE * totals)
+            if is_witness.any():
+                witnesses[name] = is_witness
+        return witnesses
 
-    def _merge_names(self) -> bool:
-        """Makes one pass, from the best evidence to the worst, and returns whether any merged."""
-        free = np.setdiff1d(self.name_ids, self.name_ids[self.is_fixed])
-        merged: set[int] = set()
-        merges = [merge for old in free.tolist() for merge in self._possible_merges(old)]
-        for merge in sorted(merges, reverse=True):
-            if merged.isdisjoint((merge.old, merge.new)) and self._should_merge(merge):
-                nodes = self.name_ids == merge.old
-                is_attested = merge.matches >= _MIN_SPANS and merge.best_share >= _CONFIDENT_SHARE
-                self.is_sure[nodes] = merge.are_alike or is_attested
-                self.name_ids[nodes] = merge.new
-                merged.add(merge.old)
-        return bool(merged)
+    def _sizes(self) -> Ints:
+        """Counts the spans of each annotation under each name as it was read, whatever its case."""
+        names = {name.casefold() for own in self.annotations for name in own.types}
+        column = {name: number for number, name in enumerate(names)}
+        sizes = np.zeros((len(self.annotations), len(column)), dtype=np.int32)
+        for row, own in zip(sizes, self.annotations, strict=True):
+            counts = np.bincount(own.type_ids, minlength=len(own.types))
+            for name, count in zip(own.types, counts, strict=True):
+                row[column[name.casefold()]] += count
+        return sizes
 
-    def _possible_merges(self, old: int) -> Iterator[_Merge]:
-        nodes = self.name_ids == old
-        of_other_taggers = ~np.isin(self.owners, self.owners[nodes])
-        cooccurrence, size = self.cooccurrence[nodes], max(self.sizes[nodes].sum(), 1)
-        is_preferred = self.name_ids < min(old, self.original_name_count)
-        for new in np.unique(self.name_ids[of_other_taggers & is_preferred]).tolist():
-            others = of_other_taggers & (self.name_ids == new)
-            counts = cooccurrence[:, others]
-            best, mean = counts.max(axis=1).sum(), counts.sum() / len(set(self.owners[others]))
-            are_alike = old < self.original_name_count and self._are_spelt_alike(old, new)
-            yield _Merge(are_alike, counts.sum(), -new, best / size, mean / size, old, new)
+    def _rename(self, joins: Mapping[str, str]) -> None:
+        self.maps = [{old: joins.get(new, new) for old, new in m.items()} for m in self.maps]
 
-    def _should_merge(self, merge: _Merge) -> bool:
-        old, new = self.names[merge.old], self.names[merge.new]
-        families = {_family(old), _family(new)}
-        is_detached = merge.old >= self.original_name_count
-        if new == OUTSIDE or (len(families - {None}) == 2 and not is_detached):
+
+class _Judge:
+    """Decides from the spans which of the current names to join, and which are catch-alls."""
+
+    def __init__(self, naming: _Naming, witnesses: dict[str, Bools]) -> None:
+        members = naming.renamed()
+        self.naming, self.witnesses, self.holders = naming, witnesses, naming.holders()
+        self.rank = {name: rank for rank, name in enumerate(self.holders)}
+        self.table = Coincidences(members)
+        self.types = self.table.types
+        self.ids = {name: number for number, name in enumerate(self.types)}
+        self.has_one_type = np.array([len(own.types) == 1 for own in members])
+        self.has_standard = np.array([any(map(is_standard, own.types)) for own in members])
+        self.tallies = {n: self.table.tally(self.ids[n], who) for n, who in witnesses.items()}
+        covered = {name: self._covered_types(name) for name in witnesses}
+        self.catch_alls = {name: types for name, types in covered.items() if types}
+
+    def joins(self) -> dict[str, str]:
+        """Returns renamings in which no name is both renamed and a target."""
+        targets = {old: self._target(old) for old in self.witnesses if old not in self.catch_alls}
+        links = {old: new for old, new in targets.items() if new is not None}
+        # Of two names that point at each other, the one that also takes in others is the broader.
+        narrower = Counter(new for old, new in links.items() if links.get(new) != old)
+        joins: dict[str, str] = {}
+        for old in sorted(links, key=lambda old: (-narrower[links[old]], self.rank[links[old]])):
+            if links[old] not in joins and old not in joins.values():
+                joins[old] = links[old]
+        return joins
+
+    def _target(self, old: str) -> str | None:
+        """Returns the name that the witnesses give to a type's spans, if it is clear."""
+        counts = self.tallies[old].counts(len(self.types))
+        names = [
+            self.types[n]
+            for n in np.flatnonzero(counts >= _MIN_SHARE_IF_PLACEHOLDER * max(counts.max(), 1))
+        ]
+        names.sort(key=lambda n: (self._is_merge(old, n), -counts[self.ids[n]], self.rank[n]))
+        for new in names:
+            if self._may_join(old, new) and self._is_attested(old, new):
+                return new
+        return None
+
+    def _may_join(self, old: str, new: str) -> bool:
+        """Returns whether the names, and who uses them, allow renaming `old` to `new`."""
+        is_fixed = new in self.naming.fixed
+        if is_standard(old) and (is_standard(new) or not is_fixed):
             return False
-        pair = merge.old, merge.new
-        with_old, with_new = (set(self.owners[self.name_ids == n]) for n in pair)
-        if with_old.isdisjoint(with_new):
-            return merge.are_alike or self._are_synonyms(merge, with_old, with_new)
-
-        # Some tagger has both names. If it had both from the start, a few spans are too little
-        # evidence, unless the names are of one well-known family.
-        had_both = set.intersection(*(set(self.owners[self.initial_ids == n]) for n in pair))
-        spans = merge.mean_share * self.sizes[self.name_ids == merge.old].sum()
-        if had_both and spans < _MIN_SPANS and (len(families) > 1 or None in families):
+        is_vaguer = (is_generic(new) or is_placeholder(new)) and not is_placeholder(old)
+        if not is_fixed and (is_vaguer or new in self.catch_alls):
             return False
-        # A type that most taggers have is not merged away because a few lack it.
-        is_new_common = 2 * len(with_new - with_old) >= len(with_old)
-        is_fixed = self.is_fixed[self.name_ids == merge.new].any()
-        return bool(is_new_common or is_fixed) and merge.mean_share >= _MERGE_SHARE
-
-    def _are_synonyms(self, merge: _Merge, with_old: set[int], with_new: set[int]) -> bool:
-        """Decides whether to merge two names, where no tagger uses both."""
-        of_old_taggers, of_new_taggers = (
-            np.isin(self.owners, [*owners]) for owners in (with_old, with_new)
-        )
-        old_names, new_names = (
-            set(self.name_ids[of_old_taggers]),
-            set(self.name_ids[of_new_taggers]),
-        )
-        # Taggers that already share some names probably mean to differ in the rest.
-        share_no_names = set(self.initial_ids[of_old_taggers]).isdisjoint(
-            self.initial_ids[of_new_taggers]
-        )
-        share_no_names |= merge.old >= self.original_name_count
-        if merge.best_share >= (_RENAME_SHARE if share_no_names else _MERGE_SHARE):
+        if word_of(old) == MISCELLANEOUS:
+            return new in self.naming.gold_types
+        if is_placeholder(old):
             return True
-        # With weak evidence, match by elimination: these may be the only names left unmatched.
-        is_last_pair = old_names ^ new_names == {merge.old, merge.new}
-        if merge.matches and len(old_names) > 1:
-            return (
-                len(old_names) <= len(new_names)
-                if share_no_names
-                else is_last_pair and len(old_names) > 2
-            )
-        is_arbitrary = _is_placeholder(self.names[merge.old]) and len(with_new) > 1
-        return is_last_pair and (
-            is_arbitrary or (share_no_names and len(old_names) >= _MIN_TYPES_FOR_ELIMINATION)
+        # MISC takes in whatever is not standard, so it says nothing of a specialist's types.
+        if word_of(new) == MISCELLANEOUS and not self.has_standard[self.holders[old]].any():
+            return False
+        witnesses = (self.witnesses[old] & self.holders[new]).sum()
+        return bool(is_fixed or self.holders[old].sum() <= _MAX_HOLDERS_PER_WITNESS * witnesses)
+
+    def _is_attested(self, old: str, new: str) -> bool:
+        """Returns whether the spans show that `old` is `new`, or a kind of it."""
+        if is_placeholder(old) and not self._is_merge(old, new):
+            return self._is_identified(old, new)
+        tally = self.tallies[old]
+        spans = self._count(tally, new)
+        rival = int(tally.without(self.ids[new]).counts(len(self.types)).max())
+        if tally.share(spans) < _MIN_SHARE or spans < 2 * rival or self._gold_denies(old, new):
+            return False
+        if broader_word(old) == word_of(new):
+            return True
+        if is_standard(old) and spans < _MIN_SPANS_IF_FAMILIAR:
+            return False
+        if not _beats(spans, rival):
+            return False
+        # Taggers that give both names to the same spans mean two things by them.
+        if 2 * self.table.count_doubly_typed(self.ids[old], self.ids[new]) > spans:
+            return False
+        # A specialist's type may lie within a general one, and is no other name for it.
+        reverse = self.table.tally(self.ids[new], self.holders[old])
+        return reverse.share(len(np.unique(reverse.spans))) >= _MIN_RECALL
+
+    def _is_identified(self, placeholder: str, new: str) -> bool:
+        """Returns whether a placeholder stands for `new`. With no meaning to lose, less will do.
+
+        The types that its taggers already have are no rivals, since they have other numbers.
+        """
+        tally = self.tallies[placeholder]
+        spans = self._count(tally, new)
+        rivals = tally.without(self.ids[new]).counts(len(self.types))
+        open_rivals = [
+            n for n in np.flatnonzero(rivals) if not self._is_merge(placeholder, self.types[n])
+        ]
+        reverse = self.table.tally(self.ids[new], self.holders[placeholder])
+        share = max(tally.share(spans), reverse.share(self._count(reverse, placeholder)))
+        return share >= _MIN_SHARE_IF_PLACEHOLDER and _beats(
+            spans, rivals[open_rivals].max(initial=0)
         )
 
-    def _are_spelt_alike(self, one: int, other: int) -> bool:
-        short, long = sorted((self.names[one].casefold(), self.names[other].casefold()), key=len)
-        is_abbreviation = len(short) >= 3 and long.startswith(short) and long.isalpha()
-        return short == long or (is_abbreviation and self.may_abbreviate)
+    def _gold_denies(self, old: str, new: str) -> bool:
+        """Returns whether the gold has the new name, and seldom gives it to the old one's spans."""
+        if new not in self.naming.gold_types:
+            return False
+        tally = self.table.tally(self.ids[old], self.naming.is_gold)
+        return tally.seen >= _MIN_SPANS and tally.share(self._count(tally, new)) < _MIN_SHARE
+
+    def _covered_types(self, name: str) -> list[str]:
+        """Returns the types that a catch-all covers, or none if the name is no catch-all.
+
+        A catch-all has a generic name, or is its taggers' only type and covers several others.
+        """
+        holders, tally = self.holders[name], self.tallies[name]
+        if not is_generic(name) and (is_standard(name) or not self.has_one_type[holders].all()):
+            return []
+        counts = tally.counts(len(self.types))
+        recalls = {}
+        for other in (self.types[n] for n in np.flatnonzero(counts)):
+            if (is_placeholder(other) or is_generic(other)) and other not in self.naming.fixed:
+                continue
+            reverse = self.table.tally(self.ids[other], holders)
+            recalls[other] = reverse.share(self._count(reverse, name))
+        if not recalls:
+            return []
+        main = max(recalls, key=lambda other: counts[self.ids[other]])
+        covered = [other for other, recall in recalls.items() if 2 * recall >= recalls[main]]
+        if is_generic(name):
+            is_same = tally.share(counts[self.ids[main]]) >= _MIN_SHARE_IF_GENERIC
+            is_one_type = len(covered) == 1 and (is_same or main in self.naming.gold_types)
+            return [] if is_one_type and self._is_attested(name, main) else covered
+        rest = tally.without(self.ids[main])
+        for other in covered:
+            spans = self._count(rest, other)
+            is_distinct = 2 * spans > counts[self.ids[other]]
+            if is_distinct and spans >= _MIN_SPANS and recalls[other] >= _MIN_RECALL:
+                return covered
+        return []
+
+    def _is_merge(self, old: str, new: str) -> bool:
+        """Returns whether some tagger tells the two types apart."""
+        return bool((self.holders[old] & self.holders[new]).any())
+
+    def _count(self, tally: Tally, name: str) -> int:
+        return int((tally.type_ids == self.ids[name]).sum())
 
 
-def _cooccurrence_matrix(annotations: list[Annotation]) -> Floats:
-    """Counts, for each pair of nodes, their spans that have the same boundaries.
-
-    Two that only end together count half: taggers differ on whether "the" or "Mr" starts a name.
-    """
-    ends = [own.ends for own in annotations]
-    # One integer for each (start, end).
-    boundaries = [own.starts * (len(own.corpus) + 1) + own.ends for own in annotations]
-    return (_count_equal_keys(annotations, boundaries) + _count_equal_keys(annotations, ends)) / 2
-
-
-def _count_equal_keys(annotations: list[Annotation], keys: list[Ints]) -> Ints:
-    """Counts, for each pair of nodes, the spans that have the same key."""
-    offsets = np.cumsum([0, *(len(own.types) for own in annotations)])
-    distinct_keys = np.unique(np.concatenate(keys))
-    rows = [np.searchsorted(distinct_keys, own) for own in keys]
-    nodes = np.full((len(distinct_keys), len(annotations)), offsets[-1], dtype=np.int32)
-    for column, own in enumerate(annotations):
-        nodes[rows[column], column] = offsets[column] + own.type_ids
-    width = offsets[-1] + 1  # One extra node stands for "no span with this key".
-    counts = [
-        np.bincount(
-            (own.type_ids[:, None] * width + nodes[own_rows]).ravel(),
-            minlength=len(own.types) * width,
-        )
-        for own, own_rows in zip(annotations, rows, strict=True)
-    ]
-    cooccurrence = np.concatenate(counts).reshape(-1, width)[:, :-1]
-    np.fill_diagonal(cooccurrence, 0)
-    return cooccurrence
-
-
-def _family(name: str) -> str | None:
-    return _FAMILIES.get(name[:3].casefold())
-
-
-def _is_placeholder(name: str) -> bool:
-    """Returns whether a name says nothing of its type, as `LABEL_2` does."""
-    return not name or any(map(str.isdigit, name))
+def _beats(spans: int, rival: int) -> bool:
+    """A one-sided sign test at 5%, by the normal approximation. Three spans to none pass it."""
+    return spans - rival > _MIN_Z * math.sqrt(spans + rival)
