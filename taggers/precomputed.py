@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ensemble.common.errors import EnsembleError, suggest, warn
+from ensemble.common.errors import EnsembleError, counted, suggest, warn
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
@@ -12,6 +12,9 @@ from ensemble.core.tagger import NameOrPath, Tagger
 from ensemble.formats import read
 from ensemble.formats.settings import ReadTable
 from ensemble.formats.stored_labels import read_labels, write_labels
+
+_MIN_SHARED = 0.5
+"""A file is of a text if they share more of the shorter. Any two splits may share a few lines."""
 
 
 class PrecomputedTagger(Tagger):
@@ -31,42 +34,41 @@ class PrecomputedTagger(Tagger):
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
         sources = {"dev": self.settings.dev, "test": self.settings.test}
         options = replace(self.settings.read_options, task=self._task)
-        given = {split: read(path, options).tagged() for split, path in sources.items() if path}
+        given = {
+            split: read(path, options).merged().tagged() for split, path in sources.items() if path
+        }
         types = sorted({name for annotation in given.values() for name in annotation.types})
         for name in self.settings.label_map.keys() - types:
             warn(f"label_map: {self.settings.dev} has no type {name!r}. {suggest(name, types)}")
         self._precomputed = {s: a.renamed(self.settings.label_map) for s, a in given.items()}
 
     def predict(self, corpus: Corpus) -> Annotation:
-        """Returns the predictions of whichever of its files is of this text."""
-        characters = _character_count(corpus)
-        by_similarity = sorted(
-            (
-                a
-                for a in self._precomputed.values()
-                if not _is_other_text_of_same_length(a.corpus, corpus)
-            ),
-            key=lambda a: (
-                a.corpus.tokens != corpus.tokens,
-                abs(_character_count(a.corpus) - characters),
-            ),
-        )
-        cause = "most of their tokens differ"
-        try:
-            if by_similarity:
-                return align(corpus, by_similarity[:1])[0]
-        except EnsembleError as error:
-            cause = error.cause
-        raise EnsembleError(
-            f"its files hold no predictions for this text: {cause}",
-            "Give it 'dev' and 'test' files for the same texts as those under [data].",
-        )
+        """Returns the predictions of its file for this text, and abstains where that has none."""
+        matches, cause = {}, "they have too little of it"
+        for split, given in self._precomputed.items():
+            try:
+                shared = _shared_tokens(given.corpus, corpus)
+            except EnsembleError as error:
+                cause = error.cause
+                continue
+            if shared > _MIN_SHARED * min(len(given.corpus), len(corpus)):
+                matches[split] = (shared, -len(given.corpus))
+        if not matches:
+            raise EnsembleError(
+                f"its files hold no predictions for this text: {cause}",
+                "Give it 'dev' and 'test' files for the same texts as those under [data].",
+            )
+        split = max(matches, key=matches.__getitem__)
+        predicted = align(corpus, [self._precomputed[split]])[0]
+        if predicted.covered:
+            unseen = counted(len(predicted.corpus) - predicted.covered.size, "token")
+            warn(f"{getattr(self.settings, split)}: has no labels for {unseen}, and abstains there")
+        return predicted
 
     def save(self, folder: Path) -> None:
+        scheme = TOKENS if self._task == "tokens" else BIO
         for split, annotation in self._precomputed.items():
-            write_labels(
-                annotation, folder / f"{split}.conll", TOKENS if self._task == "tokens" else BIO
-            )
+            write_labels(annotation, folder / f"{split}.conll", scheme, keep_documents=True)
 
     def load(self, folder: Path) -> None:
         paths = sorted(folder.glob("*.conll"))
@@ -77,11 +79,5 @@ class PrecomputedTagger(Tagger):
         return "tokens" if self.settings.scheme == TOKENS.name else "entities"
 
 
-def _is_other_text_of_same_length(one: Corpus, other: Corpus) -> bool:
-    """Such a text would align token by token, and give wrong labels with no error."""
-    same = sum(map(str.__eq__, one.tokens, other.tokens))
-    return len(one) == len(other) and same < len(one) / 2
-
-
-def _character_count(corpus: Corpus) -> int:
-    return sum(map(len, corpus.tokens))
+def _shared_tokens(own: Corpus, other: Corpus) -> int:
+    return align(other, [Annotation.from_spans(own, [])], quiet=True)[0].coverage.size

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ensemble.api.arguments import FilePath, as_path, is_path
-from ensemble.api.data import SourcedAnnotation, write
 from ensemble.common.errors import EnsembleError
 from ensemble.formats.objects import read_object
+from ensemble.formats.stored_labels import write_data
 from ensemble.runs.config import SPLITS, Config, config_from_keys, read_config
+from ensemble.runs.run_folder import RunFolder
 
 ConfigSource = FilePath | Mapping[str, Any]
 _FILE_LAYOUT_KEYS = ("input_format", "encoding", "token_column", "tag_column", "labels")
@@ -28,12 +29,12 @@ def as_config(config: ConfigSource | Config) -> Config:
     checked = config_from_keys({**config, "data": {**data, **dict.fromkeys(in_memory, "memory")}})
     if not in_memory:
         return checked
-    files = {split: checked.run / "data" / f"{split}.conll" for split in in_memory}
+    files = {split: RunFolder(checked.run).given_data(split) for split in in_memory}
     for split, path in files.items():
-        reading = read_object(data[split], split, checked.data.read_options)
+        reading = read_object(data[split], split, checked.data.read_options).merged()
         if not reading.corpus.has_text:
             raise EnsembleError(f"{split}: has tags, but no tokens", "Give the words as well.")
-        write(SourcedAnnotation.of(reading.tagged(), scheme=reading.scheme), path)
+        write_data(reading.tagged(), path, reading.scheme, keep_documents=True)
     if in_memory == given:  # These keys described the objects, and not the copies.
         data = {key: value for key, value in data.items() if key not in _FILE_LAYOUT_KEYS}
     return config_from_keys({**config, "data": {**data, **files}})

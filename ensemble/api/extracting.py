@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Self
 
 from ensemble.api.arguments import FilePath, as_names, as_path, as_paths, public, wrong_argument
 from ensemble.api.inputs import HoldsRun, require_calibration
@@ -14,6 +14,9 @@ from ensemble.common import machine
 from ensemble.common.errors import EnsembleError, require_extra, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
+from ensemble.core.overlaps import Overlaps
+from ensemble.core.tokenisers import Tokeniser
+from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.documents import RawDocument
 from ensemble.extraction.entities import Entity, find_entities
 from ensemble.extraction.gate import RECALL
@@ -21,6 +24,7 @@ from ensemble.extraction.job import Extraction, ExtractionJob
 from ensemble.extraction.output import working_files
 from ensemble.extraction.passages import batches, cut
 from ensemble.extraction.planning import ExtractionOptions, build_cascade
+from ensemble.extraction.saving import load_cascade, save_cascade
 from ensemble.extraction.sources import STDIN, TextInputs
 from ensemble.extraction.task import BatchTask
 from ensemble.runs.run import TrainedRun
@@ -30,13 +34,23 @@ from ensemble.storage.records import InputOptions
 class Extractor:
     """A run's taggers and their combiner, ready for new text. `ensemble.load` returns one."""
 
-    def __init__(self, run: TrainedRun, options: ExtractionOptions, device: str | None) -> None:
-        self._run, self._options, self._device = run, options, device
-        self._tokeniser = run.record.tokeniser
-        with machine.using_device(device):
-            self._cascade = build_cascade(run, options)
-        if options.min_probability:
-            require_calibration(self._cascade.combiner)
+    def __init__(
+        self,
+        cascade: Cascade,
+        tokeniser: Tokeniser,
+        device: str | None,
+        run: TrainedRun | None = None,
+        options: ExtractionOptions = ExtractionOptions(),  # noqa: B008
+    ) -> None:
+        self._cascade, self._tokeniser, self._device = cascade, tokeniser, device
+        self._run, self._options = run, options
+
+    def _save(self, folder: Path) -> None:
+        save_cascade(self._cascade, self._tokeniser, folder)
+
+    @classmethod
+    def _restored(cls, folder: Path, device: str | None) -> Self:
+        return cls(*load_cascade(folder), device)
 
     def __repr__(self) -> str:
         return f"<Extractor: {self._cascade}>"
@@ -123,7 +137,7 @@ class Extractor:
         )
         if is_file:
             read = [Path("/dev/stdin") if path == STDIN else path for path in sources.paths]
-            protect(target, read, self._run.files)
+            protect(target, read, self._run.files if self._run else list)
         with ExitStack() as stack:
             stack.enter_context(machine.using_device(self._device))
             cascade = self._cascade
@@ -132,7 +146,8 @@ class Extractor:
                 from ensemble.extraction.cluster import connected
 
                 on_gpus = stack.enter_context(connected(ray))
-                cascade = build_cascade(self._run, replace(self._options, on_gpus=on_gpus))
+                if self._run:
+                    cascade = build_cascade(self._run, replace(self._options, on_gpus=on_gpus))
             job = ExtractionJob(BatchTask(cascade, self._tokeniser, front_page), sources, jobs, ray)
             counts = job.into_file(target) if is_file else job.into(target.write)
         if front_page and not sources.patents:
@@ -161,6 +176,7 @@ def load(
     *,
     k: int | None = None,
     method: str | None = None,
+    overlaps: Overlaps | None = None,
     taggers: Sequence[str] = (),
     exact: bool = False,
     gate_recall: float = RECALL,
@@ -172,6 +188,7 @@ def load(
     Args:
         run: A run's folder, or a `Run`.
         k, method: Another way to combine its taggers, as for `project`.
+        overlaps: What the result may hold: `flat`, `nested` or `any`. By default, what they hold.
         taggers: Only these members, in a vote unless `method` is given.
         exact: Runs every tagger on all the text, with no gate, early exit or quantisation.
         gate_recall: The recall on dev that the gate and the early exit must each keep.
@@ -183,5 +200,9 @@ def load(
     """
     trained = run._trained() if isinstance(run, HoldsRun) else TrainedRun.open(as_path("run", run))
     names = as_names("taggers", taggers)
-    options = ExtractionOptions(method, k, names, exact, gate_recall, min_probability)
-    return Extractor(trained, options, device)
+    options = ExtractionOptions(method, k, names, exact, gate_recall, min_probability, overlaps)
+    with machine.using_device(device):
+        cascade = build_cascade(trained, options)
+    if min_probability:
+        require_calibration(cascade.combiner)
+    return Extractor(cascade, trained.record.tokeniser, device, trained, options)

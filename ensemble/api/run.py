@@ -28,6 +28,7 @@ from ensemble.common.errors import EnsembleError, counted, require_extra, warn
 from ensemble.common.results import Result, Table
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
+from ensemble.core.overlaps import Overlaps
 from ensemble.core.schemes import scheme_named
 from ensemble.extraction.entities import sample_text
 from ensemble.extraction.planning import ExtractionOptions, build_cascade, choose_members
@@ -232,6 +233,7 @@ class Run(Result):
         *,
         k: int | None = None,
         method: str | None = None,
+        overlaps: Overlaps | None = None,
         taggers: Sequence[str] = (),
         device: str | None = None,
         **options: ReadOption,
@@ -241,7 +243,7 @@ class Run(Result):
         Args:
             source: A `Corpus`, or whatever `ensemble.read` takes. It need not have tags; if it has,
                 they become a column beside the prediction.
-            k, method, taggers, device: As for `ensemble.load`.
+            k, method, overlaps, taggers, device: As for `ensemble.load`.
             **options: The read options.
 
         >>> from ensemble import write
@@ -250,7 +252,8 @@ class Run(Result):
         run = self._trained()
         reading = read_options(options, run.record.task)
         given = read_and_check(source, reading)
-        wanted = ExtractionOptions(method, k, as_names("taggers", taggers), exact=True)
+        names = as_names("taggers", taggers)
+        wanted = ExtractionOptions(method, k, names, exact=True, overlaps=overlaps)
         with machine.using_device(device):
             predicted = build_cascade(run, wanted, raw_text=False).decide(given.corpus).combined
         scheme = scheme_named(run.record.scheme)

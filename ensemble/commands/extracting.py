@@ -11,8 +11,24 @@ from ensemble.commands.console import STDOUT, destination, say
 from ensemble.common.errors import IncompleteError
 from ensemble.extraction.gate import RECALL
 
+_LOADING = (
+    "k",
+    "method",
+    "overlaps",
+    "taggers",
+    "exact",
+    "gate_recall",
+    "min_probability",
+    "device",
+)
 _members = options.together(
-    options.k, options.method, options.taggers, options.device, options.config, options.run
+    options.k,
+    options.method,
+    options.overlaps,
+    options.taggers,
+    options.device,
+    options.config,
+    options.run,
 )
 
 
@@ -44,9 +60,10 @@ def predict(
     """
     run = inputs.open_run(config, run_folder)
     inputs.protect(output, [file, flags["text"]], run)
-    ensemble.write(
-        run.predict(file, **flags), destination(output), scheme=scheme, format=format, levels=levels
-    )
+    predicted = run.predict(file, **flags)
+    if levels is None and predicted.overlaps != "flat" and predicted.corpus.offsets is None:
+        levels = len(predicted.levels())  # Raw text is written as spans, which need no levels.
+    ensemble.write(predicted, destination(output), scheme=scheme, format=format, levels=levels)
 
 
 @click.command()
@@ -82,8 +99,9 @@ def extract(
     ensemble extract patents/ --front-page -o references.jsonl
     """
     inputs.not_both(jobs=flags["jobs"], ray=flags["ray"])
-    how = ("k", "method", "taggers", "exact", "gate_recall", "min_probability", "device")
-    extractor = ensemble.load(inputs.open_run(config, run_folder), **{n: flags.pop(n) for n in how})
+    extractor = ensemble.load(
+        inputs.open_run(config, run_folder), **{n: flags.pop(n) for n in _LOADING}
+    )
     counts = None
     try:
         counts = extractor.extract_files(names or ["-"], destination(output), **flags)

@@ -17,7 +17,7 @@ from ensemble.core.predictions import Predictions
 from ensemble.core.tagger import Tagger
 from ensemble.extraction.early_exit import disputed, fill_skipped, whole_segments
 from ensemble.extraction.gate import Gate
-from ensemble.runs.models import kind_in, load_tagger, unloaded_tagger
+from ensemble.runs.models import is_nested, kind_in, load_tagger, unloaded_tagger
 from ensemble.scoring.scores import spans_in
 
 
@@ -117,6 +117,11 @@ class Cascade:
         voted = {name: predicted[name] for name in self.combiner.taggers if name in predicted}
         if not voted or not len(corpus):
             return gated
+        if any(map(is_nested, self.models.values())):
+            # A later member may add a span inside any other, so only empty text can be decided.
+            outer = self._aligned({name: own.flattened() for name, own in voted.items()})
+            undecided = self.combiner.undecided(outer) | outer.codes().any(axis=0)
+            return whole_segments(undecided, gated, corpus)
         predictions = self._aligned(voted)
         trusted = self.early_exit and len(predictions) >= self.early_exit
         undecided = disputed(predictions) if trusted else self.combiner.undecided(predictions)

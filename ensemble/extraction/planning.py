@@ -10,6 +10,7 @@ from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.base import Combiner
 from ensemble.common import machine, progress
 from ensemble.common.errors import EnsembleError, suggest, warn
+from ensemble.core.overlaps import Overlaps
 from ensemble.core.predictions import Predictions
 from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.early_exit import members_needed_to_exit
@@ -28,6 +29,7 @@ class ExtractionOptions:
     exact: bool = False
     gate_recall: float = RECALL
     min_probability: float | None = None
+    overlaps: Overlaps | None = None
     on_gpus: bool | None = None
     """Whether the work will be done on GPUs. By default, whether this machine has any."""
 
@@ -36,7 +38,8 @@ def build_cascade(run: TrainedRun, options: ExtractionOptions, *, raw_text: bool
     usable = run.text_readers if raw_text else run.taggers
     members = choose_members(run, usable, options.taggers)
     method = options.method or ("vote" if options.taggers else None)
-    combiner = choose_combiner(CombinerRequest(method, options.k), members, run)
+    request = CombinerRequest(method, options.k, overlaps=options.overlaps)
+    combiner = choose_combiner(request, members, run)
     is_default = not (combiner.path or method or options.k)
     if is_default and len(members) > 1 and "dev" not in run.tagged_splits:
         progress.note(

@@ -9,6 +9,7 @@ from safetensors import SafetensorError
 from ensemble.common.errors import EnsembleError
 from ensemble.core.tagger import Tagger
 from ensemble.runs.kinds import tagger_class
+from ensemble.runs.nested import LEVELS_FILE, NestedTagger, saved_settings
 from ensemble.storage.files import files_in, fingerprint, replacing, sha256
 from ensemble.storage.versioned import NewerFormatError, restore, store
 
@@ -39,7 +40,8 @@ def load_tagger(folder: Path) -> Tagger:
     manifest = _verified_manifest(folder)
     kind = tagger_class(manifest.kind)
     try:
-        tagger = kind(kind.Settings.model_validate(manifest.settings))
+        levels = list(map(kind, level_settings(folder)))
+        tagger = NestedTagger(levels) if len(levels) > 1 else levels[0]
         tagger.load(folder)
     except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
         raise EnsembleError(f"{folder}: could not be loaded: {error}", _REMEDY) from error
@@ -54,6 +56,17 @@ def unloaded_tagger(folder: Path) -> Tagger:
 def learned_settings(folder: Path) -> Tagger.Settings:
     """Returns a saved tagger's settings as `fit` left them."""
     return kind_in(folder).Settings.model_validate(read_manifest(folder).settings)
+
+
+def level_settings(folder: Path) -> list[Tagger.Settings]:
+    """Returns `learned_settings` for each level of nested spans. A flat tagger has one."""
+    if not is_nested(folder):
+        return [learned_settings(folder)]
+    return list(map(kind_in(folder).Settings.model_validate, saved_settings(folder)))
+
+
+def is_nested(folder: Path) -> bool:
+    return LEVELS_FILE in read_manifest(folder).files
 
 
 def kind_in(folder: Path) -> type[Tagger]:

@@ -9,9 +9,10 @@ from typing import Self
 from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.base import Combiner
 from ensemble.common.errors import EnsembleError, warn
+from ensemble.core.alignment import align
 from ensemble.core.predictions import LabelMap
 from ensemble.formats.base import Reading
-from ensemble.formats.stored_labels import read_labels
+from ensemble.formats.stored_labels import read_labels, read_lossless
 from ensemble.runs.config import Config, read_config
 from ensemble.runs.models import model_hash, read_manifest
 from ensemble.runs.run_folder import (
@@ -143,12 +144,12 @@ class TrainedRun:
                     f"Run 'ensemble {'distill' if name in self.record.distilled else command}' "
                     "to predict it again.",
                 )
-        return {name: read_labels(path, self.record.task) for name, path in files.items()}
+        return dict(zip(files, self._read(split, list(files.values())), strict=True))
 
     def gold(self, split: str) -> Reading | None:
         data = self.record.data.get(_SOURCE_SPLIT.get(split, split))
         path = self.folder.gold("test" if split == FINAL_TEST else split)
-        return read_labels(path, self.record.task) if data and data.tagged else None
+        return self._read(split, [path])[0] if data and data.tagged else None
 
     def predictions(
         self, split: str, *, only: Sequence[str] = (), label_map: LabelMap | None = None
@@ -176,6 +177,19 @@ class TrainedRun:
         needed = saved.taggers if (saved := self.saved_combiner()) else ()
         kept = {name: record for name, record in self.record.distilled.items() if name in needed}
         return replace(self, record=replace(self.record, distilled=kept))
+
+    def _read(self, split: str, paths: Sequence[Path]) -> list[Reading]:
+        """Returns stored labels, on the split's own documents where the run has those."""
+        readings = [read_labels(path, self.record.task) for path in paths]
+        stored = self.folder.documents("test" if split == FINAL_TEST else split)
+        if not stored.exists():
+            return readings
+        documents = read_lossless(stored).corpus
+        placed = (align(documents, [reading.tagged()], quiet=True)[0] for reading in readings)
+        return [
+            replace(reading, corpus=labels.corpus, annotation=labels)
+            for reading, labels in zip(readings, placed, strict=True)
+        ]
 
     def _predictors(self, split: str) -> tuple[dict[str, MemberRecord], str]:
         """Returns the taggers that have predicted a split, and the command that has them do it."""

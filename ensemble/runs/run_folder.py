@@ -2,22 +2,31 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import StringConstraints
 
 from ensemble.common.errors import EnsembleError
-from ensemble.core.schemes import TOKENS, Task
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.core.schemes import TOKENS, Scheme, Task
 from ensemble.core.tagger import SchemeName
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.formats.probabilities import PROBABILITIES_SUFFIX
+from ensemble.formats.stored_labels import (
+    LOSSLESS_SUFFIX,
+    has_own_documents,
+    write_labels,
+    write_lossless,
+)
 from ensemble.runs.config import TAGGER_NAME, RecordedConfig
-from ensemble.storage.files import fingerprint, locked, sha256
+from ensemble.storage.files import fingerprint, locked, remove, sha256
 from ensemble.storage.versioned import restore, store, validated
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 added nested taggers, lossless copies of labels, and the splits' documents."""
 OUT_OF_FOLD, FINAL_TEST = "out-of-fold", "final-test"
 TaggerName = Annotated[str, StringConstraints(pattern=f"^{TAGGER_NAME}$")]
 
@@ -118,8 +127,8 @@ class RunFolder:
     @property
     def parts(self) -> list[Path]:
         """The folders in which `train-all` replaces and removes files."""
-        names = ("taggers", "final", "quantised", "folds", "checkpoints", "predictions", "gold")
-        return [self.path / name for name in names]
+        names = ("taggers", "final", "quantised", "folds", "checkpoints", "predictions")
+        return [self.path / name for name in (*names, "gold", "documents")]
 
     def tagger(self, name: str) -> Path:
         return self.path / "taggers" / name
@@ -143,7 +152,7 @@ class RunFolder:
     def predictions_hash(self, split: str, name: str, data: SplitRecord) -> str:
         """Returns a hash of a tagger's predictions as they now are, and of their data."""
         tags = self.predictions(split, name)
-        files = (tags, tags.with_suffix(PROBABILITIES_SUFFIX))
+        files = (tags, tags.with_suffix(PROBABILITIES_SUFFIX), tags.with_suffix(LOSSLESS_SUFFIX))
         return fingerprint(data.fingerprint, [sha256(file) for file in files if file.exists()])
 
     def log(self, name: str) -> Path:
@@ -152,6 +161,26 @@ class RunFolder:
 
     def gold(self, split: str) -> Path:
         return self.path / "gold" / f"{split}.conll"
+
+    def documents(self, split: str) -> Path:
+        """Returns where a split's ids, text and offsets are kept, if it has any."""
+        return self.path / "documents" / f"{split}{LOSSLESS_SUFFIX}"
+
+    def given_data(self, split: str) -> Path:
+        """Returns where a split that was given in memory is kept."""
+        return self.path / "data" / f"{split}.conll"
+
+    def write_split(
+        self, split: str, corpus: Corpus, gold: Annotation | None, scheme: Scheme
+    ) -> None:
+        """Keeps a split's labels and documents, so that the run is whole wherever it is moved."""
+        if gold is not None:
+            write_labels(gold, self.gold(split), scheme)
+        if has_own_documents(corpus):
+            bare = replace(corpus, columns=(), padded_columns=0)
+            write_lossless(Annotation.from_spans(bare, []), self.documents(split), scheme)
+        else:
+            remove(self.documents(split))
 
     def read_record(self) -> RunRecord:
         if not self.record_file.is_file():

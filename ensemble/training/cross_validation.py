@@ -70,7 +70,7 @@ class FoldTraining(RetrainingStage):
         self.members = [member for member in self.members if member not in fixed]
 
     def on_start(self) -> None:
-        write_labels(self.labelled, self.folder.gold(OUT_OF_FOLD), self._scheme)
+        self.folder.write_split(OUT_OF_FOLD, self.labelled.corpus, self.labelled, self._scheme)
 
     def jobs(self, member: TaggerSpec) -> Iterator[Job]:
         everything = np.arange(len(self.labelled.corpus))

@@ -9,11 +9,12 @@ from typing import Any
 
 from ensemble.common.errors import EnsembleError, warn
 from ensemble.common.results import Result, Table, duration
+from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import BIO, TOKENS
 from ensemble.core.tokenisers import Tokeniser
-from ensemble.formats.stored_labels import read_labels, write_labels
+from ensemble.formats.stored_labels import read_labels
 from ensemble.runs.config import Config, TaggerSpec
 from ensemble.runs.models import holds_tagger, learned_settings, read_manifest
 from ensemble.runs.run import TrainedRun
@@ -68,10 +69,17 @@ def recorded_training(run: TrainedRun) -> Training:
         model = run.folder.tagger(name)
         spec = TaggerSpec(name, read_manifest(model).kind, learned_settings(model))
         scores = (
-            score(predicted[name].tagged(), gold.tagged()) if gold and name in predicted else None
+            _aligned_score(predicted[name].tagged(), gold.tagged())
+            if gold and name in predicted
+            else None
         )
         results.append(TrainingResult(spec, "trained", member.training_seconds, scores=scores))
     return Training(run.folder.path, results)
+
+
+def _aligned_score(predicted: Annotation, gold: Annotation) -> Scores:
+    """A `files` member may have split some of the gold's tokens."""
+    return score(*align(gold.corpus, [predicted, gold], quiet=True))
 
 
 @contextmanager
@@ -133,10 +141,9 @@ class FirstTraining(TrainingStage):
         return holds_tagger(self.folder.tagger(member.name), self.fingerprint(member))
 
     def on_start(self) -> None:
-        # With its own copy of the labels, a run can be scored wherever it is moved.
         for split, data in self._to_predict.items():
-            if (gold := data.reading.annotation) is not None:
-                write_labels(gold, self.folder.gold(split), data.scheme)
+            reading = data.reading
+            self.folder.write_split(split, reading.corpus, reading.annotation, data.scheme)
 
     def record(self, finished: dict[str, MemberRecord]) -> None:
         waiting = (member.name for member in self.members if member.name not in finished)
@@ -151,7 +158,7 @@ class FirstTraining(TrainingStage):
         if "dev" not in self.splits or (gold := self.splits["dev"].reading.annotation) is None:
             return None
         predicted = read_labels(self.folder.predictions("dev", member.name), self.run_record.task)
-        return score(predicted.tagged(), gold)
+        return _aligned_score(predicted.tagged(), gold)
 
     @property
     def _to_predict(self) -> dict[str, Split]:

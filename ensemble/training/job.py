@@ -1,7 +1,7 @@
 """One tagger to train, and what it then tags."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from ensemble.formats.stored_labels import write_labels
 from ensemble.runs.config import TaggerSpec
 from ensemble.runs.kinds import tagger_class
 from ensemble.runs.models import holds_tagger, load_tagger, save_tagger
+from ensemble.runs.nested import fit_levels
 from ensemble.storage.files import remove
 
 
@@ -42,6 +43,8 @@ class Job:
     model: Path
     checkpoints: Path
     targets: Mapping[Path, Target]
+    chosen: Sequence[Tagger.Settings] = ()
+    """The settings that dev chose for each level, if the member was trained before."""
 
     def __call__(self) -> JobResult:
         seconds = None
@@ -57,9 +60,10 @@ class Job:
         return JobResult(tagger.reads_raw_text, seconds)
 
     def _train(self) -> Tagger:
-        tagger = tagger_class(self.member.kind)(self.member.settings)
+        kind, settings = tagger_class(self.member.kind), self.chosen or [self.member.settings]
         checkpoints = self.checkpoints / self.fingerprint
         checkpoints.mkdir(parents=True, exist_ok=True)
-        tagger.fit(self.train, self.dev, checkpoints)
+        dev = self.dev.only_covered() if self.dev else None
+        tagger = fit_levels(kind, settings, self.train.only_covered(), dev, checkpoints)
         save_tagger(tagger, self.member.kind, self.fingerprint, self.model)
         return tagger

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
+from ensemble.core.tagger import Tagger
 from ensemble.runs.config import TaggerSpec
-from ensemble.runs.models import holds_tagger, learned_settings
+from ensemble.runs.models import holds_tagger, level_settings
 from ensemble.runs.run_folder import FINAL_TEST, MemberRecord, Retraining, RunRecord
 from ensemble.runs.splits import Split
 from ensemble.training.job import Job, Target
@@ -16,15 +17,15 @@ from ensemble.training.stage import TrainingStage
 
 
 def labelled_data(splits: Mapping[str, Split], with_test: bool) -> Annotation:
-    """Returns what a later stage learns from: train, dev and perhaps test, as one corpus."""
+    """Returns what a later stage learns from: the labelled text of train, dev and perhaps test."""
     if not ("train" in splits and "dev" in splits):
         raise EnsembleError("there is no data to train on", "Add train and dev to [data].")
     if with_test and not ("test" in splits and splits["test"].record.tagged):
         raise EnsembleError(
             "there are no test labels to learn from", "Leave out `with_test`, or add them."
         )
-    learned = Retraining(with_test).splits
-    return Annotation.concatenate([splits[split].reading.tagged() for split in learned])
+    learned = [splits[split].reading.tagged() for split in Retraining(with_test).splits]
+    return Annotation.concatenate([labels.only_covered() for labels in learned])
 
 
 @dataclass
@@ -55,11 +56,15 @@ class RetrainingStage(TrainingStage):
         if not member.learns:
             fingerprint = self.first.taggers[member.name].fingerprint
             return Job(title, member, fingerprint, train, None, first_model, checkpoints, targets)
-        # Only numbers, such as the best epoch, are taken: saved paths may be out of date.
-        numbers = {k: v for k, v in learned_settings(first_model) if isinstance(v, int | float)}
-        chosen = replace(member, settings=member.settings.model_copy(update=numbers))
+        chosen = [_with_numbers(member.settings, each) for each in level_settings(first_model)]
         fingerprint = self.fingerprint(member)
-        return Job(title, chosen, fingerprint, train, None, model, checkpoints, targets)
+        return Job(title, member, fingerprint, train, None, model, checkpoints, targets, chosen)
+
+
+def _with_numbers(settings: Tagger.Settings, learned: Tagger.Settings) -> Tagger.Settings:
+    """Takes only the learned numbers, such as the best epoch: saved paths may be out of date."""
+    numbers = {key: value for key, value in learned if isinstance(value, int | float)}
+    return settings.model_copy(update=numbers)
 
 
 @dataclass

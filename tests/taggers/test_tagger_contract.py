@@ -22,6 +22,7 @@ from ensemble.core.tags import decode_tags
 from ensemble.formats import write
 from ensemble.runs.kinds import tagger_class
 from ensemble.runs.models import load_tagger, save_tagger
+from ensemble.runs.nested import fit_levels
 from ensemble.storage.files import files_in
 from taggers.neural import NeuralTagger
 
@@ -85,9 +86,13 @@ def gold_in(scheme):
 
 
 @pytest.fixture(scope="module")
-def trained(example, tmp_path_factory):
+def language_models(tmp_path_factory):
+    return tmp_path_factory.mktemp("language-models")
+
+
+@pytest.fixture(scope="module")
+def trained(example, language_models, tmp_path_factory):
     """A kind that does not learn is given no data. Flair's language models are trained once."""
-    language_models = tmp_path_factory.mktemp("language-models")
 
     @functools.cache
     def train(name, scheme):
@@ -144,6 +149,28 @@ def test_gives_the_same_after_save_and_load_with_no_pickle(trained, name, scheme
     assert after.tags() == before.tags() == gold_in(scheme).tags()
     assert np.array_equal(after.probabilities, before.probabilities)
     assert_has_distributions_or_none(after)
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_learns_nested_spans_and_gives_the_same_after_save_and_load(
+    example, language_models, name, tmp_path
+):
+    surnames = [
+        (a + 1, a + 2, "NAME") for a, _, _ in TOY.spans() if TOY.corpus.tokens[a] == "Marie"
+    ]
+    gold = Annotation.from_spans(TOY.corpus, TOY.spans() + surnames)
+    for level in ("level-1", "level-2"):
+        shutil.copytree(language_models, tmp_path / level / "0")
+    tagger = fit_levels(tagger_class(name), [example(name).settings], gold, gold, tmp_path)
+    save_tagger(tagger, name, "", tmp_path / "tagger")
+    before, after = (t.predict(TOY.corpus) for t in (tagger, load_tagger(tmp_path / "tagger")))
+    assert after.spans() == before.spans() == gold.spans()
+    assert np.array_equal(after.scores, before.scores)
+    assert after.scores.shape == (len(gold),)
+    assert tagger.predict(NOTHING.corpus).spans() == []
+    tagger.quantise()
+    save_tagger(tagger, name, "", tmp_path / "quantised")
+    assert load_tagger(tmp_path / "quantised").predict(TOY.corpus).spans() == gold.spans()
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no modes")

@@ -139,10 +139,11 @@ def test_a_damaged_model_is_an_error_and_training_repairs_it(project, cli, file)
 
 @pytest.mark.parametrize("file", ["run.json", "taggers/wide/tagger.json"])
 def test_a_newer_format_is_refused_and_left_alone(project, cli, file):
-    edit(RUN / file, '"format_version": 1', '"format_version": 2')
+    version = json.loads((RUN / file).read_text())["format_version"]
+    edit(RUN / file, f'"format_version": {version}', f'"format_version": {version + 1}')
     before = [path.read_bytes() for path in files_in(RUN)]
     for command in ("extract", "train-all"):
-        assert "has format version 2" in cli(command, stdin="Paris", status=1).stderr
+        assert f"has format version {version + 1}" in cli(command, stdin="Paris", status=1).stderr
     assert [path.read_bytes() for path in files_in(RUN)] == before
 
 
