@@ -7,7 +7,7 @@ from typing import Any, overload
 from ensemble.api.arguments import FilePath, as_path, as_paths, is_path, public
 from ensemble.common import machine
 from ensemble.common.errors import EnsembleError, require_extra
-from ensemble.references.inputs import files_among, names_a_file, read_rows
+from ensemble.references.inputs import files_among, names_a_file, read_linked, read_references
 from ensemble.references.results import IndexContents, ParsedReference, References
 from ensemble.references.summary import CitationCounts, Summary
 from ensemble.storage.files import refuse_to_overwrite
@@ -61,7 +61,7 @@ def parse(
     from ensemble.references.parsing.rows import parse_rows  # Its patterns are slow to compile.
 
     options = InputOptions(encoding, text_field, id_field)
-    rows = parse_rows(read_rows(references, options), reparse=True)
+    rows = parse_rows(read_references(references, options, linking=False), reparse=True)
     if isinstance(references, str) and not names_a_file(references):
         return ParsedReference.of(next(rows).row)
     return References((parsed.row for parsed in rows), files_among(references), lazy)
@@ -144,7 +144,7 @@ def link(
     from ensemble.references.linking import link_rows
 
     path = as_path("index", index)
-    rows = read_rows(references, InputOptions(encoding, text_field, id_field))
+    rows = read_references(references, InputOptions(encoding, text_field, id_field), linking=True)
     jobs = machine.workers(jobs or min(machine.threads(), _MAX_LINKING_JOBS))
     linked = link_rows(rows, path, span_of_years(years), jobs, reparse=text_field is not None)
     return References(linked, [*files_among(references), path], lazy)
@@ -170,7 +170,7 @@ def summarise(linked: FilePath | Iterable[Any] | Mapping[str, Any]) -> Summary:
     elif is_path(linked) or (isinstance(linked, list | tuple) and any(map(is_path, linked))):
         named = name_files(as_paths("linked", linked))
     return Summary(
-        {name: CitationCounts.of(read_rows(rows, linked=True)) for name, rows in named.items()},
+        {name: CitationCounts.of(read_linked(rows)) for name, rows in named.items()},
         [file for rows in named.values() for file in files_among(rows)],
     )
 

@@ -1,23 +1,22 @@
 """Rows of references from a file or Python objects, each with a `text` and perhaps a `doc`."""
 
 import dataclasses
-import functools
 import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from ensemble.common.arrays import in_chunks
 from ensemble.common.errors import EnsembleError, excerpt, warn
-from ensemble.references.publications.publication import Citation, text_of
-from ensemble.references.rows import FIELDS_OF_A_PARSE, ReferenceRow, has_fields
+from ensemble.references.columns import TEXT_FIELDS, Layout, snake_case
+from ensemble.references.publications.publication import Citation
+from ensemble.references.rows import ReferenceRow
 from ensemble.storage import records
 from ensemble.storage.records import InputOptions
 from ensemble.storage.text import TextStream
 
-_FRONT_PAGE_FIELD = "other_reference_text"  # In PatentsView's g_other_reference.
-_TEXT_FIELDS = (_FRONT_PAGE_FIELD, "text", "npl_biblio", "reference", "reference_text", "citation")
-_ID_FIELDS = ("doc", "patent_id", "patent_number", "publication_number", "lens_id")
+_ROWS_SAMPLED = 200
 _FILE_NAME = re.compile(
     r"(?i)(?!doi:|https?:|10\.\d).*\.(jsonl?|txt|[ct]sv|parquet|gz|bz2|xz|zst|zip)"
 )
@@ -37,30 +36,46 @@ def files_among(source: Any) -> list[Path]:
     return [*(Path(path).expanduser() for path in paths), *getattr(source, "inputs", ())]
 
 
-def read_rows(
-    source: Any,
-    options: InputOptions = InputOptions(),  # noqa: B008
-    *,
-    linked: bool = False,
-) -> Iterator[ReferenceRow]:
-    """Yields a new dict for each row. Plain text has a reference a line."""
-    parameter = "linked" if linked else "references"
-    if isinstance(source, str) and (linked or names_a_file(source)):
+def read_references(source: Any, options: InputOptions, *, linking: bool) -> Iterator[ReferenceRow]:
+    """Yields a new dict for each row, to parse or to link. Plain text has a reference a line."""
+    if isinstance(source, str) and names_a_file(source):
         source = Path(source)
-    guessed: set[str] = set()
+    layouts: dict[object, Layout] = {}
+    noted: set[str] = set()
+    for chunk in in_chunks(_placed_rows(source, "references", options), _ROWS_SAMPLED):
+        tables = [(place.rpartition(":")[0], tuple(row)) for place, row in chunk]
+        for table, (place, row) in zip(tables, chunk, strict=True):
+            if table not in layouts:
+                sample = [each for t, (_, each) in zip(tables, chunk, strict=True) if t == table]
+                layouts[table] = Layout.of(sample, options, linking)
+                for note in layouts[table].notes:
+                    if note not in noted:
+                        noted.add(note)
+                        warn(f"{place}: {note}")
+            yield layouts[table].apply(row, place)
+
+
+def read_linked(source: Any) -> Iterator[ReferenceRow]:
+    source = Path(source) if isinstance(source, str) else source
+    for place, row in _placed_rows(source, "linked", InputOptions()):
+        if not isinstance(row.get("status"), str):
+            raise EnsembleError(
+                f"{place}: this row has no 'status': {excerpt(str(row))}",
+                "Link the references first.",
+            )
+        yield row
+
+
+def _placed_rows(
+    source: Any, parameter: str, options: InputOptions
+) -> Iterator[tuple[str, ReferenceRow]]:
+    """Yields each row with its place: its file and line, or its number in the list."""
     for number, item in enumerate(records.python_items(source, parameter)):
         if isinstance(item, os.PathLike):
-            rows = _rows_in(Path(item).expanduser(), options)
+            yield from _rows_in(Path(item).expanduser(), options)
         else:
             place = f"`{parameter}`[{number}]"
-            rows = iter([(place, _as_row(item, place))])
-        for place, row in rows:
-            if linked and not isinstance(row.get("status"), str):
-                raise EnsembleError(
-                    f"{place}: this row has no 'status': {excerpt(str(row))}",
-                    "Link the references first.",
-                )
-            yield row if linked else _with_text_and_doc(row, place, options, guessed)
+            yield place, _as_row(item, place)
 
 
 def _as_row(item: Any, place: str) -> ReferenceRow:
@@ -77,8 +92,8 @@ def _rows_in(path: Path, options: InputOptions) -> Iterator[tuple[str, Reference
     def is_header(cells: list[str]) -> bool:
         if options.text_field:
             return options.text_field in cells
-        names = set(map(_snake_case, cells))
-        return bool(names.intersection(_TEXT_FIELDS)) or len(set(cells) & {*Citation._fields}) > 1
+        names = set(map(snake_case, cells))
+        return bool(names.intersection(TEXT_FIELDS)) or len(set(cells) & {*Citation._fields}) > 1
 
     for file in records.open_inputs(path, options.encoding):
         rows = records.read_records(file, is_header, may_be="lines")
@@ -107,42 +122,3 @@ def _lines_as_rows(stream: TextStream, options: InputOptions) -> records.Records
         warn(f"{stream.name}: no header names a column 'text', so each line is read as a reference")
     lines = enumerate(map(str.strip, stream.lines()), start=1)
     return ((number, {"text": line}) for number, line in lines if line)
-
-
-def _with_text_and_doc(
-    row: ReferenceRow, place: str, options: InputOptions, guessed: set[str]
-) -> ReferenceRow:
-    id_field = options.id_field or ("doc" not in row and _first_column(tuple(row), _ID_FIELDS))
-    if id_field:
-        row["doc"] = text_of(records.required_field(row, id_field, place, "id_field"))
-    field = options.text_field
-    if not field:
-        if isinstance(row.get("text"), str):
-            return row
-        if len(row.keys() & Citation._fields) >= FIELDS_OF_A_PARSE:
-            return row
-        field = _first_column(tuple(row), _TEXT_FIELDS)
-        if not field and has_fields(row):
-            return row
-        if field and field not in guessed and _snake_case(field) not in ("text", _FRONT_PAGE_FIELD):
-            guessed.add(field)
-            warn(f"{place}: reading the references in {field!r}; `text_field` names another")
-    field = field or "text"
-    text = records.required_field(row, field, place, "text_field")
-    texts = [part for part in (text if isinstance(text, list) else [text]) if part is not None]
-    if not all(isinstance(part, str) for part in texts):
-        raise records.not_text(row, field, place)
-    row["text"] = texts if len(texts) > 1 else "".join(texts)
-    if _snake_case(field) == _FRONT_PAGE_FIELD:
-        row.setdefault("source", "front_page")
-    return row
-
-
-@functools.lru_cache(64)
-def _first_column(columns: tuple[str, ...], names: tuple[str, ...]) -> str | None:
-    keys = {_snake_case(key): key for key in columns}
-    return next((keys[name] for name in names if name in keys), None)
-
-
-def _snake_case(column: object) -> str:
-    return "_".join(str(column).lower().split())

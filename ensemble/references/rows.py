@@ -14,8 +14,7 @@ ReferenceRow = dict[str, Any]
 LinkStatus = Literal["definite", "ambiguous", "not_found", "unparsed"]
 RECORD_FIELDS = ("authors", "year", "journal", "volume", "first_page", "doi", "title")
 """The fields of the matched publication that a linked row has in `record`."""
-FIELDS_OF_A_PARSE = 3
-"""A row with this many citation fields counts as already parsed."""
+_FIELDS_OF_A_PARSE = 3
 _FIELDS = frozenset(Citation._fields)
 
 COLUMNS = {
@@ -23,6 +22,10 @@ COLUMNS = {
     **{"authors": list[str], "year": int, "joined": bool},
 }
 """The type of each field that parsing gives a row."""
+PARSED_COLUMNS: tuple[str, ...] = (*Citation._fields, "kind", "joined", "also_cites")
+LINKED_COLUMNS = (
+    "match", "status", "matched_fields", "record", "candidates", "in_years", "full_reference",
+)  # fmt: skip
 _JSON_CELLS = (
     "authors", "year", "joined", "also_cites", "start", "end",
     "matched_fields", "record", "candidates", "in_years",
@@ -38,10 +41,19 @@ def cited_in(row: ReferenceRow) -> list[ReferenceRow]:
     return [row, *others] if others and isinstance(others, list | tuple) else [row]
 
 
+def was_parsed(row: ReferenceRow) -> bool:
+    """True if the row is the output of our own parser."""
+    return "joined" in row and "kind" in row
+
+
+def was_linked(row: ReferenceRow) -> bool:
+    return "matched_fields" in row
+
+
 def from_table(row: ReferenceRow) -> ReferenceRow:
     """Restores, in place, what `References.save` had to change to fit a row into CSV or Parquet."""
-    if not ("matched_fields" in row or ("joined" in row and "kind" in row)):
-        return row  # It is not our own output.
+    if not (was_linked(row) or was_parsed(row)):
+        return row
     if isinstance(row.get("matched_fields", row.get("joined")), str):  # In CSV, every cell is text.
         for name, cell in row.items():
             if isinstance(cell, str):
@@ -58,5 +70,5 @@ def from_table(row: ReferenceRow) -> ReferenceRow:
 
 
 def has_fields(row: ReferenceRow) -> bool:
-    """True if the row is already parsed. A lone `year` beside a text may be the patent's."""
-    return len(_FIELDS.intersection(row)) >= (FIELDS_OF_A_PARSE if "text" in row else 1)
+    """True if the row has enough citation fields to be linked by, without parsing its text."""
+    return len(_FIELDS.intersection(row)) >= (_FIELDS_OF_A_PARSE if "text" in row else 1)

@@ -106,6 +106,48 @@ def test_what_is_not_plain_text_is_never_read_as_it(content, flags, message, cli
     assert message in cli("refs", "parse", "cited", *flags, status=1).stderr
 
 
+ROES_PAPER = {"authors": "Roe", "year": 2000, "journal": "Cell", "volume": 5, "first_page": 6}
+
+
+@pytest.mark.parametrize("column", ["text", "Reference", "cited_ref"])
+@pytest.mark.parametrize("ending", [".csv", ".parquet", ".json"])
+def test_the_citing_papers_own_fields_are_kept_and_are_not_the_references(column, ending, index):
+    texts = ["", ITO, "personal communication", "Roe, Cell 5:77 (2000)", "U.S. Pat. No. 5,223,409"]
+    references.References(ROES_PAPER | {column: text} for text in texts).save(f"cited{ending}")
+    with pytest.warns(EnsembleWarning) as warned:
+        linked = references.link(f"cited{ending}", index)
+    assert "'year' as 'input_year'" in str(warned[-1].message)
+    assert [row["match"] for row in linked] == [None, "ito", None, None, None]
+    assert {(row["input_authors"], int(row["input_year"])) for row in linked} == {("Roe", 2000)}
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [{}, {"text": None}, {"citation": 3}, {"text": "Roe, 2000"}, {"reference": "Roe X 5 6 2000"}],
+)
+def test_another_parsers_fields_are_linked_as_they_are(beside, index):
+    (row,) = references.link([ROES_PAPER | beside], index)
+    assert (row["match"], {name: row[name] for name in ROES_PAPER}) == ("roe", ROES_PAPER)
+
+
+def test_our_own_fields_may_be_corrected_by_hand_and_are_replaced_by_parsing_again(index):
+    corrected = [references.parse([ITO])[0] | ROES_PAPER]
+    assert references.link(corrected, index)[0]["match"] == "roe"
+    assert list(references.parse(corrected)) == list(references.parse([ITO]))
+
+
+def test_no_column_of_the_users_is_overwritten(index):
+    mine = {"title": "A trap", "kind": "B2", "status": "granted", "doc": "a.pdf", "text": "We..."}
+    row = {"input_title": "taken", "pn": 7, "npl": ITO, **mine}
+    with pytest.warns(EnsembleWarning, match="keeping 'title' as 'input_input_title', 'kind' as"):
+        parsed = references.parse([row], text_field="npl", id_field="pn")
+    with pytest.warns(EnsembleWarning, match="keeping 'status' as 'input_status'$"):
+        (linked,) = references.link(references.link(parsed, index), index)
+    kept = {name[6:]: value for name, value in linked.items() if name.startswith("input_")}
+    assert kept == mine | {"title": "taken", "input_title": "A trap"}
+    assert (linked["doc"], linked["title"], linked["match"]) == ("7", None, "ito")
+
+
 def test_a_guessed_column_is_named():
     with pytest.warns(EnsembleWarning, match="reading the references in 'Citation'"):
         assert references.parse([{"Citation": ITO}])[0]["year"] == 1999

@@ -8,22 +8,27 @@ import tarfile
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
+import pyarrow.parquet
 import pytest
 
 from ensemble import references
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, EnsembleWarning
-from ensemble.references.index import building, database, schema
+from ensemble.references.index import building, database, merging, schema
 from ensemble.references.publications import json_works, read_publications
 
 pytestmark = pytest.mark.usefixtures("here")
 
 
-def article(pmid, page=None, year=1999):
+def article(pmid, page=None, year=1999, revised=""):
     place = f"<Pagination><MedlinePgn>{page or pmid}</MedlinePgn></Pagination>"
     if str(page).startswith("e"):
         place = f'<ELocationID EIdType="pii">{page}</ELocationID>'
-    return f"""<PubmedArticle><MedlineCitation><PMID>{pmid}</PMID><Article><Journal><JournalIssue>
+    if revised:
+        revised = f"<DateRevised><Year>{revised}</Year><Month>1</Month><Day>9</Day></DateRevised>"
+    return f"""<PubmedArticle><MedlineCitation><PMID>{pmid}</PMID>{revised}
+    <Article><Journal><JournalIssue>
     <Volume>1</Volume><PubDate><Year>{year}</Year></PubDate></JournalIssue><Title>Gene</Title>
     </Journal>{place}<AuthorList><Author><LastName>Ito</LastName></Author></AuthorList>
     </Article></MedlineCitation></PubmedArticle>"""
@@ -80,9 +85,88 @@ def test_pubmed_is_read_as_it_comes():
 
 def test_a_later_deletion_spares_a_users_record_with_the_same_id():
     own = {"id": "1", "authors": "Ito", "year": 1999, "journal": "Gene", "volume": 1, "pages": 9}
-    references.build_index([pubmed("a.xml", article(1)), own], "index")
+    with pytest.warns(EnsembleWarning, match="different works have the same id"):
+        references.build_index([pubmed("a.xml", article(1)), own], "index")
     references.build_index(pubmed("b.xml", deletion(1)), "index")
     assert matches(1, 9) == [None, "1"]
+
+
+def own_work(id, page, **more):
+    place = {"year": 1999, "journal": "Gene", "volume": 1, "first_page": page}
+    return {"id": id, "authors": "Ito", **place, **more}
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_works_that_two_files_both_number_from_1_stay_apart(together):
+    first = save("a.jsonl", lines([own_work(1, 10), own_work(2, 20)]))
+    same = own_work(2, 20, journal="Genes", year=2000)
+    second = save("b.jsonl", lines([own_work(1, 30), same, own_work(3, 30, issue=2)]))
+    if not together:
+        references.build_index(first, "index")
+    with pytest.warns(EnsembleWarning, match="added to 1 id, as in '1#2'"):
+        built = references.build_index([first, second], "index")
+    assert (built.records, built.works, matches(10, 20, 30)) == (5, 3, ["1", "2", "1#2"])
+
+
+def revision(source, page, year_revised):
+    """Returns the text of one version of a record, and its id."""
+    if source == "pubmed":
+        return f"<Set>{article(7, page, revised=year_revised)}</Set>", "7"
+    date = year_revised and f"{year_revised}-01-09T10:00:00"
+    if source == "openalex":
+        work = openalex_work(page) | {"id": "https://openalex.org/W7", "updated_date": date}
+        return lines([work]), work["id"]
+    work = {"DOI": "10.1000/7", "issued": {"date-parts": [[1999]]}, "author": [{"family": "Ito"}]}
+    place = {"container-title": ["Gene"], "volume": "1", "page": str(page)}
+    return lines([work | place | {"deposited": {"date-time": date}}]), work["DOI"]
+
+
+@pytest.mark.parametrize("source", ["pubmed", "openalex", "crossref"])
+@pytest.mark.parametrize(
+    ("dates", "calls", "kept"),
+    [(("", ""), ["ab"], 20), ((2020, 2021), "ab", 20), ((2021, 2020), "ab", 10)],
+)
+def test_the_latest_revision_replaces_the_others_whole(source, dates, calls, kept):
+    for name, page, date in zip("ab", (10, 20), dates, strict=True):
+        text, id = revision(source, page, date)
+        save(name, text)
+    for files in calls:
+        built = references.build_index(list(files), "index")
+    assert (built.records, matches(kept, 30 - kept)) == (1, [id, None])
+
+
+def test_workers_keep_the_order_of_revisions_within_and_between_files(monkeypatch):
+    monkeypatch.setattr(building, "_MIN_BYTES_FOR_WORKERS", 0)
+    first = pubmed("a.xml", *(article(1, page) for page in range(1, 300)), article(2, 400))
+    references.build_index([first, pubmed("b.xml", article(2, 401))], "index", jobs=2)
+    assert matches(1, 299, 400, 401) == [None, "1", None, "2"]
+
+
+def test_a_revised_work_keeps_its_id_and_the_records_of_other_sources():
+    others = [own_work("mine", 30, pmid=1), {"pmid": 1, "doi": "10.1000/1"}]
+    references.build_index([pubmed("a.xml", article(1, 10)), *others], "index")
+    built = references.build_index(pubmed("b.xml", article(1, 20)), "index")
+    assert (built.added, built.records, matches(10, 20, 30)) == (0, 3, [None, "1", "1"])
+
+
+def test_a_revision_that_moves_a_record_out_of_the_years_removes_it():
+    references.build_index(pubmed("a.xml", article(1), article(2)), "index")
+    update = pubmed("b.xml", article(1, year=2005), article(2))
+    assert references.build_index(update, "index", years="2010-2020").records == 1
+    assert matches(1, 2) == [None, "2"]
+
+
+@pytest.mark.parametrize("as_frame", [False, True])
+def test_openalexs_parquet_keeps_its_pmids(as_frame):
+    ids = [[("pmid", "https://pubmed.ncbi.nlm.nih.gov/5")], None]
+    table = pa.Table.from_pylist([openalex_work(1), openalex_work(2)])
+    table = table.append_column("ids", pa.array(ids, pa.map_(pa.string(), pa.string())))
+    pyarrow.parquet.write_table(table, "works.parquet")
+    references.build_index(pubmed("a.xml", article(5)), "index")
+    references.build_index(table.to_pandas() if as_frame else "works.parquet", "index")
+    linked = references.link(["Ito, Gene 1:1 (1999)", "Ito, Gene 1:2 (1999)"], "index")
+    found = [(row["match"], row["record"]["authors"]) for row in linked]
+    assert found == [("5", ("Ito",)), ("https://openalex.org/W2", ("Ito",))]
 
 
 def test_openalexs_snapshot_is_read_as_it_comes():
@@ -158,22 +242,44 @@ def test_workers_add_files_in_order_up_to_a_damaged_one(monkeypatch):
     assert matches(1, 2, 3) == [None, "2", None]
 
 
-def test_an_index_of_format_1_is_only_read_by_linking_and_is_migrated_whole_by_adding():
-    stored = Path(__file__).parents[1] / "release/stored/version-1/index.duckdb.gz"
+def released_index(version):
+    stored = Path(__file__).parents[1] / f"release/stored/version-{version}/index.duckdb.gz"
     Path("index").write_bytes(released := gzip.decompress(stored.read_bytes()))
+    return released
+
+
+@pytest.mark.parametrize("old", [1, 2])
+def test_an_older_index_is_only_read_by_linking_and_is_migrated_whole_by_adding(old):
+    released = released_index(old)
 
     def contents():
         with database.connected(Path("index"), read_only=True) as connection:
-            tables = ("records", "merged", "journals")
-            rows = {row for table in tables for row in connection.sql(f"FROM {table}").fetchall()}
+            columns = "COLUMNS('^(n|id|details|by_.*|title|content|work|abbreviation)$')"
+            queries = (f"SELECT {columns} FROM {t}" for t in ("records", "merged", "journals"))
+            rows = {row for query in queries for row in connection.sql(query).fetchall()}
             return schema.version(connection), rows
 
     version, before = contents()
     assert references.link("Zuker, NAR 31:3406 (2003)", "index")[0]["match"] == "mfold"
-    assert (version, Path("index").read_bytes()) == (1, released)
+    assert (version, Path("index").read_bytes()) == (old, released)
     references.build_index(pubmed("a.xml", article(1)), "index")
     version, after = contents()
-    assert (version, len(after - before), before - after) == (2, 1, set())
+    assert (version, len(after - before), before - after) == (3, 1, set())
+
+
+def test_pubmeds_records_in_an_older_index_are_replaced_by_revisions_alone():
+    released_index(2)
+    with duckdb.connect("index") as connection:  # As format 2 stored them, which names no source.
+        for n, record in enumerate(read_publications(Path(pubmed("a", *map(article, (1, 1, 2)))))):
+            record = record._replace(journal_abbreviation=f"Gene {n}")
+            database.stage(connection, schema.RECORD, [schema.row_of(record, 100 + n)])
+            keys = ", ".join(map(schema.key, schema.STORED_KEYS.values()))
+            connection.execute(
+                f"INSERT INTO records SELECT position, id, details, {keys} FROM staged"
+            )
+        before = database.query_int(connection, "SELECT count(*) FROM records")
+    built = references.build_index(pubmed("b.xml", article(2, 20)), "index")
+    assert (built.records, matches(1, 2, 20)) == (before, ["1", None, "2"])
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -187,13 +293,13 @@ def test_chains_of_shared_ids_are_joined_as_by_a_plain_search(seed):
     with duckdb.connect() as connection:
         database.stage(connection, {"n": "BIGINT", "first": "BIGINT"}, edges)
         connection.execute("CREATE TEMP TABLE edges AS FROM staged")
-        building.join_chains(connection)
+        merging.join_chains(connection)
         joined = connection.sql("FROM edges ORDER BY n").fetchall()
     assert joined == [(n, low) for n, low in enumerate(first) if n != low]
 
 
 def many_works():
-    works = ({"id": n, "title": random.Random(n).randbytes(300).hex()} for n in range(4000))
+    works = ({"id": f"w{n}", "title": random.Random(n).randbytes(300).hex()} for n in range(4000))
     return save("many.jsonl", lines(works))
 
 

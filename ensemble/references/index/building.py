@@ -1,8 +1,8 @@
 """Builds an index of publications, or adds to one, a whole file at a time.
 
 Workers turn each file into a table of keyed records, which this process adds in one transaction.
-Deletions and deduplication wait for the last file. Every source's record of a work is kept, since
-each may have a field that the others lack.
+Deletions, revisions and merging wait for the last file. Every source's record of a work is kept,
+since each may have a field that the others lack.
 """
 
 import contextlib
@@ -20,6 +20,7 @@ from ensemble.common.errors import EnsembleError
 from ensemble.common.workers import map_in_order
 from ensemble.references.index import schema
 from ensemble.references.index.database import Connection, connected, query_int, sql_literal, stage
+from ensemble.references.index.merging import merge_records
 from ensemble.references.publications import read_journal_names
 from ensemble.references.publications.publication import Deletion
 from ensemble.references.publications.sources import Shard, Shards
@@ -63,17 +64,17 @@ def build_index(
                     _add(connection, file, options.years or _ALL_YEARS)
                     progress.report("indexing", file.position, sources.size + 1)
         except EnsembleError:  # One bad file does not make those before it useless.
-            _delete_and_deduplicate(connection)
+            merge_records(connection)
             progress.report("indexing", 1, 1)
             raise
         for names in in_chunks(journals, _BATCH_SIZE):
             stage(connection, {"title": "VARCHAR", "abbreviation": "VARCHAR"}, names)
             connection.execute("INSERT INTO journals FROM staged EXCEPT FROM journals")
-        deleted = _delete_and_deduplicate(connection)
+        deleted = merge_records(connection)
         progress.report("indexing", 1, 1)
+        tables = f"records WHERE n > {last}", "records", "merged WHERE NOT is_first", "journals"
         added, records, merged, abbreviations = (
-            query_int(connection, f"SELECT count(*) FROM {table}")
-            for table in (f"records WHERE n > {last}", "records", "merged", "journals")
+            query_int(connection, f"SELECT count(*) FROM {table}") for table in tables
         )
     counts = added, records, records - merged, abbreviations, deleted, len(skipped)
     return IndexContents(*counts, tuple(sources.passed_over))
@@ -102,8 +103,9 @@ def _opened(path: Path, options: IndexOptions) -> Iterator[tuple[Connection, Pat
             remove(scratch)  # We hold the index's lock, so this is what a killed build left.
             scratch.mkdir()
             try:
-                if schema.version(opened) == 1:
-                    opened.execute(f"BEGIN; {schema.MIGRATE_FROM_FORMAT_1} COMMIT")
+                for version in range(schema.version(opened), schema.FORMAT_VERSION):
+                    update = f"UPDATE format SET format_version = {version + 1}"
+                    opened.execute(f"BEGIN; {schema.MIGRATIONS[version]} {update}; COMMIT")
                 opened.execute(
                     "SET preserve_insertion_order = false; SET wal_autocheckpoint = '64MB'"
                 )
@@ -144,11 +146,13 @@ def _prepare(scratch: Path, options: IndexOptions, job: tuple[Shard, str | None]
         with table.open("w", encoding="utf-8", errors="replace", newline="") as file:
             write = csv.writer(file).writerow
             write(schema.RECORD)
-            for item in source.read(options.encoding):
+            for position, item in enumerate(source.read(options.encoding), start=1):
                 if isinstance(item, Deletion):
                     deletions.append(item)
                 elif not years or (item.citation.year or years[0]) in years:
-                    write(schema.row_of(item))
+                    write(schema.row_of(item, position))
+                elif item.revised is not None:
+                    write(schema.left_out_row_of(item))
     except OSError as error:
         is_output = error.filename in (None, str(table))
         place, part = (scratch.parent, "disk") if is_output else (error.filename, "file")
@@ -166,8 +170,15 @@ def _add(connection: Connection, file: _PreparedFile, years: range) -> None:
     )"""
     connection.begin()
     keys = ", ".join(map(schema.key, schema.STORED_KEYS.values()))
-    number = f"{_last_number(connection)} + row_number() OVER ()"
-    connection.execute(f"INSERT INTO records SELECT {number}, id, details, {keys} FROM {rows}")
+    connection.execute(
+        f"""INSERT INTO records SELECT {_last_number(connection)} + position, id, details, {keys},
+        revised FROM {rows} WHERE details IS NOT NULL"""
+    )
+    if years != _ALL_YEARS:
+        connection.execute(
+            f"""INSERT INTO left_out SELECT id, revised, year, {_last_number(connection)}
+            FROM {rows} WHERE details IS NULL"""
+        )
     if file.deletions:
         stage(connection, {"id": "VARCHAR", "pmid": "VARCHAR"}, file.deletions)
         by_pmid, last = schema.key(("pmid",)), _last_number(connection)
@@ -181,47 +192,3 @@ def _add(connection: Connection, file: _PreparedFile, years: range) -> None:
 
 def _last_number(connection: Connection) -> int:
     return query_int(connection, "SELECT coalesce(max(n), -1) FROM records")
-
-
-def _delete_and_deduplicate(connection: Connection) -> int:
-    """Applies deletions, and returns their number. Drops repeated records and merges the rest."""
-    if not schema.is_unfinished(connection):
-        return 0
-    connection.begin()
-    deleted = query_int(
-        connection,
-        """DELETE FROM records USING deletions AS d WHERE records.id = d.id
-        AND (d.by_pmid IS NULL OR (d.by_pmid = records.by_pmid AND n <= d.up_to))""",
-    )
-    repeats = schema.DUPLICATE_PAIRS.format(key="content", condition="true")
-    connection.execute(f"DELETE FROM records WHERE n IN (SELECT n FROM ({repeats}))")
-    connection.execute("CREATE OR REPLACE TEMP TABLE edges (n BIGINT, first BIGINT)")
-    for key, condition in schema.DEDUPLICATION_KEYS.items():
-        pairs = schema.DUPLICATE_PAIRS.format(key=key, condition=condition)
-        connection.execute(f"INSERT INTO edges {pairs}")
-    join_chains(connection)
-    connection.execute(
-        """DELETE FROM merged; DELETE FROM deletions; UPDATE files SET is_merged = true;
-        INSERT INTO merged SELECT edges.n, id FROM edges JOIN records ON records.n = first"""
-    )
-    connection.commit()
-    return deleted
-
-
-def join_chains(connection: Connection) -> None:
-    """Finds connected components: points each record in `edges` at the lowest one in its own.
-
-    This is done in SQL, by hooking and pointer jumping, to stay within the memory limit.
-    """
-    unsettled = """SELECT (SELECT count(*) - count(DISTINCT n) FROM edges)
-        + (SELECT count(*) FROM edges WHERE first IN (SELECT n FROM edges))"""
-    while query_int(connection, unsettled):
-        connection.execute(
-            """CREATE OR REPLACE TEMP TABLE least AS
-            SELECT n, min(first) AS low FROM edges GROUP BY n;
-            CREATE OR REPLACE TEMP TABLE edges AS
-            SELECT DISTINCT hooked.n, coalesce(least.low, hooked.low) AS first FROM (
-                FROM least UNION ALL
-                SELECT first, low FROM edges JOIN least USING (n) WHERE first <> low
-            ) AS hooked LEFT JOIN least ON least.n = hooked.low"""
-        )

@@ -18,6 +18,7 @@ from ensemble.references.publications.publication import (
     Publication,
     surname_of,
     text_of,
+    timestamp,
 )
 from ensemble.storage.duckdb_settings import DUCKDB_SETTINGS
 from ensemble.storage.records import json_records, strict
@@ -34,6 +35,7 @@ _BIBLIO = ("volume", "issue", "first_page", "last_page")
 _SOURCE = "STRUCT(display_name VARCHAR)"
 OPENALEX_COLUMNS = {
     **dict.fromkeys(("id", "doi", "title", "display_name", "publication_year"), "VARCHAR"),
+    "updated_date": "VARCHAR",
     "ids": "STRUCT(pmid VARCHAR)",
     "biblio": f"STRUCT({', '.join(f'{key} VARCHAR' for key in _BIBLIO)})",
     "primary_location": f"STRUCT(source {_SOURCE})",
@@ -44,7 +46,7 @@ _OPENALEX_QUERY = f"""
     SELECT id, ids.pmid, doi, coalesce(nullif(title, ''), display_name), publication_year,
         coalesce(primary_location.source, host_venue).display_name,
         [coalesce(nullif(a.author.display_name, ''), a.raw_author_name)
-            for a in authorships[:{AUTHORS_KEPT}]], biblio.*
+            for a in authorships[:{AUTHORS_KEPT}]], updated_date, biblio.*
     FROM read_json(
         ?, columns = {OPENALEX_COLUMNS}, format = 'newline_delimited', hive_partitioning = false,
         maximum_object_size = {2**25}
@@ -141,19 +143,22 @@ def _openalex(work: Work) -> Publication:
         work.get("publication_year"),
         _at(source, "display_name"),
         names,
+        work.get("updated_date"),
         *(_at(work, "biblio", key) for key in _BIBLIO),
     )
 
 
 def _openalex_fields(
-    id: Any, pmid: Any, doi: Any, title: Any, year: Any, journal: Any, names: Any, *biblio: Any
-) -> Publication:
+    id: Any, pmid: Any, doi: Any, title: Any, year: Any, journal: Any, names: Any, updated: Any,
+    *biblio: Any,
+) -> Publication:  # fmt: skip
     fields = dict(
         zip(_BIBLIO, biblio, strict=True), year=year, journal=journal, doi=doi, title=title
     )
     surnames = [surname_of(text) for text in map(text_of, names) if text]
     digits = pmid and re.search(r"\d+", str(pmid))
-    return Publication(str(id), Citation.of(fields, surnames), pmid=digits[0] if digits else None)
+    citation = Citation.of(fields, surnames)
+    return Publication(str(id), citation, None, digits[0] if digits else None, timestamp(updated))
 
 
 def _crossref(work: Work) -> Publication:
@@ -167,14 +172,18 @@ def _crossref(work: Work) -> Publication:
         **{key: work.get(key) for key in ("volume", "issue", "title")},
     }
     abbreviation = text_of(work.get("short-container-title"))
-    return Publication(str(work["DOI"]), Citation.of(fields), abbreviation)
+    revised = timestamp(_at(work, "deposited", "date-time"))
+    return Publication(str(work["DOI"]), Citation.of(fields), abbreviation, revised=revised)
 
 
 def _at(value: Any, *keys: str) -> Any:
     for key in keys:
+        if isinstance(value, list):  # pyarrow gives a Parquet map, such as `ids`, as pairs.
+            value = dict(pair for pair in value if isinstance(pair, tuple) and len(pair) == 2)
         value = value.get(key) if isinstance(value, dict) else None
     return value
 
 
 def _listed(value: Any) -> list[Any]:
+    value = value.tolist() if hasattr(value, "tolist") else value  # A DataFrame holds arrays.
     return value if isinstance(value, list) else []

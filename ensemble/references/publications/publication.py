@@ -59,6 +59,9 @@ class Publication(NamedTuple):
     citation: Citation
     journal_abbreviation: str | None = None
     pmid: str | None = None
+    revised: int | None = None
+    """When its publisher last revised it, from `timestamp`. The latest record replaces the others
+    of its id. None if the source issues no revisions, as a user's own file does not."""
 
 
 class Deletion(NamedTuple):
@@ -96,6 +99,11 @@ def _number(value: Any) -> str | None:
         return value
     text = unicodedata.normalize("NFKC", text_of(value) or "") or None
     return re.sub(r"\D", "", text) if text and re.fullmatch(r"\d\d?[,. ]\d{3}", text) else text
+
+
+def timestamp(date: object) -> int:
+    """Returns an ISO date or time as the number YYYYMMDDhhmmss, or 0 if there is none."""
+    return int(re.sub("[^0-9]", "", str(date))[:14].ljust(14, "0"))
 
 
 def bare_doi(text: str | None) -> str | None:

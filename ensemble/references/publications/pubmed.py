@@ -13,6 +13,7 @@ from ensemble.references.publications.publication import (
     Entry,
     Publication,
     text_of,
+    timestamp,
 )
 from ensemble.storage.markup import PARSER_OPTIONS, Element, malformed, plain_text
 from ensemble.storage.text import TextStream
@@ -72,7 +73,9 @@ def _publication(entry: Element) -> Publication | None:
     )
     pmid = _first(citation, "PMID")
     kept = Citation.of(fields, itertools.islice(surnames, AUTHORS_KEPT))
-    return Publication(pmid, kept, abbreviation or None, pmid)
+    date = _children(citation.get("DateRevised"))
+    revised = "".join(_first(date, part).zfill(2) for part in ("Year", "Month", "Day"))
+    return Publication(pmid, kept, abbreviation or None, pmid, timestamp(revised))
 
 
 def _children(element: Element | None) -> dict[str, Element]:
