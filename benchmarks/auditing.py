@@ -1,4 +1,6 @@
-"""Whether `audit` finds real mistakes in the patents' old labels, and planted ones in Spanish.
+"""Whether `audit` finds mistakes: in old patent labels, planted in Spanish, and in a crowd's vote.
+
+Name `patents`, `spanish` or `crowds` to run only that.
 
 Seed 0 planted the mistakes on which the score was worked out. The figures are for seeds 1 to 5.
 """
@@ -8,15 +10,18 @@ import random
 import re
 import statistics
 import sys
+import tempfile
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
+from pathlib import Path
 
 import numpy as np
-from common import RUNS, ensemble_json, public_data, train
+from common import RUNS, ensemble_json, json_rows, public_data, train
 from sklearn.metrics import average_precision_score
 
 import ensemble
 from ensemble import Annotation, Span
+from ensemble.auditing.tags import spans_between, spans_of, tags_of
 
 CORRUPTED_SHARE = 0.05
 OLD_LABEL_TAGGERS = {
@@ -164,9 +169,68 @@ def planted_in_spanish(seeds):
             print(f"{name}, by {unit}: {statistics.fmean(values):.3f} ({spread})")
 
 
+def crowd(documents):
+    """Each worker's records, and the gold's."""
+
+    def record(document, tags):
+        tokens = [token for sentence in document["sentences"] for token in sentence]
+        return {"id": document["id"], "tokens": tokens, "tags": [t for own in tags for t in own]}
+
+    workers = defaultdict(list)
+    for document in documents:
+        for worker, tags in document["annotators"].items():
+            workers[worker].append(record(document, tags))
+    return dict(sorted(workers.items())), [record(each, each["gold"]) for each in documents]
+
+
+def review_of_a_crowd(documents, method):
+    """A reviewer who knows the gold writes its spans in each of the first twentieth of places."""
+    workers, gold_records = crowd(documents)
+    gold = ensemble.read(gold_records)
+    openings = {record.id: record.start for record in gold.corpus.records}
+    before = ensemble.project(workers, method=method)
+    ids = {record.start: record.id for record in before.corpus.records}
+
+    def errors(labels):
+        scores = ensemble.evaluate(labels, gold)
+        return scores.predicted + scores.gold - 2 * scores.correct, scores.f1
+
+    with tempfile.TemporaryDirectory() as folder:
+        review = Path(folder, "review.csv")
+        places = ensemble.audit(workers, method=method).suspects
+        found = ensemble.audit(workers, method=method, top=len(places) // 20, review=review)
+        mendable = []
+        for number, place in enumerate(places):
+            start = openings[ids[before.corpus.sentence_bounds[place.sentence]]] + place.start
+            end = start + len(place.gold)
+            right = spans_between(gold, start, end)
+            mendable.append(len(set(right) ^ set(spans_of(place.gold, start))))
+            if number < len(found.suspects):
+                found.review.relabel(place, " ".join(tags_of(right, start, end)))
+        after = ensemble.apply_decisions(review, workers, method=method)
+    (wrong, f1), (still_wrong, new_f1) = errors(before), errors(after)
+    mended, at_random = wrong - still_wrong, statistics.fmean(mendable) * len(found.suspects)
+    print(
+        f"{before.combiner.method}, {len(documents)} documents: {len(found.suspects)} of "
+        f"{len(places)} places mend {mended} of {wrong} errors, against {at_random:.1f} at random: "
+        f"{mended / at_random:.2f} times. F1 {100 * f1:.2f} to {100 * new_f1:.2f}"
+    )
+
+
+def crowds():
+    """The ranking was designed on the first, third, fifth... documents. The rest are held out."""
+    documents = json_rows(public_data() / "crowds/news.jsonl.gz")
+    for method in ("unsupervised", "vote"):
+        for chosen in (documents, documents[1::2]):
+            review_of_a_crowd(chosen, method)
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    if "spanish" not in sys.argv:
+    wanted = sys.argv[1:] or ["patents", "spanish", "crowds"]
+    if "patents" in wanted:
         old_patent_labels()
-    if "patents" not in sys.argv:
+    if "spanish" in wanted:
         planted_in_spanish(range(1, 6))
+    if "crowds" in wanted:
+        crowds()

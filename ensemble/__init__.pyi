@@ -10,6 +10,7 @@ from .api.data import init as init
 from .api.data import read as read
 from .api.data import write as write
 from .api.evaluating import apply_corrections as apply_corrections
+from .api.evaluating import apply_decisions as apply_decisions
 from .api.evaluating import audit as audit
 from .api.evaluating import compare as compare
 from .api.evaluating import evaluate as evaluate
@@ -37,6 +38,7 @@ from .core.tagger import Tagger as Tagger
 from .extraction.entities import Entity as Entity
 from .extraction.job import Extraction as Extraction
 from .reporting.page import Report as Report
+from .scoring.agreement import PairwiseAgreement as PairwiseAgreement
 from .scoring.comparison import Comparison as Comparison
 from .scoring.scores import Scores as Scores
 from .search.results import Combination as Combination

@@ -1,14 +1,22 @@
-"""Scores predictions, shows their errors, and finds mistakes in the gold labels."""
+"""Scores predictions, shows their errors, and finds mistakes in the gold or the ensemble."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ensemble.api.arguments import FilePath, ReadOption, as_path, is_path, public
+from ensemble.api.data import SourcedAnnotation
 from ensemble.api.inputs import Labels, PredictionSource, Taggers
 from ensemble.api.read_options import read_options
 from ensemble.combiners.base import Combiner
 from ensemble.combiners.label_maps import LabelMapSpec
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError, warn
+from ensemble.core.annotation import Annotation
+from ensemble.core.overlaps import Overlaps
+from ensemble.core.predictions import Predictions
 from ensemble.formats import data_files
+from ensemble.scoring.extent import extents
 from ensemble.scoring.scores import Scores, score
 from ensemble.storage.paths import stem_of
 
@@ -16,6 +24,7 @@ if TYPE_CHECKING:
     from ensemble.auditing.applying import Corrections
     from ensemble.auditing.findings import Audit
     from ensemble.reporting.page import Report
+    from ensemble.scoring.agreement import PairwiseAgreement
     from ensemble.scoring.comparison import Comparison
 
 _ENSEMBLE = "/ensemble"  # No file's stem can be this.
@@ -32,6 +41,8 @@ def evaluate(
 ) -> Scores:
     """Scores one prediction: entity `precision`, `recall` and `f1`, also `by_type` and `by_tag`.
 
+    What the prediction left out counts as missed, with a warning. Text with no gold is not scored.
+
     Args:
         prediction: Whatever `read` takes.
         gold: The gold labels, in any of the same forms.
@@ -45,7 +56,14 @@ def evaluate(
     source = PredictionSource.of({"prediction": prediction}, gold, label_map, options)
     source.merges_annotators = True
     labelled = source.strictly("", {}) if strict else source.aligned("")
-    return score(labelled.predictions.members["prediction"], labelled.require_gold())
+    predicted, labels = labelled.predictions.members["prediction"], labelled.require_gold()
+    if labels.covered is not None:
+        progress.note(extents([labels])[0].as_gold())
+    if predicted.covered is not None:
+        (coverage,) = extents([predicted], labels.covered)
+        if coverage.left_out:
+            warn(coverage.omissions("the prediction"))
+    return score(predicted, labels)
 
 
 @public
@@ -56,20 +74,22 @@ def compare(
     k: int | None = None,
     method: str | None = None,
     vote_scheme: str = "BIO",
+    overlaps: Overlaps | None = None,
     combiner: Combiner | FilePath | None = None,
     label_map: LabelMapSpec = None,
     split: str | None = None,
     strict: bool = False,
     **options: ReadOption,
-) -> "Comparison":
+) -> "Comparison | PairwiseAgreement":
     """Scores each system with an interval, and tests the first against the best of the others.
 
     On a run, or given `k`, `method` or `combiner`, the first system is the taggers' ensemble.
+    With no gold, the result is each member's coverage, and how far each two agree.
 
     Args:
         predictions: A list or a dict with each tagger's labels, as `read` takes them; or a `Run`.
         gold: The right labels. A run has its own.
-        k, method, vote_scheme, combiner, label_map: How to combine, as for `project`.
+        k, method, vote_scheme, overlaps, combiner, label_map: How to combine, as for `project`.
         split: Which of a run's predictions. By default test, if that has labels.
         strict: Drops ill-formed entities, as for `evaluate`.
         **options: The read options.
@@ -77,18 +97,29 @@ def compare(
     >>> taggers = {"crf": [["B-LOC", "O"]], "bert": [["B-LOC", "B-PER"]]}
     >>> compare(taggers, [["B-LOC", "O"]], k=2).to_json()["f1"]
     1.0
+    >>> compare(taggers).pairs
+    [Pair(first='crf', second='bert', tokens=2, f1=0.6666666666666666, kappa=0.3333333333333333)]
     """
     from ensemble.scoring.comparison import compare_systems
 
     source = PredictionSource.of(predictions, gold, label_map, options, combiner)
     split = source.split_to_score(split)
-    is_combined = source.run or k or method or combiner
-    chosen = source.combiner(split, k, method, vote_scheme) if is_combined else None
+    asks_to_combine = k or method or combiner or overlaps
+    chosen = None
+    if source.run or asks_to_combine:
+        chosen = source.combiner(split, k, method, vote_scheme, overlaps)
     labelled = source.aligned(split)
+    if labelled.gold is None and len(labelled.predictions) > 1 and not (asks_to_combine or strict):
+        from ensemble.scoring.agreement import measure_agreement
+
+        return measure_agreement(labelled.predictions)
+    (gold_coverage,) = extents([labelled.require_gold()])
     combined = {_ENSEMBLE: chosen.combine(labelled.predictions)} if chosen else {}
     if strict:
         labelled, combined = source.strictly(split, combined), {}
-    members = (combined | dict(labelled.predictions.members)).items()
+    everyone = Predictions(combined | dict(labelled.predictions.members))
+    labelled = replace(labelled, predictions=everyone).on_gold()
+    members = labelled.predictions.members.items()
     systems = [("ensemble" if name == _ENSEMBLE else name, spans) for name, spans in members]
     # A run's best member is chosen where its combination was: on dev.
     rivals = [name for name, _ in systems[1:]]
@@ -100,6 +131,7 @@ def compare(
         split=split,
         ensemble=str(chosen or ""),
         strict=strict,
+        gold_coverage=gold_coverage,
     )
 
 
@@ -111,6 +143,7 @@ def report(
     k: int | None = None,
     method: str | None = None,
     vote_scheme: str = "BIO",
+    overlaps: Overlaps | None = None,
     combiner: Combiner | FilePath | None = None,
     label_map: LabelMapSpec = None,
     split: str | None = None,
@@ -127,7 +160,7 @@ def report(
 
     source = PredictionSource.of(predictions, gold, label_map, options, combiner)
     split = source.split_to_score(split)
-    chosen = source.combiner(split, k, method, vote_scheme)
+    chosen = source.combiner(split, k, method, vote_scheme, overlaps)
     dev = source.dev() if split in ("test", "final-test") else None
     title = stem_of(Path(gold)) if is_path(gold) else "Predictions"
     if source.run:
@@ -141,21 +174,27 @@ def audit(
     gold: Labels = None,
     *,
     top: int | None = None,
-    min_score: float = 0.5,
+    min_score: float | None = None,
     review: FilePath | None = None,
+    k: int | None = None,
+    method: str | None = None,
+    vote_scheme: str = "BIO",
+    overlaps: Overlaps | None = None,
+    combiner: Combiner | FilePath | None = None,
     label_map: LabelMapSpec = None,
     **options: ReadOption,
 ) -> "Audit":
-    """Ranks the places where the gold labels are probably wrong.
+    """Ranks the places where the gold labels, or with no gold the ensemble's, are probably wrong.
 
     Args:
         predictions: Each tagger's labels for text that it did not learn from; or a `Run`, whose
             out-of-fold predictions are used if it has them, and otherwise dev.
         gold: The labels to audit. A run has its own.
         top: Lists only this many suspects.
-        min_score: Lists only suspects that score at least this.
-        review: A CSV file to list them in, for `apply_corrections`. Decisions in it are kept, and
-            a suspect that was rejected there is not listed again.
+        min_score: Lists only suspects that score at least this: by default 0.5, or with no gold 0.
+        review: A CSV file to list them in, for `apply_corrections` or `apply_decisions`. Decisions
+            in it are kept, and a suspect that was rejected there is not listed again.
+        k, method, vote_scheme, overlaps, combiner: With no gold, how to combine, as for `project`.
         label_map: New names for the taggers' types, as for `project`.
         **options: The read options.
 
@@ -163,14 +202,68 @@ def audit(
     >>> len(found.suspects)
     3
     """
-    from ensemble.auditing.findings import audit_labels, labelled_by_run
+    from ensemble.auditing.findings import audit_ensemble, audit_labels, labelled_by_run
 
-    source = PredictionSource.of(predictions, gold, label_map, options)
+    source = PredictionSource.of(predictions, gold, label_map, options, combiner)
+    review_file = as_path("review", review) if review else None
+    if gold is None and not source.run:
+        chosen = source.combiner("", k, method, vote_scheme, overlaps)
+        aligned = source.aligned("").predictions
+        inputs, combined = chosen.inputs(aligned), chosen.combine(aligned)
+        return audit_ensemble(inputs, combined, top, min_score or 0, review_file)
+    if k or method or overlaps or combiner or vote_scheme != "BIO":
+        raise EnsembleError(
+            "an audit of gold labels uses no combiner",
+            "Leave out `k`, `method` and the like, or give prediction files with no `gold`.",
+        )
     if source.run and gold is None:
         labelled = labelled_by_run(source.run, label_map)
     else:
         labelled = source.aligned(source.splits(None)[0])
-    return audit_labels(labelled, top, min_score, Path(review) if review else None)
+    return audit_labels(labelled, top, 0.5 if min_score is None else min_score, review_file)
+
+
+@public
+def apply_decisions(
+    review: FilePath,
+    predictions: Taggers,
+    *,
+    k: int | None = None,
+    method: str | None = None,
+    vote_scheme: str = "BIO",
+    overlaps: Overlaps | None = None,
+    combiner: Combiner | FilePath | None = None,
+    label_map: LabelMapSpec = None,
+    **options: ReadOption,
+) -> Annotation:
+    """Returns the labels that `project` gives, with a reviewer's decisions, ready for `write`.
+
+    Args:
+        review: The CSV file that `audit` wrote with no gold, with decisions beside some places.
+        predictions: The taggers' labels that were audited.
+        k, method, vote_scheme, overlaps, combiner, label_map: How to combine, as for `project`.
+        **options: The read options.
+
+    >>> taggers = {"crf": [["B-LOC", "O"]], "bert": [["B-LOC", "B-PER"]]}
+    >>> found = audit(taggers, k=2, review="doubts.csv")
+    >>> found.review.decide(found.suspects[0], "accept")
+    >>> apply_decisions("doubts.csv", taggers, k=2).tags()
+    [['B-LOC', 'B-PER']]
+    """
+    from ensemble.auditing.applying import apply_to_ensemble
+
+    source = PredictionSource.of(predictions, None, label_map, options, combiner)
+    if source.run:
+        raise EnsembleError("an audit of a run is of its gold", "Use apply_corrections.")
+    chosen, labelled = source.combiner("", k, method, vote_scheme, overlaps), source.aligned("")
+    decided = apply_to_ensemble(as_path("review", review), chosen.combine(labelled.predictions))
+    original, original_options = source.original("")
+    return SourcedAnnotation.of(
+        labelled.for_output(decided),
+        scheme=labelled.scheme,
+        source=original,
+        source_options=original_options,
+    )
 
 
 @public

@@ -1,11 +1,11 @@
 """The CSV file in which the user accepts and rejects suspects, and which outlives each audit."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
+from ensemble.auditing.tags import parse_tags
 from ensemble.common.errors import EnsembleError, excerpt
 from ensemble.common.results import printable
 from ensemble.storage.csv_stream import csv_records
@@ -15,24 +15,35 @@ from ensemble.storage.output import write_text
 from ensemble.storage.text import text_streams
 
 Decision = Literal["accept", "reject", ""]
+Subject = Literal["gold", "ensemble"]
+"""Whose labels are audited."""
 ReviewRow = dict[str, str]
 
-_COLUMNS = (
-    *("decision", "score", "context", "suggested_context", "file", "line"),
-    *("sentence", "start", "end", "gold", "suggested", "id"),
-)
+_OPENING = ("decision", "score", "context", "suggested_context", "file", "line")
+_COLUMNS: dict[Subject, tuple[str, ...]] = {
+    "gold": (*_OPENING, "sentence", "start", "end", "gold", "suggested", "id"),
+    "ensemble": (
+        *_OPENING,
+        "doc",
+        "sentence",
+        "start",
+        "end",
+        "text",
+        "ensemble",
+        "suggested",
+        "id",
+    ),
+}
 _DECISIONS: dict[str, Decision] = {
     **dict.fromkeys(("accept", "accepted", "a", "yes", "y"), "accept"),
     **dict.fromkeys(("reject", "rejected", "r", "no", "n"), "reject"),
     **dict.fromkeys(("", "skip", "?"), ""),
 }
-_BEFORE_A_TAG = re.compile(r"\s+(?=[OBI](?:\s|\Z)|[BI]-)")
-_TAG = re.compile(r"O|[BI](?:-\S.*)?")
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """A place in the user's own files where the gold is probably wrong, with what to put there."""
+    """A place in the user's own files where the labels are in doubt, with what to put there."""
 
     file: str
     line: int | None
@@ -41,6 +52,7 @@ class Suspect:
     start: int
     end: int
     gold: list[str]
+    """The tags under audit, which are the ensemble's if that is the `subject`."""
     suggested: list[str]
     """A BIO tag for each token from `start` to `end`."""
     score: float
@@ -48,11 +60,18 @@ class Suspect:
     context: str
     suggested_context: str
     """The words around, with the entities in question in brackets."""
+    subject: Subject = "gold"
+
+    def to_json(self) -> dict[str, Any]:
+        named = {self.subject if name == "gold" else name: v for name, v in vars(self).items()}
+        del named["subject"]
+        return named
 
     def __str__(self) -> str:
+        place = self.doc if self.line is None else f"{self.file}:{self.line}"
         lines = (
-            f"{self.file}:{self.line}  score {self.score:.3f}",
-            f"  gold       {self.context}",
+            f"{place}  score {self.score:.3f}",
+            f"  {self.subject:<10} {self.context}",
             f"  suggested  {self.suggested_context}",
         )
         return "\n".join(map(printable, lines))
@@ -63,8 +82,8 @@ class Correction:
     file: str
     sentence: int
     start: int
-    gold: list[str]
-    suggested: list[str]
+    current: list[str]
+    decided: list[str]
     id: str
     place: str
     """The file and line of its row in the review."""
@@ -77,25 +96,29 @@ def words_hash(sentence: int, start: int, text: str) -> str:
 
 def id_of(suspect: Suspect) -> str:
     """Returns an id that stays the same in a corrected copy, wherever that lies."""
-    change = fingerprint(Path(suspect.file).name, suspect.gold, suspect.suggested)[:8]
-    return f"{words_hash(suspect.sentence, suspect.start, suspect.text)}-{change}"
+    words = words_hash(suspect.sentence, suspect.start, suspect.text)
+    if suspect.subject == "ensemble":  # A decision there holds whatever is suggested later.
+        return words
+    return f"{words}-{fingerprint(Path(suspect.file).name, suspect.gold, suspect.suggested)[:8]}"
 
 
 @dataclass
 class Review:
     path: Path
+    subject: Subject
     rows: dict[str, ReviewRow]
     """The rows by id. A row keeps any column that the user has added."""
     lines: dict[str, int]
 
     @classmethod
-    def open(cls, path: Path) -> Self:
-        review = cls(path, {}, {})
+    def open(cls, path: Path, subject: Subject) -> Self:
+        review, columns = cls(path, subject, {}, {}), _COLUMNS[subject]
         for stream in text_streams(path) if path.exists() else ():
-            rows = csv_records(stream, lambda cells: set(_COLUMNS) <= set(cells))
+            rows = csv_records(stream, lambda cells: set(columns) <= set(cells))
             if rows is None and stream.head.strip():
                 raise EnsembleError(
-                    f"{path}: this is not a review, which has the columns {', '.join(_COLUMNS)}",
+                    f"{path}: this is not a review of the {subject}, which has the columns "
+                    f"{', '.join(columns)}",
                     "Name another file as `review`.",
                 )
             for line, row in rows or ():
@@ -111,25 +134,31 @@ class Review:
         self.rows[id_of(suspect)]["decision"] = decision
         self._save()
 
+    def relabel(self, suspect: Suspect, tags: str) -> None:
+        """Accepts the reviewer's own tags in the place of the suggested ones."""
+        own = parse_tags(tags, len(suspect.suggested), excerpt(suspect.text))
+        self.rows[id_of(suspect)]["suggested"] = " ".join(own)
+        self.decide(suspect, "accept")
+
     def renew(self, suspects: Iterable[Suspect]) -> None:
         """Lists these, and after them every earlier row that the user has written in."""
+        ours = _COLUMNS[self.subject]
         listed = {id_of(suspect): _row(suspect) for suspect in suspects}
         kept = {
             id: row
             for id, row in self.rows.items()
             if row["decision"]
-            or any(cell for column, cell in row.items() if column not in _COLUMNS)
+            or any(cell for column, cell in row.items() if column not in ours)
             or (id in listed and row["suggested"] != listed[id]["suggested"])
         }
         self.rows = listed | kept
         self._save()
 
     def corrections(self) -> list[Correction]:
-        return [
-            self._correction(id, row)
-            for id, row in self.rows.items()
-            if row["decision"] == "accept"
-        ]
+        """Returns the decisions to apply. Rejecting a change to an ensemble pins its labels."""
+        wanted = ("accept",) if self.subject == "gold" else ("accept", "reject")
+        rows = self.rows.items()
+        return [self._correction(id, row) for id, row in rows if row["decision"] in wanted]
 
     def _add(self, row: ReviewRow, line: int) -> None:
         if not row.get("id"):
@@ -143,31 +172,31 @@ class Review:
 
     def _correction(self, id: str, row: ReviewRow) -> Correction:
         place = f"{self.path}:{self.lines[id]}" if id in self.lines else str(self.path)
-        gold, suggested = (_BEFORE_A_TAG.split(row[column]) for column in ("gold", "suggested"))
-        if len(suggested) != len(gold) or not all(map(_TAG.fullmatch, suggested)):
-            raise EnsembleError(
-                f"{place}: {excerpt(row['suggested'])} is not {len(gold)} BIO tags",
-                "Give a tag for each token, with spaces between, as under 'gold'.",
-            )
+        current = decided = parse_tags(row[self.subject], None, place)
+        if row["decision"] == "accept":
+            decided = parse_tags(row["suggested"], len(current), place)
         try:
             sentence, start = (int(float(row[column])) for column in ("sentence", "start"))
         except (ValueError, OverflowError):
             raise EnsembleError(
                 f"{place}: its sentence or start is not a number", "Undo that edit."
             ) from None
-        return Correction(unguarded(row["file"]), sentence, start, gold, suggested, id, place)
+        return Correction(unguarded(row["file"]), sentence, start, current, decided, id, place)
 
     def _save(self) -> None:
-        columns = list(dict.fromkeys([*_COLUMNS, *(c for row in self.rows.values() for c in row)]))
+        used = (column for row in self.rows.values() for column in row)
+        columns = list(dict.fromkeys([*_COLUMNS[self.subject], *used]))
         cells = ([row.get(column, "") for column in columns] for row in self.rows.values())
         write_text(self.path, ["\ufeff", *csv_lines(columns, cells)])  # Excel needs the mark.
 
 
 def _row(suspect: Suspect) -> ReviewRow:
-    tags = {"gold": " ".join(suspect.gold), "suggested": " ".join(suspect.suggested)}
-    fields = (
-        vars(suspect)
-        | tags
-        | {"decision": "", "score": f"{suspect.score:.3f}", "id": id_of(suspect)}
-    )
-    return {column: str(fields[column]) for column in _COLUMNS}
+    fields = vars(suspect) | {
+        suspect.subject: " ".join(suspect.gold),
+        "suggested": " ".join(suspect.suggested),
+        "decision": "",
+        "score": f"{suspect.score:.3f}",
+        "line": suspect.line or "",
+        "id": id_of(suspect),
+    }
+    return {column: str(fields[column]) for column in _COLUMNS[suspect.subject]}

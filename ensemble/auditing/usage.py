@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemble.core.annotation import Annotation, Span
+from ensemble.core.coverage import Coverage
 
 Phrase = tuple[str, ...]
 
@@ -31,7 +32,8 @@ class Usage:
         lengths: defaultdict[str, set[int]] = defaultdict(set)
         for words in self._places:
             lengths[words[0]].add(len(words))
-        is_outside = gold.codes() == 0
+        size = len(gold.corpus)
+        is_outside = gold.coverage.mask(size) & ~Coverage.of(gold.starts, gold.ends).mask(size)
         barriers = np.cumsum(~is_outside | gold.corpus.opens_sentence).tolist()
         for start in np.flatnonzero(is_outside).tolist():
             for length in lengths.get(tokens[start], ()):

@@ -5,21 +5,20 @@ import warnings
 import numpy as np
 
 from ensemble.combiners.base import Combiner
-from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.methods.vote import Vote
 from ensemble.common.errors import EnsembleWarning
 from ensemble.common.results import Table, percent
 from ensemble.core.annotation import Annotation
-from ensemble.core.predictions import Predictions, majority, support
+from ensemble.core.predictions import Predictions, majority
 from ensemble.reporting import plots
 from ensemble.reporting.blocks import Block, Listing, Plot, Section
 from ensemble.reporting.data import ReportData
-from ensemble.scoring.scores import f1_of, score
+from ensemble.scoring.scores import score
 from ensemble.search.options import SearchOptions
 from ensemble.search.results import Search
 from ensemble.search.selection import search
 
-_MAX_LISTED, _MAX_POINTS = 10, 500
+_MAX_LISTED, _MAX_POINTS, _MAX_MATRIX = 10, 500, 70
 
 
 def combinations_section(predictions: Predictions, gold: Annotation, where: str) -> Section:
@@ -53,8 +52,10 @@ def _search(predictions: Predictions, gold: Annotation, options: SearchOptions) 
 
 
 def _ks_to_plot(predictions: Predictions) -> list[int]:
-    """Returns every k, or for many taggers an even spread."""
-    return sorted({round(k) for k in np.linspace(1, len(predictions), plots.MAX_DETAILED).tolist()})
+    """Returns every k up to the most taggers that saw one token, or for many an even spread."""
+    openings = np.unique(np.concatenate([m.coverage.starts for m in predictions.members.values()]))
+    most = predictions.present_counts(openings, openings + 1).max(initial=1)
+    return sorted({round(k) for k in np.linspace(1, most, plots.MAX_DETAILED).tolist()})
 
 
 def _by_k(predictions: Predictions, gold: Annotation, where: str) -> Plot:
@@ -97,28 +98,41 @@ def _by_no_agreements(predictions: Predictions, gold: Annotation, where: str) ->
 
 
 def agreement_section(data: ReportData) -> Section:
-    predictions = data.predictions
-    votes = CandidateSpans.of(predictions).votes.astype(float)
-    shared, own = votes.T @ votes, votes.sum(axis=0)
-    measure = "accuracy" if data.is_tokens else "entity F1"
-    pairs = Plot(
-        "Pairwise agreement",
-        f"One tagger's {measure} against another. Those that agree least have most to add.",
-        plots.matrix(predictions.names, f1_of(shared, own, own[:, None])),
-        is_wide=len(predictions) > plots.MAX_DETAILED,
-    )
+    predictions, agreement = data.predictions, data.agreement
+    blocks: list[Block] = []
+    if len(predictions) <= _MAX_MATRIX and agreement.f1 is not None:
+        blocks.append(_pairs(data))
+    blocks.append(Listing("Agreement by tagger", agreement.method(), agreement.tables()[0]))
 
-    most = support(predictions.codes()).max(axis=0)
-    disputed = (most < len(predictions)).sum()
-    caption = f"The taggers differ on {disputed:,} of {len(predictions.corpus):,} tokens."
     ks = _ks_to_plot(predictions)
+    counts = [predictions.agreement(k) for k in ks]
+    caption = (
+        f"The taggers who saw them differ on {counts[0].disagreements:,} of "
+        f"{len(predictions.corpus):,} tokens."
+    )
     columns = {"k": ks}
     if not data.is_tokens:
         columns["entities"] = [len(Vote(predictions.names, k).combine(predictions)) for k in ks]
-    columns["no-agreements"] = [int((most < k).sum()) for k in ks]
+    columns["no-agreements"] = [count.no_agreements for count in counts]
     table = Table(list(columns), list(zip(*columns.values(), strict=True)))
-    blocks: list[Block] = [pairs, Listing("The vote of all", caption, table)]
+    blocks.append(Listing("The vote of all", caption, table))
     return Section("Agreement", blocks + _trust(data.combiner))
+
+
+def _pairs(data: ReportData) -> Plot:
+    names = data.predictions.names
+    shares = np.full((len(names), len(names)), np.nan)
+    for pair in data.agreement.pairs:
+        one, other = names.index(pair.first), names.index(pair.second)
+        shares[one, other] = shares[other, one] = pair.f1
+    measure = "accuracy" if data.is_tokens else "entity F1"
+    return Plot(
+        "Pairwise agreement",
+        f"One tagger's {measure} against another, on the text that both saw; blank if there is "
+        "none. Those that agree least have most to add.",
+        plots.matrix(names, shares),
+        is_wide=len(names) > plots.MAX_DETAILED,
+    )
 
 
 def _trust(combiner: Combiner) -> list[Block]:

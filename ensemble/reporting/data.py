@@ -1,12 +1,15 @@
 """What a report is about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.base import Combiner
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import Predictions
+from ensemble.scoring.agreement import PairwiseAgreement, measure_agreement
+from ensemble.scoring.comparison import Comparison, compare_systems
+from ensemble.scoring.extent import extents
 
 ENSEMBLE = "ensemble"
 
@@ -56,3 +59,18 @@ class ReportData:
         if len(self.predictions) == 1:
             return dict(self.predictions.members)
         return {self.ensemble_name: self.combined, **self.predictions.members}
+
+    @cached_property
+    def agreement(self) -> PairwiseAgreement:
+        return measure_agreement(self.predictions)
+
+    @cached_property
+    def comparison(self) -> Comparison:
+        """The systems' scores. It needs gold."""
+        scored = replace(self.shown, predictions=Predictions(self.systems)).on_gold()
+        return compare_systems(
+            list(scored.predictions.members.items()),
+            scored.require_gold(),
+            rival=(self.dev or scored).best(self.predictions.names),
+            gold_coverage=extents([self.shown.require_gold()])[0],
+        )

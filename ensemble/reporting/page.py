@@ -9,16 +9,17 @@ from pathlib import Path
 
 import jinja2
 
-from ensemble.common.errors import counted
 from ensemble.reporting import plots
 from ensemble.reporting.blocks import Listing, Section
 from ensemble.reporting.combinations import agreement_section, combinations_section
 from ensemble.reporting.data import ReportData
 from ensemble.reporting.disagreements import disagreements
+from ensemble.reporting.overview import coverage_section, facts, overview, verdict
 from ensemble.reporting.scores import errors_section, probabilities_section, scores_section
 from ensemble.storage.output import check_ending, write_text
 
 _TEMPLATES = Path(__file__).parent / "templates"
+_MAX_SEARCHED = 100
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,9 @@ def make_report(data: ReportData) -> Report:
     script = (_TEMPLATES / "report.js").read_text("utf-8")
     page = environment.get_template("report.html").render(
         data=data,
-        facts=list(_facts(data)),
+        facts=list(facts(data)),
+        verdict=verdict(data),
+        overview=list(overview(data)),
         sections=sections,
         browser=disagreements(data),
         script=script,
@@ -70,29 +73,22 @@ def make_report(data: ReportData) -> Report:
 
 def _sections(data: ReportData) -> Iterator[Section]:
     gold, several = data.gold, len(data.predictions) > 1
+    if data.predictions.is_partial:
+        yield coverage_section(data)
     if gold:
-        yield scores_section(data, gold)
+        yield scores_section(data)
         judged = data.combined, next(iter(data.systems.values()))  # A lone tagger may have its own.
         if calibrated := [each for each in judged if each and each.span_probabilities is not None]:
             yield probabilities_section(calibrated[0], gold)
     ranked = data.dev or data.shown
-    if several and ranked.gold:
+    if several and ranked.gold and len(ranked.predictions) <= _MAX_SEARCHED:
+        ranked = ranked.on_gold()
         where = "on dev" if data.dev else f"on {data.split or data.title}"
-        yield combinations_section(ranked.predictions, ranked.gold, where)
+        yield combinations_section(ranked.predictions, ranked.require_gold(), where)
     if several:
         yield agreement_section(data)
     if gold:
         yield errors_section(data, gold)
-
-
-def _facts(data: ReportData) -> Iterator[str]:
-    yield counted(len(data.predictions), "tagger")
-    yield counted(len(data.predictions.corpus), "token")
-    gold = data.gold
-    if gold is None:
-        yield "no gold labels"
-    elif not data.is_tokens:
-        yield counted(len(gold), "gold entity", "gold entities")
 
 
 def _data_url(text: str, media_type: str) -> str:

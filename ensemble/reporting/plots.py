@@ -115,12 +115,12 @@ def reliability_diagram(bins: Reliability) -> str:
 
 
 def matrix(names: Sequence[str], shares: Floats) -> str:
-    """Draws a share for each pair: with its figure in its cell, or for many with a colour bar."""
+    """Draws each pair's share, unless NaN: as a figure, or for many with a colour bar."""
     in_full = len(names) <= MAX_DETAILED
     cell = 0.4 if in_full else 0.15
     side = max(_WIDTH, 1.6 + cell * len(names))
     figure, axes = _figure(side, min(side * 0.9, 1.5 + cell * len(names)))
-    apart = np.ma.masked_array(100 * shares, np.eye(len(names), dtype=bool))
+    apart = np.ma.masked_invalid(100 * shares)
     low, high = float(apart.min()) - 2, float(apart.max()) + 2
     colours: dict[str, Any] = {"cmap": "Blues", "vmin": low, "vmax": high}
     if in_full:

@@ -9,39 +9,42 @@ import numpy as np
 from ensemble.common.errors import counted
 from ensemble.common.results import Table, percent
 from ensemble.core.annotation import Annotation
-from ensemble.core.schemes import TOKENS
 from ensemble.reporting import plots
 from ensemble.reporting.blocks import Block, Listing, Plot, Section
 from ensemble.reporting.data import ReportData
 from ensemble.scoring.calibration import counts_above, reliability
-from ensemble.scoring.comparison import ScoredSystem, compare_systems
+from ensemble.scoring.comparison import ScoredSystem
 from ensemble.scoring.errors import KINDS, gaps, mistakes
 from ensemble.scoring.metrics import METRICS, f_score
-from ensemble.scoring.scores import Counts, score
+from ensemble.scoring.scores import Counts, where_present
 
 _RUN_LENGTHS = {"1": 1, "2": 2, "3+": 3, "6+": 6, "12+": 12}
 _MAX_POSITION_BINS = 10
-_MAX_SIDE_BY_SIDE = 12
+_MAX_SIDE_BY_SIDE, _MAX_INTERVALS = 12, 40
 _MIN_PROBABILITIES = (0, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95)
 _CONFUSIONS = 15
 
 
-def scores_section(data: ReportData, gold: Annotation) -> Section:
-    rival = (data.dev or data.shown).best(data.predictions.names)
-    compared = compare_systems(list(data.systems.items()), gold, rival=rival)
+def scores_section(data: ReportData) -> Section:
+    compared = data.comparison
     systems, sampled = compared.systems, str(compared.uncertainty)
     if len(systems) > plots.MAX_DETAILED:
         systems = [systems[0], *sorted(systems[1:], key=lambda system: -system.scores.f1)]
     lead = ""
     if compared.lead:
-        chosen = f"The best member{' on dev' if data.dev else ''} is {rival}"
+        chosen = f"The best member{' on dev' if data.dev else ''} is {compared.rival}"
         lead = f" {chosen}; {compared.verdict(compared.lead).removesuffix('.')}."
+
+    is_partial = any(system.coverage.left_out for system in systems)
+    if is_partial:
+        lead += " What a system left out counts as missed, except under 'where present'."
 
     def row(system: ScoredSystem) -> list[str]:
         s, interval = system.scores, "{:.1f} to {:.1f}".format(*(100 * e for e in system.interval))
+        last = [s.macro_f1, system.f1_where_present] if is_partial else [s.macro_f1]
         if data.is_tokens:
-            return [system.name, percent(s.accuracy), interval, percent(s.macro_f1)]
-        others = percent(s.overlap.f1), percent(s.macro_f1)
+            return [system.name, percent(s.accuracy), interval, *map(percent, last)]
+        others = map(percent, (s.overlap.f1, *last))
         return [system.name, *map(percent, (s.precision, s.recall, s.f1)), interval, *others]
 
     title, columns = "Entity scores", ["P", "R", "F1", "95% interval", "overlap F1"]
@@ -54,11 +57,13 @@ def scores_section(data: ReportData, gold: Annotation) -> Section:
     if data.is_tokens:
         title, columns = "Token scores", ["accuracy", "95% interval"]
         breakdowns = [replace(breakdowns[0], title="F1 by label", caption="Of single tokens.")]
-    ranged = {system.name: (system.scores.f1, *system.interval) for system in systems}
+    columns += ["macro F1", f"{data.measure} where present"] if is_partial else ["macro F1"]
+    ranged = {s.name: (s.scores.f1, *s.interval) for s in systems[: 1 + _MAX_INTERVALS]}
     drawn = plots.intervals(ranged, data.ensemble_name, data.measure)
+    which = f" The best {_MAX_INTERVALS} members are shown." if len(ranged) < len(systems) else ""
     blocks = [
-        Listing(title, sampled + lead, Table(["", *columns, "macro F1"], list(map(row, systems)))),
-        Plot(f"{data.measure.capitalize()} with intervals", sampled, drawn),
+        Listing(title, sampled + lead, Table(["", *columns], list(map(row, systems)))),
+        Plot(f"{data.measure.capitalize()} with intervals", sampled + which, drawn),
     ]
     return Section("Scores", [*blocks, *breakdowns])
 
@@ -124,11 +129,11 @@ def errors_section(data: ReportData, gold: Annotation) -> Section:
         return Section("Errors", [_confusions(*next(iter(data.systems.items())), gold)])
     rows = []
     for name, system in data.systems.items():
-        kinds = Counter(mistake.kind for mistake in mistakes(system, gold))
+        kinds = Counter(mistake.kind for mistake in mistakes(system, where_present(gold, system)))
         rows.append([name, *(kinds[kind] for kind in KINDS), kinds.total()])
     caption = (
         "Spans that overlap count as one error. Split is one entity found as several, and "
-        "merged is several found as one."
+        "merged is several found as one. Each system is judged on the text that it saw."
     )
     table = Listing("Errors by kind", caption, Table(["", *KINDS, "all"], rows))
     return Section("Errors", [table, *_gap_plots(data, gold)])
@@ -137,7 +142,8 @@ def errors_section(data: ReportData, gold: Annotation) -> Section:
 def _gap_plots(data: ReportData, gold: Annotation) -> list[Block]:
     names, which = list(data.systems), ""
     if len(names) > _MAX_SIDE_BY_SIDE:
-        names[1:] = sorted(names[1:], key=lambda name: -score(data.systems[name], gold).f1)[:5]
+        ranked = sorted(data.comparison.systems[1:], key=lambda system: -system.scores.f1)
+        names[1:] = [system.name for system in ranked[:5]]
         which = " Of the members, the best five are shown."
     found = {name: gaps(data.systems[name], gold) for name in names}
     # With more bins than a usual entity has tokens, the bars would only show the lengths.
@@ -160,8 +166,8 @@ def _gap_plots(data: ReportData, gold: Annotation) -> list[Block]:
 
 
 def _confusions(name: str, predicted: Annotation, gold: Annotation) -> Listing:
-    pairs = zip(gold.token_tags(TOKENS), predicted.token_tags(TOKENS), strict=True)
-    wrong = Counter((right, given) for right, given in pairs if right != given)
+    errors = mistakes(predicted, where_present(gold, predicted))
+    wrong = Counter((m.gold[0].type, m.predicted[0].type) for m in errors if m.gold and m.predicted)
     rows = [[*pair, count] for pair, count in wrong.most_common(_CONFUSIONS)]
     caption = f"Of the {counted(wrong.total(), 'token')} that {name} labels wrongly."
     return Listing("Commonest confusions", caption, Table(["gold", "predicted", "tokens"], rows))

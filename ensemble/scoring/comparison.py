@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, get_args
+from typing import Any
 
-from ensemble.common.errors import EnsembleError, counted, suggest
-from ensemble.common.results import Result, Table, percent, printable
+from ensemble.common.errors import counted
+from ensemble.common.results import Table, percent, printable
 from ensemble.core.annotation import Annotation
-from ensemble.scoring.scores import COLUMNS, Scores, score
+from ensemble.scoring.extent import Extent, extents
+from ensemble.scoring.scores import COLUMNS, Scores, score, where_present
+from ensemble.scoring.tables import Exportable
 from ensemble.scoring.uncertainty import Difference, Interval, Uncertainty
-from ensemble.storage.exports import TableFormat, export
 
 _MIN_DIFFERING_PARTS = 6  # Five parts, all won by one system, give p = 0.0625.
+_MAX_OMISSIONS = 10
 
 
 @dataclass(frozen=True)
@@ -20,19 +22,31 @@ class ScoredSystem:
     scores: Scores
     interval: Interval
     """The 95% interval of its F1, which under the task `tokens` is its accuracy."""
+    coverage: Extent
+    """How much of the gold's text it labelled. In the rest, it missed every entity."""
+    f1_where_present: float
+    """Its F1 on just the text that it labelled."""
 
     def to_json(self) -> dict[str, Any]:
-        return {"name": self.name, "f1_interval": self.interval, **self.scores.to_json()}
+        return {
+            "name": self.name,
+            "f1_interval": self.interval,
+            **self.scores.to_json(),
+            "coverage": self.coverage.to_json(),
+            "f1_where_present": self.f1_where_present,
+        }
 
 
 @dataclass(frozen=True)
-class Comparison(Result):
+class Comparison(Exportable):
     """Each system's scores, and the first one's lead over its `rival`."""
 
     systems: list[ScoredSystem]
     rival: str | None
     lead: Difference | None
     uncertainty: Uncertainty = field(repr=False, compare=False)
+    gold_coverage: Extent
+    """How much of the systems' text has gold labels."""
     split: str = ""
     ensemble: str = ""
     """How the first system combines the others, if it does."""
@@ -54,6 +68,7 @@ class Comparison(Result):
         return first.to_json() | {
             "split": self.split or None,
             "strict": self.strict,
+            "gold_coverage": self.gold_coverage.to_json(),
             "resampled": {"unit": sampled.unit, "count": sampled.units, "caveat": sampled.caveat},
             "comparison": self.lead and {"against": self.rival, **asdict(self.lead)},
             "others": [other.to_json() for other in others],
@@ -63,6 +78,7 @@ class Comparison(Result):
         if self.ensemble:
             yield printable(f"ensemble: {self.ensemble}")
         yield self.table()
+        yield from self.omissions()
         if self.strict:
             yield "Strict: an entity with ill-formed tags is left out, from the gold too."
         yield str(self.uncertainty)
@@ -71,21 +87,18 @@ class Comparison(Result):
         for table in self.scores.breakdowns(self.systems[0].name):
             yield from ("", table)
 
-    def notes(self) -> list[str]:
-        """Returns the sentences that go with the tables of `export`."""
-        return [block for block in self.blocks() if block and isinstance(block, str)]
-
-    def export(self, format: TableFormat) -> str:
-        """Returns the tables for a paper, as markdown, latex or csv. CSV holds only the first."""
-        if format not in get_args(TableFormat):
-            choices = suggest(str(format), get_args(TableFormat))
-            raise EnsembleError(f"unknown `format` {format!r}", choices)
-        tables = [block for block in self.blocks() if isinstance(block, Table)]
-        wanted = tables[:1] if format == "csv" else tables
-        return "\n".join(export(table.header, table.rows, format) for table in wanted)
+    def omissions(self) -> list[str]:
+        """Returns a sentence for the gold, and for each system, that lacks some of the text."""
+        partial = [system for system in self.systems if system.coverage.left_out]
+        lines = [self.gold_coverage.as_gold()] if self.gold_coverage.left_out else []
+        lines += [system.coverage.omissions(system.name) for system in partial[:_MAX_OMISSIONS]]
+        if others := partial[_MAX_OMISSIONS:]:
+            lines.append(f"So did {counted(len(others), 'other system')}.")
+        return lines
 
     def table(self) -> Table:
-        """Returns a row for each system."""
+        """Returns a row for each system, with its coverage unless all of them have every token."""
+        is_partial = any(system.coverage.left_out for system in self.systems)
 
         def row(system: ScoredSystem) -> list[object]:
             scores, interval = system.scores, _range(system.interval)
@@ -93,12 +106,14 @@ class Comparison(Result):
                 figures = [*scores.cells(), interval, percent(scores.overlap.f1)]
             else:
                 figures = [percent(scores.accuracy), scores.gold, interval]
-            return [system.name, *figures, percent(scores.macro_f1)]
+            present = [system.coverage.share, system.f1_where_present] if is_partial else []
+            return [system.name, *figures, *map(percent, [scores.macro_f1, *present])]
 
         columns = [*COLUMNS, "95% interval of F1", "overlap F1"]
         if self.scores.accuracy is not None:
             columns = ["accuracy", "tokens", "95% interval"]
-        return Table([self.split, *columns, "macro F1"], list(map(row, self.systems)))
+        present = ["coverage", f"{self.measure} there"] if is_partial else []
+        return Table([self.split, *columns, "macro F1", *present], list(map(row, self.systems)))
 
     def verdict(self, lead: Difference) -> str:
         """Returns the paired test in words."""
@@ -121,6 +136,7 @@ def compare_systems(
     split: str = "",
     ensemble: str = "",
     strict: bool = False,
+    gold_coverage: Extent | None = None,
 ) -> Comparison:
     """Scores aligned systems, and tests the first against one of the others.
 
@@ -131,18 +147,24 @@ def compare_systems(
         split: The name of the data, for a heading.
         ensemble: How the first system combines the others, if it does.
         strict: Whether the spans have been through `strict.well_formed`, for the result to say.
+        gold_coverage: How much of the text the gold covered, if the rest has been cut away.
     """
-    uncertainty = Uncertainty([prediction for _, prediction in systems], gold)
-    scored = [
-        ScoredSystem(name, score(prediction, gold), uncertainty.interval(number))
-        for number, (name, prediction) in enumerate(systems)
-    ]
+    predictions = [prediction for _, prediction in systems]
+    uncertainty, coverages = Uncertainty(predictions, gold), extents(predictions, gold.covered)
+    scored = []
+    for number, (name, own) in enumerate(systems):
+        scores = present = score(own, gold)
+        if coverages[number].left_out:
+            present = score(own, where_present(gold, own))
+        interval = uncertainty.interval(number)
+        scored.append(ScoredSystem(name, scores, interval, coverages[number], present.f1))
     if len(scored) == 1:
-        return Comparison(scored, None, None, uncertainty, split, ensemble, strict)
-    if rival is None:
-        rival = max(scored[1:], key=lambda system: system.scores.f1).name
-    lead = uncertainty.compare(0, [name for name, _ in systems].index(rival, 1))
-    return Comparison(scored, rival, lead, uncertainty, split, ensemble, strict)
+        rival, lead = None, None
+    else:
+        rival = rival or max(scored[1:], key=lambda system: system.scores.f1).name
+        lead = uncertainty.compare(0, [name for name, _ in systems].index(rival, 1))
+    gold_coverage = gold_coverage or extents([gold])[0]
+    return Comparison(scored, rival, lead, uncertainty, gold_coverage, split, ensemble, strict)
 
 
 def _range(interval: Interval) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from ensemble.common.arrays import Floats, Ints, ranges
 from ensemble.core.annotation import Annotation, Span, overlapping_groups
 from ensemble.core.coverage import Coverage
-from ensemble.scoring.scores import comparable
+from ensemble.scoring.scores import comparable, where_present
 
 ErrorKind = Literal["missed", "spurious", "wrong type", "wrong boundary", "split", "merged"]
 KINDS: tuple[ErrorKind, ...] = get_args(ErrorKind)
@@ -90,7 +90,7 @@ class Gaps(NamedTuple):
 
 def gaps(predicted: Annotation, gold: Annotation) -> Gaps:
     """Returns the gaps in the outer entities of the text that the tagger saw."""
-    gold = gold.flattened().covering(predicted.coverage)
+    gold = where_present(gold.flattened(), predicted)
     lengths = gold.ends - gold.starts
     inside = ranges(gold.starts, gold.ends)
     into_entity = inside - np.repeat(gold.starts, lengths)

@@ -11,6 +11,7 @@ from ensemble.common.results import Result, Table, percent
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.overlaps import interval_join
 from ensemble.core.schemes import BIO, TagSet, Task
+from ensemble.scoring.extent import intersection
 from ensemble.scoring.metrics import f_score
 
 COLUMNS = ("P", "R", "F1", "predicted", "gold")
@@ -135,6 +136,13 @@ def comparable(predicted: Annotation, gold: Annotation) -> list[Annotation]:
     return with_shared_types([predicted, gold])
 
 
+def where_present(gold: Annotation, predicted: Annotation) -> Annotation:
+    """Returns the gold of just the text that a system saw."""
+    if predicted.covered is None:
+        return gold
+    return gold.covering(intersection(gold.coverage, predicted.covered))
+
+
 def spans_in(starts: Ints, ends: Ints, type_ids: Ints, gold: Annotation) -> Bools:
     """Returns which of these spans the gold has exactly. Types are numbered as the gold's are."""
     return gold.index_of(starts, ends, type_ids) >= 0
@@ -170,7 +178,7 @@ def tag_keys(annotation: Annotation) -> Ints:
 
 def _by_tag(predicted: Annotation, gold: Annotation) -> dict[str, Counts]:
     tags = TagSet(BIO, gold.types).tags
-    if predicted.overlaps == gold.overlaps == "flat":
+    if predicted.overlaps == gold.overlaps == "flat" and predicted.covered is None:
         codes, gold_codes = predicted.codes(), gold.codes()
         by_tag = _counts_by(tags, codes[codes == gold_codes], codes, gold_codes)
         return {tag: counts for tag, counts in by_tag.items() if tag != "O"}

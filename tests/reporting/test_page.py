@@ -1,5 +1,6 @@
 """The report, in real headless Chromium. `CHROMIUM` names it if it is not on the path."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -7,6 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import sync_playwright
+
+import ensemble
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -74,9 +77,9 @@ def disputed(page):
 
 def test_filters_narrow_the_disagreements_and_markup_stays_text(opened, files):
     page = opened(*files, "--gold", "gold.conll")
-    assert disputed(page) == ["Ada", MARKUP, "LaRioja", "Lima"]
+    assert set(disputed(page)) == {"Ada", MARKUP, "LaRioja", "Lima"}
     page.select_option("#tagger", label="two")
-    assert disputed(page) == [MARKUP, "LaRioja"]
+    assert set(disputed(page)) == {MARKUP, "LaRioja"}
     page.select_option("#kind", label="split")
     assert disputed(page) == ["LaRioja"]
     page.select_option("#tagger", label=NAME)
@@ -84,7 +87,7 @@ def test_filters_narrow_the_disagreements_and_markup_stays_text(opened, files):
     for select in ("#tagger", "#kind"):
         page.select_option(select, label="any")
     page.select_option("#type", label="PER")
-    assert disputed(page) == ["Ada", "Lima"]
+    assert set(disputed(page)) == {"Ada", "Lima"}
     page.fill("#search", "ada RAN")
     assert (disputed(page), page.inner_text("#count")) == (["Ada"], "1 of 4")
     assert not page.locator("b").count()
@@ -109,7 +112,35 @@ def test_without_gold_the_taggers_are_set_against_their_ensemble(opened, files):
     page = opened(*files)
     assert page.locator("h2").all_inner_texts() == ["Agreement", "Disagreements"]
     assert page.locator("article").first.locator("th").nth(1).inner_text() == "ensemble"
-    assert len(disputed(page)) == 4
+    audited = [suspect.text.replace(" ", "") for suspect in ensemble.audit(files).suspects]
+    assert disputed(page) == [text for text in audited if text != "Ayr"]
+    assert "this is agreement: F1" in page.inner_text(".verdict")
+
+
+def test_nested_spans_get_lanes_and_an_absent_tagger_is_said_to_be(opened, here):
+    bank = {"id": "bank", "text": "Bank of Lima fell"}
+    other = {"id": "other", "text": "Ada ran", "spans": [[0, 3, "PER"]]}
+    nested, flat = (bank | {"spans": [[0, 12, "ORG"], [8, 12, "LOC"]][:n]} for n in (2, 1))
+    files = {
+        "gold": [nested],
+        "a": [nested, other],
+        "b": [flat, other | {"spans": []}],
+        "c": [other],
+    }
+    for name, records in files.items():
+        Path(f"{name}.jsonl").write_text("\n".join(map(json.dumps, records)))
+    page = opened("a.jsonl", "b.jsonl", "c.jsonl", "--gold", "gold.jsonl", "--k", 1)
+
+    def rows(text):
+        drawn = page.locator("article", has_text=text).locator("tr").all_inner_texts()
+        return [" ".join(row.split()) for row in drawn[1:]]
+
+    both = ["gold ORG", "LOC", "ensemble ORG", "LOC", "a ORG", "LOC"]
+    assert rows("Lima") == [*both, "bmissed ORG", "c absent"]
+    assert rows("Ada") == ["ensemble PER", "a PER", "bmissed", "c PER", "gold absent"]
+    outer, inner = (page.locator(".span", has_text=t).first.bounding_box() for t in ("ORG", "LOC"))
+    assert outer["x"] < inner["x"] < outer["x"] + outer["width"]
+    assert "1 of 3 taggers saw only part of the text. The gold covers" in page.inner_text("header")
 
 
 def test_a_run_is_scored_on_test_and_ranked_on_dev(opened, project):

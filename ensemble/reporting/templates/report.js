@@ -40,20 +40,48 @@ function nameOf(by) {
   return by.length > 1 ? `${rows[named]} and ${by.length - 1} more` : rows[named];
 }
 
-function spanRow(passage, { by, spans, faults }, columns) {
+// Spans that overlap go into separate lanes, the outer ones first.
+function lanesOf(spans) {
+  const lanes = [[]];
+  for (const span of triples(spans)) {
+    const free = lanes.find((lane) => !lane.length || lane.at(-1)[1] <= span[0]);
+    if (free) free.push(span);
+    else lanes.push([span]);
+  }
+  return lanes;
+}
+
+function heading(by, properties, ...notes) {
+  return element("th", { scope: "row", title: by.map((row) => rows[row]).join(", "), ...properties }, nameOf(by), ...notes);
+}
+
+function spanRows(passage, { by, spans, faults }, columns) {
   const columnOf = (token) => columns.filter(({ first }) => first < token).length;
   const right = new Set(triples(passage.lines[0].spans).map(String));
+  const drawn = lanesOf(spans).map((lane) => {
+    const cells = [];
+    let reached = 0;
+    for (const span of lane) {
+      const [start, end, typeId] = [columnOf(span[0]), columnOf(span[1]), span[2]];
+      const className = right.has(String(span)) ? "span" : "span differs";
+      if (start > reached) cells.push(element("td", { colSpan: start - reached }));
+      cells.push(element("td", { colSpan: end - start, className }, types[typeId]));
+      reached = end;
+    }
+    return element("tr", {}, ...cells);
+  });
   const wrong = element("em", {}, [...new Set(faults.map(([id]) => kinds[id]))].join(", "));
-  const cells = [element("th", { scope: "row", title: by.map((row) => rows[row]).join(", ") }, nameOf(by), wrong)];
-  let reached = 0;
-  for (const span of triples(spans)) {
-    const [start, end, typeId] = [columnOf(span[0]), columnOf(span[1]), span[2]];
-    const className = right.has(String(span)) ? "span" : "span differs";
-    if (start > reached) cells.push(element("td", { colSpan: start - reached }));
-    cells.push(element("td", { colSpan: end - start, className }, types[typeId]));
-    reached = end;
-  }
-  return element("tr", {}, ...cells);
+  drawn[0].prepend(heading(by, { rowSpan: drawn.length }, wrong));
+  return drawn;
+}
+
+// An empty row would say "no entity", so those who never saw the passage share one that says so.
+function absentRows(passage, columns) {
+  const present = new Set(passage.lines.flatMap(({ by }) => by));
+  const absent = [...rows.keys()].filter((row) => !present.has(row));
+  if (!absent.length) return [];
+  const note = element("td", { colSpan: columns.length, className: "absent" }, "absent");
+  return [element("tr", {}, heading(absent, { className: "absent" }), note)];
 }
 
 function article(passage) {
@@ -63,7 +91,8 @@ function article(passage) {
     element("td", { title, className: start <= first && first < end ? "disputed" : "context" }, text));
   const table = element("table", {},
     element("tr", {}, element("th", {}), ...words),
-    ...passage.lines.map((line) => spanRow(passage, line, columns)));
+    ...passage.lines.flatMap((line) => spanRows(passage, line, columns)),
+    ...absentRows(passage, columns));
   return element("article", {},
     element("p", {}, passage.place),
     element("div", { className: "scrolls", tabIndex: 0 }, table));
