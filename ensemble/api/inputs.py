@@ -160,8 +160,7 @@ class PredictionSource:
             assert run is not None
             readings = run.readings("test")
         else:
-            taggers = named_taggers("test", given).items()
-            readings = {name: read_object(labels, name, self.options) for name, labels in taggers}
+            readings = _read_each(named_taggers("test", given), self.options)
         return LabelledPredictions.of(_by_annotator(readings), saved_map={}).predictions
 
     def tagger_hashes(self, predictions: Predictions) -> dict[str, str]:
@@ -204,7 +203,7 @@ class PredictionSource:
     def readings(self, split: str) -> tuple[dict[str, Reading], Reading | None]:
         """Returns the taggers' predictions for a split, and its gold, as they were read."""
         if split not in self._read:
-            taggers = {name: read_object(v, name, self.options) for name, v in self.taggers.items()}
+            taggers = _read_each(self.taggers, self.options)
             gold = self._gold(split, taggers)
             if self.run:
                 taggers = self.run.readings(split)
@@ -232,6 +231,21 @@ class PredictionSource:
             self._resolved_map = aligned.predictions.label_map
             progress.note(f"label map: {describe(self._resolved_map) or 'nothing to rename'}")
         return aligned
+
+
+def _read_each(taggers: Mapping[str, Labels], options: ReadOptions) -> dict[str, Reading]:
+    """Reads each tagger's labels. Tokens fill most of the memory, so equal ones are held once."""
+    readings: dict[str, Reading] = {}
+    for name, labels in taggers.items():
+        reading = read_object(labels, name, options)
+        tokens = next(iter(readings.values()), reading).corpus.tokens
+        is_copy = reading.corpus.tokens is not tokens and reading.corpus.tokens == tokens
+        if is_copy and reading.annotation is not None and not reading.annotators:
+            corpus = replace(reading.corpus, tokens=tokens)
+            annotation = replace(reading.annotation, corpus=corpus)
+            reading = replace(reading, corpus=corpus, annotation=annotation)
+        readings[name] = reading
+    return readings
 
 
 def _by_annotator(readings: Mapping[str, Reading]) -> dict[str, Reading]:

@@ -241,3 +241,16 @@ def test_read_options_apply_to_a_given_gold_and_not_to_the_runs_own_files(projec
 def test_parts_of_speech_without_the_task_are_refused_with_its_flag(here, cli):
     Path("pos.conll").write_text("The DET\ncity NOUN\n")
     assert "--task to tokens" in cli("project", "pos.conll", status=1).stderr
+
+
+def test_overlaps_reaches_every_command_that_combines(here, cli):
+    spans = [{"start": 0, "end": 12, "label": "ORG"}, {"start": 8, "end": 12, "label": "LOC"}]
+    for name in ("a", "b", "gold"):
+        Path(f"{name}.jsonl").write_text(json.dumps({"text": "Bank of Lima", "spans": spans}))
+    files = "a.jsonl", "b.jsonl", "--gold", "gold.jsonl"
+    for command in ("project", "fit"):
+        job = command, *files, "--method", "vote"
+        assert as_json(cli, *job)["f1"] == 1
+        assert as_json(cli, *job, "--overlaps", "flat")["f1"] == pytest.approx(2 / 3)
+    cli("search-combos", *files, "--overlaps", "flat", "-o", "best.json")
+    assert ensemble.Combiner.load("best.json").overlaps == "flat"
