@@ -36,7 +36,8 @@ def test_the_first_releases_run_is_migrated_and_stays_readable_when_added_to(cli
         ensemble.Run.open("run").cross_validate(2)
     Path("raw.txt").write_text("Eve met La Paz")
     cli("distill", "raw.txt")
-    assert json.loads(Path("run/run.json").read_text())["config"]["folder"] is None
+    record = json.loads(Path("run/run.json").read_text())
+    assert (record["format_version"], record["config"]["folder"]) == (2, None)
     assert ensemble.Run.open("run").taggers == ("crf-BIO", "crf-BIOES", "distilled")
 
 
