@@ -31,7 +31,7 @@ def align(
         if not quiet:
             _warn_of_rewritten(placements)
         edges = [_edges(a, placements[a.corpus]) for a in annotations]
-        characters = characters.split_at(np.setdiff1d(np.hstack(edges), [ABSENT]))
+        characters = characters.split_at(np.hstack(edges).ravel().clip(min=0))
         moved = [_moved(a, placements[a.corpus], characters) for a in annotations]
         corpus = characters.corpus
     if not all(np.array_equal(corpus.sentence_bounds, other.sentence_bounds) for other in corpora):

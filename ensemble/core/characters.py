@@ -33,10 +33,15 @@ class Characters:
     def of(cls, corpus: Corpus, subwords: bool | None = None) -> Self:
         """`subwords` drops marks such as `##`. By default, it does if many tokens have them."""
         words, ids = factorise(corpus.tokens)
-        is_marked = np.array([bool(_SUBWORD_MARK.match(word)) for word in words], dtype=bool)
+        # Most words are plain letters, which hold no mark and nothing invisible.
+        unusual = [n for n, word in enumerate(words) if not (word.isascii() and word.isalnum())]
+        is_marked = np.zeros(len(words), dtype=bool)
+        is_marked[unusual] = [bool(_SUBWORD_MARK.match(words[n])) for n in unusual]
         if subwords is None:
             subwords = is_marked[ids].sum() > _MIN_SUBWORD_SHARE * len(ids)
-        visible = [_visible(_SUBWORD_MARK.sub("", word) if subwords else word) for word in words]
+        visible = list(words)
+        for n in unusual:
+            visible[n] = _visible(_SUBWORD_MARK.sub("", words[n]) if subwords else words[n])
         bounds = np.append(0, np.cumsum(ints(map(len, visible))[ids]))
         return cls(corpus, "".join(gather(visible, ids)), bounds, bool(is_marked.any()))
 
@@ -75,7 +80,8 @@ class Characters:
 
     def split_at(self, edges: Ints) -> "Characters":
         """Returns the same characters, with a token boundary at each of these offsets."""
-        corpus, cuts = self.corpus, np.setdiff1d(edges, self.bounds)
+        corpus = self.corpus
+        cuts = np.unique(edges[self.bounds[np.searchsorted(self.bounds, edges)] != edges])
         if not len(cuts):
             return self
         bounds = np.sort(np.concatenate([self.bounds, cuts]))

@@ -51,7 +51,7 @@ def extended(reference: Characters, others: Sequence[Characters]) -> Corpus:
         placement = joiner.place(other)
         # Annotators may share no document, but then their ids tell the documents apart.
         has_new_ids = other.corpus.units[0].has_id and not joiner.knows_any_id(other.corpus)
-        if (placement.starts == ABSENT).all() and not (has_new_ids and reference.corpus.has_ids):
+        if (placement.starts == ABSENT).all() and not (has_new_ids and reference.corpus.ids):
             strangers.append(other)
         joiner.add_absent(other, placement)
     for stranger in strangers:
@@ -66,7 +66,7 @@ def extended(reference: Characters, others: Sequence[Characters]) -> Corpus:
 
 def _most_faithful(corpora: Sequence[Corpus]) -> Corpus:
     def rank(corpus: Corpus) -> tuple[Any, ...]:
-        ids = [(len(unit.id), unit.id) for unit in corpus.units if unit.has_id]
+        ids = [(len(id), id) for id in corpus.ids]
         return (
             sum(len(document.text) for document in corpus.documents),
             len(ids),

@@ -108,9 +108,10 @@ class Corpus:
         """What the input lists one by one: its records, or else its documents."""
         return self.records or self.documents
 
-    @property
-    def has_ids(self) -> bool:
-        return any(unit.has_id for unit in self.units)
+    @cached_property
+    def ids(self) -> list[str]:
+        """The ids that the input gave its units."""
+        return [unit.id for unit in self.units if unit.has_id]
 
     @cached_property
     def opens_sentence(self) -> Bools:

@@ -102,7 +102,7 @@ class Joiner:
             self._register(absent)
 
     def knows_any_id(self, corpus: Corpus) -> bool:
-        return any(unit.id in self._by_id for unit in corpus.units if unit.has_id)
+        return any(id in self._by_id for id in corpus.ids)
 
     def _register(self, units: list[_Unit]) -> None:
         for number, unit in enumerate(units, len(self._units)):
@@ -125,10 +125,14 @@ class Joiner:
         waiting: dict[tuple[str | None, str], Iterator[int]] = {}
         used: set[int | None] = set()
 
-        def find(id: str | None, text: str) -> int | None:
+        def find(id: str | None, text: str, takes_any_id: bool = True) -> int | None:
             if (id, text) not in waiting:
-                numbers = (self._by_text[text] if id is None else self._by_id.get(id)) or []
-                waiting[id, text] = (n for n in numbers if self._units[n].text == text)
+                numbers = self._by_text.get(text, ()) if id is None else self._by_id.get(id, ())
+                waiting[id, text] = (
+                    n
+                    for n in numbers
+                    if self._units[n].text == text and (takes_any_id or self._units[n].id is None)
+                )
             number = next((n for n in waiting[id, text] if n not in used), None)
             used.add(number)
             return number
@@ -137,9 +141,11 @@ class Joiner:
             return [find(None, unit.text) for unit in units]
         found = [None if unit.id is None else find(unit.id, unit.text) for unit in units]
         # A text is no match for the same text under another id.
-        if all(unit.id is not None for unit in units):
-            used.update(n for id, numbers in self._by_id.items() if id is not None for n in numbers)
-        return [find(None, u.text) if n is None else n for u, n in zip(units, found, strict=True)]
+        lacks_ids = any(unit.id is None for unit in units)
+        return [
+            find(None, unit.text, lacks_ids) if number is None else number
+            for unit, number in zip(units, found, strict=True)
+        ]
 
     def _find_rest(
         self, units: list[_Unit], found: list[int | None], by_id: bool
@@ -224,8 +230,7 @@ class Joiner:
 
 def ids_disagree(one: Corpus, other: Corpus) -> bool:
     """Tells whether two corpora list some of the same ids, and not in the same places."""
-    ids, other_ids = ([unit.id for unit in c.units if unit.has_id] for c in (one, other))
-    return ids != other_ids and not set(ids).isdisjoint(other_ids)
+    return one.ids != other.ids and not set(other.ids).isdisjoint(one.ids)
 
 
 def shares_nothing(reference: Characters, other: Characters) -> EnsembleError:
@@ -268,7 +273,8 @@ def _are_same_rows(one: _Unit, other: _Unit, max_other_words: float = _MAX_OTHER
         differs.sum() <= (1 - _MIN_SAME_TOKENS) * len(differs)
         and np.diff(edges)[::2].max(initial=0) <= _MAX_REWRITTEN_RUN
         and not (shifted[1:] & shifted[:-1]).any()
-        and sum(map(_is_other_word, own[differs], theirs[differs])) <= max_other_words * len(own)
+        and sum(map(_is_other_word, own[differs], theirs[differs]))
+        <= round(max_other_words * len(own))
     )
 
 

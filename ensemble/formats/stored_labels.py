@@ -75,7 +75,7 @@ def read_labels(path: Path, task: Task) -> Reading:
 
 def has_own_documents(corpus: Corpus) -> bool:
     """Tells whether its documents have more than columns can hold."""
-    return bool(corpus.records) or corpus.has_ids or corpus.offsets is not None
+    return bool(corpus.records) or corpus.ids or corpus.offsets is not None
 
 
 def write_lossless(labels: Annotation, path: Path, scheme: Scheme) -> None:
