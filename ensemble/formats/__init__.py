@@ -16,7 +16,7 @@ from ensemble.formats.conllu import Conllu
 from ensemble.formats.datasets import Datasets
 from ensemble.formats.docbin import SpacyDocBin
 from ensemble.formats.grobid import Grobid
-from ensemble.formats.probabilities import PROBABILITIES_SUFFIX, with_probabilities
+from ensemble.formats.probabilities import with_probabilities
 from ensemble.formats.pubtator import PubTator
 from ensemble.formats.sentences import Sentences
 from ensemble.formats.shapes import SHAPES
@@ -27,7 +27,14 @@ from ensemble.formats.spreadsheets import Csv, Tsv
 from ensemble.formats.unsupported import UNSUPPORTED_TABLE, UNSUPPORTED_TEXT
 from ensemble.formats.webanno import WebAnno
 from ensemble.storage.output import check_ending
-from ensemble.storage.paths import compression_of, expand, is_readme, suffix_of
+from ensemble.storage.paths import (
+    PROBABILITIES_SUFFIX,
+    SIDECAR_SUFFIXES,
+    compression_of,
+    expand,
+    is_readme,
+    suffix_of,
+)
 
 FORMATS: tuple[Format, ...] = (
     *(Brat(), Datasets(), SpacyDocBin()),  # Known without decoding, so they come first.
@@ -154,7 +161,7 @@ def without_companions(files: Sequence[Path]) -> list[Path]:
     """Returns what a shell's glob gave as `data_files` would have given it."""
     kept = _without_auxiliary(files) or list(files)
     for file in sorted(set(files).difference(kept)):
-        if file.suffix != PROBABILITIES_SUFFIX and not companions(file):  # It may have been meant.
+        if file.suffix not in SIDECAR_SUFFIXES and not companions(file):  # It may have been meant.
             warn(f"{file}: passed over, since its name says that it is not data")
     return kept
 
@@ -165,7 +172,7 @@ def _without_auxiliary(files: Sequence[Path]) -> list[Path]:
     return [
         file
         for file in files
-        if not (is_readme(file) or file.name in LABEL_FILES or file.suffix == PROBABILITIES_SUFFIX)
+        if not (is_readme(file) or file.name in LABEL_FILES or file.suffix in SIDECAR_SUFFIXES)
     ]
 
 

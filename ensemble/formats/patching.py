@@ -21,13 +21,12 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import IO, Scheme, TagSet
 from ensemble.formats import companions, data_files, files_behind, format_of, read_file, scheme_for
 from ensemble.formats.base import File, Format, Reading, ReadOptions, Relabelling
-from ensemble.formats.probabilities import PROBABILITIES_SUFFIX
 from ensemble.formats.shared.editing import OUR_NAME
 from ensemble.formats.shared.records import JSON_SUFFIXES, BadRecordError
 from ensemble.formats.shared.standoff import as_marked
 from ensemble.storage.files import refuse_to_overwrite, write_bytes
 from ensemble.storage.output import check_ending, compressed
-from ensemble.storage.paths import suffix_of
+from ensemble.storage.paths import PROBABILITIES_SUFFIX, suffix_of
 from ensemble.storage.text import decompressed, read_text
 
 _BYTE_ORDERS = {

@@ -12,8 +12,8 @@ from safetensors.numpy import save
 from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation
 from ensemble.storage.files import remove, sha256, write_bytes
+from ensemble.storage.paths import PROBABILITIES_SUFFIX
 
-PROBABILITIES_SUFFIX = ".probabilities"
 FORMAT_VERSION = 2
 """Version 1 had no number, and held only the tokens' probabilities."""
 _ARRAYS = ("probabilities", "scores", "span_probabilities")

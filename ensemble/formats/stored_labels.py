@@ -19,9 +19,9 @@ from ensemble.formats import read, write
 from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.probabilities import with_probabilities, write_probabilities
 from ensemble.storage.files import remove, write_bytes
+from ensemble.storage.paths import LOSSLESS_SUFFIX
 from ensemble.storage.versioned import restore
 
-LOSSLESS_SUFFIX = ".labels"
 FORMAT_VERSION = 1
 
 
@@ -75,7 +75,7 @@ def read_labels(path: Path, task: Task) -> Reading:
 
 def has_own_documents(corpus: Corpus) -> bool:
     """Tells whether its documents have more than columns can hold."""
-    return bool(corpus.records) or corpus.ids or corpus.offsets is not None
+    return bool(corpus.records or corpus.ids) or corpus.offsets is not None
 
 
 def write_lossless(labels: Annotation, path: Path, scheme: Scheme) -> None:

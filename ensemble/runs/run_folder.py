@@ -14,15 +14,10 @@ from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import TOKENS, Scheme, Task
 from ensemble.core.tagger import SchemeName
 from ensemble.core.tokenisers import Tokeniser
-from ensemble.formats.probabilities import PROBABILITIES_SUFFIX
-from ensemble.formats.stored_labels import (
-    LOSSLESS_SUFFIX,
-    has_own_documents,
-    write_labels,
-    write_lossless,
-)
+from ensemble.formats.stored_labels import has_own_documents, write_labels, write_lossless
 from ensemble.runs.config import TAGGER_NAME, RecordedConfig
 from ensemble.storage.files import fingerprint, locked, remove, sha256
+from ensemble.storage.paths import LOSSLESS_SUFFIX, PROBABILITIES_SUFFIX
 from ensemble.storage.versioned import restore, store, validated
 
 FORMAT_VERSION = 2

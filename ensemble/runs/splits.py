@@ -10,10 +10,11 @@ from ensemble.core.schemes import TOKENS, Scheme
 from ensemble.formats import files_behind, read_all
 from ensemble.formats.base import Reading
 from ensemble.formats.grobid import with_bare_citations
-from ensemble.formats.stored_labels import LOSSLESS_SUFFIX, read_lossless
+from ensemble.formats.stored_labels import read_lossless
 from ensemble.runs.config import Config
 from ensemble.runs.run_folder import RunFolder, SplitRecord
 from ensemble.storage.files import fingerprint, sha256
+from ensemble.storage.paths import LOSSLESS_SUFFIX
 
 
 @dataclass(frozen=True)

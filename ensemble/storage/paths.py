@@ -8,6 +8,8 @@ from ensemble.common.errors import EnsembleError
 from ensemble.storage.files import files_in
 
 COMPRESSIONS = ("gz", "bz2", "xz", "zst")
+PROBABILITIES_SUFFIX, LOSSLESS_SUFFIX = SIDECAR_SUFFIXES = ".probabilities", ".lossless"
+"""The endings of the files that we write beside tags, with what columns cannot hold."""
 
 
 def compression_of(path: Path) -> str:

@@ -16,6 +16,7 @@ from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.documents import RawDocument
 from ensemble.extraction.entities import find_entities
 from ensemble.extraction.passages import cut
+from ensemble.formats import data_files
 from ensemble.runs.models import level_settings, save_tagger
 from ensemble.runs.nested import fit_levels
 from ensemble.storage.files import files_in
@@ -223,3 +224,9 @@ def test_a_stray_overlap_costs_no_second_model(tmp_path):
     train = Annotation.from_spans(flat.corpus, [*flat.spans(), (1, 2, "LOC")])
     with pytest.warns(ensemble.EnsembleWarning, match="left 1 overlapping span of 217 out"):
         assert isinstance(fitted(train, train, tmp_path), CrfTagger)
+
+
+def test_a_run_s_folder_of_predictions_holds_only_its_taggers(run):
+    folder = RUN / "predictions/dev"
+    assert (folder / "crf.lossless").exists()
+    assert data_files(folder) == [folder / "crf.conll"]
