@@ -189,7 +189,6 @@ def review_of_a_crowd(documents, method):
     gold = ensemble.read(gold_records)
     openings = {record.id: record.start for record in gold.corpus.records}
     before = ensemble.project(workers, method=method)
-    ids = {record.start: record.id for record in before.corpus.records}
 
     def errors(labels):
         scores = ensemble.evaluate(labels, gold)
@@ -201,7 +200,7 @@ def review_of_a_crowd(documents, method):
         found = ensemble.audit(workers, method=method, top=len(places) // 20, review=review)
         mendable = []
         for number, place in enumerate(places):
-            start = openings[ids[before.corpus.sentence_bounds[place.sentence]]] + place.start
+            start = openings[place.doc] + place.start
             end = start + len(place.gold)
             right = spans_between(gold, start, end)
             mendable.append(len(set(right) ^ set(spans_of(place.gold, start))))

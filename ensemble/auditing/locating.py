@@ -10,6 +10,7 @@ from ensemble.auditing.review import Subject, Suspect
 from ensemble.auditing.tags import tags_of
 from ensemble.core.annotation import Span
 from ensemble.core.corpus import Corpus
+from ensemble.scoring.extent import record_id
 
 _CONTEXT = 8
 
@@ -32,7 +33,7 @@ class Locator:
         return Suspect(
             document.file,
             None if corpus.lines is None else int(corpus.lines[start]),
-            document.id,
+            record_id(corpus, start) or document.id,
             sentence,
             start - first,
             end - first,

@@ -128,7 +128,7 @@ def _pairs(data: ReportData) -> Plot:
     measure = "accuracy" if data.is_tokens else "entity F1"
     return Plot(
         "Pairwise agreement",
-        f"One tagger's {measure} against another, on the text that both saw; blank if there is "
+        f"One tagger's {measure} against another, on the text that both saw; grey if there is "
         "none. Those that agree least have most to add.",
         plots.matrix(names, shares),
         is_wide=len(names) > plots.MAX_DETAILED,

@@ -15,6 +15,7 @@ from ensemble.core.coverage import Coverage
 from ensemble.core.overlaps import interval_join
 from ensemble.reporting.data import ReportData
 from ensemble.scoring.errors import KINDS, Mistake, mistakes
+from ensemble.scoring.extent import record_id
 from ensemble.scoring.scores import where_present
 
 _CONTEXT_TOKENS = 5
@@ -126,7 +127,7 @@ def _spans_by_place(
 
 def _place(corpus: Corpus, position: int, sentence: int) -> str:
     """Says where a passage is, with no folder, since a report is for passing on."""
-    document = corpus.document_at(position)
+    place = f"sentence {sentence}"
     if corpus.lines is not None:
-        return f"{document.id}, line {corpus.lines[position]}"
-    return document.id if document.has_id else f"sentence {sentence}"
+        place = f"{corpus.document_at(position).id}, line {corpus.lines[position]}"
+    return record_id(corpus, position) or place

@@ -17,7 +17,7 @@ from ensemble.common.arrays import Floats, Ints
 from ensemble.scoring.calibration import Reliability
 from ensemble.scoring.scores import Counts
 
-_INK, _ACCENT, _MUTED = "#1f2933", "#0072b2", "#8794a1"
+_INK, _ACCENT, _MUTED, _BLANK = "#1f2933", "#0072b2", "#8794a1", "#e4e2de"
 _LINES: tuple[dict[str, Any], ...] = (
     {"color": _ACCENT, "marker": "o"},
     {"color": "#d55e00", "marker": "s", "linestyle": "--"},
@@ -120,6 +120,7 @@ def matrix(names: Sequence[str], shares: Floats) -> str:
     cell = 0.4 if in_full else 0.15
     side = max(_WIDTH, 1.6 + cell * len(names))
     figure, axes = _figure(side, min(side * 0.9, 1.5 + cell * len(names)))
+    axes.set_facecolor(_BLANK)
     apart = np.ma.masked_invalid(100 * shares)
     low, high = float(apart.min()) - 2, float(apart.max()) + 2
     colours: dict[str, Any] = {"cmap": "Blues", "vmin": low, "vmax": high}

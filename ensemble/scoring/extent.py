@@ -1,5 +1,6 @@
 """How much of a corpus each annotation covers, and which documents it leaves out."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from ensemble.common.arrays import Ints, ints
 from ensemble.common.errors import counted
 from ensemble.common.results import printable
 from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
 from ensemble.core.coverage import Coverage
 from ensemble.core.overlaps import interval_join
 
@@ -72,6 +74,12 @@ def extents(annotations: Sequence[Annotation], within: Coverage | None = None) -
         whole = int(np.count_nonzero(wanted)) - len(lacking)
         found.append(Extent(seen.size, seen.size / max(within.size, 1), whole, len(lacking), named))
     return found
+
+
+def record_id(corpus: Corpus, position: int) -> str:
+    """Returns the id that the input gave a token's record or document, if it gave one."""
+    unit = corpus.units[bisect_right(corpus.units, position, key=lambda unit: unit.start) - 1]
+    return unit.id if unit.has_id else ""
 
 
 def intersection(one: Coverage, other: Coverage) -> Coverage:
