@@ -74,7 +74,10 @@ def audit_labels(
         for change, score in suspicions(predictions, gold):
             if score >= min_score:
                 current = spans_between(gold, change.start, change.end)
-                suggested = [*(s for s in current if s not in change.gold), *change.predicted]
+                # Order matters: of two spans with the same edges, the first is the outer one.
+                turn = current.index(change.gold[0]) if change.gold else len(current)
+                rest = [span for span in current[turn:] if span not in change.gold]
+                suggested = [*current[:turn], *change.predicted, *rest]
                 yield locator.suspect(change.start, change.end, current, suggested, score)
 
     suspects, review = _listed(located(), top, review_file, "gold")

@@ -54,7 +54,7 @@ class Locator:
 
 def _bracketed(tokens: Sequence[str], shown: range, spans: Sequence[Span]) -> str:
     words = {position: tokens[position] for position in shown}
-    for start, end, type in sorted(spans, key=lambda span: span.end - span.start):
+    for start, end, type in sorted(spans[::-1], key=lambda span: span.end - span.start):
         words[start] = f"⟦{words[start]}"
         words[end - 1] += f"⟧{type}"
     return " ".join(words.values())

@@ -180,7 +180,8 @@ def _by_tag(predicted: Annotation, gold: Annotation) -> dict[str, Counts]:
     tags = TagSet(BIO, gold.types).tags
     if predicted.overlaps == gold.overlaps == "flat" and predicted.covered is None:
         codes, gold_codes = predicted.codes(), gold.codes()
-        by_tag = _counts_by(tags, codes[codes == gold_codes], codes, gold_codes)
+        correct = codes[np.flatnonzero((codes == gold_codes) & (codes > 0))]
+        by_tag = _counts_by(tags, correct, codes, gold_codes)
         return {tag: counts for tag, counts in by_tag.items() if tag != "O"}
     # A token can have a tag twice over, so the correct ones are a multiset intersection.
     keys, gold_keys = tag_keys(predicted), tag_keys(gold)

@@ -155,3 +155,13 @@ def test_a_correction_that_the_columns_cannot_hold_is_refused(cli, here):
     arguments = "audit", "a.conll", "--gold", "gold.conll", "--interactive", "--apply"
     refused = cli(*arguments, stdin="e\nB-ORG I-ORG I-ORG|B-LOC\n", status=1)
     assert "gold.conll:3: the corrections nest 2 entities" in refused.stderr
+
+
+@pytest.mark.parametrize("wrong", ["B-PER B-LOC", "B-ORG B-PER"])
+def test_a_corrected_span_stays_in_its_column(cli, here, wrong):
+    right = "Lyon B-ORG B-LOC\nwon O O\n"
+    Path("a.conll").write_text(right)
+    Path("gold.conll").write_text(right.replace("B-ORG B-LOC", wrong))
+    files = "a.conll", "--gold", "gold.conll", "--tag-column", 2, "--tag-column", 3
+    cli("audit", *files, "--interactive", "--apply", "-o", "out.conll", stdin="a\n")
+    assert Path("out.conll").read_text() == right
