@@ -54,7 +54,8 @@ class Locator:
 
 def _bracketed(tokens: Sequence[str], shown: range, spans: Sequence[Span]) -> str:
     words = {position: tokens[position] for position in shown}
-    for start, end, type in sorted(spans[::-1], key=lambda span: span.end - span.start):
+    outer_first = sorted(spans, key=lambda span: span.start - span.end)
+    for start, end, type in reversed(outer_first):
         words[start] = f"⟦{words[start]}"
         words[end - 1] += f"⟧{type}"
     return " ".join(words.values())
