@@ -1,6 +1,6 @@
 """Reads, writes, converts and checks labelled data, and brings data and configs to start from."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -24,6 +24,7 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import BIO, Scheme, scheme_named
 from ensemble.formats import data_files, without_companions
 from ensemble.formats.base import Reading, ReadOptions
+from ensemble.formats.converting import rewrite, warn_of_losses
 from ensemble.formats.objects import read_object
 from ensemble.formats.shared.records import JSON_SUFFIXES
 from ensemble.storage.paths import suffix_of
@@ -110,14 +111,18 @@ def write(
     if annotation.task == "tokens" and scheme:
         raise EnsembleError("the task 'tokens' has no `scheme`", "Leave it out.")
     levels = levels or len(annotation.source_options.levels())
-    corpus, is_file = annotation.corpus, isinstance(target, Path)
-    came_as_spans = corpus.records and corpus.offsets is not None and not (scheme or levels > 1)
-    if came_as_spans and (not is_file or suffix_of(target) in JSON_SUFFIXES):
-        format = format or "spans"
-    if is_file:
+    format = _format_name(annotation, target, format, wants_tags=bool(scheme or levels > 1))
+    if isinstance(target, Path):
         formats.write(annotation, target, spelling, format, levels)
     else:
         target.writelines(map(str.encode, formats.render(annotation, spelling, format, levels)))
+
+
+def _format_name(labels: Annotation, target: Any, name: str | None, wants_tags: bool) -> str | None:
+    """Records of spans give records of spans, where nothing else is asked for."""
+    came_as_spans = labels.corpus.records and labels.corpus.offsets is not None
+    may_be_json = not isinstance(target, Path) or suffix_of(target) in JSON_SUFFIXES
+    return name or ("spans" if came_as_spans and may_be_json and not wants_tags else None)
 
 
 def _write_like(
@@ -163,10 +168,22 @@ def convert(
     how = read_options(options)
     if is_path(source) and is_path(output):
         protect(as_path("output", output), [Path(source), how.text])
-    reading = read_and_check(source, how)
+    reading = read_and_check(source, replace(how, converting=True))
     labels = SourcedAnnotation.of(reading.tagged(), scheme=reading.scheme, source_options=how)
     format = format or (None if is_path(output) else "columns")
+    if format not in (None, *formats.OUTPUT_FORMATS):
+        write(labels, output, scheme=scheme, format=format)
+        return
+    target: Any = output if hasattr(output, "write") else as_path("output", output)
+    has_levels = (levels or len(how.levels())) > 1
+    name = _format_name(labels, target, format, wants_tags=bool(scheme or has_levels))
+    written = formats.output_format(target if isinstance(target, Path) else Path("-"), name)
+    if is_path(source) and written.name == reading.format and any(reading.extras.values()):
+        spelling = scheme_named(scheme) if scheme else reading.scheme
+        if not has_levels and rewrite(reading, Path(source), target, how, spelling):
+            return
     write(labels, output, scheme=scheme, format=format, levels=levels)
+    warn_of_losses(reading, written)
 
 
 def read_and_check(source: Labels, options: ReadOptions) -> Reading:

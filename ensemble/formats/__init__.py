@@ -93,6 +93,13 @@ def write(
     annotation: Annotation, path: Path, scheme: Scheme, name: str | None = None, levels: int = 1
 ) -> None:
     """Writes the format of this name, or else the one for the path's ending, or else columns."""
+    format = output_format(path, name)
+    annotation, tagging = _as_held_by(format, annotation, Tagging(scheme, levels))
+    format.write(annotation, path, tagging)
+
+
+def output_format(path: Path, name: str | None) -> Format:
+    """Returns the format that `write` chooses, and refuses an ending that it cannot meet."""
     writable = [FORMATS_BY_NAME[each] for each in ([name] if name else OUTPUT_FORMATS)]
     check_ending(path, dict.fromkeys(s for f in writable for s in (*f.suffixes, *f.other_suffixes)))
     fitting = (f for f in FORMATS if f in writable and suffix_of(path) in f.suffixes)
@@ -101,8 +108,7 @@ def write(
         raise EnsembleError(
             f"{path}: this format is compressed inside", f"Leave out {path.suffix}."
         )
-    annotation, tagging = _as_held_by(format, annotation, Tagging(scheme, levels))
-    format.write(annotation, path, tagging)
+    return format
 
 
 def render(

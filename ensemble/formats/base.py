@@ -12,16 +12,18 @@ import numpy as np
 from ensemble.common.arrays import Ints
 from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.corpus import Corpus
+from ensemble.core.corpus import Corpus, Document
 from ensemble.core.schemes import BIO, Scheme, Task
 from ensemble.core.tags import DecodedTags
 from ensemble.core.tokenisers import Splitting, TokeniserName
 from ensemble.storage.lines import without_fence
 from ensemble.storage.output import write_text
-from ensemble.storage.paths import suffix_of
+from ensemble.storage.paths import expand, stem_of, suffix_of
 from ensemble.storage.text import Text, read_text
 
 Value = TypeVar("Value")
+
+_FEW_FAULTS = 10
 
 
 def _option(
@@ -100,7 +102,10 @@ class ReadOptions:
     )
     text: Path | None = field(
         default=None,
-        metadata=_option("The raw text that the output of 'extract' points into.", in_config=False),
+        metadata=_option(
+            "The raw texts, for output that has only their ids, as that of 'extract' does.",
+            in_config=False,
+        ),
     )
 
     inner_columns: tuple[int | str, ...] = ()
@@ -109,6 +114,8 @@ class ReadOptions:
     """Whether the gold labels are wanted, from a file that may also hold predicted ones."""
     holds_both: bool = False
     """Whether one file was given both as the gold and as a prediction."""
+    converting: bool = False
+    """Whether the labels will be written as they are, so that what is said of them still holds."""
     read_documents: Callable[[Path], Iterable[tuple[str, str]]] | None = field(
         default=None, repr=False
     )
@@ -118,6 +125,14 @@ class ReadOptions:
     def of(cls, tag_column: Any = None, gold_column: Any = None, **others: Any) -> Self:
         """Returns the options as a user gives them, with one column or a list of them."""
         return cls(gold_column=_as_columns(gold_column), **others)._with_columns(tag_column)
+
+    def documents(self) -> dict[str, str]:
+        """Returns the texts in `text` by their ids."""
+        if not self.text:
+            return {}
+        if self.read_documents:
+            return dict(self.read_documents(self.text))
+        return {stem_of(path): read_text(path, self.encoding).content for path in expand(self.text)}
 
     def for_gold(self) -> Self:
         gold = replace(self, as_gold=True)
@@ -165,6 +180,8 @@ class Reading:
     """What the file's offsets count, if it has any."""
     annotators: Mapping[str, Annotation] = field(default_factory=dict)
     """Each one's own labels, where the file holds several. `annotation` then merges them."""
+    extras: Mapping[str, int] = field(default_factory=dict)
+    """The count of each kind of thing that is in the file and not in the corpus, as `relation`."""
 
     @classmethod
     def of_tags(cls, name: str, format: str, tags: DecodedTags) -> Self:
@@ -265,6 +282,8 @@ class Relabelling(NamedTuple):
     reading: Reading
     wanted: Annotation
     options: ReadOptions
+    columns: tuple[int | str | None, ...] = ()
+    """The `tag_column` of every level that is being written."""
 
 
 Patched = tuple[str, ReadOptions]
@@ -291,6 +310,14 @@ class Format(ABC):
     holds_overlaps: ClassVar[bool] = False
     holds_abstentions: ClassVar[bool] = False
     """Whether it can say that a text has no labels, which is not to say that it has no entities."""
+
+    def holds_columns(self, corpus: Corpus) -> bool:
+        """Tells whether it writes what else the corpus says of each token."""
+        return self.holds_levels
+
+    def holds_fields(self, record: Document) -> bool:
+        """Tells whether it writes a record's other fields."""
+        return False
 
     @abstractmethod
     def detect(self, file: File) -> bool:
@@ -341,9 +368,10 @@ def skipped_lines(faults: Mapping[int, str], name: str, options: ReadOptions) ->
     """Returns the lines that have faults if they may be skipped, and else refuses the first."""
     if faults and not options.skip_bad_rows:
         line = min(faults)
-        raise EnsembleError(
-            f"{name}:{line}: {faults[line]}", "Fix the line, or set `skip_bad_rows`."
-        )
+        remedy = "Fix the line, or set `skip_bad_rows`."
+        if len(faults) > _FEW_FAULTS:
+            remedy = f"Fix the {len(faults):,} lines with faults; to skip them would lose labels."
+        raise EnsembleError(f"{name}:{line}: {faults[line]}", remedy)
     return tuple(sorted(faults))
 
 

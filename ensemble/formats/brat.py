@@ -2,12 +2,13 @@
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ensemble.common.errors import EnsembleError, counted, excerpt, warn
+from ensemble.common.errors import EnsembleError, counted, excerpt
 from ensemble.core.annotation import Annotation, Span
 from ensemble.formats.base import (
     File,
@@ -19,9 +20,11 @@ from ensemble.formats.base import (
     skipped_lines,
 )
 from ensemble.formats.shared.editing import (
+    LINE,
     LineEditor,
     is_rewritten,
     span_changes,
+    warn_of_removed,
 )
 from ensemble.formats.shared.offsets import (
     TEXT_UNITS,
@@ -32,6 +35,7 @@ from ensemble.formats.shared.offsets import (
     choose_unit,
     quote_matches,
 )
+from ensemble.formats.shared.quotes import MOVED, moved_to_quote
 from ensemble.formats.shared.standoff import MarkedText, as_marked, read_marked
 from ensemble.storage.lines import split_lines
 from ensemble.storage.output import write_text
@@ -40,6 +44,11 @@ from ensemble.storage.text import read_text
 
 _ENTITY = re.compile(r"(T\S*)\s+(\S+) +(\d{1,12} +\d{1,12}(?:; *\d{1,12} +\d{1,12})*)(?:\s(.*))?")
 _OTHER_LINE = re.compile(r"[REAMN]\d|[#*]")
+_OTHER_KINDS = {
+    **dict.fromkeys("R*", "relation"),
+    **dict.fromkeys("AM", "attribute"),
+    **{"E": "event", "N": "normalisation", "#": "note"},
+}
 _UNNAMED = "_"
 _SETTINGS = ("annotation.conf", "kb_shortcuts.conf", "tools.conf", "visual.conf")
 
@@ -71,16 +80,20 @@ class Brat(Format):
         options = file.options
         text_file, ann_file = _sibling(file.path, ".txt"), self.label_file(file.path)
         stored = read_text(text_file, options.encoding)
-        entities, faults = parse_brat(read_text(ann_file, options.encoding).content, str(ann_file))
+        lines = read_text(ann_file, options.encoding).content
+        entities, faults = parse_brat(lines, str(ann_file))
         text = stored.content
         source = MentionedText(text, [entity.first_fragment() for entity in entities])
         unit, notes = choose_unit([source], TEXT_UNITS)
-        ruler, pieces = unit.ruler(source), []
+        ruler, pieces, moved = unit.ruler(source), [], 0
         for entity in entities:
             places = [place for fragment in entity.fragments if (place := ruler.place(*fragment))]
             held = " ".join(text[start:end] for start, end in places)
             if len(places) == len(entity.fragments) and quote_matches(entity.quoted or None, held):
                 pieces.append(_joined(places, entity.type, text))
+            elif options.skip_bad_rows and (span := moved_to_quote(text, entity.whole(), ())):
+                pieces.append([Span(*span[:3])])
+                moved += 1
             else:
                 found = excerpt(held) if places else "nothing there"
                 faults[entity.line] = (
@@ -88,11 +101,17 @@ class Brat(Format):
                 )
         skipped = skipped_lines(faults, str(ann_file), options)
 
+        if moved:
+            notes.append(MOVED.format(counted(moved, "span")))
         if broken := sum(len(spans) > 1 for spans in pieces):
             notes.append(f"read {counted(broken, 'discontinuous span')} as a span for each part")
         marked = MarkedText(stem_of(text_file), text, list(itertools.chain.from_iterable(pieces)))
         reading = read_marked([marked], str(text_file), "brat", options).with_notes(notes)
-        return replace(reading, skipped=skipped, encoding=stored.encoding, unit=unit.name)
+        others = (line[0] for line in LINE.findall(lines) if _OTHER_LINE.match(line))
+        extras = Counter(map(_OTHER_KINDS.__getitem__, others))
+        return replace(
+            reading, skipped=skipped, encoding=stored.encoding, unit=unit.name, extras=extras
+        )
 
     def write(self, annotation: Annotation, path: Path, tagging: Tagging) -> None:
         files = _files(annotation, path)
@@ -124,6 +143,7 @@ class Brat(Format):
                 added -= spans
             else:
                 gone.append((entity, whole))
+        removed = set()
         for entity, old in gone:
             lines.remove(entity.line)
             overlapping = (span for span in added if span.start < old.end and old.start < span.end)
@@ -132,12 +152,30 @@ class Brat(Format):
                 lines.add(
                     entity.line, f"{entity.id}\t{entity_line(successor, own.text, own.ruler)}"
                 )
-            elif len(re.findall(rf"\b{re.escape(entity.id)}\b", text)) > 1:
-                warn(f"{reading.name}: removed {entity.id}, which other lines still name")
+            else:
+                removed.add(entity.id)
+        dangling = _lines_naming(removed, text)
+        for number in dangling:
+            lines.remove(number)
+        warn_of_removed(reading.name, len(dangling))
         last = max(map(int, re.findall(r"\bT(\d+)\s", text)), default=0)
         for number, span in enumerate(sorted(added), last + 1):
             lines.add(-1, f"T{number}\t{entity_line(span, own.text, own.ruler)}")
         return lines.joined(), change.options
+
+
+def _lines_naming(ids: set[str], text: str) -> set[int]:
+    """Returns the lines that name these ids, and those that name such lines in turn."""
+    names = {
+        number: (cells[0], set(re.split(r"[\s:]+", cells[1])))
+        for number, line in enumerate(LINE.findall(text.removeprefix("\ufeff")), start=1)
+        if _OTHER_LINE.match(line) and (cells := line.split("\t"))[1:]
+    }
+    found: set[int] = set()
+    while ids:
+        naming = {number for number, (_, named) in names.items() if named & ids} - found
+        found, ids = found | naming, {names[number][0] for number in naming}
+    return found
 
 
 def _sibling(path: Path, suffix: str) -> Path:
@@ -155,6 +193,9 @@ class _Entity(NamedTuple):
     type: str
     fragments: list[tuple[int, int]]
     quoted: str
+
+    def whole(self) -> Mention:
+        return Mention(self.fragments[0][0], self.fragments[-1][1], self.type, self.quoted)
 
     def first_fragment(self) -> Mention:
         start, end = self.fragments[0]

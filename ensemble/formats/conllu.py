@@ -11,6 +11,7 @@ import numpy as np
 
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import OUTSIDE
 from ensemble.core.tags import is_tag
 from ensemble.formats.base import (
@@ -41,14 +42,22 @@ _WORD_ID = re.compile(r"\d+")
 _OTHER_ID = re.compile(r"\d+[-.]\d+")
 _ANY_ID = re.compile(r"\d+(?:[-.]\d+)?")
 _BETWEEN_ITEMS = re.compile(r"\|| (?=\w+=)")
+_NO_ENTITY = "*"  # In CoNLL-U Plus, where `_` is a value that is not known.
 _TAG_KEYS = ("ner", "ne", "name", "entity", "tag", "label")
-_TAG_COLUMN = re.compile(r"(?i)(.*:)?(ner?|entity|ner_?tags?)")
+_TAG_COLUMN = re.compile(r"(?i)(.*:)?(ner?|(named_?)?entity|ner_?tags?)")
 
 
 class Conllu(TextFormat):
     name = "conllu"
     suffixes = (".conllu",)
     other_suffixes = (".conll",)
+
+    def holds_columns(self, corpus: Corpus) -> bool:
+        return len(corpus.columns) == len(_NAMES) - 2
+
+    @staticmethod
+    def is_standard(file: File) -> bool:
+        return Conllu().detect(file) and not _PLUS.match(file.text)
 
     def detect(self, file: File) -> bool:
         rows = [
@@ -82,7 +91,15 @@ class Conllu(TextFormat):
         numbers = np.flatnonzero(kept).astype(np.int32) + 1
         table = TableRows(name, "conllu", [row or () for row in rows], ids[kept], numbers)
         reading = read_table(table, replace(options, token_column=1, tag_column=width), width)
-        corpus = reading.corpus
+        is_comment = np.array(
+            [line.startswith("#") and not _PLUS.match(line) for line in lines], dtype=bool
+        )[ids]
+        is_other = np.array([bool(_OTHER_ID.match(line)) for line in lines], dtype=bool)[ids]
+        extras = {
+            "comment": int((is_comment & ~kept).sum()),
+            "multiword or empty row": int(is_other.sum()),
+        }
+        reading, corpus = replace(reading, extras=extras), reading.corpus
         if all(set(column) == {"_"} for column in corpus.columns):
             corpus = replace(corpus, columns=())
         if not any(items) or reading.annotation is None:
@@ -134,13 +151,16 @@ class Conllu(TextFormat):
         items = (fields.item_in(line.strip().split("\t")) for line in lines)
         key = str(options.tag_column) if len(fields.keys) == 1 and options.tag_column else "NER"
         example = next(filter(None, items), f"{key}=O" if fields.column is None else OUTSIDE)
-        prefix = example.removesuffix(fields.tag_in(example))
+        prefix = fields.key_in(example)
+        has_stars = any(fields.item_in(line.strip().split("\t")) == _NO_ENTITY for line in lines)
         for position, tag in new_tags(change, text, options.labels).items():
             number = line_of(reading, position)
             cells, end = cells_and_end(lines[number])
             old = fields.item_in([cell.strip(" ") or "_" for cell in cells])
             if old or tag != OUTSIDE or reading.annotation is None:  # A file may leave O unsaid.
-                new = old.removesuffix(fields.tag_in(old)) + tag if old else prefix + tag
+                new = (fields.key_in(old) if old else prefix) + tag
+                if new == OUTSIDE and has_stars:
+                    new = _NO_ENTITY
                 cells[place] = fields.with_item(cells[place], old, new)
                 lines[number] = "\t".join(cells) + end
         return "".join(lines), options
@@ -213,7 +233,10 @@ class Fields:
         return re.sub(found, lambda _: new, cell, count=1)
 
     def tag_in(self, item: str) -> str:
-        return item.partition("=")[2] if self.column is None and "=" in item else item
+        return OUTSIDE if item == _NO_ENTITY else item.removeprefix(self.key_in(item))
+
+    def key_in(self, item: str) -> str:
+        return item[: item.find("=") + 1] if self.column is None else ""
 
 
 def _cells(line: str, names: Cells) -> Cells:

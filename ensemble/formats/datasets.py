@@ -11,12 +11,13 @@ from typing import Any
 
 from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Document
 from ensemble.formats.base import File, Format, Reading, ReadOptions, Tagging
 from ensemble.formats.jsonl import TokenRecords
 from ensemble.formats.sentences import Sentences, holds_sentences
 from ensemble.formats.shapes import read_records
+from ensemble.formats.shared.answers import span_fields
 from ensemble.formats.shared.labels import label_names, label_names_beside
-from ensemble.formats.shared.mentions import span_fields
 from ensemble.formats.shared.records import LabelledRecords
 from ensemble.formats.spreadsheets import Csv
 from ensemble.storage.output import open_output
@@ -30,6 +31,9 @@ class Datasets(Format):
     suffixes = (".parquet",)
     is_binary = True
     holds_abstentions = True
+
+    def holds_fields(self, record: Document) -> bool:
+        return TokenRecords().holds_fields(record)
 
     def detect(self, file: File) -> bool:
         return file.magic.startswith((_PARQUET, _ARROW_FILE, _ARROW_STREAM))

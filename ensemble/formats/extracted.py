@@ -1,16 +1,14 @@
 """The output of `extract`: an entity in each record, over texts that lie elsewhere."""
 
-from collections.abc import Iterable
 from pathlib import Path
 
 from ensemble.common.errors import EnsembleError, counted, excerpt
-from ensemble.formats.base import Reading, ReadOptions
-from ensemble.formats.shared.mentions import read_mention
+from ensemble.formats.base import Reading
+from ensemble.formats.shared.mentions import read_mentions
 from ensemble.formats.shared.offsets import CHARACTERS, Mention, MentionedText
 from ensemble.formats.shared.records import LabelledRecords, RecordFormat
 from ensemble.formats.shared.standoff import MarkedText, read_marked
 from ensemble.formats.spans import SpanRecords, placed_spans
-from ensemble.storage.paths import expand, stem_of
 from ensemble.storage.records import Record
 from ensemble.storage.text import read_text
 
@@ -25,7 +23,7 @@ class Extracted(RecordFormat):
     def read_records(self, records: LabelledRecords) -> Reading:
         """`extract` writes only the entities, so their texts are read from where they came from."""
         name, options = records.name, records.options
-        texts = dict(_documents(options.text, options)) if options.text else {}
+        texts = options.documents()
         spans: dict[str, list[Mention]] = {}
 
         def parse(record: Record) -> tuple[str, list[Mention]]:
@@ -40,7 +38,7 @@ class Extracted(RecordFormat):
                         "Say where the texts are with `text`.",
                     )
                 texts[doc] = read_text(beside, options.encoding).content
-            return doc, placed_spans(MentionedText(texts[doc], [read_mention(record)]), CHARACTERS)
+            return doc, placed_spans(MentionedText(texts[doc], read_mentions(record)), CHARACTERS)
 
         listed = 0
         for _, (doc, mentions) in records.parse(parse):
@@ -51,9 +49,3 @@ class Extracted(RecordFormat):
             f"left out {counted(listed, 'reference')} from a front page, with no place in the text"
         )
         return read_marked(marked, name, "spans", options).with_notes([note] if listed else [])
-
-
-def _documents(source: Path, options: ReadOptions) -> Iterable[tuple[str, str]]:
-    if options.read_documents:
-        return options.read_documents(source)
-    return ((stem_of(path), read_text(path, options.encoding).content) for path in expand(source))

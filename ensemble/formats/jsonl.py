@@ -17,12 +17,14 @@ from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus, Document
 from ensemble.core.coverage import Coverage
 from ensemble.formats.base import Patched, Reading, ReadOptions, Relabelling, Tagging
+from ensemble.formats.shared.answers import span_fields
 from ensemble.formats.shared.editing import (
+    is_rewritten,
     new_tags,
 )
 from ensemble.formats.shared.json_editing import JsonEditor
 from ensemble.formats.shared.labels import with_tags
-from ensemble.formats.shared.mentions import SPAN_FIELDS, score_fields, span_fields
+from ensemble.formats.shared.mentions import SPAN_FIELDS, score_fields
 from ensemble.formats.shared.records import (
     JSON_SUFFIXES,
     PREDICTED,
@@ -49,6 +51,7 @@ TAG_FIELDS = {
     "tokens": ("tags", "labels", "label", "upos", "pos_tags", "pos", "xpos", "ner_tags", "ner"),
 }
 NAME_FIELDS = ("label_names", "tag_names")
+_NO_TAG = "\0"
 _MATRIX_FIELDS = ("probabilities", "probs", "logits")
 _READ_FIELDS = (*TOKEN_FIELDS, *NAME_FIELDS, *_MATRIX_FIELDS, "doc", "doc_id", "spans")
 _SOUNDS_LIKE_TAGS = re.compile(r"(?!.*(pos|chunk|lang))(.*(^|_)(ner|iob|bio)|.*(tag|label|entit))")
@@ -58,6 +61,9 @@ class TokenRecords(RecordFormat):
     name = "jsonl"
     suffixes = JSON_SUFFIXES
     holds_abstentions = True
+
+    def holds_fields(self, record: Document) -> bool:
+        return not record.text
 
     def matches(self, records: LabelledRecords) -> bool:
         """Tells whether the labels, if there are any, come one for each token and not as spans."""
@@ -112,18 +118,25 @@ class TokenRecords(RecordFormat):
             if sentence.tokens != [DOCSTART]:
                 listed.append(_listed(sentence, len(tokens), name, line, consumed))
             if sentence.tokens not in ([], [DOCSTART]):
-                is_labelled.append(not _abstains(sentence.record, field or matrix_field or ""))
+                abstains = _abstains(sentence.record, field or matrix_field or "")
+                own_tags = sentence.tags or []
+                if _NO_TAG in own_tags:
+                    is_labelled += (tag != _NO_TAG for tag in own_tags)
+                    own_tags = [tag for tag in own_tags if tag != _NO_TAG]
+                else:
+                    is_labelled += [not abstains] * len(sentence.tokens)
                 spans += _scored_spans(sentence.spans, len(tags))
                 tokens += sentence.tokens
-                tags += sentence.tags or ()
+                tags += own_tags
                 lengths.append(len(sentence.tokens))
                 lines.append(line)
                 matrices += [] if sentence.matrix is None else [sentence.matrix]
         document_ids.pop(len(tokens), None)
         documents = name_documents(name, document_ids)
-        corpus = Corpus(tokens, bounds_of(lengths), documents, lines=np.repeat(lines, lengths))
+        token_lines = np.repeat(ints(lines), lengths)
+        corpus = Corpus(tokens, bounds_of(lengths), documents, lines=token_lines)
         whole = replace(corpus, records=tuple(listed))
-        labelled = np.flatnonzero(np.repeat(is_labelled, lengths))
+        labelled = np.flatnonzero(is_labelled)
         corpus = whole if all(is_labelled) else whole.take(labelled)
 
         reading = Reading(name, "jsonl", corpus)
@@ -155,7 +168,7 @@ class TokenRecords(RecordFormat):
                     seen
                 ),
                 repairs=labelled[reading.repairs],
-            ).with_notes(abstention_note(ints(lines)[~np.array(is_labelled)].tolist()))
+            ).with_notes(abstention_note(np.unique(token_lines[~np.array(is_labelled)]).tolist()))
         unread += (other for other in candidates if other != field and options.task == "entities")
         unread += (
             other for other in span_fields(records.sample) if not (other == "spans" and spans)
@@ -165,12 +178,14 @@ class TokenRecords(RecordFormat):
 
     def to_records(self, annotation: Annotation, tagging: Tagging) -> Iterator[Record]:
         """Writes a record for each sentence, listing its spans as well if they have scores."""
-        corpus, tags = annotation.corpus, annotation.token_tags(tagging.scheme)
+        corpus, tags = annotation.corpus, list[str | None](annotation.token_tags(tagging.scheme))
         field, bounds = TAG_FIELDS[annotation.task][0], corpus.sentence_bounds
         scores = score_fields(annotation)
         spans = annotation.spans() if any(scores) else []
         firsts = np.searchsorted(annotation.starts, bounds).tolist()
-        is_labelled = annotation.coverage.contains(bounds[:-1], bounds[1:]).tolist()
+        if annotation.covered:
+            for position in np.flatnonzero(~annotation.covered.mask(len(corpus))).tolist():
+                tags[position] = None
         records_at: defaultdict[int, list[Document]] = defaultdict(list)
         for own in corpus.records:
             records_at[own.start].append(own)
@@ -186,7 +201,7 @@ class TokenRecords(RecordFormat):
                 if not own.text and not (isinstance(value, tuple) and len(value) != end - start):
                     record[name] = value
             record["tokens"] = corpus.tokens[start:end]
-            record[field] = tags[start:end] if is_labelled[number] else None
+            record[field] = tags[start:end] if any(tags[start:end]) else None
             if spans:
                 record["spans"] = [
                     {
@@ -215,9 +230,13 @@ class TokenRecords(RecordFormat):
         for start, end in corpus.sentence_ranges():
             record = file.next_holding(partial(_spells, corpus.tokens[start:end]))
             new = {at - start: changes[at] for at in range(start, end) if at in changes}
+            if is_rewritten(reading):  # The scores are those of the tags that go.
+                for stale in (*_MATRIX_FIELDS, "spans"):
+                    if record.get(stale) and stale != field:
+                        file.set_field(record, stale, None)
             if not reading.label_field or record.get(field) is None:
                 if new:
-                    file.set_list(record, field, list(new.values()))
+                    file.set_field(record, field, list(new.values()))
             elif new:
                 old = record[field]
                 numbered = {
@@ -249,7 +268,7 @@ def _tag_fields(record: Record, options: ReadOptions) -> list[str]:
     fields = [
         field
         for field, value in record.items()
-        if (tags := _strings(value))
+        if (tags := _tags(value))
         and field not in NAME_FIELDS
         and (
             field in (*usual, "predictions")
@@ -296,7 +315,7 @@ def _sentence(
     elif tokens and records.first.get(field) is not None:
         if record.get(field) is None:
             raise BadRecordError(f"this record has no tags in {field!r}, unlike the first")
-        if (tags := _strings(record[field])) is None:
+        if (tags := _tags(record[field])) is None or (matrix_field and _NO_TAG in tags):
             raise BadRecordError("expected the tags to be a list of strings or of integers")
         if len(tags) != len(tokens):
             raise BadRecordError(
@@ -332,6 +351,13 @@ def _strings(value: object) -> list[str] | None:
     if not isinstance(value, list) or not set(map(type, value)) <= {str, int}:
         return None
     return list(map(sys.intern, map(str, value)))
+
+
+def _tags(value: object) -> list[str] | None:
+    """Returns a list of tags, in which a null is a token that has no label."""
+    if isinstance(value, list) and None in value:
+        value = [_NO_TAG if tag is None else tag for tag in value]
+    return _strings(value)
 
 
 def _matrix(rows: Any, labels: Sequence[str]) -> Floats | None:

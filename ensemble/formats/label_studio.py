@@ -1,19 +1,22 @@
 """Label Studio's exports, JSON and JSON-MIN, put in the form of texts with spans."""
 
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
 from typing import Any
+from urllib.parse import unquote
 
-from ensemble.common.errors import counted
+from ensemble.common.errors import EnsembleError, counted, excerpt
 from ensemble.formats.base import Patched, Reading, Relabelling
 from ensemble.formats.shared.editing import (
     OUR_NAME,
     is_rewritten,
     span_changes,
 )
-from ensemble.formats.shared.json_editing import JsonEditor, changed_spans, patch_spans
-from ensemble.formats.shared.mentions import is_region
+from ensemble.formats.shared.json_editing import JsonEditor
+from ensemble.formats.shared.mentions import is_region, parts_of
 from ensemble.formats.shared.records import (
     JSON_SUFFIXES,
     TEXT_FIELDS,
@@ -25,12 +28,17 @@ from ensemble.formats.shared.records import (
     has_role,
     unread_note,
 )
+from ensemble.formats.shared.span_editing import SpanEditor, patch_spans
 from ensemble.formats.spans import SpanRecords, read_spans
 from ensemble.storage.records import Record
 
 WORK_FIELDS = ("annotations", "completions", "predictions")
 _LISTS = ("spans", "sents", *TOKEN_FIELDS)
 """A task's own data must not pass for these."""
+_UPLOAD = re.compile(
+    r"(/data/(upload|local-files)/|(s3|gs|azure-blob)://).*|https?://\S+\.txt(\?\S*)?"
+)
+"""What a task has in place of its text, if that was uploaded as a file."""
 _REGION = {
     "value": {"start": 0, "end": 0, "text": "", "labels": [""]},
     "from_name": "label",
@@ -99,15 +107,28 @@ class LabelStudio(RecordFormat):
                 file, change, lambda task: ([*work_in(task, field), {}][0], "result"), _REGION
             )
             return file.edited(), change.options
-        changes = list(span_changes(change))
-        tasks = [file.record_with_text(own.text) for own in changes]
-        works = (work for task in tasks for field in WORK_FIELDS for work in work_in(task, field))
-        results = (
-            result for work in works for result in work["result"] if isinstance(result, dict)
-        )
-        example = next((result for result in results if is_region(result.get("value"))), _REGION)
-        for task, own in zip(tasks, changes, strict=True):
-            ours = {"model_version": OUR_NAME, "result": changed_spans([], own, (), example)}
+        regions = [
+            (task["data"], result)
+            for task in file.accepted
+            for field in WORK_FIELDS
+            for work in work_in(task, field)
+            for result in work["result"]
+            if isinstance(result, dict) and is_region(result.get("value"))
+        ]
+        text_fields = _text_fields(regions)
+        examples = {text_fields.get(_target(region)): region for _, region in reversed(regions)}
+        results: dict[int, tuple[Record, list[Any]]] = {}
+        task: Record = {}
+        unused: list[str] = []
+        for own in span_changes(change):
+            if not any(task["data"].get(key) == own.text for key in unused):
+                task, unused = file.record_with_text(own.text), list(filter(None, examples))
+            key = next((key for key in unused if task["data"].get(key) == own.text), None)
+            unused = [other for other in unused if other != key]
+            new = SpanEditor(examples.get(key, _REGION)).changed([], own)
+            results.setdefault(id(task), (task, []))[1].extend(new)
+        for task, result in results.values():
+            ours = {"model_version": OUR_NAME, "result": result}
             others = [
                 prediction
                 for prediction in _listed(task.get("predictions"))
@@ -130,7 +151,11 @@ class LabelStudioMin(SpanRecords):
         if records.options.tag_column:
             return _read_flat(tasks, str(records.options.tag_column), records)
         for _, task in tasks:
-            regions = [region for field in sets for region in _listed(task.pop(field, None))]
+            regions = [
+                region | {"to_name": field} if isinstance(region, dict) else region
+                for field in sets
+                for region in _listed(task.pop(field, None))
+            ]
             is_unlabelled = task.get("annotation_id", 0) in (None, "") and not regions
             task["label"] = None if is_unlabelled else regions
         reading = _read_flat(tasks, "label", records)
@@ -156,22 +181,75 @@ def _label_sets(record: Record) -> list[str]:
     return [field for field, value in lists if is_region(value[0]) and not has_role(field)]
 
 
+def _target(region: Any) -> str:
+    return str(region.get("to_name")) if isinstance(region, dict) else ""
+
+
+def _text_fields(regions: Iterable[tuple[Record, Any]]) -> dict[str, str]:
+    """Returns the field of the tasks that each `to_name` stands for, which need not be its name.
+
+    It is the field that holds the most quotes; else a file's path, a usual field or the longest.
+    """
+    quoted, lengths = defaultdict[str, Counter[str]](Counter), Counter[str]()
+    uploads = set()
+    for task, region in regions:
+        target, quote = _target(region), parts_of(region)[3]
+        for key, text in task.items():
+            if isinstance(text, str):
+                quoted[target][key] += isinstance(quote, str) and quote.split("\\n")[0] in text
+                lengths[key] += len(text)
+                if _UPLOAD.fullmatch(text):
+                    uploads.add(key)
+
+    def best(target: str, counts: Counter[str]) -> str:
+        return max(
+            counts,
+            key=lambda k: (counts[k], k == target, k in TEXT_FIELDS, k in uploads, lengths[k]),
+        )
+
+    return {target: best(target, counts) for target, counts in quoted.items()}
+
+
 def _read_flat(
     tasks: Sequence[tuple[int, Record]], field: str, records: LabelledRecords
 ) -> Reading:
-    """Takes as the text the field that holds the most quotes; else a usual one, or the longest."""
-    quoted, lengths = Counter[str](), Counter[str]()
-    for _, task in tasks:
-        regions = (r.get("value", r) for r in _listed(task.get(field)) if isinstance(r, dict))
-        quotes = [
-            r["text"] for r in regions if isinstance(r, dict) and isinstance(r.get("text"), str)
-        ]
-        for key, text in task.items():
-            if isinstance(text, str):
-                quoted[key] += sum(quote in text for quote in quotes)
-                lengths[key] += len(text)
-    best = max(
-        lengths, key=lambda key: (quoted[key], key in TEXT_FIELDS, lengths[key]), default=None
+    """Reads a document for each field of a task that regions point into."""
+    options = records.options
+    regions = [(task, region) for _, task in tasks for region in _listed(task.get(field))]
+    targets = _text_fields(regions or ((task, None) for _, task in tasks))
+    keys = list(dict.fromkeys(targets.values()))
+    if options.token_column:
+        keys = [str(options.token_column)]
+        if keys[0] not in targets.values():
+            targets = {}
+    documents = options.documents()
+
+    def split(line: int, task: Record) -> Iterator[Record]:
+        for key in keys:
+            own = {k: v for k, v in task.items() if k not in keys}
+            own["text"] = text = task.get(key)
+            if isinstance(text, str) and _UPLOAD.fullmatch(text):
+                own["text"] = _uploaded(text, documents, f"{records.name}:{line}")
+            if keys[1:] and task.get("id") is not None:
+                own["id"] = f"{task['id']}-{key}"
+            if isinstance(task.get(field), list):
+                own[field] = [r for r in task[field] if targets.get(_target(r), key) == key]
+            if text is not None or own.get(field) or not keys[1:]:
+                yield own
+
+    flat = [(line, own) for line, task in tasks for own in split(line, task)] if keys else tasks
+    return read_spans(
+        replace(records, values=iter(flat), options=replace(options, token_column=None))
     )
-    options = replace(records.options, token_column=records.options.token_column or best)
-    return read_spans(replace(records, values=iter(tasks), options=options))
+
+
+def _uploaded(path: str, documents: dict[str, str], place: str) -> str:
+    """Returns the text of an uploaded file, whose name may have been given a random prefix."""
+    stem = PurePosixPath(unquote(path)).stem
+    for name in (stem, stem.partition("-")[2]):
+        if name in documents:
+            return documents[name]
+    raise EnsembleError(
+        f"{place}: this task has the path of an upload, and not its text: {excerpt(path)}",
+        "Name the folder of the uploaded files with `text`.",
+    )

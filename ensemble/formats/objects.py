@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ensemble.common.arrays import factorise
-from ensemble.common.errors import EnsembleError
+from ensemble.common.errors import EnsembleError, suggest
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.formats import data_files, read, read_all
@@ -18,7 +18,7 @@ from ensemble.formats.docbin import read_docs
 from ensemble.formats.shapes import read_records
 from ensemble.formats.shared.joining import join_levels
 from ensemble.formats.shared.labels import label_names, with_tags
-from ensemble.formats.shared.records import LabelledRecords
+from ensemble.formats.shared.records import LabelledRecords, rank_fields, unread_note
 
 PADDING = -100
 """The integer tag that PyTorch's losses ignore: padding, special tokens and later subwords."""
@@ -68,6 +68,8 @@ def _read_collection(value: Any, name: str, options: ReadOptions) -> Reading:
     items = list(value)
     if items and all(_is(item, "spacy", "Doc") for item in items):
         return read_docs(items, name, options)
+    if items and all(_is(item, "flair", "Sentence") for item in items):
+        return _read_flair(items, name, options)
     if items and all(_is_record(item) for item in items):
         return read_records(LabelledRecords(enumerate(map(_plain, items), start=1), name, options))
     return _read_tags(items, name, options)
@@ -89,7 +91,19 @@ def _is_record(item: Any) -> bool:
     match item:
         case {} | [str(), {}]:  # The second is one of spaCy's training examples.
             return True
-    return _is(item, "flair", "Sentence")
+    return False
+
+
+def _read_flair(sentences: Sequence[Any], name: str, options: ReadOptions) -> Reading:
+    """Reads one layer of spans: the one named as `tag_column`, or else `ner`, or else the first."""
+    layers = sorted({n for s in sentences for n in s.annotation_layers if s.get_spans(n)})
+    ranked = rank_fields(layers, ["ner"], options)
+    layer = str(options.tag_column or next(iter(ranked), "ner"))
+    if layers and layer not in layers:
+        raise EnsembleError(f"{name}: no span has the layer {layer!r}", suggest(layer, layers))
+    values = enumerate((_plain(sentence.to_dict(layer)) for sentence in sentences), start=1)
+    reading = read_records(LabelledRecords(values, name, replace(options, tag_column=None)))
+    return reading.with_notes(unread_note([layer], ranked[1:], [layer], options))
 
 
 def _plain(value: Any) -> Any:

@@ -25,6 +25,7 @@ from ensemble.formats.shared.editing import OUR_NAME
 from ensemble.formats.shared.records import JSON_SUFFIXES, BadRecordError
 from ensemble.formats.shared.standoff import as_marked
 from ensemble.storage.files import refuse_to_overwrite, write_bytes
+from ensemble.storage.lines import split_lines
 from ensemble.storage.output import check_ending, compressed
 from ensemble.storage.paths import PROBABILITIES_SUFFIX, suffix_of
 from ensemble.storage.text import decompressed, read_text
@@ -154,8 +155,10 @@ def corrected_files(
     labels = [wanted]
     if levels[1:] or not format.holds_overlaps:
         labels = wanted.flattened(str(path), len(levels)).levels(len(levels))
+    columns = tuple(level.tag_column for level in levels)
     changes = [
-        _relabelling(*level, rewrite_in) for level in zip(readings, labels, levels, strict=True)
+        _relabelling(*level, rewrite_in)._replace(columns=columns)
+        for level in zip(readings, labels, levels, strict=True)
     ]
     with suppress(LookupError, ValueError, BadRecordError):
         text, rereads = stored.decode(encoding, "surrogateescape"), []
@@ -170,6 +173,16 @@ def corrected_files(
         f"{holder}: these labels cannot be put in this file without touching the rest",
         _REMEDY,
     )
+
+
+def relabelled_text(file: File, scheme: Scheme) -> str:
+    """Returns a file's text with its own labels in this scheme, and with LF for its line ends."""
+    with warnings.catch_warnings(action="ignore"):
+        reading, format = read_file(file), format_of(file)
+    text = "".join(line + "\n" for line in split_lines(file.text, reading.name))
+    if reading.annotation is None:
+        return text
+    return format.patch(text, _relabelling(reading, reading.annotation, file.options, scheme))[0]
 
 
 def _relabelling(

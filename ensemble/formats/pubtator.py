@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from ensemble.common.errors import excerpt
+from ensemble.common.errors import counted, excerpt
 from ensemble.formats.base import (
     File,
     Patched,
@@ -19,12 +19,14 @@ from ensemble.formats.shared.editing import (
     span_changes,
 )
 from ensemble.formats.shared.offsets import TEXT_UNITS, Mention, MentionedText, choose_unit, placed
+from ensemble.formats.shared.quotes import MOVED, moved_to_quote
 from ensemble.formats.shared.standoff import MarkedText, read_marked
 from ensemble.storage.lines import split_lines
 
 _PASSAGE = re.compile(r"([^\s|]+)\|[a-z]\|(.*)")
 _MENTION = re.compile(r"(\S+)\t(\d{1,12})\t(\d{1,12})\t([^\t]*)\t([^\t]+)(?:\t.*)?")
-_RELATION = re.compile(r"\S+\t[^\d\s][^\t]*\t.+")
+_RELATION = re.compile(r"(?m)^\S+\t[^\d\s][^\t\n]*\t.+")
+_CONCEPT = re.compile(r"(?m)^\S+\t\d+\t(?:[^\t\n]*\t){3}\w")
 _OPENING = re.compile(r"\s*([^\s|]+)\|t\|[^\r\n]*[\r\n]+\1(\|a\||\t\d)")
 
 
@@ -38,20 +40,31 @@ class PubTator(TextFormat):
 
     def parse(self, text: str, name: str, options: ReadOptions) -> Reading:
         articles, faults = parse_pubtator(text, name)
-        # The NCBI disease corpus quotes a quotation mark as a space.
-        sources = [
-            MentionedText(a.text.replace('"', " "), list(a.mentions.values())) for a in articles
-        ]
+        sources = [MentionedText(a.text, list(a.mentions.values())) for a in articles]
         unit, notes = choose_unit(sources, TEXT_UNITS)
-        marked = []
+        marked, moved = [], 0
         for article, source in zip(articles, sources, strict=True):
             results = dict(zip(article.mentions, placed(source, unit), strict=True))
-            faults |= {line: fault for line, fault in results.items() if isinstance(fault, str)}
             mentions = [span for span in results.values() if isinstance(span, Mention)]
+            for line, fault in results.items():
+                if not isinstance(fault, str):
+                    continue
+                span = moved_to_quote(source.text, article.mentions[line], mentions)
+                if span and options.skip_bad_rows:
+                    mentions.append(span)
+                    moved += 1
+                else:
+                    faults[line] = fault
             marked.append(MarkedText(article.id, article.text, mentions, line=article.line))
         skipped = skipped_lines(faults, name, options)
+        if moved:
+            notes.append(MOVED.format(counted(moved, "span")))
+        extras = {
+            "concept id": len(_CONCEPT.findall(text)),
+            "relation": len(_RELATION.findall(text)),
+        }
         reading = read_marked(marked, name, "pubtator", options).with_notes(notes)
-        return replace(reading, skipped=skipped, unit=unit.name)
+        return replace(reading, skipped=skipped, unit=unit.name, extras=extras)
 
     def patch(self, text: str, change: Relabelling) -> Patched:
         """Returns the text with its lines of spans changed. A new span has `-` for its concept."""
@@ -99,7 +112,7 @@ def parse_pubtator(text: str, name: str) -> tuple[list[Article], dict[int, str]]
                 articles.append(Article(passage[1], number, [], {}))
             articles[-1].passages.append(passage[2])
         elif (span := _MENTION.fullmatch(line)) and span[1] == current:
-            type, quote = span[5].strip(), span[4].replace('"', " ")
+            type, quote = span[5].strip(), span[4]
             articles[-1].mentions[number] = Mention(int(span[2]), int(span[3]), type, quote)
         elif line.strip() and not _RELATION.fullmatch(line):
             faults[number] = f"expected a passage or one of its spans, found {excerpt(line)}"

@@ -2,31 +2,39 @@
 
 import heapq
 import itertools
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ensemble.common.errors import counted, excerpt
+from ensemble.common.errors import EnsembleError, counted, excerpt
 from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Document
+from ensemble.core.schemes import OUTSIDE
 from ensemble.formats.base import (
     Patched,
     Reading,
     ReadOptions,
     Relabelling,
     Tagging,
+    abridged,
 )
-from ensemble.formats.shared.json_editing import JsonEditor, patch_spans
+from ensemble.formats.shared.answers import Answer, is_answer_field, read_answer, span_fields
+from ensemble.formats.shared.json_editing import JsonEditor
 from ensemble.formats.shared.mentions import (
     NO_OFFSET,
     SPAN_FIELDS,
     edges_of,
     listed_spans,
-    parsed_answer,
+    parts_of,
     read_mentions,
     score_fields,
-    span_fields,
+    shape_of,
+    type_field,
+    wrapper_in,
 )
 from ensemble.formats.shared.offsets import (
     CHARACTERS,
@@ -38,9 +46,10 @@ from ensemble.formats.shared.offsets import (
     Offsets,
     Unit,
     choose_unit,
-    find_quotes,
     placed,
+    trimmed_span,
 )
+from ensemble.formats.shared.quotes import MOVED, find_quotes, moved_to_quote
 from ensemble.formats.shared.records import (
     AUTHOR_FIELDS,
     JSON_SUFFIXES,
@@ -60,11 +69,31 @@ from ensemble.formats.shared.records import (
     rank_fields,
     unread_note,
 )
+from ensemble.formats.shared.span_editing import patch_spans
 from ensemble.formats.shared.standoff import MarkedText, as_marked, read_marked
+from ensemble.formats.shared.subwords import (
+    Tags,
+    find_subwords,
+    joined_strings,
+    joined_subwords,
+    joined_words,
+    tags_among,
+)
 from ensemble.storage.paths import stem_of
 from ensemble.storage.records import Record
 
-_ANSWERS = ("output", "response", "completion")
+_ID_FIELDS = ("doc", "custom_id", "id")
+_REPLIES = ("output", "response", "completion", "choices")
+_BOOKKEEPING = re.compile(r"value|(from|to)_name|origin|answer|token_(start|end)|char_interval")
+_FINDINGS = {
+    "missing": "did not find {} in the text",
+    "unreadable": "left out {} with no string or no type",
+    "moved": MOVED,
+    "layers": "read every label of {} with several; in Flair, to_dict('ner') gives one layer",
+    "cut off": "kept the whole items of {} that broke off, with no vote on the rest",
+    "no text": "left out {} with an answer and no text, which `text` can supply by id",
+}
+_COUNTED = {"missing": "string", "unreadable": "item", "cut off": "answer", "no text": "record"}
 
 
 class SpanRecords(RecordFormat):
@@ -73,6 +102,9 @@ class SpanRecords(RecordFormat):
     holds_tags = False
     holds_overlaps = True
     holds_abstentions = True
+
+    def holds_fields(self, record: Document) -> bool:
+        return True
 
     def matches(self, records: LabelledRecords) -> bool:
         return True
@@ -108,9 +140,15 @@ class SpanRecords(RecordFormat):
 def _filled_records(annotation: Annotation) -> Iterator[Record]:
     scores = iter(score_fields(annotation))
     for marked in as_marked(annotation):
-        spans = [{"start": s, "end": e, "label": t} | next(scores) for s, e, t, *_ in marked.spans]
         record = {"id": marked.id, **marked.fields, "text": marked.text}
+        own_fields = record.pop("spans", {})
+        spans = [
+            {"start": s, "end": e, "label": t} | next(scores) | own_fields.get((s, e, t), {})
+            for s, e, t, *_ in marked.spans
+        ]
         record["spans"] = spans if marked.authors else None
+        if marked.covered:
+            record["covered"] = [{"start": s, "end": e} for s, e in marked.covered[""]]
         if not annotation.corpus.has_guessed_tokens:
             record["tokens"] = [{"start": start, "end": end} for start, end in marked.tokens or ()]
             record["sents"] = [{"start": s, "end": e} for s, e in marked.sentences or ()]
@@ -123,97 +161,298 @@ class _Entry(NamedTuple):
     record: Record
     source: MentionedText
     sentences: Offsets | None
+    field: str | None
+    answer: Answer
+    items: list[Any]
     strings: list[Mention]
     """The spans that have a quote and no offsets."""
-    field: str | None
-    rejected: int
+    faults: list[tuple[Any, BadRecordError]]
+    """The items that are no spans."""
+
+    @property
+    def has_subwords(self) -> bool:
+        return any(isinstance(item, dict) and shape_of(item).is_subword for item in self.items[:1])
 
 
 def read_spans(records: LabelledRecords) -> Reading:
     """Reads records of a text, or of tokens, with spans."""
-    given = list(records.parse(dict))
-    accepted = [(line, record) for line, record in given if is_accepted(record)]
-    rows = [record for _, record in accepted]
-    filled = span_fields(rows)
-    fields = _fields_to_read(rows, filled, records.options)
-    abstaining = {id(row): line for line, row in accepted if _abstains(row, fields, filled)}
-    for row in rows:
-        if id(row) in abstaining:
-            row.update(dict.fromkeys(row.keys() & fields))
-    # A call that failed may not even repeat its text.
-    numbered = [
-        (line, row)
-        for line, row in accepted
-        if id(row) not in abstaining or _text_and_tokens(row, records.options) != (None, None)
-    ]
-    entries = list(records.each(numbered, lambda record: _entry(record, fields, records)))
-    units = _units(records.first, fields, records.options)
-    unit, notes = choose_unit([entry.source for _, entry in entries], units)
-    missing: list[str] = []
-    consumed = {*fields, *filled, *SPAN_FIELDS, *TOKEN_FIELDS, "sents"}
+    return _SpanReader(records).read()
 
-    def place(entry: _Entry) -> MarkedText:
-        text, _, tokens = entry.source
-        spans = placed_spans(entry.source, unit)
-        found, absent = find_quotes(text, entry.strings)
-        missing.extend(absent)
-        record, author = entry.record, author_name(first_of(entry.record, *AUTHOR_FIELDS))
-        own_id = first_of(record, "doc", "id")
-        kept = other_fields(record, consumed)
+
+class _SpanReader:
+    """Parses every record, decides what holds for the whole file, and then places the spans."""
+
+    def __init__(self, records: LabelledRecords) -> None:
+        self.records, self.options = records, records.options
+        given = list(records.parse(dict))
+        self.numbered = [(line, record) for line, record in given if is_accepted(record)]
+        self.rows = [record for _, record in self.numbered]
+        self.rejected = {"record": len(given) - len(self.rows), "span": 0}
+        self.filled = span_fields(self.rows)
+        self.fields = _fields_to_read(self.rows, self.filled, self.options)
+        self.consumed = {
+            *self.fields,
+            *self.filled,
+            *SPAN_FIELDS,
+            *TOKEN_FIELDS,
+            "sents",
+            "covered",
+        }
+        self.findings: defaultdict[str, list[str]] = defaultdict(list)
+        """An example for each time that one of `_FINDINGS` applied."""
+        self.abstaining: list[int] = []
+        self.relations = 0
+
+    def read(self) -> Reading:
+        records, options = self.records, self.options
+        entries = list(records.each(self._with_texts(), self._entry))
+        units = _units(records.first, self.fields, options)
+        if any(entry.has_subwords for _, entry in entries[:100]):
+            units = [CHARACTERS]
+        unit, notes = choose_unit([entry.source for _, entry in entries], units)
+        types = {m.type for _, e in entries for own in (e.source.mentions, e.strings) for m in own}
+        tags = tags_among(types) if options.task == "entities" else {}
+        has_strings = any(entry.strings for _, entry in entries)
+
+        stem, texts = stem_of(Path(records.name)), list[MarkedText]()
+        for line, marked in records.each(
+            entries, lambda e: self._marked(e, unit, tags, has_strings)
+        ):
+            texts.append(marked._replace(id=marked.id or f"{stem}-{len(texts) + 1}", line=line))
+            if not marked.authors:
+                self.abstaining.append(line)
+        read = list(dict.fromkeys(entry.field for _, entry in entries if entry.field))
+        reading = read_marked(texts, records.name, "spans", options)
+        reading = replace(
+            reading.with_notes([*notes, *self._notes(read, entries)]),
+            unit=unit.name,
+            extras={"relation": self.relations},
+        )
+        if not self.abstaining and not any(
+            f in record for record in self.rows for f in self.fields
+        ):
+            return replace(reading, annotation=None, annotators={})
+        return replace(reading, label_field=next(iter(read), ""))
+
+    def _notes(self, read: list[str], entries: Sequence[tuple[int, _Entry]]) -> Iterator[str]:
+        others = [] if read == self.filled[:1] == self.filled else self.filled
+        unread = [f for f in others if any(r.get(f) and f != self._field(r) for r in self.rows)]
+        usual = (*SPAN_FIELDS, *filter(is_answer_field, read))
+        yield from unread_note(read, unread, usual, self.options)
+        for entry in itertools.islice((e for _, e in entries if e.items), 1):
+            parts = [p for p in self.records.label_names if p.startswith(f"{entry.field}.")]
+            if parts[1:] and isinstance(entry.items[0], dict):
+                own = f"{entry.field}.{type_field(entry.items[0])}"
+                left = abridged([repr(part) for part in parts if part != own])
+                yield f"read the types in {own!r}, and left {left} unread"
+        yield from abstention_note(sorted(self.abstaining))
+        for what, count in self.rejected.items():
+            if count:
+                yield f"left out {counted(count, what)} whose answer is not 'accept'"
+        for kind, examples in self.findings.items():
+            things = counted(len(examples), _COUNTED.get(kind, "span"))
+            yield f"{_FINDINGS[kind].format(things)}, such as {excerpt(examples[0])}"
+
+    def _with_texts(self) -> Iterator[tuple[int, Record]]:
+        """Yields the records that have a text. A call that failed may not even repeat its own."""
+        documents, has_any = None, False
+        for line, record in self.numbered:
+            if not isinstance(record.get("text"), str) and _text_and_tokens(
+                record, self.options
+            ) == (None, None):
+                documents = self.options.documents() if documents is None else documents
+                own_id = str(first_of(record, *_ID_FIELDS))
+                if own_id in documents:
+                    record["text"] = documents[own_id]
+                elif self._answer(record, "").value is None:
+                    self.abstaining.append(line)
+                    continue
+                elif "custom_id" in record:
+                    self.findings["no text"].append(own_id)
+                    continue
+            has_any = True
+            yield line, record
+        if self.findings.get("no text") and not has_any:
+            raise EnsembleError(
+                f"{self.records.name}: holds answers, but not the texts that they are about",
+                "Give each record its 'text', or name the file of ids and texts with `text`.",
+            )
+
+    def _field(self, record: Record) -> str | None:
+        for field in self.fields:
+            if record.get(field) is not None:
+                return field
+        return None
+
+    def _answer(self, record: Record, text: str) -> Answer:
+        """Returns no value for a record that gives no answer, which is not that there is no entity.
+
+        Many tools leave out a list that would be empty, so a missing field alone is no abstention.
+        """
+        if (field := self._field(record)) is None:
+            return Answer(None if self._is_unanswered(record) else [])
+        answer = read_answer(record[field], text)
+        if answer.value is None and not (field in self.filled or is_answer_field(field)):
+            return Answer(record[field])  # No record has spans there, so this is the wrong field.
+        return Answer(None) if not answer.value and has_failed(record) else answer
+
+    def _is_unanswered(self, record: Record) -> bool:
+        if "annotation_id" in record:  # Label Studio's JSON-MIN lists unlabelled tasks too.
+            return record["annotation_id"] in (None, "")
+        if record.get("answer") == "accept":
+            return False
+        if has_failed(record) or "custom_id" in record or any(f in record for f in self.fields):
+            return True
+        return not self.filled and (
+            has_null_labels(record) or first_of(record, *_REPLIES) is not None
+        )
+
+    def _entry(self, record: Record) -> _Entry:
+        text, places, sentences = _text_of(record, self.options)
+        field, answer = self._field(record), self._answer(record, text)
+        items = listed_spans(answer.value, text)
+        labels: Sequence[str] = self.options.labels
+        if self.records.label_names and items:
+            part = type_field(items[0]) if isinstance(items[0], dict) else None
+            labels = self.records.names_in(field or "", SPAN_FIELDS, part)
+        mentions, strings, faults = list[Mention](), list[Mention](), []
+        for item in items:
+            if not is_accepted(item):
+                self.rejected["span"] += 1
+                continue
+            try:
+                own = read_mentions(item, labels, is_answer=answer.is_generated)
+            except BadRecordError as fault:
+                faults.append((item, fault))
+                continue
+            if own[1:] and isinstance(item, dict) and "start_pos" in item:
+                self.findings["layers"].append(str(own[0].quote))
+            if self.options.converting and isinstance(item, dict) and not answer.is_generated:
+                own[0] = own[0]._replace(fields=_other_fields_of_span(item))
+            (strings if own[0].start == NO_OFFSET else mentions).extend(own)
+        source = MentionedText(text, mentions, places)
+        return _Entry(record, source, sentences, field, answer, items, strings, faults)
+
+    def _marked(self, entry: _Entry, unit: Unit, tags: Tags, has_strings: bool) -> MarkedText:
+        record, answer, (text, mentions, tokens) = entry.record, entry.answer, entry.source
+        for item, fault in entry.faults:
+            if not (answer.is_generated or (has_strings and parts_of(item)[0] is None)):
+                raise fault
+            if not answer.is_cut_off:
+                self.findings["unreadable"].append(str(item))
+        spans = self._spans(entry, unit, tags)
+        is_understood = mentions or entry.strings or not (entry.faults or answer.is_cut_off)
+        covered = _pieces(record.get("covered"), text)
+        if answer.is_cut_off and spans:
+            self.findings["cut off"].append(text)
+            covered = _covered_before_cut(entry, spans)
+        own_id, author = (
+            first_of(record, *_ID_FIELDS),
+            author_name(first_of(record, *AUTHOR_FIELDS)),
+        )
+        is_vote = answer.value is not None and is_understood and (spans or not answer.is_cut_off)
         marked = MarkedText(
             "" if own_id is None else str(own_id),
             text,
-            spans + found,
+            spans,
             tokens,
             entry.sentences,
             has_id=own_id is not None,
-            fields={name: value for name, value in kept.items() if value is not text},
-            authors=() if id(record) in abstaining else ("",),
+            fields=self._other_fields(record, text, spans),
+            authors=("",) if is_vote else (),
             truth=author if record.get("ground_truth") is True else None,
+            covered={"": covered} if covered else {},
         )
         return marked.by(author) if author else marked
 
-    stem = stem_of(Path(records.name))
-    texts = [
-        marked._replace(id=marked.id or f"{stem}-{number}", line=line)
-        for number, (line, marked) in enumerate(records.each(entries, place), start=1)
-    ]
-    read = list(dict.fromkeys(entry.field for _, entry in entries if entry.field))
-    unread = (f for f in filled if any(r.get(f) and f != _field_of(r, fields) for r in rows))
-    notes += unread_note(read, unread, SPAN_FIELDS, records.options)
-    notes += abstention_note(list(abstaining.values()))
-    rejected = {"record": len(given) - len(rows), "span": sum(e.rejected for _, e in entries)}
-    notes += (
-        f"left out {counted(count, what)} whose answer is not 'accept'"
-        for what, count in rejected.items()
-        if count
-    )
-    if strings := sum(len(entry.strings) for _, entry in entries):
-        lost = f"; {len(missing):,} not found, such as {excerpt(missing[0])}" if missing else ""
-        notes.append(f"looked in the text for {counted(strings, 'string')} with no offsets{lost}")
-    reading = read_marked(texts, records.name, "spans", records.options).with_notes(notes)
-    if not abstaining and not any(field in record for record in rows for field in fields):
-        return replace(reading, annotation=None, annotators={}, unit=unit.name)
-    return replace(reading, label_field=next(iter(read), ""), unit=unit.name)
+    def _spans(self, entry: _Entry, unit: Unit, tags: Tags) -> list[Mention]:
+        """Returns a record's entities, with offsets in characters."""
+        text, strings, missing = entry.source.text, entry.strings, list[Mention]()
+        spans, misquoted = list[Mention](), []
+        may_move = entry.answer.is_generated or self.options.skip_bad_rows
+        for mention, result in zip(entry.source.mentions, placed(entry.source, unit), strict=True):
+            if not isinstance(result, str):
+                spans.append(result)
+            elif may_move and mention.quote:
+                misquoted.append(mention)
+            elif entry.answer.is_generated:
+                self.findings["unreadable"].append(str(mention[:3]))
+            else:
+                raise _misplaced(result, mention)
+        for mention in misquoted:
+            if moved := moved_to_quote(text, mention, spans):
+                self.findings["moved"].append(str(mention.quote))
+                spans.append(moved)
+            else:
+                missing.append(mention)
+
+        if self.options.task == "entities" and entry.has_subwords:
+            indices = [
+                item.get("index") if isinstance(item, dict) else None for item in entry.items
+            ]
+            found, absent = find_subwords(text, strings, indices) if strings else ([], [])
+            spans = joined_subwords(text, spans + found, tags)
+        else:
+            if tags:
+                spans, strings = (
+                    joined_words(text, spans, tags),
+                    joined_strings(text, strings, tags),
+                )
+            found, absent = find_quotes(text, strings) if strings else ([], [])
+            spans += found
+        for mention in missing + absent:
+            if mention.type != OUTSIDE:
+                self.findings["missing"].append(str(mention.quote))
+        return [span for span in spans if span.type != OUTSIDE or self.options.task == "tokens"]
+
+    def _other_fields(self, record: Record, text: str, spans: Sequence[Mention]) -> Record:
+        fields = {k: v for k, v in other_fields(record, self.consumed).items() if v is not text}
+        if "custom_id" in record:  # Its `id` is the request's.
+            fields.pop("id", None)
+        if self.options.converting:
+            if own := {trimmed_span(text, *s[:3]): s.fields for s in spans if s.fields}:
+                fields["spans"] = own
+            relations = record.get("relations")
+            if relations and isinstance(relations, list):
+                if all(
+                    isinstance(r, dict) and {"from_id", "head_span"} & r.keys() for r in relations
+                ):
+                    fields["relations"] = relations
+                else:  # They count tokens or spans, which are not written in the same order.
+                    self.relations += len(relations)
+        return fields
 
 
-def _abstains(record: Record, fields: Sequence[str], filled: Sequence[str]) -> bool:
-    """Tells whether a record gives no answer, which is not the answer that there is no entity.
+def _other_fields_of_span(span: Record) -> Record:
+    shape = shape_of(span)
+    if shape.is_subword or "from_name" in span:
+        return {}
+    read = {*shape.fields, *shape.strings, "start", "end", "label"}
+    return {
+        k: v
+        for k, v in span.items()
+        if not (k in read or v in (None, "", {}, []) or _BOOKKEEPING.fullmatch(str(k)))
+    }
 
-    Many tools leave out a list that would be empty, so a missing field alone is no abstention.
+
+def _covered_before_cut(entry: _Entry, spans: Sequence[Mention]) -> Offsets:
+    """Returns what an answer that broke off has judged: its spans, and maybe the text before them.
+
+    A list in the order of the text has passed all that lies before its last item. An answer that
+    goes type by type may still have found something anywhere.
     """
-    field = _field_of(record, fields)
-    if field is None:
-        if "annotation_id" in record:  # Label Studio's JSON-MIN lists unlabelled tasks too.
-            return record["annotation_id"] in (None, "")
-        is_null = any(name in record for name in fields) or (not filled and has_null_labels(record))
-        is_prose = not filled and isinstance(first_of(record, *_ANSWERS), str)
-        return record.get("answer") != "accept" and (is_null or is_prose or has_failed(record))
-    if isinstance(record[field], str) and field in filled:
-        record[field] = parsed_answer(record[field])
-        if isinstance(record[field], str):
-            return True
-    return not record[field] and has_failed(record)
+    firsts: dict[str | None, Mention] = {}
+    for span in sorted(spans, key=itemgetter(0), reverse=True):
+        firsts[span.quote] = span
+    quotes = dict.fromkeys(string.quote for string in entry.strings)
+    listed = [firsts[quote] for quote in quotes if quote in firsts] if quotes else spans
+    value = entry.answer.value
+    if isinstance(value, dict):
+        value = value.get(wrapper_in(value))
+    is_one_list = isinstance(value, list) and all(i in value for i in entry.items[:1])
+    is_in_order = is_one_list and all(a.start <= b.start for a, b in itertools.pairwise(listed))
+    passed = [(0, span.end) for span in listed[-1:] if is_in_order]
+    return [*passed, *(span[:2] for span in spans)]
 
 
 def _fields_to_read(rows: Sequence[Record], filled: list[str], options: ReadOptions) -> list[str]:
@@ -230,51 +469,41 @@ def _fields_to_read(rows: Sequence[Record], filled: list[str], options: ReadOpti
     return (
         [name for name in ranked if not has_role(name)]
         or [name for name in SPAN_FIELDS if name in empty]
+        or [name for name in filled if is_answer_field(name)][:1]
         or filled[:1]
+        or [name for name in empty if is_answer_field(str(name))][:1]
         or [name for name in SPAN_FIELDS if name != "ner"]
     )
 
 
-def _field_of(record: Record, fields: Sequence[str]) -> str | None:
-    return next((field for field in fields if record.get(field) is not None), None)
-
-
-def _entry(record: Record, fields: Sequence[str], records: LabelledRecords) -> _Entry:
-    text, tokens = _text_and_tokens(record, records.options)
-    places = _token_places(text, tokens) if text is not None else None
-    sentences = None if text is None else _pieces(record.get("sents"), text)
-    if text is None:
-        if not _are_strings(tokens):
-            raise BadRecordError(
-                "expected 'tokens' and their tags, or 'text' and its spans",
-                "Name their field with `token_column`, fix the record, or set `skip_bad_rows`.",
-            )
-        text = " ".join(tokens)
-        places, sentences = _token_places(text, tokens), [(0, len(text))]
-    field = _field_of(record, fields)
-    values = listed_spans(record[field], text) if field else []
-    labels = records.names_in(field or "", SPAN_FIELDS)
-    mentions = read_mentions(list(filter(is_accepted, values)), text, labels)
-    return _Entry(
-        record,
-        MentionedText(
-            text, [mention for mention in mentions if mention.start != NO_OFFSET], places
-        ),
-        sentences,
-        [mention for mention in mentions if mention.start == NO_OFFSET],
-        field,
-        sum(not is_accepted(value) for value in values),
-    )
+def _text_of(record: Record, options: ReadOptions) -> tuple[str, Offsets | None, Offsets | None]:
+    """Returns a record's text, and its own tokens and sentences if it has any."""
+    text, tokens = _text_and_tokens(record, options)
+    if text is not None:
+        return (
+            text,
+            _token_places(text, tokens) if tokens else None,
+            _pieces(record.get("sents"), text),
+        )
+    if not _are_strings(tokens):
+        raise BadRecordError(
+            "expected 'tokens' and their tags, or 'text' and its spans",
+            "Name their field with `token_column`, or fix the record.",
+        )
+    text = " ".join(tokens)
+    return text, _token_places(text, tokens), [(0, len(text))]
 
 
 def _text_and_tokens(record: Record, options: ReadOptions) -> tuple[str | None, Any]:
-    named = [str(options.token_column)]
-    texts = (record.get(field) for field in (*named, *TEXT_FIELDS))
-    lists = (record.get(field) for field in (*named, *TOKEN_FIELDS))
-    return (
-        next((text for text in texts if isinstance(text, str)), None),
-        next((tokens for tokens in lists if isinstance(tokens, list)), None),
-    )
+    named = [str(options.token_column)] if options.token_column else []
+    return _first(str, record, *named, *TEXT_FIELDS), _first(list, record, *named, *TOKEN_FIELDS)
+
+
+def _first(kind: type, record: Record, *fields: str) -> Any:
+    for field in fields:
+        if isinstance(value := record.get(field), kind):
+            return value
+    return None
 
 
 def _are_strings(tokens: Any) -> bool:
@@ -327,10 +556,15 @@ def placed_spans(source: MentionedText, unit: Unit) -> list[Mention]:
     mentions = []
     for result in placed(source, unit):
         if isinstance(result, str):
-            raise BadRecordError(
-                result,
-                "Fix the record, or set `skip_bad_rows`. A span with a quote and no offsets is "
-                "looked for in the text.",
-            )
+            raise BadRecordError(result)
         mentions.append(result)
     return mentions
+
+
+def _misplaced(fault: str, mention: Mention) -> BadRecordError:
+    if not mention.quote:
+        return BadRecordError(fault)
+    return BadRecordError(
+        fault,
+        "Fix the offsets, or set `skip_bad_rows`, which looks for such spans by their quotes.",
+    )

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from ensemble.common.errors import EnsembleError
 from ensemble.core.tags import is_tag
 from ensemble.formats.base import File, Format, Reading
-from ensemble.formats.shared.mentions import span_fields, type_field
+from ensemble.formats.shared.answers import span_fields
+from ensemble.formats.shared.mentions import type_field
 from ensemble.formats.shared.records import LabelledRecords, RecordFormat
 
 

@@ -26,6 +26,7 @@ from ensemble.formats.shared.editing import (
     as_read,
     cells_and_end,
     line_of,
+    warn_of_removed,
 )
 from ensemble.formats.shared.layout import Cells, choice_note, find_column, normalised
 from ensemble.formats.shared.tables import name_documents
@@ -79,8 +80,16 @@ class WebAnno(TextFormat):
         annotation, notes = _annotation(corpus, rows, positions, filled[0], options)
         if filled[1:]:
             notes.insert(0, choice_note(layers.names, filled[0], filled, options))
+        others = (c for c in range(3, len(layers.names)) if c not in filled)
+        extras = {"other feature": len(Layers(layers.names, list(others)).filled(rows))}
         return Reading(
-            name, "webanno", annotation.corpus, annotation, skipped=skipped, notes=tuple(notes)
+            name,
+            "webanno",
+            annotation.corpus,
+            annotation,
+            skipped=skipped,
+            notes=tuple(notes),
+            extras=extras,
         )
 
     def patch(self, text: str, change: Relabelling) -> Patched:
@@ -102,6 +111,7 @@ class WebAnno(TextFormat):
             set(wanted.spans()),
         )
         ids = itertools.count(1 + max(map(int, re.findall(r"\[(\d+)\]", text)), default=0))
+        changed: set[str] = set()
         for group in overlapping_groups(sorted(old | new)):
             if old.intersection(group) == new.intersection(group):
                 continue
@@ -111,6 +121,7 @@ class WebAnno(TextFormat):
             ]
             for position in range(group[0].start, max(span.end for span in group)):
                 cells = rows[line_of(reading, position)][0]
+                changed.add(cells[0])
                 for column in features:
                     cells[column] = (
                         "|".join(
@@ -120,6 +131,10 @@ class WebAnno(TextFormat):
                         )
                         or "_"
                     )
+        removed = sum(
+            _remove_relations(cells, changed, layers, layer) for cells, _ in rows.values()
+        )
+        warn_of_removed(reading.name, removed)
         for number, (cells, end) in rows.items():
             lines[number] = "\t".join(cells) + end
         return "".join(lines), replace(options, tag_column=columns[0] + 1)
@@ -155,6 +170,26 @@ class Layers:
     def filled(self, rows: list[list[str]]) -> list[int]:
         """Returns the candidates that hold any value."""
         return [c for c in self.candidates if any(v for row in rows for v, _ in values_in(row[c]))]
+
+
+def _remove_relations(cells: list[str], changed: set[str], layers: Layers, layer: str) -> int:
+    """Removes a row's relations that start or end at a changed token, and counts them."""
+    removed = 0
+    for column, name in enumerate(layers.names):
+        relation, _, feature = name.partition(".")
+        if (
+            not (feature.startswith("BT_") and feature.endswith(f".{layer}"))
+            or cells[column] == "_"
+        ):
+            continue
+        sources = [source.partition("[")[0] for source in cells[column].split("|")]
+        kept = [n for n, source in enumerate(sources) if changed.isdisjoint([source, cells[0]])]
+        removed += len(sources) - len(kept)
+        for own, other in enumerate(layers.names):
+            if other.startswith(f"{relation}."):
+                values = re.split(r"(?<!\\)\|", cells[own])
+                cells[own] = "|".join(values[n] for n in kept) or "_"
+    return removed
 
 
 def values_in(cell: str) -> Iterator[tuple[str, str]]:

@@ -53,12 +53,17 @@ def test_a_folder_s_files_share_one_note(here):
     assert len(said) == 1
 
 
-@pytest.mark.parametrize("line", ["T2\tX 0 1\tz", "T2\tX 2 99\tb", "T2\tX two"])
+@pytest.mark.parametrize("line", ["T2\tX 0 1\tz", "T2\tX 2 99\tc", "T2\tX two"])
 def test_a_bad_line(brat, line):
     with pytest.raises(EnsembleError, match=r"in\.ann:2: "):
         brat("a b", "T1\tX 0 1\ta", line)
     with pytest.warns(EnsembleWarning, match="skipped 1 bad row"):
         assert brat("a b", "T1\tX 0 1\ta", line, skip_bad_rows=True) == "a/B-X b"
+
+
+def test_skipping_loses_no_span_whose_quote_is_in_the_text(brat):
+    with pytest.warns(EnsembleWarning, match="moved 1 span"):
+        assert brat("b a b", "T1\tX 3 99\tb", skip_bad_rows=True) == "b a b/B-X"
 
 
 @pytest.mark.parametrize("source", ["set", "set/*", "set/*.ann", "set/*.txt", "**/*.ann"])

@@ -99,7 +99,6 @@ def test_integer_tags_need_names(load, shown):
         ("datasets", 7, "expected an object"),
         ("doccano", {"text": "a", "label": [[0, 2, "X"]]}, "not within the text"),
         ("doccano", {"text": "a", "label": [[0, 1, 4]]}, "not a name"),
-        ("doccano", {"text": TEXT, "spans": [SPAN | {"text": "ila Real"}]}, "quotes 'ila Real'"),
     ],
 )
 def test_a_bad_record_is_refused_or_skipped_alone(load, shown, good, bad, message):
@@ -264,8 +263,7 @@ def test_a_span_with_no_offsets_and_no_string_is_shown(load, span):
     ],
 )
 def test_a_language_model_s_answer(load, shown, answer, kept, field):
-    with pytest.warns(EnsembleWarning, match="looked in the text for 1 string|labels in 'output'"):
-        assert shown(load(json.dumps({"text": TEXT, field: kept(answer)}))) == EXPECTED
+    assert shown(load(json.dumps({"text": TEXT, field: kept(answer)}))) == EXPECTED
 
 
 def test_an_answer_that_is_not_json_keeps_its_text(load, shown):

@@ -112,8 +112,7 @@ def test_one_bad_span_does_not_change_the_unit_of_the_rest(load):
     ],
 )
 def test_strings_with_no_offsets(load, shown, entities):
-    with pytest.warns(EnsembleWarning, match="looked in the text for 1 string with no offsets$"):
-        reading = load(json.dumps({"text": "Faro, Faroe, Faro", "entities": entities}))
+    reading = load(json.dumps({"text": "Faro, Faroe, Faro", "entities": entities}))
     assert shown(reading) == "Faro/B-LOC , Faroe , Faro/B-LOC"
 
 
@@ -129,17 +128,62 @@ def test_strings_with_no_offsets(load, shown, entities):
         ("York in New York", [["York", "X"], ["New York", "Y"]], ["York/X", "New York/Y"]),
         ("Ada met Ada and Ada", [["Ada", "X"], ["Ada", "Y"]], ["Ada/X", "Ada/Y", "Ada/Y"]),
         ("我去北京了", [["北京", "X"]], ["北 京/X"]),
+        ("The U.S. told us", [["US", "X"]], ["U.S./X"]),
+        ("In Peru\u0301", [["Peru", "X"]], ["Peru\u0301/X"]),
+        ("إلى مصر وبمصر ثم للعراق", [["مصر", "X"], ["العراق", "Y"]], ["مصر/X", "مصر/X", "لعراق/Y"]),
+        ("גר בחיפה ומחיפה", [["חיפה", "X"]], ["חיפה/X", "חיפה/X"]),
+        ("Ada Berg saw", [["Ada", "B-PER"], ["Berg", "I-PER"], ["saw", "O"]], ["Ada Berg/PER"]),
+        (
+            "Ada, Bo at Ayr",
+            [["Ada", "I-X"], ["Bo", "I-X"], ["Ayr", "Y"]],
+            ["Ada/X", "Bo/X", "Ayr/Y"],
+        ),
+        ("May may May", [["May", "O"], ["May", "X"]], ["May/X"]),
+        ("a b c", [["a", "B-cell"], ["b", "E-MAIL"], ["c", "X"]], ["a/B-cell", "b/E-MAIL", "c/X"]),
     ],
 )
 def test_the_rule_for_finding_strings(load, text, strings, expected):
-    with pytest.warns(EnsembleWarning, match="no offsets$"):
-        assert held(load(json.dumps({"text": text, "entities": strings}))) == expected
+    assert held(load(json.dumps({"text": text, "entities": strings}))) == expected
 
 
 def test_strings_that_are_not_there_are_counted(load):
-    with pytest.warns(EnsembleWarning, match="3 strings .*; 2 not found, such as 'Lisbon'"):
+    with pytest.warns(EnsembleWarning, match="did not find 2 strings .*, such as 'Lisbon'"):
         reading = load(json.dumps({"text": "To Faro", "ents": {"X": ["Far", "Lisbon", "Faro"]}}))
     assert held(reading) == ["Faro/X"]
+
+
+def test_an_acronym_is_not_found_in_a_pronoun(load):
+    with pytest.warns(EnsembleWarning, match="did not find 2 strings"):
+        assert not held(load(json.dumps({"text": "Who told us", "ents": {"X": ["WHO", "US"]}})))
+
+
+@pytest.mark.parametrize("quote", ["il-2", "IL2", "IL 2", "Il–2."])
+def test_a_quote_may_differ_in_case_and_punctuation(load, quote):
+    span = {"start": 0, "end": 4, "label": "X", "text": quote}
+    assert held(load(json.dumps({"text": "IL-2 binds", "spans": [span]}))) == ["IL-2/X"]
+    assert held(load(f"7|t|IL-2 binds\n7\t0\t4\t{quote}\tX\n")) == ["IL-2/X"]
+
+
+def test_the_remedy_for_wrong_offsets_loses_nothing(load):
+    spans = [{"start": s, "end": s + 3, "label": "X", "text": "Ada"} for s in (0, 13)]
+    record = {"text": "Ada and Ada and Ada", "spans": spans}
+    with pytest.raises(EnsembleError, match=r"(?s)quotes 'Ada', but holds 'nd '.*`skip_bad_rows`"):
+        load(json.dumps(record))
+    answer = {"text": record["text"], "output": json.dumps(spans)}
+    for content, skip in ((record, True), (answer, False)):
+        with pytest.warns(EnsembleWarning, match="moved 1 span"):
+            labels = load(json.dumps(content), skip_bad_rows=skip).tagged()
+        assert labels.spans() == [(0, 1, "X"), (4, 5, "X")]
+
+
+def test_skipping_is_not_suggested_for_many_lines(load):
+    with pytest.raises(EnsembleError, match="Fix the 11 lines with faults; to skip them would"):
+        load(PUBTATOR + "7\t5\t7\tof\tX\n" * 11)
+
+
+def test_the_limit_on_types_holds_for_spans(load):
+    with pytest.raises(EnsembleError, match="limit of 1,000 entity types"):
+        load(json.dumps({"text": "a", "spans": [[0, 1, f"T{n}"] for n in range(1001)]}))
 
 
 @st.composite

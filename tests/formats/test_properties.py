@@ -68,6 +68,8 @@ def written_and_read(annotation, name, scheme, format):
 @settings(max_examples=60)
 @given(awkward_annotations(), st.sampled_from(list(SCHEMES.values())), st.sampled_from(["", ".gz"]))
 def test_any_annotation_survives(format, annotation, scheme, packed):
+    if format == "spans":  # There, O says that a span is no entity.
+        annotation = annotation.renamed({"O": "other"})
     if scheme == IO and len(annotation.touching()):
         scheme = BIO
     back = written_and_read(annotation, f"a.{NAMES.get(format, 'json')}{packed}", scheme, format)

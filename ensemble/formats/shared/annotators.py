@@ -1,13 +1,13 @@
 """Separates the annotators of one export, and merges them for use as gold or training data."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ensemble.common.arrays import Bools, ints
+from ensemble.common.arrays import Bools, Ints, ints
 from ensemble.core.annotation import Annotation
 from ensemble.core.coverage import Coverage
 from ensemble.core.overlaps import resolve_overlaps, widest
@@ -18,6 +18,8 @@ class Authors(NamedTuple):
 
     names: Sequence[str]
     truth: str | None
+    covered: Mapping[str, Ints]
+    """Rows of starts and ends within it, for each author who labelled only those parts."""
 
 
 def by_author(
@@ -32,22 +34,29 @@ def by_author(
     """
     bounds = listed.corpus.document_bounds
 
-    def seeing(numbers: Sequence[int]) -> Coverage:
-        return Coverage.of(bounds[ints(numbers)], bounds[ints(numbers) + 1])
+    def seeing(pairs: Sequence[tuple[int, str]]) -> Coverage:
+        """Returns what these authors saw of these documents."""
+        whole = ints(n for n, author in pairs if author not in documents[n].covered)
+        parts = [
+            bounds[n] + documents[n].covered[author]
+            for n, author in pairs
+            if author in documents[n].covered
+        ]
+        return Coverage.of(*np.vstack([np.stack([bounds[whole], bounds[whole + 1]], 1), *parts]).T)
 
-    seen_by_any = seeing([number for number, authors in enumerate(documents) if authors.names])
+    pairs = [(number, name) for number, authors in enumerate(documents) for name in authors.names]
+    seen_by_any = seeing(pairs)
     if all(len(authors.names) <= 1 for authors in documents):
         return listed.in_order().covering(seen_by_any), {}
 
     spans_of, documents_of = defaultdict(list), defaultdict(list)
     for number, author in enumerate(span_authors):
         spans_of[author].append(number)
-    for number, authors in enumerate(documents):
-        for author in authors.names:
-            documents_of[author].append(number)
+    for number, author in pairs:
+        documents_of[author].append((number, author))
     annotators = {
-        author: listed.select(ints(spans_of[author])).in_order().covering(seeing(numbers))
-        for author, numbers in sorted(documents_of.items())
+        author: listed.select(ints(spans_of[author])).in_order().covering(seeing(own))
+        for author, own in sorted(documents_of.items())
     }
     return _merged(annotators, documents).covering(seen_by_any), annotators
 

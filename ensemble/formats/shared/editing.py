@@ -8,13 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from ensemble.common.arrays import bounds_of
+from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation, Span
 from ensemble.core.schemes import IO, TOKENS, split_tag
 from ensemble.formats.base import Reading, Relabelling
-from ensemble.formats.shared.offsets import UNITS, MentionedText, Ruler
+from ensemble.formats.shared.mentions import score_fields
+from ensemble.formats.shared.offsets import UNITS, MentionedText, Ruler, trimmed_span
 from ensemble.formats.shared.standoff import as_marked
 from ensemble.storage.exports import csv_cell
 from ensemble.storage.lines import without_fence
+from ensemble.storage.records import Record
 
 Edit = tuple[int, int, str]
 """The start and the end of a piece of a text, and what takes its place."""
@@ -84,22 +87,29 @@ class SpanChange:
     ruler: Ruler
     old: set[Span]
     new: set[Span]
+    scores: dict[Span, Record] | None
+    """The new spans' own scores and probabilities; None for a correction, which keeps the old."""
 
     def read(self, start: int, end: int, type: str) -> Span:
         """Returns the span that the file's offsets give: one with no white space at its edges."""
-        start, end = self.ruler.place(start, end) or (0, 0)
-        held = self.text[start:end]
-        return Span(end - len(held.lstrip()), start + len(held.rstrip()), type)
+        return trimmed_span(self.text, *(self.ruler.place(start, end) or (0, 0)), type)
 
 
 def span_changes(change: Relabelling) -> Iterator[SpanChange]:
     """Yields each document's change."""
     reading, wanted = change.reading, change.wanted
     given = reading.annotation or Annotation.from_spans(reading.corpus, [])
+    scores = iter(score_fields(wanted))
     for before, after in zip(as_marked(given), as_marked(wanted), strict=True):
         old, new = ({Span(*span[:3]) for span in marked.spans} for marked in (before, after))
         ruler = UNITS[reading.unit].ruler(MentionedText(before.text, [], before.tokens))
-        yield SpanChange(before.text, ruler, old, new)
+        own = {Span(*span[:3]): next(scores) for span in after.spans}
+        yield SpanChange(before.text, ruler, old, new, own if is_rewritten(reading) else None)
+
+
+def warn_of_removed(name: str, count: int) -> None:
+    if count:
+        warn(f"{name}: removed {count:,} of its relations or notes, since their spans are gone")
 
 
 class RowEditor:

@@ -1,6 +1,7 @@
 """Joins several readings into one: of a folder's files, or of a file's levels."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -44,6 +45,7 @@ def join_readings(parts: Sequence[Reading], name: str, options: ReadOptions) -> 
         skipped,
         first.encoding,
         notes,
+        extras=sum((Counter(part.extras) for part in parts), Counter()),
     )
 
 

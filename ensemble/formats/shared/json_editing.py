@@ -2,38 +2,26 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ensemble.core.annotation import Span
-from ensemble.formats.base import ReadOptions, Relabelling
+from ensemble.formats.base import ReadOptions
 from ensemble.formats.shared.editing import (
     Edit,
-    SpanChange,
     edited,
-    is_rewritten,
-    span_changes,
 )
 from ensemble.formats.shared.labels import label_names_beside
-from ensemble.formats.shared.mentions import (
-    EDGE_FIELDS,
-    NO_OFFSET,
-    SPAN_FIELDS,
-    STRING_FIELDS,
-    is_region,
-    read_mention,
-    type_field,
-)
 from ensemble.formats.shared.records import LabelledRecords, is_accepted
 from ensemble.storage.records import Record
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING})*+([\[\]{{}}])')
-_SCALAR = re.compile(rf"{_STRING}|-?\d+")
+_SCALAR = re.compile(rf"{_STRING}|-?\d+|null")
+_MEMBER = re.compile(rf"[\s,]*({_STRING})\s*:\s*")
 _OPENING = re.compile(r"[\[{]|(?:#|//).*")
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -57,11 +45,14 @@ class JsonEditor:
             replace(options, skip_bad_rows=True),
             label_names_beside(Path(name)),
         )
-        self._unmatched = (record for _, record in self.records.parse(lambda record: record))
+        self.accepted = [r for _, r in self.records.parse(lambda record: record) if is_accepted(r)]
+        self._unmatched = iter(self.accepted)
         self._separators = (
             (",", ":") if re.search(r'"\w+":["\[\d]', text[:10_000]) else (", ", ": ")
         )
         self._is_ascii = text.isascii()
+        self._newline = "\r\n" if "\r\n" in text else "\n"
+        self._outermost = set(map(id, self._values))
 
     def _locate(self, value: Any, brackets: Iterator[re.Match[str]]) -> None:
         if isinstance(value, list | dict):
@@ -72,14 +63,14 @@ class JsonEditor:
 
     def next_holding(self, content: Callable[[Any], bool]) -> Record:
         """Returns the next record that has such a value. Those before it were not read."""
-        for record in filter(is_accepted, self._unmatched):
+        for record in self._unmatched:
             data = record["data"] if isinstance(record.get("data"), dict) else record
             if any(map(content, data.values())):
                 return record
         raise LookupError
 
     def record_with_text(self, text: str) -> Record:
-        return self.next_holding(partial(_is_text, text))
+        return self.next_holding(partial(is_text, text))
 
     def dumps(self, value: Any) -> str:
         return json.dumps(value, ensure_ascii=self._is_ascii, separators=self._separators)
@@ -108,14 +99,28 @@ class JsonEditor:
             )
             separator = f",{before}" if "\n" in before else separator
             self._edits.append((start, end, f"[{before}{separator.join(pieces)}{after}]"))
-            return
+        else:
+            self.set_field(record, field, items)
+
+    def set_field(self, record: Record, field: str, value: Any) -> None:
         start, end = self._places[id(record)]
-        key, listed = self.dumps(field), self.dumps(items)
-        if field not in record:
-            at = start + len(self._text[start : end - 1].rstrip())
-            self._edits.append((at, at, f"{separator}{key}{self._separators[1]}{listed}"))
-        elif null := re.compile(rf"{re.escape(key)}\s*:\s*(null)").search(self._text, start, end):
-            self._edits.append((*null.span(1), listed))
+        position, (comma, colon) = start + 1, self._separators
+        while member := _MEMBER.match(self._text, position, end):
+            position = _DECODER.raw_decode(self._text, member.end())[1]
+            if _DECODER.decode(member[1]) == field:
+                self._edits.append((member.end(), position, self.dumps(value)))
+                return
+        added = f"{comma}{self.dumps(field)}{colon}{self.dumps(value)}"
+        self._edits.append((position, position, added))
+
+    def replace(self, record: Record, new: Record) -> None:
+        self._edits.append((*self._places[id(record)], self.dumps(new)))
+
+    def add_after(self, record: Record, new: Record) -> None:
+        """Adds a record on a line of its own, or in the same array."""
+        end = self._places[id(record)][1]
+        separator = self._newline if id(record) in self._outermost else self._separators[0]
+        self._edits.append((end, end, separator + self.dumps(new)))
 
     def _source_of(self, item: Any) -> str:
         """Returns the text of one of the file's own lists or objects, or "" for a new one."""
@@ -131,87 +136,5 @@ def _indented(item: Any, before: str, after: str, is_ascii: bool) -> str:
     return json.dumps(item, indent=step, ensure_ascii=is_ascii).replace("\n", before)
 
 
-def patch_spans(
-    file: JsonEditor,
-    change: Relabelling,
-    holder: Callable[[Record], tuple[Record, str]],
-    usual: Any,
-) -> None:
-    """Changes each record's list of spans. New ones take the shape of the file's first.
-
-    Args:
-        file: The text to edit.
-        change: The spans that it has, and those that it should have.
-        holder: Returns the object that holds a record's list, and the list's name.
-        usual: A span in the shape to use if the file has none.
-    """
-    changes = list(span_changes(change))
-    holders = [holder(file.record_with_text(own.text)) for own in changes]
-    items = (item for record, field in holders for item in record.get(field) or ())
-    example = next(filter(_is_span, items), usual)
-    labels = file.records.names_in(change.reading.label_field, SPAN_FIELDS)
-    for (record, field), own in zip(holders, changes, strict=True):
-        if own.old != own.new or is_rewritten(change.reading):
-            listed = changed_spans(record.get(field) or [], own, labels, example)
-            if listed != record.get(field):
-                file.set_list(record, field, listed)
-
-
-def _is_text(text: str, value: Any) -> bool:
+def is_text(text: str, value: Any) -> bool:
     return text == (" ".join(map(str, value)) if isinstance(value, list) else value)
-
-
-def _is_span(item: Any) -> bool:
-    """Label Studio lists relations and choices among its spans."""
-    is_result = isinstance(item, dict) and ("from_id" in item or "from_name" in item)
-    return not is_result or is_region(item.get("value"))
-
-
-def changed_spans(
-    items: Iterable[Any], change: SpanChange, labels: Sequence[str], example: Any
-) -> list[Any]:
-    kept: list[tuple[int, Any]] = []
-    added = set(change.new)
-    for item in items:
-        if not (_is_span(item) and is_accepted(item)):
-            kept.append((len(change.text), item))
-            continue
-        mention = read_mention(item, labels)
-        span = change.read(mention.start, mention.end, mention.type)
-        if mention.start != NO_OFFSET and span in change.new:
-            kept.append((span.start, item))
-            added.discard(span)
-    for span in sorted(added):
-        earlier = sum(start < span.start for start, _ in kept)
-        kept.insert(earlier, (span.start, _shaped_like(example, span, change, labels)))
-    return [item for _, item in kept]
-
-
-def _shaped_like(example: Any, span: Span, change: SpanChange, labels: Sequence[str]) -> Any:
-    start, end = change.ruler.offsets(span.start, span.end)
-    quote = change.text[span.start : span.end]
-
-    def label(old: Any) -> Any:
-        match old:
-            case int():
-                return labels.index(span.type)
-            case [dict(), *_]:  # Flair's.
-                return [{"value": span.type}]
-        return [span.type] if isinstance(old, list) else span.type
-
-    match example:
-        case {"value": dict(value)}:
-            names = {
-                key: example[key] for key in ("from_name", "to_name", "type") if key in example
-            }
-            return {"value": _shaped_like(value, span, change, labels)} | names
-        case [str(), str()]:
-            return [quote, span.type]
-        case [str(first), int(), int(), *_] if not first.isdecimal():
-            return [span.type, start, end]
-        case [_, _, old, *_]:
-            return [start, end, label(old)]
-    values: Record = dict.fromkeys(STRING_FIELDS, quote)
-    values |= {key: label(example[key]) for key in [type_field(example)] if key}
-    values |= dict.fromkeys(EDGE_FIELDS, start) | dict.fromkeys(EDGE_FIELDS.values(), end)
-    return {key: values[key] for key in example if key in values}

@@ -1,7 +1,7 @@
 """Reads a column of tags, giving integers their names."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -55,16 +55,19 @@ def label_names_beside(path: Path) -> dict[str, tuple[str, ...]]:
 
 
 def label_names(features: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
-    """Returns the names of each field's `ClassLabel`, from a dataset's features as JSON."""
-    return {field: names for field, feature in features.items() if (names := _names_in(feature))}
+    """Returns the names of each `ClassLabel`, from a dataset's features as JSON.
+
+    One inside a field of spans is under its path, such as `entities.label`.
+    """
+    return dict(pair for field, feature in features.items() for pair in _names_in(field, feature))
 
 
-def _names_in(feature: Any) -> tuple[str, ...]:
+def _names_in(path: str, feature: Any) -> Iterator[tuple[str, tuple[str, ...]]]:
     match feature:
         case {"names": list(names)}:
-            return tuple(map(str, names))
+            yield path, tuple(map(str, names))
+        case {"feature": inner} | [inner]:
+            yield from _names_in(path, inner)
         case dict():
-            return _names_in(list(feature.values()))
-        case list():
-            return next(filter(None, map(_names_in, feature)), ())
-    return ()
+            for field, inner in feature.items():
+                yield from _names_in(f"{path}.{field}", inner)

@@ -119,7 +119,8 @@ def infer_layout(
     layout = Layout(width, token, tag, sentence, document)
     if tag is None:
         return replace(layout, slot=width - 1 if width - 1 in free and is_blank(-1) else None)
-    if is_blank(tag):
+    siblings = (c for c in free if header and is_hipe(header[tag]) and is_hipe(header[c]))
+    if is_blank(tag) and all(map(is_blank, siblings)):
         return replace(layout, tag=None, slot=tag)
     if options.tag_column is not None:
         return layout
@@ -291,6 +292,11 @@ def _has_tags(column: Cells) -> bool:
 
 def _is_name(column: str | int | None) -> bool:
     return isinstance(column, str) and not column.isdecimal()
+
+
+def is_hipe(name: str) -> bool:
+    """Tells whether a column is one of HIPE's for entities, in which `_` is no answer."""
+    return name.startswith("NE-")
 
 
 def normalised(name: object) -> str:

@@ -1,202 +1,258 @@
-"""One span of a record, however a tool spells its offsets, type, quote and score."""
+"""A record's spans, however a tool groups them and spells their offsets, type, quote and score."""
 
-import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from ensemble.common.errors import excerpt
 from ensemble.core.annotation import Annotation
-from ensemble.core.schemes import split_tag
+from ensemble.formats.shared.layout import normalised
 from ensemble.formats.shared.offsets import Mention
-from ensemble.formats.shared.records import TOKEN_FIELDS, BadRecordError, first_of, has_role
+from ensemble.formats.shared.records import TEXT_FIELDS, TOKEN_FIELDS, BadRecordError, first_of
 from ensemble.storage.records import Record
 
-SPAN_FIELDS = ("ents", "spans", "entities", "label", "labels", "annotations", "annotation", "ner")
-_ANSWER_FIELDS = ("output", "response", "completion", "answer", "result")
-_JSON_ANSWER = re.compile(r"\s*(?:```\w*\s*)?(?=[\[{])")
+_WRAPPERS = ("entities", "Entities", "named_entities", "extractions")
+SPAN_FIELDS = ("ents", "spans", *_WRAPPERS, "label", "labels", "annotations", "annotation", "ner")
 NO_OFFSET = -1
 
-EDGE_FIELDS = {
-    "start": "end",
-    "start_offset": "end_offset",  # doccano
-    "start_pos": "end_pos",  # Flair
-    "start_char": "end_char",  # Stanza
-    "char_start_index": "char_end_index",  # SpanMarker
-    "word_start_index": "word_end_index",
-    "start_position": "end_position",  # Presidio's datasets
-    "begin": "end",
-}
-_TYPE_FIELDS = (
-    "label",
-    "type",
-    "entity_group",
-    "entity_type",
-    "category",
-    "extraction_class",  # LangExtract
-    "entity",
-    "tag",
-    "labels",
+# A span's fields, in order of preference. Case and underscores do not count.
+_EDGES = (
+    ("start", "end"),
+    ("start_offset", "end_offset"),  # doccano
+    ("start_pos", "end_pos"),  # Flair, LangExtract
+    ("start_char", "end_char"),  # Stanza
+    ("char_start_index", "char_end_index"),  # SpanMarker
+    ("word_start_index", "word_end_index"),
+    ("start_position", "end_position"),  # Presidio's datasets
+    ("start_index", "end_index"),
+    ("begin", "end"),
+    ("BeginOffset", "EndOffset"),  # Amazon Comprehend
+    ("offset", "length"),  # Azure
 )
-_QUOTE_FIELDS = ("text", "span")
-STRING_FIELDS = (
-    *_QUOTE_FIELDS,
-    "word",
-    "mention",
-    "entity_text",
-    "extraction_text",
-    "name",
-    "value",
-    "entity",
-)
-"""Where a span has no offsets, its string is in the first of these that is not its type."""
-_SCORE_FIELDS = ("score", "confidence", "probability")
+_TYPES = "label entity_group entity_type type category extraction_class entity tag labels"
+_QUOTES = "text span"
+_STRINGS = "word mention entity_text entity_name entity_value extraction_text name value entity"
+_SCORES = "score confidence confidence_score probability"
+
+_COMMENTARY = re.compile(r"(?i)(.*_)?(text|id|reason(ing)?|explanation|thoughts?|notes?)")
+_NOT_IN_A_NAME = re.compile("[\0\t\r\n\ud800-\udfff]")
 
 
-def span_fields(records: Iterable[Record]) -> list[str]:
-    """Returns the fields that hold spans in any of these records."""
-    found: dict[str, None] = {}
-    for record in records:
-        for name, value in record.items():
-            if value and name not in found and _holds_spans(name, value):
-                found[name] = None
-    return list(found)
+class Shape(NamedTuple):
+    """The fields of a span that may hold each of its parts. The first that is filled does."""
+
+    edges: tuple[tuple[str, str], ...]
+    types: tuple[str, ...]
+    quotes: tuple[str, ...]
+    strings: tuple[str, ...]
+    """Those that give the string of a span with no offsets. Beside offsets they may be names."""
+    scores: tuple[str, ...]
+    is_subword: bool
+    """Whether a Hugging Face pipeline wrote it, so that it may be a piece of a word."""
+
+    @property
+    def fields(self) -> set[str]:
+        return {*sum(self.edges, ()), *self.types, *self.quotes, *self.scores}
 
 
-def _holds_spans(name: str, value: Any) -> bool:
-    if not isinstance(name, str):  # A frame's columns may be numbered.
-        return False
-    is_expected = name in SPAN_FIELDS or has_role(name)
-    if name in (*TOKEN_FIELDS, "text", "sents"):
-        return False
-    with suppress(BadRecordError):
-        for item in listed_spans(value, "")[:1]:
-            start, _, label, quote, *_ = _parts(item)
-            if start is None:
-                is_likely = is_expected or name in _ANSWER_FIELDS or isinstance(item, dict)
-                return is_likely and label is not None and isinstance(quote, str)
-            return is_expected or (type(start) is int and isinstance(label, str | list))
-    return False
+def shape_of(span: Record) -> Shape:
+    return _shape(tuple(span))
 
 
-def parsed_answer(value: Any) -> Any:
-    """Returns what a string of JSON holds, as a model's answer may be kept; else the value."""
-    if isinstance(value, str) and (opening := _JSON_ANSWER.match(value)):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value[opening.end() :].rstrip().removesuffix("```"))
-    return value
+@lru_cache(maxsize=256)
+def _shape(fields: tuple[str, ...]) -> Shape:
+    spelt = {normalised(field): field for field in reversed(fields)}
+
+    def present(names: str) -> tuple[str, ...]:
+        return tuple(spelt[name] for name in map(normalised, names.split()) if name in spelt)
+
+    edges = ((*present(start), *(present(end) or [end])) for start, end in _EDGES if present(start))
+    return Shape(
+        tuple((start, end) for start, end in edges),
+        present(_TYPES),
+        present(_QUOTES),
+        present(_STRINGS),
+        present(_SCORES),
+        is_subword="entity_group" in fields or {"entity", "index"} <= set(fields),
+    )
 
 
 def listed_spans(value: Any, text: str) -> list[Any]:
     """Returns a field's spans as one list, however the field groups them."""
-    if not (value := parsed_answer(value)) or isinstance(value, list):
-        return value or []
-    if not isinstance(value, dict):
+    if value and not isinstance(value, list | dict):
         raise BadRecordError(f"expected a list of spans, found {excerpt(str(value))}")
-    if isinstance(first_of(value, *EDGE_FIELDS), list):  # A dataset keeps a list for each part.
-        parts = {key: part for key, part in value.items() if isinstance(part, list)}
-        return [dict(zip(parts, span, strict=True)) for span in zip(*parts.values(), strict=False)]
     spans: list[Any] = []
-    for key, group in value.items():
-        if key in SPAN_FIELDS and isinstance(group, dict):
-            spans += listed_spans(group, text)
-            continue
-        if isinstance(group, str) and key in text and group not in text:
-            spans.append([key, group])
-            continue
-        for item in group if isinstance(group, list) else filter(None, [group]):
-            if isinstance(item, dict):  # A group of spaCy's has a name that is not a type.
-                spans.append(
-                    item if first_of(item, *_TYPE_FIELDS) is not None else item | {"label": key}
-                )
-            else:
-                spans.append([item, key] if isinstance(item, str) else item)
+    for item in value if isinstance(value, list) else [value or None]:
+        if isinstance(item, dict) and not is_span(item):
+            spans += _ungrouped(item, text)
+        elif isinstance(item, list) and all(isinstance(inner, dict) for inner in item[:1]):
+            spans += listed_spans(item, text)
+        elif item is not None:
+            spans.append(item)
     return spans
 
 
-def read_mentions(values: Sequence[Any], text: str, labels: Sequence[str] = ()) -> list[Mention]:
-    """Reads a list of spans, joining the subwords that a Hugging Face pipeline lists one by one."""
-    mentions: list[Mention] = []
-    for value in values:
-        mention = read_mention(value, labels)
-        is_subword = isinstance(value, dict) and {"entity", "index"} <= value.keys()
-        if is_subword and (split := split_tag(mention.type)):
-            mention = mention._replace(type=split[1])
-            if split[0] in "IELM" and mentions and _goes_on(mentions[-1], mention, text):
-                before = mentions.pop()
-                scores = [score for score in (before.score, mention.score) if score is not None]
-                mention = mention._replace(start=before.start, score=min(scores, default=None))
-        mentions.append(mention)
-    return mentions
+def is_span(item: Record) -> bool:
+    """Tells one span, even a faulty one, from a group of spans."""
+    shape = shape_of(item)
+    if shape.edges and not isinstance(item[shape.edges[0][0]], list):
+        return True
+    if isinstance(item.get("value"), dict) or "from_id" in item:  # Label Studio's.
+        return True
+    if wrapper_in(item):
+        return False
+    label = first_of(item, *shape.types)
+    if isinstance(label, str | int):
+        return not isinstance(first_of(item, "mentions", *shape.quotes, *shape.strings), list)
+    is_grouped = any(isinstance(value, list | dict) for value in item.values())
+    return not is_grouped and bool(shape.quotes or shape.strings) and len(item) <= 2
 
 
-def _goes_on(before: Mention, after: Mention, text: str) -> bool:
-    follows = 0 <= before.end <= after.start and not text[before.end : after.start].strip()
-    return follows and before.type == after.type
+def wrapper_in(group: Record) -> str | None:
+    """Returns the field that holds all the spans, of an answer that has others beside it."""
+    named = (name for name in SPAN_FIELDS if name in group and name != "labels")
+    return next((n for n in named if n != "label" and isinstance(group[n], list | dict)), None)
 
 
-def read_mention(value: Any, labels: Sequence[str] = ()) -> Mention:
-    """Reads one span. One that has only a string starts and ends at `NO_OFFSET`."""
-    start, end, label, quote, score, probability = _parts(value)
-    if start is None and end is None and isinstance(quote, str):
+def is_columnar(group: Record) -> bool:
+    """Tells whether there is a list for each part of the spans, as a dataset keeps them."""
+    return any(isinstance(group[start], list) for start, _ in shape_of(group).edges)
+
+
+def _ungrouped(group: Record, text: str) -> Iterator[Any]:
+    if is_columnar(group):
+        parts = {key: part for key, part in group.items() if isinstance(part, list)}
+        for span in zip(*parts.values(), strict=False):
+            yield dict(zip(parts, span, strict=True))
+    elif isinstance(label := first_of(group, *shape_of(group).types), str):
+        lists = (value for value in group.values() if isinstance(value, list))
+        yield from (_typed(item, label) for item in next(lists, ()) if item is not None)
+    elif wrapper := wrapper_in(group):
+        yield from listed_spans(group[wrapper], text)
+    else:
+        for key, value in group.items():
+            if is_commentary(key, value, text):
+                continue
+            if isinstance(value, str) and str(key) in text and value not in text:
+                yield [key, value]
+            else:
+                items = value if isinstance(value, list) else [value]
+                yield from (_typed(item, key) for item in items if item not in (None, "", {}))
+
+
+def is_commentary(key: str, value: Any, text: str) -> bool:
+    """Tells what a model says beside its answer, such as the text again, from a type's strings."""
+    if isinstance(value, list | dict):
+        return key in TOKEN_FIELDS
+    is_echo = value == text and len(text.split()) > 3
+    return is_echo or str(key).lower() in TEXT_FIELDS or bool(_COMMENTARY.fullmatch(str(key)))
+
+
+def _typed(item: Any, label: str) -> Any:
+    if isinstance(item, dict):  # A group of spaCy's has a name that is not a type.
+        has_type = type_field(item) not in (None, "entity")
+        return item if has_type else item | {"label": label}
+    if isinstance(item, list):
+        return [*item, label] if len(item) == 2 and type(item[0]) is int else item
+    return [item, label]
+
+
+def read_mentions(
+    value: Any, labels: Sequence[str] = (), *, is_answer: bool = False
+) -> list[Mention]:
+    """Reads one span, as a mention for each of its labels. A mere string is at `NO_OFFSET`.
+
+    Args:
+        value: The span.
+        labels: The names of numbered types.
+        is_answer: Whether a language model wrote it, so that any string in it is its quote.
+    """
+    start, end, label, quote, score, probability = parts_of(value, is_answer)
+    if type(quote) is not str and quote is not None:
+        quote = _as_quote(quote)
+    if start is None and end is None and quote is not None:
         start = end = NO_OFFSET
     elif not (type(start) is type(end) is int and start >= 0):
         raise BadRecordError(f"expected a span's start, end and label: {excerpt(str(value))}")
-    if isinstance(quote, list):
-        quote = " ".join(map(str, quote)) if all(isinstance(word, str) for word in quote) else None
-    return Mention(
-        start,
-        end,
-        _type_name(label, labels, value),
-        quote if isinstance(quote, str) else None,
-        _number(score),
-        _number(probability),
-    )
+    mentions = []
+    names: list[Any] = label if isinstance(label, list) and label else [label]
+    for own in names:
+        if isinstance(own, dict):  # Flair's.
+            own, score = own.get("value"), own.get("confidence")
+        name = _type_name(own, labels, value)
+        mentions.append(Mention(start, end, name, quote, _number(score), _number(probability)))
+    return mentions
 
 
-def _parts(value: Any) -> tuple[Any, ...]:
+def parts_of(value: Any, is_answer: bool = False) -> tuple[Any, ...]:
     """Returns a span's values in the order of `Mention`, unchecked."""
+    if not isinstance(value, dict):
+        return _listed_parts(value)
+    span = value
+    if isinstance(value.get("value"), dict):  # Label Studio's.
+        span = {"score": value.get("score")} | value["value"]
+    elif isinstance(value.get("char_interval"), dict):  # LangExtract's, whose match may be fuzzy.
+        is_exact = value.get("alignment_status") == "match_exact"
+        span = value | value["char_interval"] | {"text": is_exact and value.get("extraction_text")}
+    shape = shape_of(span)
+    start, end = edges_of(span, shape)
+    label, quote = first_of(span, *shape.types), first_of(span, *shape.quotes) or None
+    if quote is None and (start is None or (is_answer and not shape.is_subword)):
+        typed = type_field(span)
+        quote = first_of(span, *(field for field in shape.strings if field != typed))
+    return start, end, label, quote, first_of(span, *shape.scores), span.get("probability")
+
+
+def _listed_parts(value: Any) -> tuple[Any, ...]:
     match value:
-        case {"value": dict(span)}:  # Label Studio's.
-            span = {"score": value.get("score")} | span
-        case {"labels": [{"value": label} as first, *_]}:  # Flair's.
-            span = value | {"label": label, "score": first.get("confidence")}
-        case dict():
-            span = value
-        case [str(quote), str(label)]:
+        case [quote, str(label)]:
             return None, None, label, quote, None, None
         case [str(label), int(start), int(end), *rest] if not label.isdecimal():  # Argilla's.
             return start, end, label, None, next(iter(rest), None), None
+        case [str(quote), str(label), int(start), int(end)]:
+            return start, end, label, quote, None, None
+        case [str(quote), str(label), float(score)]:
+            return None, None, label, quote, score, None
         case [start, end, label, *rest]:
             # A fourth value may be an id, such as a whole number or a string.
-            score = next((item for item in rest[:1] if isinstance(item, float)), None)
-            return _whole(start), _whole(end), label, None, score, None
-        case _:
-            return None, None, None, None, None, None
-    start, end = edges_of(span)
-    label, quote = first_of(span, *_TYPE_FIELDS), first_of(span, *_QUOTE_FIELDS)
-    if start is None and quote is None:
-        quote = first_of(span, *(key for key in STRING_FIELDS if key != type_field(span)))
-    return start, end, label, quote, first_of(span, *_SCORE_FIELDS), span.get("probability")
+            has_score = rest and isinstance(rest[0], float)
+            return _whole(start), _whole(end), label, None, rest[0] if has_score else None, None
+    return None, None, None, None, None, None
 
 
 def type_field(span: Record) -> str | None:
-    return next((key for key in _TYPE_FIELDS if span.get(key) is not None), None)
+    for field in shape_of(span).types:
+        if span[field] is not None:
+            return field
+    return None
 
 
-def edges_of(span: Record) -> tuple[Any, Any]:
+def edges_of(span: Record, shape: Shape | None = None) -> tuple[Any, Any]:
     """Returns the start and the end of a span, a token or a sentence, unchecked."""
-    for start, end in EDGE_FIELDS.items():
-        if span.get(start) is not None:
-            return _whole(span[start]), _whole(span.get(end))
+    for start_field, end_field in (shape or shape_of(span)).edges:
+        if span[start_field] is not None:
+            start, end = _whole(span[start_field]), _whole(span.get(end_field))
+            if is_length(end_field) and type(start) is type(end) is int:
+                end += start
+            return start, end
     return None, span.get("end")
 
 
+def is_length(field: str) -> bool:
+    return field in ("length", "Length")
+
+
+def _as_quote(quote: Any) -> str | None:
+    """A model writes a year as a number, and SpanMarker gives a list of words."""
+    if isinstance(quote, list) and all(isinstance(word, str) for word in quote):
+        return " ".join(quote)
+    return str(quote) if type(quote) in (int, float) else None
+
+
 def _type_name(name: Any, labels: Sequence[str], span: Any) -> str:
-    if isinstance(name, list) and len(name) == 1:  # As Label Studio writes it.
-        name = name[0]
     if type(name) is int:
         if not 0 <= name < len(labels):
             raise BadRecordError(
@@ -204,13 +260,15 @@ def _type_name(name: Any, labels: Sequence[str], span: Any) -> str:
                 "List the names from 0 up in `labels`, as in PER,LOC.",
             )
         name = labels[name]
-    if not isinstance(name, str) or re.search(r"[\t\r\n]", name):
+    if not isinstance(name, str) or _NOT_IN_A_NAME.search(name):
         raise BadRecordError(f"this span's label is not a name: {excerpt(str(span))}")
     return name.strip()
 
 
 def _whole(number: Any) -> Any:
     """A table library may have turned 8 into 8.0 or "8"."""
+    if type(number) is int:
+        return number
     match = isinstance(number, float | str) and re.fullmatch(r"(\d{1,12})(\.0)?", str(number))
     return int(match[1]) if match else number
 

@@ -1,19 +1,20 @@
-"""Places a file's spans in their text: by offsets, in whatever unit, or by what they quote."""
+"""Places a file's spans in their text: by their offsets, in whatever unit."""
 
 import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 from ensemble.common.errors import counted, excerpt
+from ensemble.core.annotation import Span
+from ensemble.core.word_edges import can_start_name, splits_word
 
 Offsets = Sequence[tuple[int, int]]
 
-# Scripts whose words need not end at a space: Thai to Khmer, Japanese, Chinese and Korean.
-_UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff\uac00-\ud7af]")
+_ACCENTS_AND_SPACES = re.compile("[\\s\u0300-\u036f\u00ad\u200b\u200c\ufe0f\ufeff]")
 _PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--")
 _ASTRAL = "[\U00010000-\U0010ffff]"
 
@@ -28,6 +29,8 @@ class Mention(NamedTuple):
     score: float | None = None
     probability: float | None = None
     author: str = ""
+    fields: Any = None
+    """Whatever else the span held, where that is to be written again."""
 
 
 class MentionedText(NamedTuple):
@@ -95,7 +98,12 @@ def _shifted(source: MentionedText, start: int, end: int) -> Ruler:
     return Ruler(range(start, len(source.text) + 1), range(end, len(source.text) + 1))
 
 
-CHARACTERS = Unit("characters", lambda source: _shifted(source, 0, 0))
+@lru_cache(maxsize=2**12)
+def _plain_ruler(length: int) -> Ruler:
+    return Ruler(range(length + 1), range(length + 1))
+
+
+CHARACTERS = Unit("characters", lambda source: _plain_ruler(len(source.text)))
 TOKENS = Unit("tokens", lambda source: _by_tokens(source, inclusive=False))
 INCLUSIVE_TOKENS = Unit("tokens with inclusive ends", lambda s: _by_tokens(s, inclusive=True))
 TEXT_UNITS = (
@@ -174,24 +182,39 @@ def _try(source: MentionedText, ruler: Ruler) -> Iterator[_Trial]:
 
 
 def quote_matches(quote: str | None, held: str) -> bool:
-    """Tells whether a span's quote, if it has one, is what the span holds but for white space."""
-    return quote in (None, held) or "".join(str(quote).split()) == "".join(held.split())
+    """Tells whether a span holds any quote it has, but for case, accents and punctuation."""
+    if quote is None or quote == held:
+        return True
+    spellings = (quote, quote.replace("\\n", ""))  # Label Studio quotes a line break in that way.
+    if folded(held) in map(folded, spellings):
+        return True
+    return bool(letters := _letters(held)) and letters in map(_letters, spellings)
+
+
+def _letters(text: str) -> str:
+    return "".join(c for c in folded(text) if unicodedata.category(c)[0] != "P")
+
+
+@lru_cache(maxsize=2**14)
+def folded(text: str) -> str:
+    """Returns a text without case, accents, white space, or styles of quotation mark and dash."""
+    plain = unicodedata.normalize("NFKD", text.translate(_PLAIN_MARKS)).casefold()
+    return _ACCENTS_AND_SPACES.sub("", plain)
 
 
 def _has_odd_edges(text: str, start: int, end: int) -> bool:
     held = text[start:end]
-    return not held or held != held.strip() or splits_word(text, start) or splits_word(text, end)
+    return not held or held != held.strip() or has_edge_in_word(text, start, end)
 
 
-def splits_word(text: str, offset: int) -> bool:
-    """Tells whether a letter or a digit stands on both sides of an offset."""
-    return 0 < offset < len(text) and _is_letter(text[offset - 1]) and _is_letter(text[offset])
+def has_edge_in_word(text: str, start: int, end: int) -> bool:
+    return splits_word(text, end) or not can_start_name(text, start)
 
 
-@cache
-def _is_letter(character: str) -> bool:
-    is_mark = unicodedata.category(character)[0] == "M" and character != "\ufe0f"
-    return (character.isalnum() or is_mark) and not _UNSPACED.match(character)
+def trimmed_span(text: str, start: int, end: int, type: str) -> Span:
+    """Returns a span as it is read: with no white space at its edges."""
+    held = text[start:end]
+    return Span(end - len(held.lstrip()), start + len(held.rstrip()), type)
 
 
 def placed(source: MentionedText, unit: Unit) -> Iterator[Mention | str]:
@@ -208,52 +231,3 @@ def placed(source: MentionedText, unit: Unit) -> Iterator[Mention | str]:
             yield f"the span {mention.start}-{mention.end} quotes {quote}, but holds {held}"
         else:
             yield mention if place == mention[:2] else Mention(place[0], place[1], *mention[2:])
-
-
-def find_quotes(text: str, mentions: Sequence[Mention]) -> tuple[list[Mention], list[str]]:
-    """Returns a span wherever a quote stands at word boundaries, and the quotes that nowhere do.
-
-    Longer quotes are placed first. Case and spacing count unless the quote is then not found. A
-    quote that is listed several times gives its occurrences those types in turn.
-    """
-    listed: dict[str, list[Mention]] = {}
-    for mention in mentions:
-        listed.setdefault(str(mention.quote).strip(), []).append(mention)
-    found, missing, taken = [], [], bytearray(len(text))
-    for quote in sorted(listed, key=len, reverse=True):
-        places = _occurrences(text, quote) or _occurrences(text, quote, folded=True)
-        if not places:
-            missing.append(quote)
-        # One that is only inside a longer span is kept, to be counted as an overlap.
-        free = [(start, end) for start, end in places if 1 not in taken[start:end]] or places[:1]
-        turns = listed[quote]
-        for turn in range(max(len(free), len(turns)) if free else 0):
-            start, end = free[min(turn, len(free) - 1)]
-            taken[start:end] = b"\1" * (end - start)
-            found.append(Mention(start, end, *turns[min(turn, len(turns) - 1)][2:]))
-    return found, missing
-
-
-def _occurrences(text: str, quote: str, *, folded: bool = False) -> list[tuple[int, int]]:
-    searched, owners = _folded(text) if folded else (text, range(len(text)))
-    wanted, places, at = "".join(map(_fold, quote)) if folded else quote, [], 0
-    while wanted and (at := searched.find(wanted, at)) >= 0:
-        start, end = owners[at], owners[at + len(wanted) - 1] + 1
-        is_whole = not (splits_word(text, start) or splits_word(text, end))
-        if is_whole:
-            places.append((start, end))
-        at += len(wanted) if is_whole else 1
-    return places
-
-
-@lru_cache(maxsize=1)
-def _folded(text: str) -> tuple[str, Sequence[int]]:
-    """Returns the text without case or spaces, and where each of its characters came from."""
-    pieces = list(map(_fold, text))
-    return "".join(pieces), [place for place, piece in enumerate(pieces) for _ in piece]
-
-
-@cache
-def _fold(character: str) -> str:
-    plain = unicodedata.normalize("NFKD", character.translate(_PLAIN_MARKS)).casefold()
-    return "".join(plain.split())

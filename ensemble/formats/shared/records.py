@@ -81,11 +81,16 @@ class LabelledRecords:
         answered = (r for r in filled if not (has_failed(r) or has_null_labels(r)))
         return next(answered, filled[0] if filled else {})
 
-    def names_in(self, field: str, usual: Sequence[str]) -> Sequence[str]:
-        """Returns the names of a field's integers. Predictions borrow those of a usual field."""
-        borrowed = usual if has_role(field) else ()
-        names = (self.label_names.get(name) for name in (field, *borrowed, ""))
-        return self.options.labels or next(filter(None, names), ())
+    def names_in(self, field: str, usual: Sequence[str], part: str | None = None) -> Sequence[str]:
+        """Returns the names of the integers in a field, or in this part of each of its spans.
+
+        Predictions borrow those of a usual field.
+        """
+        if self.options.labels or not self.label_names:
+            return self.options.labels
+        fields = (field, *(usual if has_role(field) else ()))
+        paths = [f"{name}.{part}" if part else name for name in fields]
+        return next(filter(None, map(self.label_names.get, [*paths, ""])), ())
 
     def parse(self, parser: Callable[[Record], Parsed]) -> Iterator[tuple[int, Parsed]]:
         def parse(value: Any) -> Parsed:
@@ -232,7 +237,7 @@ def is_accepted(value: Any) -> bool:
 
 def has_failed(record: Record) -> bool:
     """Tells whether a record says that its call failed, or that the model refused."""
-    return any(record.get(field) for field in _FAILURE_FIELDS)
+    return any(map(record.get, _FAILURE_FIELDS))
 
 
 def other_fields(record: Record, read: Container[str]) -> Record:

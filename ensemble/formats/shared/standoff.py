@@ -16,10 +16,11 @@ from ensemble.core.alignment import without_breaks_inside
 from ensemble.core.annotation import Annotation, Span
 from ensemble.core.corpus import Corpus, Document
 from ensemble.core.overlaps import interval_join
+from ensemble.core.tags import MOST_TYPES
 from ensemble.core.tokenisers import Tokeniser, breaks_before
 from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.shared.annotators import Authors, by_author
-from ensemble.formats.shared.offsets import Mention, Offsets, splits_word
+from ensemble.formats.shared.offsets import Mention, Offsets, has_edge_in_word
 
 _BATCH_CHARACTERS = 2**18
 _SEPARATOR = "\x1f"  # White space that, unlike a space, makes no blank line of two line ends.
@@ -42,11 +43,14 @@ class MarkedText(NamedTuple):
     """Those who labelled it: nobody if the file abstains, and "" if it names no one."""
     truth: str | None = None
     """The author whose labels are marked as the right ones."""
+    covered: Mapping[str, Offsets] = {}
+    """The parts that an author labelled, for each one who did not label it all."""
 
     def by(self, author: str) -> "MarkedText":
         """Returns the text with these labels, if it has any, as this author's."""
         spans = [Mention(*span)._replace(author=author) for span in self.spans]
-        return self._replace(spans=spans, authors=[author] if self.authors else [])
+        covered = dict.fromkeys([author], *self.covered.values()) if self.covered else {}
+        return self._replace(spans=spans, authors=[author] if self.authors else [], covered=covered)
 
 
 @dataclass
@@ -67,6 +71,11 @@ def read_marked(
     A text that comes once for each of several authors becomes one document.
     """
     texts = _one_for_each_document(texts)
+    if len({span.type for marked in texts for span in marked.spans}) > MOST_TYPES:
+        raise EnsembleError(
+            f"{name}: over the limit of {MOST_TYPES:,} entity types",
+            "Check that the spans' labels are types, and not their strings or their ids.",
+        )
     mentions = [span for marked in texts for span in marked.spans if isinstance(span, Mention)]
     scores = [mention.score for mention in mentions if mention.score is not None]
     notes = [
@@ -122,6 +131,7 @@ def _one_for_each_document(texts: Sequence[MarkedText]) -> Sequence[MarkedText]:
             },
             authors=[author for marked in own for author in marked.authors],
             truth=next((marked.truth for marked in own if marked.truth is not None), None),
+            covered={author: parts for m in own for author, parts in m.covered.items()},
         )
         for own in versions.values()
     ]
@@ -187,7 +197,12 @@ def _annotate(
     annotation = annotation.select(is_filled)
     findings.span_authors += (span.author for span in itertools.compress(spans, is_filled))
     lengths = np.diff([*(record.start for record in corpus.records), len(corpus)])
-    findings.documents += (Authors(m.authors, m.truth) for m in itertools.compress(batch, lengths))
+    for number in np.flatnonzero(lengths).tolist():
+        marked, first, covered = batch[number], corpus.records[number].start, {}
+        for author, parts in marked.covered.items():
+            places = np.array(parts, dtype=np.int64).reshape(-1, 2) + shifts[number]
+            covered[author] = np.searchsorted(starts, places) - first
+        findings.documents.append(Authors(marked.authors, marked.truth, covered))
     findings.blank += len(spans) - len(annotation)
     corpus = without_breaks_inside(corpus, [(annotation.starts, annotation.ends)])
     return replace(annotation, corpus=corpus)
@@ -234,7 +249,7 @@ def _tokenise(
 def _inside_words(marked: MarkedText, spans: Sequence[Mention]) -> Iterator[str]:
     text, token_edges = marked.text, set(itertools.chain.from_iterable(marked.tokens or ()))
     for start, end, *_ in spans:
-        if (splits_word(text, start) or splits_word(text, end)) and not {start, end} <= token_edges:
+        if has_edge_in_word(text, start, end) and not {start, end} <= token_edges:
             yield f"{excerpt(text[start:end])} in {marked.id}"
 
 
@@ -263,9 +278,14 @@ def as_marked(annotation: Annotation) -> Iterator[MarkedText]:
     assert corpus.offsets is not None
     bounds, seen = corpus.document_bounds, annotation.coverage
     span_bounds = np.searchsorted(annotation.starts, bounds).tolist()
-    is_labelled = np.isin(
-        np.arange(len(bounds)), interval_join(bounds[:-1], bounds[1:], seen.starts, seen.ends)[0]
-    )
+    is_whole = seen.contains(bounds[:-1], bounds[1:]).tolist()
+    parts_seen: dict[int, list[tuple[int, int]]] = {}
+    for number, part in zip(
+        *interval_join(bounds[:-1], bounds[1:], seen.starts, seen.ends), strict=True
+    ):
+        if not is_whole[number]:
+            edges = np.clip([seen.starts[part], seen.ends[part]], *bounds[number : number + 2])
+            parts_seen.setdefault(int(number), []).append(tuple(edges))
     starts = corpus.offsets.tolist()
     ends = (corpus.offsets + ints(map(len, corpus.tokens))).tolist()
     sentence_bounds = corpus.sentence_bounds.tolist()
@@ -274,6 +294,9 @@ def as_marked(annotation: Annotation) -> Iterator[MarkedText]:
     for number, (document, end) in enumerate(zip(corpus.documents, bounds[1:], strict=True)):
         own = spans[span_bounds[number] : span_bounds[number + 1]]
         breaks = sentence_bounds[first_sentences[number] : first_sentences[number + 1] + 1]
+        parts = sorted(
+            (starts[first], ends[last - 1]) for first, last in parts_seen.get(number, ())
+        )
         yield MarkedText(
             document.id,
             document.text,
@@ -282,5 +305,6 @@ def as_marked(annotation: Annotation) -> Iterator[MarkedText]:
             [(starts[first], ends[last - 1]) for first, last in itertools.pairwise(breaks)],
             has_id=document.has_id,
             fields=fields.get(document.start, {}),
-            authors=[""] if is_labelled[number] else [],
+            authors=[""] if is_whole[number] or parts else [],
+            covered={"": parts} if parts else {},
         )

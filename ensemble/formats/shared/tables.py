@@ -15,12 +15,15 @@ from typing import ClassVar
 import numpy as np
 
 from ensemble.common.arrays import Bools, Ints, factorise, gather, ints
+from ensemble.common.errors import counted, warn
 from ensemble.core.corpus import Corpus, Document
+from ensemble.core.coverage import Coverage
 from ensemble.core.schemes import OUTSIDE
-from ensemble.formats.base import Patched, Reading, ReadOptions, Relabelling, TextFormat
+from ensemble.formats.base import Patched, Reading, ReadOptions, Relabelling, TextFormat, abridged
 from ensemble.formats.shared.editing import (
     RowEditor,
     as_read,
+    is_rewritten,
     new_tags,
 )
 from ensemble.formats.shared.labels import with_tags
@@ -29,7 +32,9 @@ from ensemble.formats.shared.layout import (
     Cells,
     Layout,
     commonest_width,
+    find_column,
     infer_layout,
+    is_hipe,
 )
 from ensemble.formats.shared.rows import (
     DOCSTART,
@@ -47,6 +52,7 @@ from ensemble.storage.exports import csv_cell
 from ensemble.storage.paths import stem_of
 
 _ROWS_SAMPLED = 2000
+_NO_ANSWER = "_"
 
 
 class TableFormat(TextFormat):
@@ -73,8 +79,13 @@ class TableFormat(TextFormat):
         delimiter = rows.delimiter if self.quoted or layout.width > 1 else "\t"
         tokens = np.flatnonzero(table.kinds == RowKind.TOKEN)
         is_numbered = column is not None and table.rows[tokens[0]][column].isdecimal()
+        stale = _stale_columns(table, column, change) if is_rewritten(reading) else []
         for position, tag in new_tags(change, text, options.labels if is_numbered else ()).items():
             cells = table.rows[tokens[position]]
+            for other in stale:
+                if cells[other] not in ("", _NO_ANSWER):
+                    editor.go_to(table.rows.lines[tokens[position]], cells[:other])
+                    editor.replace(cells[other], _NO_ANSWER)
             if column is not None and cells[column] == tag:
                 continue
             editor.go_to(table.rows.lines[tokens[position]], cells[:column])
@@ -97,6 +108,28 @@ class TableFormat(TextFormat):
         )
 
 
+def _stale_columns(table: "TokenTable", written: int | None, change: Relabelling) -> list[int]:
+    """Returns HIPE's other columns of labels, which would contradict the new ones, and warns."""
+    name, header = change.reading.name, table.header
+    kept = {
+        written,
+        *(find_column(name, header, table.layout.width, c, ()) for c in change.columns),
+    }
+    rows = [
+        table.rows.distinct[id] for id in np.unique(table.rows.ids[table.kinds == RowKind.TOKEN])
+    ]
+    stale = [
+        column
+        for column, title in enumerate(header)
+        if title.startswith(("NE-", "NEL-")) and column not in kept
+        if any(cells[column] not in ("", _NO_ANSWER) for cells in rows)
+    ]
+    if stale:
+        names = abridged([header[column] for column in stale])
+        warn(f"{name}: wrote _ in {names}, whose labels went with those that are replaced")
+    return stale
+
+
 @dataclass(frozen=True)
 class TokenTable:
     """The rows below a table's header, with what each row and each column holds."""
@@ -115,7 +148,13 @@ def read_table(rows: TableRows, options: ReadOptions, width: int = 0) -> Reading
         warn_of_heading(table.rows, int(headings[0]), len(headings) - 1)
     reading = _assemble(table, options)
     skipped = tuple(table.rows.lines[table.kinds == RowKind.BAD].tolist())
-    return replace(reading, skipped=skipped).with_notes(table.layout.notes)
+    extras = {
+        "comment": sum(
+            table.rows[row] != table.header
+            for row in np.flatnonzero(table.kinds == RowKind.COMMENT).tolist()
+        )
+    }
+    return replace(reading, skipped=skipped, extras=extras).with_notes(table.layout.notes)
 
 
 def parse_table(rows: TableRows, options: ReadOptions, width: int = 0) -> TokenTable | None:
@@ -184,7 +223,16 @@ def _assemble(table: TokenTable, options: ReadOptions) -> Reading:
     if layout.tag is None:
         return reading
     tags, tag_ids = factorise(map(itemgetter(layout.tag), distinct))
-    return with_tags(reading, tags, tag_ids[ids], options.labels, options.task)
+    title = table.header[layout.tag] if table.header else ""
+    if not (is_hipe(title) and _NO_ANSWER in tags):
+        return with_tags(reading, tags, tag_ids[ids], options.labels, options.task)
+    is_seen = tag_ids[ids] != tags.index(_NO_ANSWER)
+    tags = [OUTSIDE if tag == _NO_ANSWER else tag for tag in tags]
+    reading = with_tags(reading, tags, tag_ids[ids], options.labels, options.task)
+    reading = replace(reading, annotation=reading.tagged().covering(Coverage.of_mask(is_seen)))
+    return reading.with_notes(
+        [f"no vote on {counted(int((~is_seen).sum()), 'token')} with _ in {title}"]
+    )
 
 
 def _flagged_ends(distinct: Sequence[Cells], ids: Ints, misc: int, tag: int | None) -> Ints:
