@@ -182,7 +182,7 @@ def pipeline(tmp_path_factory):
         num_attention_heads=1,
         id2label=dict(enumerate(["O", "B-PER", "I-PER", "B-LOC"])),
     )
-    model = transformers.BertForTokenClassification(config)
+    model = transformers.BertForTokenClassification(config).eval()
     with torch.no_grad():
         model.bert.embeddings.word_embeddings.weight.copy_(torch.eye(4)[list(tags.values())])
         model.bert.embeddings.position_embeddings.weight.zero_()

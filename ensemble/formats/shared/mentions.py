@@ -50,6 +50,8 @@ class Shape(NamedTuple):
     strings: tuple[str, ...]
     """Those that give the string of a span with no offsets. Beside offsets they may be names."""
     scores: tuple[str, ...]
+    wrappers: tuple[str, ...]
+    """Those that may hold a list of spans, if this is a whole answer and not a span."""
     is_subword: bool
     """Whether a Hugging Face pipeline wrote it, so that it may be a piece of a word."""
 
@@ -76,6 +78,7 @@ def _shape(fields: tuple[str, ...]) -> Shape:
         present(_QUOTES),
         present(_STRINGS),
         present(_SCORES),
+        tuple(name for name in SPAN_FIELDS if name in fields and name not in ("label", "labels")),
         is_subword="entity_group" in fields or {"entity", "index"} <= set(fields),
     )
 
@@ -88,7 +91,7 @@ def listed_spans(value: Any, text: str) -> list[Any]:
     for item in value if isinstance(value, list) else [value or None]:
         if isinstance(item, dict) and not is_span(item):
             spans += _ungrouped(item, text)
-        elif isinstance(item, list) and all(isinstance(inner, dict) for inner in item[:1]):
+        elif isinstance(item, list) and (not item or isinstance(item[0], dict)):
             spans += listed_spans(item, text)
         elif item is not None:
             spans.append(item)
@@ -102,19 +105,18 @@ def is_span(item: Record) -> bool:
         return True
     if isinstance(item.get("value"), dict) or "from_id" in item:  # Label Studio's.
         return True
-    if wrapper_in(item):
+    if shape.wrappers and wrapper_in(item):
         return False
     label = first_of(item, *shape.types)
-    if isinstance(label, str | int):
-        return not isinstance(first_of(item, "mentions", *shape.quotes, *shape.strings), list)
+    if type(label) in (str, int):
+        return type(first_of(item, *shape.quotes, *shape.strings, "mentions")) is not list
     is_grouped = any(isinstance(value, list | dict) for value in item.values())
     return not is_grouped and bool(shape.quotes or shape.strings) and len(item) <= 2
 
 
 def wrapper_in(group: Record) -> str | None:
     """Returns the field that holds all the spans, of an answer that has others beside it."""
-    named = (name for name in SPAN_FIELDS if name in group and name != "labels")
-    return next((n for n in named if n != "label" and isinstance(group[n], list | dict)), None)
+    return next((n for n in shape_of(group).wrappers if isinstance(group[n], list | dict)), None)
 
 
 def is_columnar(group: Record) -> bool:
@@ -177,13 +179,17 @@ def read_mentions(
         start = end = NO_OFFSET
     elif not (type(start) is type(end) is int and start >= 0):
         raise BadRecordError(f"expected a span's start, end and label: {excerpt(str(value))}")
+    if score is not None:
+        score, probability = _number(score), _number(probability)
+    if type(label) is str and label.isprintable():
+        return [Mention(start, end, label.strip(), quote, score, probability)]
     mentions = []
     names: list[Any] = label if isinstance(label, list) and label else [label]
     for own in names:
         if isinstance(own, dict):  # Flair's.
-            own, score = own.get("value"), own.get("confidence")
+            own, score = own.get("value"), _number(own.get("confidence"))
         name = _type_name(own, labels, value)
-        mentions.append(Mention(start, end, name, quote, _number(score), _number(probability)))
+        mentions.append(Mention(start, end, name, quote, score, probability))
     return mentions
 
 
@@ -208,6 +214,8 @@ def parts_of(value: Any, is_answer: bool = False) -> tuple[Any, ...]:
 
 def _listed_parts(value: Any) -> tuple[Any, ...]:
     match value:
+        case [int(start), int(end), label]:
+            return start, end, label, None, None, None
         case [quote, str(label)]:
             return None, None, label, quote, None, None
         case [str(label), int(start), int(end), *rest] if not label.isdecimal():  # Argilla's.
@@ -234,7 +242,9 @@ def edges_of(span: Record, shape: Shape | None = None) -> tuple[Any, Any]:
     """Returns the start and the end of a span, a token or a sentence, unchecked."""
     for start_field, end_field in (shape or shape_of(span)).edges:
         if span[start_field] is not None:
-            start, end = _whole(span[start_field]), _whole(span.get(end_field))
+            start, end = span[start_field], span.get(end_field)
+            if not (type(start) is type(end) is int):
+                start, end = _whole(start), _whole(end)
             if is_length(end_field) and type(start) is type(end) is int:
                 end += start
             return start, end

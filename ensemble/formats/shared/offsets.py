@@ -118,6 +118,8 @@ TEXT_UNITS = (
     Unit("characters after a byte order mark, or from 1", lambda s: _shifted(s, -1, -1), True),
     Unit("characters with inclusive ends", lambda source: _shifted(source, 0, 1), True),
 )
+_SAME_ON_ASCII = TEXT_UNITS[:4]
+"""The units that differ only on a text with a carriage return or a wide character."""
 UNITS = {unit.name: unit for unit in (*TEXT_UNITS, TOKENS, INCLUSIVE_TOKENS)}
 
 
@@ -140,11 +142,13 @@ def choose_unit(sources: Sequence[MentionedText], units: Sequence[Unit]) -> tupl
     chosen, sources = units[0], [source for source in sources if source.mentions]
     quoted = (source for source in sources if any(mention.quote for mention in source.mentions))
     is_misquoted = any(t.is_quoted and t.is_wrong for s in quoted for t in _try(s, chosen.ruler(s)))
+    unusual = [source for source in sources if not source.text.isascii() or "\r" in source.text]
     doubts: list[tuple[Unit, int]] = []
     for unit in units[1:]:
         if unit.needs_quotes and not is_misquoted:
             continue
-        moved = [pair for source in sources for pair in _moved(source, chosen, unit)]
+        compared = unusual if {chosen, unit} <= set(_SAME_ON_ASCII) else sources
+        moved = [pair for source in compared for pair in _moved(source, chosen, unit)]
         before, after = (sum(pair[side].is_odd for pair in moved) for side in (0, 1))
         harms = sum(new.is_wrong - old.is_wrong for old, new in moved) > 0
         if 5 * before >= len(moved) and 4 * after < before and not harms:

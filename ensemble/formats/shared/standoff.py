@@ -215,7 +215,8 @@ def _tokenise(
     text = _SEPARATOR.join(marked.text for marked in batch)
     untokenised = " ".join(" " * len(m.text) if m.tokens else m.text for m in batch)
     own = _shifted([marked.tokens or () for marked in batch], shifts)
-    found = np.array(tokeniser.offsets(untokenised), dtype=np.int64).reshape(-1, 2)
+    edges_found = itertools.chain.from_iterable(tokeniser.offsets(untokenised))
+    found = np.fromiter(edges_found, dtype=np.int64).reshape(-1, 2)
     starts, ends = _cut(np.sort(np.concatenate([own, found]), axis=0), edges)
     tokens = [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
     owners = np.searchsorted(shifts, starts, "right") - 1
@@ -255,7 +256,8 @@ def _inside_words(marked: MarkedText, spans: Sequence[Mention]) -> Iterator[str]
 
 def _shifted(offsets: Sequence[Offsets], shifts: Ints) -> Ints:
     """Returns each text's starts and ends as rows of one array, in the joined text."""
-    pairs = np.array(list(itertools.chain.from_iterable(offsets)), dtype=np.int64).reshape(-1, 2)
+    edges = (edge for own in offsets for pair in own for edge in pair)
+    pairs = np.fromiter(edges, dtype=np.int64).reshape(-1, 2)
     return pairs + np.repeat(shifts[:-1], list(map(len, offsets)))[:, None]
 
 

@@ -13,7 +13,8 @@ Tags = Mapping[str, tuple[str, str]]
 
 _TAG = re.compile(r"([BIESLUM])[-_](.+)")
 _CONTINUING = ("I", "E", "L", "M")
-_MARKERS = re.compile(r"##|▁|Ġ|@@|</w>|\[UNK\]|<unk>")
+_UNKNOWN = re.compile(r"\[UNK\]|<unk>")
+_MARKERS = re.compile(rf"##|▁|Ġ|@@|</w>|{_UNKNOWN.pattern}")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
@@ -124,7 +125,7 @@ def _runs(
             is_next = not gap
         else:
             gap, is_next = 0, str(piece.quote).startswith("##")
-        if not is_next:
+        if not is_next or (run and _UNKNOWN.search(str(run[-1].quote))):
             yield run, skipped
             run, skipped = [], gap
         run.append(piece)
