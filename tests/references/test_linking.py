@@ -273,6 +273,17 @@ def test_other_styles_link(papers):
     assert outcomes(references.link(list(expected), papers)) == list(expected.values())
 
 
+def test_a_preprint_links_by_its_number_or_to_its_article_in_a_journal(tmp_path):
+    preprint = {"id": "preprint", "doi": "https://doi.org/10.48550/arXiv.2103.04567"}
+    references.build_index([preprint, PAPERS[0] | {"doi": "10.1000/1"}], index := tmp_path / "i")
+    cited = [
+        "Ito, arXiv:2103.04567",
+        "Ito, arXiv:2103.04568",
+        f"Marlow J. {TITLE}. q-bio/9701001, 1997",
+    ]
+    assert outcomes(references.link(cited, index)) == ["preprint", ("not_found",), "align"]
+
+
 def test_a_crowd_of_candidates_is_ambiguous_and_a_page_still_finds_one(tmp_path):
     wangs = [work(f"w{n}", "Wang", 2015, "PLoS One", "10", f"e{n}") for n in range(1, 300)]
     references.build_index(wangs, index := tmp_path / "index")

@@ -157,6 +157,92 @@ def test_authors_title_and_journal_are_told_apart(text, authors, title, journal)
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "Plisk, O. and Dunst, M. Ladders since 1999. arXiv:2103.04567, 2021.",
+        "Plisk, O., & Dunst, M. (2021). Ladders since 1999. arXiv preprint arXiv:2103.04567.",
+        'O. Plisk and M. Dunst, "Ladders since 1999," arXiv : 2103 . 04567v2 [cs.CL], Mar. 2021.',
+        "Oren Plisk and Mira Dunst. Ladders since 1999. CoRR, abs/2103.04567, 2021.",
+        "Plisk O, Dunst M. Ladders since 1999. Preprint at https://arxiv.org/abs/2103.04567 (2021).",
+        "Plisk O, Dunst M (2021). Ladders since 1999. arXiv. https://doi.org/10.48550/arXiv.2103.04567",
+    ],
+)  # fmt: skip
+def test_a_preprint_has_arxiv_for_its_journal_and_the_doi_of_its_number(text):
+    found = parse(text)
+    assert (found.authors, found.title, found.year) == (
+        ("Plisk", "Dunst"),
+        "Ladders since 1999",
+        2021,
+    )
+    assert (found.journal, found.volume, found.doi) == ("arXiv", None, "10.48550/arxiv.2103.04567")
+
+
+@pytest.mark.parametrize(
+    ("text", "journal", "volume", "doi"),
+    [
+        ("O. Plisk, hep-th/9901001", "arXiv", None, "10.48550/arxiv.hep-th/9901001"),
+        ("O. Plisk, Phys. Rev. D 72 (2005) 107301 [arXiv:hep-th/0501045].", "Phys. Rev. D", "72", None),
+        ("Plisk O. Ladders. bioRxiv 2021.03.04.433912 (2021).", "bioRxiv", None, None),
+    ],
+)  # fmt: skip
+def test_a_preprints_number_is_no_volume_and_yields_to_a_journal(text, journal, volume, doi):
+    found = parse(text)
+    assert (found.authors, found.journal, found.volume, found.doi) == (
+        ("Plisk",),
+        journal,
+        volume,
+        doi,
+    )
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "K. Mira Dunst, Hans-Oren Plisk, and Bram van Olvet. 2010.",
+        "Mira Dunst, O. Plisk, Bram van Olvet.",
+        "M. Dunst, J. Oren Plisk, and Bram van Olvet, Jr.",
+        "Dunst, Mira K., Oren J. Plisk, and Bram van Olvet (2010).",
+    ],
+)
+def test_given_names_may_be_in_full_for_some_authors_or_all(names):
+    found = parse(f"{names} Making ovens talk. Nature 9:12-20 (2010)")
+    assert (found.authors, found.title) == (("Dunst", "Plisk", "van Olvet"), "Making ovens talk")
+
+
+SALTS = (("Варнум", "Плиск"), 2008, "Журнал химии", "53", "4", "601", "607", None, "Свойства солей")
+LEAVES = (
+    ("林若川", "周明岚"),
+    2015,
+    "桐城学报(自然版)",
+    "40",
+    "3",
+    "211",
+    "215",
+    None,
+    "青桐叶研究",
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "fields"),
+    [
+        ("Варнум И.А., Плиск О.Б. Свойства солей // Журнал химии. 2008. Т. 53, № 4. С. 601-607.", SALTS),
+        ("Варнум, И. А. Свойства солей [Текст] / И. А. Варнум, О. Б. Плиск // Журнал химии. – 2008. – Т. 53, вып. 4. – C. 601–607.", SALTS),
+        ("Свойства солей / И. А. Варнум, О. Б. Плиск [и др.] // Журнал химии. — 2008. — Т. 53. — № 4. — С. 601–607.", SALTS),
+        ("Варнум И.А., Плиск О.Б. Свойства солей. Журнал химии, 2008, т. 53, № 4, с. 601-607.", SALTS),
+        ("Варнум И.А. Свойства солей. М.: Наука, 2008. 320 с.", (("Варнум",), 2008, *[None] * 6, "Свойства солей")),
+        ("Ito A. On salts / A. Ito, B. Roe // Salt. Chem. 2008. V. 53. P. 601.", (("Ito", "Roe"), 2008, "Salt. Chem.", "53", None, "601", None, None, "On salts")),
+        ("林若川, 周明岚. 青桐叶研究[J]. 桐城学报(自然版), 2015, 40(3): 211-215.", LEAVES),
+        ("[3] 林若川，周明岚，等．青桐叶研究［Ｊ／ＯＬ］．桐城学报（自然版），２０１５，４０（３）：２１１－２１５［2020-01-02］．", LEAVES),
+        ("林若川. 青桐叶研究[M]. 北京: 科学出版社, 2015.", (("林若川",), 2015, *[None] * 6, "青桐叶研究")),
+        ("Lin Ruochuan, Zhou Minglan. On leaves[J]. Leaf, 2015(3): 211.", (("Lin", "Zhou"), 2015, "Leaf", None, "3", "211", None, None, "On leaves")),
+    ],
+)  # fmt: skip
+def test_gost_and_gbt_7714(text, fields):
+    assert parse_reference(text) == (fields, "publication")
+
+
+@pytest.mark.parametrize(
     ("written", "doi"),
     [
         ("doi: 10.1371/journal. pone.0229001", "10.1371/journal.pone.0229001"),

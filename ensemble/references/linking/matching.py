@@ -14,7 +14,7 @@ from rapidfuzz.distance import OSA
 
 from ensemble.references.index.keys import fold, folded_words, number_in
 from ensemble.references.linking.journals import JournalMatcher
-from ensemble.references.publications.publication import Citation, Publication
+from ensemble.references.publications.publication import ARXIV_DOI_PREFIX, Citation, Publication
 from ensemble.references.rows import LinkStatus
 
 MAX_CANDIDATES_LISTED = 10
@@ -165,6 +165,8 @@ def _compare_dois(cited: str | None, known: str | None) -> Agreement:
         return None
     if cited == known:
         return True
+    if cited.startswith(ARXIV_DOI_PREFIX) != known.startswith(ARXIV_DOI_PREFIX):
+        return None  # A work has one DOI as a preprint, and another in its journal.
     shorter, longer = sorted((cited, known), key=len)
     splits_number = longer[len(shorter) - 1 : len(shorter) + 1].isdigit()  # `.12` is not `.123`.
     return None if longer.startswith(shorter) and not splits_number else False

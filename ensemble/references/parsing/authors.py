@@ -12,6 +12,7 @@ from ensemble.references.parsing.words import (
     has_journal_word,
     has_word,
     is_abbreviation,
+    words_in,
 )
 from ensemble.references.publications.publication import PARTICLE, surname_of
 
@@ -53,6 +54,22 @@ _ALL_INVERTED = re.compile(
 _FULL_NAME = rf"(?:{_INITIAL}|{_WORD} (?:{_INITIAL}|(?:{PARTICLE} )*{_WORD}\b(?! [^\W\d])))"
 _MIDDLE_INITIAL = re.compile(
     rf"{_WORD} {_INITIAL} ({_WORD})(?:, ?[A-Z]| {_AND} ?{_FULL_NAME}| ?(?:{_ET_AL}))"
+)
+_CASED_WORD = rf"(?![JS]r\b)(?={_CAPITAL}(?:[{_LOWER}]|'{_CAPITAL})){_WORD}"
+_GIVEN_NAME_FIRST = (
+    rf"(?:{_INITIAL} ?|{_CASED_WORD} ){{1,3}}(?:{PARTICLE} )*{_CASED_WORD}(?![\w'-])"
+)
+# `K. Mira Dunst, O. Plisk, and Bram Olvet`. The Chicago style inverts the first name alone.
+_GIVEN_NAMES_LIST = re.compile(
+    rf"(?:(?P<inverted>(?i:{PARTICLE} )*{_CASED_WORD}), "
+    rf"{_CASED_WORD}(?: {_CASED_WORD})?(?: ?{_INITIAL}){{0,2}})?"
+    rf"(?P<names>(?(inverted)|{_GIVEN_NAME_FIRST})(?:, {_GIVEN_NAME_FIRST})*"
+    rf"(?P<last>,? (?:and|&) {_GIVEN_NAME_FIRST})?)(?:,? [JS]r\b)?"
+    rf"""(?=(?P<closed>[,.:]? ?"|,? (?:{_ET_AL})|\. {YEAR}[a-z]?\. )"""
+    rf"|[.:] |[,.]?\Z|,? \(?{YEAR}|(?(last), |(?!)))"
+)
+_EAST_ASIAN_NAMES = re.compile(
+    r"([\u4e00-\u9fff]{2,4}?(?:[,、;] ?[\u4e00-\u9fff]{2,4}?)*)(?:[ ,]*等[.。,:]?|[.。:]) ?"
 )
 _SEPARATOR = re.compile(rf" ?[,;]? ?(?P<last>{_AND} ?)| ?[,;] ?")
 _LIST_END = re.compile(rf"[,;. ]*(?:(?P<others>{_ET_AL})[,. ]*)?(?:\(?[Ee]d(?:itor)?s?[.)]+)?")
@@ -134,16 +151,19 @@ def take_authors_general(text: str, needs_journal: bool) -> tuple[tuple[str, ...
         rest = text[group.end() :].lstrip(",:( ")
         people, after = take_authors(rest, needs_journal)
         return (people, after) if people and "et al" in rest else ((group[0],), rest)
+    if not text.isascii() and (chinese := _EAST_ASIAN_NAMES.match(text)):
+        return tuple(words_in(chinese[1])), text[chinese.end() :]
     if " and " in text and (pairs := _ALL_INVERTED.match(text)) and not has_journal_word(pairs[0]):
         return tuple(pairs[0].replace(" and ", " ").split(", ")[::2]), text[pairs.end() :]
     if needs_journal and (run_on := _NAMES_THEN_JOURNAL.match(text)):
         names = tuple(filter(None, run_on.groups()))
         if not has_journal_word(" ".join(names)):
             return names, text[run_on.end(len(names)) :]
+    surnames, end = _take_given_names_list(text, needs_journal)
     for form in (_INITIALS_FIRST, _SURNAME_FIRST, _INVERTED, _GIVEN_NAME_LAST, _FULL_NAME_FORM):
-        surnames, end = _take_list(text, form, needs_journal)
         if surnames:
             break
+        surnames, end = _take_list(text, form, needs_journal)
     close = _LIST_END.match(text, end)
     has_later_et_al = not (close and close["others"]) and _HAS_ET_AL(text, end)
     if has_later_et_al and (unparsed_names := _BEFORE_ET_AL.match(text, end)):
@@ -151,6 +171,27 @@ def take_authors_general(text: str, needs_journal: bool) -> tuple[tuple[str, ...
     rest = text[close.end() if close and surnames else 0 :]
     team = _COLLABORATION.match(rest) if close and close["others"] else None
     return tuple(surnames), rest[team.end() :] if team else rest
+
+
+def _take_given_names_list(text: str, needs_journal: bool) -> tuple[list[str], int]:
+    """Reads two or more names, of which some have given names in full, and others may not."""
+    if not (found := _GIVEN_NAMES_LIST.match(text)) or has_journal_word(found[0]):
+        return [], 0
+    names = list(filter(None, re.split(r",? (?:and|&) |, ", found["names"])))
+    surnames = [_surname_in(name.rpartition(".")[2].strip()) for name in names]
+    in_full = [not re.match(_INITIAL, name) for name in names]
+    if found["inverted"]:
+        surnames.insert(0, found["inverted"])
+        is_sure = bool(found["last"] or found["closed"]) and any(in_full)
+    else:
+        # In `J. Holland, Hidden Order and Chaos`, the rest is a title.
+        is_long = len(names) > 3 or (len(names) > 2 and ", and " in found[0])
+        is_sure = in_full[0] or (any(in_full) and bool(found["closed"] or is_long))
+    ends_abbreviated = is_abbreviation(surnames[-1]) and not found["closed"]
+    leaves_no_journal = needs_journal and not has_word(text, found.end())
+    if not is_sure or len(surnames) < 2 or ends_abbreviated or leaves_no_journal:
+        return [], 0
+    return surnames, found.end()
 
 
 def _take_list(text: str, form: re.Pattern[str], needs_journal: bool) -> tuple[list[str], int]:

@@ -17,7 +17,8 @@ _PLACE = r"""(?:New\ York|London|Paris|Berlin|Heidelberg|Amsterdam|Oxford|Cambri
     |Dordrecht|Leiden|Bruxelles?|Madrid|Barcelona|Roma?e?|Milano?|Moscow|Tokyo|Seoul|Beijing|Singapore
     |Toronto|Sydney|New\ Delhi|England|France|Germany|Japan|(?:The\ )?Netherlands|Switzerland|U\.?K
     |N\.\ ?[YJ]|D\.\ ?C|N[YJ]|CA|M[ADNI]|PA|DC|FL|IL|WI|TX
-    |Bethesda|Zurich|Calif|Mass|Fla|Pa|Md|Ill|Conn|Wis|New\ Jersey)"""
+    |Bethesda|Zurich|Calif|Mass|Fla|Pa|Md|Ill|Conn|Wis|New\ Jersey
+    |[МЛ](?=\.?\ ?:|\.,\ \d)|СПб|Москва|Киев|Минск|Новосибирск|北京|上海)"""
 _SOCIETY = r"(?:ASCE|ASME|ACM|AMS|IEEE|AIAA)"
 
 _IMPRINT = re.compile(

@@ -25,6 +25,16 @@ _EAST_ASIAN_CUES = {
     "pp.": re.compile(r"第? ?(\d+(?:-\d+)?) ?[쪽頁页]"),
 }
 _HAS_EAST_ASIAN_CUE = re.compile("[권卷巻집輯호号號期쪽頁页]").search
+# GOST's words, some of which are typed with Latin letters that look alike. NFKC makes № into No.
+_RUSSIAN_CUES = {
+    "vol. ": re.compile(r"(?<=[.,] )(?:[ТтT]\.?|[Тт]ом) ?(?=\d)"),
+    "no. ": re.compile(r"\b[Вв][ыи]п(?:\.|уск) ?(?=\d)"),
+    "pp. ": re.compile(r"(?<=[\d.,][ .,])(?:[СсCc]|[Сс]тр)\. ?(?=\d)"),
+    "et al.": re.compile(r"\[?\b(?:и др|та ін)\b\.?\]?"),
+    "": re.compile(r"(?<=\d{4}) ?г\b|(?<=\.)[- ]*\d+ ?с\.(?! ?\d)| ?\[(?:Текст|Электрон[^\]]*)\]"),
+}
+_HAS_CYRILLIC = re.compile("[а-яА-Я]").search
+_GOST_DASH = re.compile(r"(?<=\.) ?- (?=\w)")
 _SPACED_VOLUME_LETTER = re.compile(r" (?<=\d )(?=[a-c], ?\d)")
 # Errata, preprints, dates of access and journals' lifetimes: their numbers would mislead.
 _TRAILING_NOTE = re.compile(
@@ -70,6 +80,12 @@ def clean(text: str) -> str:
     if not text.isascii() or "`" in text:
         text = " ".join(unicodedata.normalize("NFKC", text.translate(_ASCII_PUNCTUATION)).split())
     text = _SPACE_AT_PUNCTUATION.sub("", text).replace("''", '"')
+    is_russian = not text.isascii() and _HAS_CYRILLIC(text)
+    if is_russian or "// " in text:
+        text = _GOST_DASH.sub(" ", text).replace("[et al.]", "et al.")
+    if is_russian:
+        for cue, russian in _RUSSIAN_CUES.items():
+            text = russian.sub(cue, text)
     if "'" in text:
         text = _SPACED_APOSTROPHE.sub("'", text)
     text = _SPACED_VOLUME_LETTER.sub("", _SPACED_RANGE.sub("-", _MISREAD_RANGE.sub("-", text)))

@@ -12,6 +12,8 @@ from ensemble.references.parsing.authors import take_authors
 from ensemble.references.parsing.books import before_imprint, has_editors
 from ensemble.references.parsing.cleaning import clean, take_doi
 from ensemble.references.parsing.numbers import YEAR, Numbers, find_numbers
+from ensemble.references.parsing.preprints import parse_preprint
+from ensemble.references.parsing.standards import parse_gbt, parse_gost
 from ensemble.references.parsing.titles import (
     book_title,
     split_title_and_journal,
@@ -30,7 +32,8 @@ _PATENT = re.compile(
                 | written\ opinion | report\ on\ patentability )
             | PCT\ ?/ | WO[-\ ]?\d{2,4}\ ?/?\ ?\d{4}
             | (?:U\.?\ ?S\.?|EP|JP|DE|GB|FR|CN|KR|CA|AU)(?:[-\ ]+[AB]\d?\b)?[-:\ ]*
-              (?:\d{6}|\d{1,2},\ ?\d{3},\ ?\d{3}|\d?\ ?\d{3}\ \d{3}|\d{4}\ ?[-/]\ ?\d{6}) )""",
+              (?:\d{6}|\d{1,2},\ ?\d{3},\ ?\d{3}|\d?\ ?\d{3}\ \d{3}|\d{4}\ ?[-/]\ ?\d{6}) )
+    | \[P(?:/OL)?\](?:[.,]|\Z)  # GB/T 7714's code for a patent""",
     re.VERBOSE,
 )
 _DATABASE = re.compile(r"(?i)\b(?:accession n|genbank|uniprot|swiss-?prot\b)")
@@ -68,14 +71,17 @@ def parse_reference(text: str) -> ClassifiedCitation:
     """Returns the fields of one reference. Only a publication has any."""
     if len(text) > MAX_REFERENCE_LENGTH:
         return _OTHER
-    doi, text = take_doi(clean(text))
+    doi, text = take_doi(cleaned := clean(text))
     if IBID.fullmatch(text):
         return ClassifiedCitation(Citation(), "publication")
     if _MAY_HAVE_CROSS_REFERENCE(text) and (pointer := _CROSS_REFERENCE.search(text)):
         cited = _parse_fields(text[: pointer.start()].rstrip(" ,("), doi)
         if cited.authors and not any(map(str.isalpha, text[pointer.end() + 12 :])):
             return ClassifiedCitation(cited, "publication")
-    citation = _parse_web_of_science(text, doi) or _parse_fields(text, doi)
+    citation = _parse_web_of_science(text) or parse_gbt(text) or parse_gost(text)
+    citation = citation._replace(doi=doi) if citation else _parse_fields(text, doi)
+    if preprint := parse_preprint(cleaned, citation):
+        return ClassifiedCitation(preprint, "publication")
     journal = citation.journal and not _PATENT.search(f"{citation.journal} No")
     has_locator = journal and citation.volume and citation.first_page
     if not (doi or (has_locator and citation.authors and citation.year)):
@@ -88,13 +94,13 @@ def parse_reference(text: str) -> ClassifiedCitation:
     )
 
 
-def _parse_web_of_science(text: str, doi: str | None) -> Citation | None:
+def _parse_web_of_science(text: str) -> Citation | None:
     """Reads a cited reference such as `Okada N, 1999, J BIOL CHEM, V12, P34`."""
     if not ((", V" in text or ", P" in text) and (found := _WEB_OF_SCIENCE.fullmatch(text))):
         return None
     author, year, journal, volume, page = found.groups()
     authors = (surname_of(author),) if author and "Anonymous" not in author else None
-    return Citation(authors, int(year), journal, volume, first_page=page, doi=doi)
+    return Citation(authors, int(year), journal, volume, first_page=page)
 
 
 def _parse_fields(text: str, doi: str | None) -> Citation:

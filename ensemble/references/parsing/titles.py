@@ -21,7 +21,7 @@ from ensemble.references.parsing.words import (
     words_in,
 )
 
-_EDGES = " ,;:.([-/\"'"
+_EDGES = " ,;:.([-/\"'。《》"
 _EDGES_BUT_DOTS = _EDGES.replace(".", "")
 _DATE = rf"(?:{MONTH}[-.,/ \d]{{0,6}}?)*{YEAR}[a-z]?\b"
 _HAS_YEAR = re.compile(YEAR).search
@@ -30,7 +30,7 @@ _CLOSING_DATE = re.compile(rf"[ ,;(]+{_DATE}(?:[ )]*\(.*)?\W*\Z")
 _QUOTED = re.compile(r""""(.{8,})"|(?:^|(?<= ))'(.{8,})'(?!\w)""")
 # What follows the last of these is the journal, and at most the end of a title.
 _TITLE_DELIMITER = re.compile(
-    rf""".*(?: [.,]\ ?(?=[Ii]n\ ?:) | \[J\]\.? | [.,?]["'] | (?<![-\d]){YEAR}[a-z]?\)?\ ?(?=[A-Z])
+    rf""".*(?: [.,]\ ?(?=[Ii]n\ ?:) | [.,?]["'] | (?<![-\d]){YEAR}[a-z]?\)?\ ?(?=[A-Z])
     | \((?:(?:in\ )?(?:Russian|Chinese|Japanese|French|German)|Translated\ from\ \w+)\) )
     (?=.*[^\W\d]{{2}})""",
     re.VERBOSE,
@@ -99,13 +99,13 @@ def _split(text: str) -> tuple[str | None, str | None]:
         # The authors may follow the title, or its last words the closing quote.
         has_text_before_journal = re.match(r"\s*(?![Ii]n\b)[a-z]|\W*[A-Z]\. ?\w+,.* and ", rest)
         has_text_before_journal = has_text_before_journal or _IS_EAST_ASIAN(rest)
-        return as_title(title), _as_journal(
+        return as_title(title), as_journal(
             rest[_start_of_journal(rest) if has_text_before_journal else 0 :]
         )
     text = _strip_notes_and_imprint(text)
     after = found.end() if (found := _TITLE_DELIMITER.match(text)) else 0
     start = after + _start_of_journal(text[after:])
-    return as_title(_CLOSING_DATE.sub("", text[:start])), _as_journal(text[start:])
+    return as_title(_CLOSING_DATE.sub("", text[:start])), as_journal(text[start:])
 
 
 def as_title(text: str) -> str | None:
@@ -276,7 +276,7 @@ def _is_written_out(journal: str) -> bool:
 
 
 @functools.lru_cache(2**14)
-def _as_journal(text: str) -> str | None:
+def as_journal(text: str) -> str | None:
     text = text.lstrip(_EDGES + ")]")
     if found := _NUMBER_OR_AUTHORS.match(text):
         text = text[found.end() :].lstrip()

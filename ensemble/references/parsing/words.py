@@ -30,7 +30,8 @@ JOURNAL_WORDS = ABBREVIATIONS | frozenset(
 JOURNAL_FIRST_WORDS = frozenset(
     """abhandlungen acta annalen annales annals archiv archives archivos boletin bollettino bulletin
     ieee j jahrbuch journal memoires memoirs proc proceedings recueil revista revue rivista
-    sitzungsberichte transactions zeitschrift zentralblatt""".split()  # noqa: SIM905
+    sitzungsberichte transactions zeitschrift zentralblatt
+    бюллетень вестник доклады журнал известия труды успехи""".split()  # noqa: SIM905
 )
 """Words that often start a journal's name, and hardly ever a title."""
 

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 PARTICLE = r"(?:van|von|vom|der|den|del|della|dos|das|de|da|di|do|du|la|le|el|al|ter|ten|zu|af)"
 AUTHORS_KEPT = 10
+ARXIV_DOI_PREFIX = "10.48550/arxiv."
 
 _YEAR = re.compile(r"(?<!\d)(?:1[5-9]|20)\d\d(?!\d)")
 _DOI = re.compile(r"10\.\d{4,9}/\S+")
