@@ -1,6 +1,7 @@
 """The public functions of `ensemble.references`."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, overload
 
@@ -8,15 +9,15 @@ from ensemble.api.arguments import FilePath, as_path, as_paths, is_path, public
 from ensemble.common import machine
 from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.references.inputs import files_among, names_a_file, read_linked, read_references
-from ensemble.references.results import IndexContents, ParsedReference, References
+from ensemble.references.results import IndexContents, ParsedReference, References, TrainedParser
 from ensemble.references.summary import CitationCounts, Summary
 from ensemble.storage.files import refuse_to_overwrite
 from ensemble.storage.paths import expand
 from ensemble.storage.records import InputOptions
 
 __all__ = [
-    "IndexContents", "ParsedReference", "References", "Summary",
-    "build_index", "link", "parse", "summarise",
+    "IndexContents", "ParsedReference", "References", "Summary", "TrainedParser",
+    "build_index", "link", "parse", "summarise", "train_parser",
 ]  # fmt: skip
 
 Years = str | int | range | tuple[int, int]
@@ -24,11 +25,12 @@ _MAX_LINKING_JOBS = 8  # The one process that reads and writes the rows cannot f
 
 
 @overload
-def parse(references: str) -> ParsedReference: ...  # type: ignore[overload-overlap]
+def parse(references: str, *, model: FilePath | None = None) -> ParsedReference: ...  # type: ignore[overload-overlap]
 @overload
 def parse(
     references: FilePath | Iterable[Any],
     *,
+    model: FilePath | None = None,
     text_field: str | None = None,
     id_field: str | None = None,
     encoding: str | None = None,
@@ -38,6 +40,7 @@ def parse(
 def parse(
     references: FilePath | Iterable[Any],
     *,
+    model: FilePath | None = None,
     text_field: str | None = None,
     id_field: str | None = None,
     encoding: str | None = None,
@@ -48,6 +51,7 @@ def parse(
     Args:
         references: One string gives a `ParsedReference`. A file, a DataFrame, or a list of
             strings, dicts or `Entity` objects gives `References`, with a row for each.
+        model: A folder that `train_parser` made. By default, the rules alone do the parsing.
         text_field: The column or dotted path that holds the reference, if it is not `text`.
         id_field: The column or dotted path that holds the patent's id, if it is not `doc`.
         encoding: The file's encoding. By default, it is detected.
@@ -58,13 +62,44 @@ def parse(
     >>> [row["volume"] for row in parse(["Ito, Gene 12:34 (1999)", "Roe, Cell 5:6 (2000)"])]
     ['12', '5']
     """
-    from ensemble.references.parsing.rows import parse_rows  # Its patterns are slow to compile.
+    # Its patterns are slow to compile.
+    from ensemble.references.parsing.rows import load_reviser, parse_rows
 
     options = InputOptions(encoding, text_field, id_field)
-    rows = parse_rows(read_references(references, options, linking=False), reparse=True)
+    revise = load_reviser(None if model is None else as_path("model", model))
+    rows = parse_rows(read_references(references, options, linking=False), revise, reparse=True)
     if isinstance(references, str) and not names_a_file(references):
         return ParsedReference.of(next(rows).row)
     return References((parsed.row for parsed in rows), files_among(references), lazy)
+
+
+@public
+def train_parser(
+    labelled: FilePath | Iterable[Any], output: FilePath, *, encoding: str | None = None
+) -> TrainedParser:
+    """Trains a CRF that corrects the rules' reading of references, for `parse` and `link` to use.
+
+    Args:
+        labelled: Files, folders or globs of GROBID's TEI or of JSON Lines, or dicts. A record has
+            `text`, and `spans` of `[start, end, label]`. The labels learned are `author`, `title`,
+            `booktitle`, `journal`, `volume`, `issue`, `pages` and `date`.
+        output: The model's folder. It must be new or empty, or hold an earlier model.
+        encoding: The files' encoding. By default, it is detected.
+
+    Example:
+        train_parser("labelled.jsonl", "parser")
+        parse("references.jsonl", model="parser")
+    """
+    from ensemble.references.parsing.labelled import read_labelled
+    from ensemble.references.parsing.model import FIELDS, ParserModel, check_replaceable
+
+    folder = as_path("output", output)
+    check_replaceable(folder)
+    references = list(read_labelled(labelled, encoding))
+    ParserModel.trained_on(references).save(folder)
+    counts = Counter(label for each in references for label, value in each.fields if value)
+    spans = {label: counts.pop(label, 0) for label in FIELDS}
+    return TrainedParser(folder, len(references), spans, dict(counts.most_common()))
 
 
 @public
@@ -117,6 +152,7 @@ def link(
     index: FilePath,
     *,
     years: Years | None = None,
+    model: FilePath | None = None,
     text_field: str | None = None,
     id_field: str | None = None,
     encoding: str | None = None,
@@ -130,6 +166,7 @@ def link(
             that have not been parsed yet are parsed first.
         index: The file that `build_index` made.
         years: Link only references of these years: `"1980-2010"`, `(1980, 2010)` or a range.
+        model: A folder that `train_parser` made. By default, the rules alone do the parsing.
         text_field: The column or dotted path that holds the reference, if it is not `text`.
         id_field: The column or dotted path that holds the patent's id, if it is not `doc`.
         encoding: The file's encoding. By default, it is detected.
@@ -146,7 +183,8 @@ def link(
     path = as_path("index", index)
     rows = read_references(references, InputOptions(encoding, text_field, id_field), linking=True)
     jobs = machine.workers(jobs or min(machine.threads(), _MAX_LINKING_JOBS))
-    linked = link_rows(rows, path, span_of_years(years), jobs, reparse=text_field is not None)
+    folder = None if model is None else as_path("model", model)
+    linked = link_rows(rows, path, span_of_years(years), jobs, text_field is not None, folder)
     return References(linked, [*files_among(references), path], lazy)
 
 

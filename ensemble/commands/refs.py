@@ -22,6 +22,11 @@ _id_field = click.option(
     metavar="KEY",
     help="JSON field or column that holds the citing patent's id.  [default: doc or patent_id]",
 )
+_model = click.option(
+    "--model",
+    type=options.PATH,
+    help="Parse with the model that 'refs train' made.  [default: rules]",
+)
 _jobs = click.option(
     "--jobs",
     type=click.IntRange(1),
@@ -53,6 +58,7 @@ def refs() -> None:
 @refs.command()
 @click.argument("file", type=options.PATH)
 @_to_stdout
+@_model
 @_text_field
 @_id_field
 @options.encoding
@@ -65,6 +71,24 @@ def parse(file: Path, output: Path | None, **settings: Any) -> None:
     ensemble refs parse references.jsonl -o parsed.jsonl
     """
     _deliver(references.parse(file, lazy=True, **settings), output)
+
+
+@refs.command()
+@click.argument("labelled", nargs=-1, required=True, type=options.PATH)
+@click.option("-o", "--output", type=options.PATH, required=True, help="The model's folder.")
+@options.encoding
+@options.as_json
+def train(labelled: tuple[Path, ...], output: Path, as_json: bool, **settings: Any) -> None:
+    """Train a model that parses references better than the rules alone.
+
+    LABELLED are files, folders or globs: GROBID's citation corpus, or JSON Lines with the text and
+    spans of each reference.
+
+    \b
+    ensemble refs train labelled.jsonl -o parser
+    ensemble refs parse references.jsonl --model parser
+    """
+    show_result(references.train_parser(labelled, output, **settings), as_json)
 
 
 @refs.command()
@@ -113,6 +137,7 @@ def index(records: tuple[Path, ...], output: Path, as_json: bool, **settings: An
 @click.option(
     "--years", metavar="FROM-TO", type=_years, help="Link only references of these years."
 )
+@_model
 @_text_field
 @_id_field
 @_jobs

@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Self
@@ -149,6 +149,27 @@ class IndexContents(Result):
         if names := [Path(name).name for name in self.passed_over]:
             shown = ", ".join(names[:_NAMES_SHOWN]) + (", ..." if names[_NAMES_SHOWN:] else "")
             yield f"Passed over {counted(len(names), 'file')} with no works: {shown!r}"
+
+
+@dataclass(frozen=True)
+class TrainedParser(Result):
+    """What `train_parser` learned from, and where it saved the model."""
+
+    path: Path
+    references: int
+    spans: Mapping[str, int]
+    """The number with each label that the model learns."""
+    ignored: Mapping[str, int]
+    """The number with each other label, such as `publisher`."""
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"path": str(self.path)}
+
+    def blocks(self) -> Iterator[Table | str]:
+        yield Table(["references", *self.spans], [[self.references, *self.spans.values()]], ())
+        if self.ignored:
+            yield f"Labels not learned: {_shown(list(self.ignored))}"
+        yield f"Saved the model in {self.path}"
 
 
 def _shown(value: object) -> str:

@@ -19,7 +19,8 @@ from ensemble.references.index.keys import KeyFields
 from ensemble.references.linking.journals import JournalMatcher
 from ensemble.references.linking.matching import MAX_CANDIDATES_LISTED, Link, classify
 from ensemble.references.linking.short_forms import resolve_short_forms
-from ensemble.references.parsing.rows import parse_rows
+from ensemble.references.parsing.reference import Reviser
+from ensemble.references.parsing.rows import load_reviser, parse_rows
 from ensemble.references.parsing.words import has_journal_word
 from ensemble.references.publications.publication import Citation, Publication
 from ensemble.references.rows import RECORD_FIELDS, ReferenceRow, cited_in
@@ -35,7 +36,12 @@ _FALLBACK_KEYS = {"by_author_year_volume": "page_key", "by_author_year_journal":
 
 
 def link_rows(
-    rows: Iterable[ReferenceRow], index: Path, years: range | None, jobs: int, reparse: bool
+    rows: Iterable[ReferenceRow],
+    index: Path,
+    years: range | None,
+    jobs: int,
+    reparse: bool,
+    model: Path | None,
 ) -> Iterator[ReferenceRow]:
     """Yields the rows in order, with their links. `reparse` ignores fields that they have."""
     with connected(index, read_only=True) as connection:
@@ -43,7 +49,8 @@ def link_rows(
         if schema.is_unfinished(connection):
             warn(f"{index}: its build was stopped, so links may be missed; run that build again")
     size = min(max(records // _RECORDS_PER_BATCH_ROW, _MIN_BATCH_SIZE), _MAX_BATCH_SIZE)
-    batches = map_in_order(_Linker(index, years, reparse), _batches_by_patent(rows, size), jobs)
+    linker = _Linker(index, years, reparse, model)
+    batches = map_in_order(linker, _batches_by_patent(rows, size), jobs)
     for window in _batches_by_patent(itertools.chain.from_iterable(batches), _WINDOW_SIZE):
         resolve_short_forms(window)
         yield from window
@@ -70,10 +77,16 @@ class _Linker:
     index: Path
     years: range | None
     reparse: bool
+    model: Path | None
     journals: JournalMatcher | None = None
 
+    @functools.cached_property
+    def revise(self) -> Reviser | None:
+        """The model is loaded in each worker, since it cannot be pickled."""
+        return load_reviser(self.model)
+
     def __call__(self, rows: list[ReferenceRow]) -> list[ReferenceRow]:
-        parsed = list(parse_rows(rows, reparse=self.reparse))
+        parsed = list(parse_rows(rows, self.revise, reparse=self.reparse))
         pairs = [pair for row, found in parsed for pair in zip(cited_in(row), found, strict=True)]
         citations = dict.fromkeys(r.citation for _, r in pairs if r.kind == "publication")
         with connected(self.index, True, _MEMORY_PER_JOB, machine.threads()) as connection:

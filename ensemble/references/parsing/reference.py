@@ -6,6 +6,7 @@ and splits the text between the two into a title and a journal.
 
 import functools
 import re
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from ensemble.references.parsing.authors import take_authors
@@ -19,7 +20,7 @@ from ensemble.references.parsing.titles import (
     split_title_and_journal,
     title_after_numbers,
 )
-from ensemble.references.parsing.words import has_journal_word
+from ensemble.references.parsing.words import has_journal_word, has_word
 from ensemble.references.publications.publication import Citation, split_pages, surname_of
 
 ReferenceKind = Literal["publication", "patent", "other"]
@@ -63,11 +64,13 @@ class ClassifiedCitation(NamedTuple):
     kind: ReferenceKind
 
 
+Reviser = Callable[[str, Citation], Citation]
+"""Given a cleaned text and the rules' reading of it, returns a better one."""
 _OTHER = ClassifiedCitation(Citation(), "other")
 
 
 @functools.lru_cache(2**15)  # A family of patents cites the same works in the same words.
-def parse_reference(text: str) -> ClassifiedCitation:
+def parse_reference(text: str, revise: Reviser | None = None) -> ClassifiedCitation:
     """Returns the fields of one reference. Only a publication has any."""
     if len(text) > MAX_REFERENCE_LENGTH:
         return _OTHER
@@ -75,11 +78,11 @@ def parse_reference(text: str) -> ClassifiedCitation:
     if IBID.fullmatch(text):
         return ClassifiedCitation(Citation(), "publication")
     if _MAY_HAVE_CROSS_REFERENCE(text) and (pointer := _CROSS_REFERENCE.search(text)):
-        cited = _parse_fields(text[: pointer.start()].rstrip(" ,("), doi)
+        cited = parse_fields(text[: pointer.start()].rstrip(" ,("), doi)
         if cited.authors and not any(map(str.isalpha, text[pointer.end() + 12 :])):
             return ClassifiedCitation(cited, "publication")
-    citation = _parse_web_of_science(text) or parse_gbt(text) or parse_gost(text)
-    citation = citation._replace(doi=doi) if citation else _parse_fields(text, doi)
+    delimited = _parse_web_of_science(text) or parse_gbt(text) or parse_gost(text)
+    citation = delimited._replace(doi=doi) if delimited else parse_fields(text, doi)
     if preprint := parse_preprint(cleaned, citation):
         return ClassifiedCitation(preprint, "publication")
     journal = citation.journal and not _PATENT.search(f"{citation.journal} No")
@@ -89,9 +92,11 @@ def parse_reference(text: str) -> ClassifiedCitation:
             return ClassifiedCitation(Citation(), "patent")
         if not has_locator and _DATABASE.search(text):
             return _OTHER
-    return (
-        ClassifiedCitation(citation, "publication") if _is_publication(citation, text) else _OTHER
-    )
+    if not _is_publication(citation, text):
+        return _OTHER
+    if revise and not delimited and has_word(text):
+        citation = revise(text, citation)
+    return ClassifiedCitation(citation, "publication")
 
 
 def _parse_web_of_science(text: str) -> Citation | None:
@@ -103,7 +108,7 @@ def _parse_web_of_science(text: str) -> Citation | None:
     return Citation(authors, int(year), journal, volume, first_page=page)
 
 
-def _parse_fields(text: str, doi: str | None) -> Citation:
+def parse_fields(text: str, doi: str | None = None) -> Citation:
     numbers = find_numbers(text)
     has_locator = bool(numbers.volume or numbers.pages)
     authors, between = take_authors(text[: numbers.start], needs_journal=has_locator)

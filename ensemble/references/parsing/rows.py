@@ -2,10 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple, get_args
 
 from ensemble.references.parsing.lists import split_references
-from ensemble.references.parsing.reference import ClassifiedCitation, ReferenceKind, parse_reference
+from ensemble.references.parsing.reference import (
+    ClassifiedCitation,
+    ReferenceKind,
+    Reviser,
+    parse_reference,
+)
 from ensemble.references.publications.publication import Citation
 from ensemble.references.rows import ReferenceRow, cited_in, from_table, has_fields
 
@@ -19,7 +25,17 @@ class ParsedRow(NamedTuple):
     """One for each dict of `cited_in(row)`."""
 
 
-def parse_rows(rows: Iterable[ReferenceRow], *, reparse: bool) -> Iterator[ParsedRow]:
+def load_reviser(model: Path | None) -> Reviser | None:
+    if model is None:
+        return None
+    from ensemble.references.parsing.model import ParserModel  # It imports pydantic and numba.
+
+    return ParserModel.load(model).revise
+
+
+def parse_rows(
+    rows: Iterable[ReferenceRow], revise: Reviser | None, *, reparse: bool
+) -> Iterator[ParsedRow]:
     """Yields each row in order. Two fragments of one reference both get the fields of the whole.
 
     The fields that a row already has are kept, unless `reparse` is set.
@@ -28,7 +44,7 @@ def parse_rows(rows: Iterable[ReferenceRow], *, reparse: bool) -> Iterator[Parse
     before: tuple[object, str | None] = None, None
     for row in map(from_table, rows):
         is_parsed = has_fields(row) and not (reparse and row.get("text") is not None)
-        parsed = _keep_fields(row) if is_parsed else _parse_row(row, before)
+        parsed = _keep_fields(row) if is_parsed else _parse_row(row, before, revise)
         before = row.get("doc"), parsed.references[-1].citation.journal
         can_join = not is_parsed and len(parsed.references) == 1
         if pending and can_join and (whole := _join_fragments(pending, parsed)):
@@ -58,7 +74,9 @@ def _keep_fields(row: ReferenceRow) -> ParsedRow:
     return ParsedRow(row, references)
 
 
-def _parse_row(row: ReferenceRow, before: tuple[object, str | None]) -> ParsedRow:
+def _parse_row(
+    row: ReferenceRow, before: tuple[object, str | None], revise: Reviser | None
+) -> ParsedRow:
     """Parses a row, given the document and the journal of the reference before it."""
     given = row["text"] if isinstance(row["text"], list) else [row["text"]]
     texts = [text[start:end] for text in given for start, end in split_references(text)]
@@ -68,7 +86,7 @@ def _parse_row(row: ReferenceRow, before: tuple[object, str | None]) -> ParsedRo
     journal = before[1] if "doc" in row and row["doc"] == before[0] else None
     references = []
     for text, fields in zip(texts, cited, strict=True):
-        citation, kind = reference = parse_reference(text)
+        citation, kind = reference = parse_reference(text, revise)
         if journal and citation.journal and _SAME_JOURNAL(citation.journal):
             reference = ClassifiedCitation(citation := citation._replace(journal=journal), kind)
         journal = citation.journal
