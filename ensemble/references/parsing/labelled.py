@@ -1,4 +1,4 @@
-"""Reads references whose fields are labelled: TEI's `<bibl>`, or records with `text` and `spans`."""
+"""Reads references with labelled fields: TEI's `<bibl>`, or records with `text` and `spans`."""
 
 import os
 from collections.abc import Iterator, Mapping
