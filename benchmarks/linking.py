@@ -18,7 +18,7 @@ from pathlib import Path
 from common import ENSEMBLE, RUNS, json_rows, measure_process, public_data, run, write_rows
 
 from ensemble import references
-from ensemble.references.index.keys import fold
+from ensemble.references.folding import fold
 
 RECORDS = json_rows(public_data() / "publications/records.jsonl.gz")
 QUERIES = json_rows(public_data() / "publications/queries.jsonl.gz")

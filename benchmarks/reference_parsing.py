@@ -16,7 +16,7 @@ import zlib
 from common import json_rows, public_data
 
 from ensemble.references import ParsedReference, parse, train_parser
-from ensemble.references.index.keys import fold
+from ensemble.references.folding import fold
 
 LABELS = {
     "year": "date",

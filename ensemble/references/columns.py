@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ensemble.references.index.keys import fold, number_in
+from ensemble.references.folding import fold, number_in
 from ensemble.references.publications.publication import Citation, text_of
 from ensemble.references.rows import (
     LINKED_COLUMNS,

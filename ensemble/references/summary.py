@@ -9,7 +9,7 @@ from typing import Any, Self, get_args
 
 from ensemble.common.errors import EnsembleError, suggest
 from ensemble.common.results import Result, Table
-from ensemble.references.index.keys import fold
+from ensemble.references.folding import fold
 from ensemble.references.rows import RECORD_FIELDS, LinkStatus, ReferenceRow, cited_in, from_table
 from ensemble.storage.files import refuse_to_overwrite
 from ensemble.storage.output import write_records

@@ -43,7 +43,12 @@ def test_a_model_learns_a_style_that_the_rules_misread(model):
     assert references.parse(CITED).journal != "Cell"
     found = references.parse(CITED, model=model)
     assert (found.authors, found.journal, found.title) == (("Quist",), "Cell", "Newts at rest")
-    assert (found.year, found.volume, found.last_page, found.doi) == (2003, "71", "350", "10.1000/7")
+    assert (found.year, found.volume, found.last_page, found.doi) == (
+        2003,
+        "71",
+        "350",
+        "10.1000/7",
+    )
 
 
 def test_the_rules_still_decide_what_is_a_publication_and_read_the_delimited_styles(model):

@@ -1,21 +1,12 @@
 """Normalises fields for blocking, so that different spellings of a value get the same key."""
 
 import functools
-import re
-import unicodedata
 from typing import NamedTuple
 
+from ensemble.references.folding import fold, folded_words, number_in
 from ensemble.references.parsing.words import FUNCTION_WORDS
 from ensemble.references.publications.publication import Citation
 
-# Letters that NFKD does not decompose.
-_PLAIN = str.maketrans(
-    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "þ": "th"}
-)
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_WORDS = re.compile(r"[^\W_]+")
-_NOT_ALPHANUMERIC = bytes(byte for byte in range(128) if not chr(byte).isalnum())
-_DIGITS = re.compile(r"0*(\d+)")
 _TITLE_LETTERS = 40
 
 
@@ -37,27 +28,6 @@ class KeyFields(NamedTuple):
             number_in(citation.first_page),
             fold(citation.title)[:_TITLE_LETTERS] or None if citation.title else None,
         )
-
-
-def folded_words(text: str) -> list[str]:
-    text = text.casefold()
-    if not text.isascii():
-        text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).translate(_PLAIN)
-    return _WORDS.findall(text)
-
-
-def fold(text: str) -> str:
-    """Returns the text without case, accents, spaces or punctuation."""
-    if text.isascii():
-        return text.encode().lower().translate(None, _NOT_ALPHANUMERIC).decode()
-    return "".join(folded_words(text))
-
-
-@functools.lru_cache(2**16)
-def number_in(text: str | None) -> str | None:
-    """Returns the first run of digits, without leading zeros."""
-    found = _DIGITS.search(text or "")
-    return found[1] if found else None
 
 
 def _author_key(surname: str) -> str | None:

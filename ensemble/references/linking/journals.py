@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from rapidfuzz import fuzz
 
-from ensemble.references.index.keys import folded_words
+from ensemble.references.folding import folded_words
 from ensemble.references.parsing.words import FUNCTION_WORDS
 
 _QUALIFIER = re.compile(r"\([^()]*\)|\bU\.? ?S\.? ?A\b|(?i:of the united states of america)")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA
 
-from ensemble.references.index.keys import fold, folded_words, number_in
+from ensemble.references.folding import fold, folded_words, number_in
 from ensemble.references.linking.journals import JournalMatcher
 from ensemble.references.publications.publication import ARXIV_DOI_PREFIX, Citation, Publication
 from ensemble.references.rows import LinkStatus

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ensemble.references.index.keys import number_in
+from ensemble.references.folding import number_in
 from ensemble.references.linking.matching import MAX_CANDIDATES_LISTED, same_name
 from ensemble.references.parsing.lists import split_references
 from ensemble.references.parsing.reference import IBID

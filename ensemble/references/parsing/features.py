@@ -32,7 +32,7 @@ def describe(text: str, tokens: list[Token], by_rules: Citation | None) -> list[
     locator = sum(token.start() < numbers.start for token in tokens)
     phrases = _phrases(tokens)
     phrases_left = sum(phrase.start < locator for phrase in phrases)
-    rows = []
+    rows: list[tuple[str, ...]] = []
     is_quoted, label_before, class_before = False, "", ""
     for phrase in phrases:
         outline, ending = _outline(tokens[phrase.start : phrase.stop])

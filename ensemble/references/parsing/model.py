@@ -14,7 +14,7 @@ from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.tagger import Tagger
-from ensemble.references.index.keys import fold
+from ensemble.references.folding import fold
 from ensemble.references.parsing.authors import take_authors
 from ensemble.references.parsing.cleaning import clean, take_doi
 from ensemble.references.parsing.features import COLUMN_COUNT, Token, describe, tokenise
@@ -76,13 +76,13 @@ class ParserModel:
             # The rules know what ends a name, such as `Vol` or an article number, and its last dot.
             journal = by_rules.journal
         first_page, last_page = split_pages(found.get("pages"))
-        revised = {
-            "authors": take_authors(found.get("author", "") + ".", needs_journal=False)[0],
-            "journal": journal,
-            "volume": found.get("volume"),
-            "issue": found.get("issue"),
-        }
-        citation = by_rules._replace(**{name: value for name, value in revised.items() if value})
+        authors, _ = take_authors(found.get("author", "") + ".", needs_journal=False)
+        citation = by_rules._replace(
+            authors=authors or by_rules.authors,
+            journal=journal,
+            volume=found.get("volume", by_rules.volume),
+            issue=found.get("issue", by_rules.issue),
+        )
         if first_page and first_page != by_rules.first_page:
             citation = citation._replace(first_page=first_page, last_page=last_page)
         title = as_title(found.get("title", ""))
