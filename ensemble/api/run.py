@@ -51,6 +51,7 @@ from ensemble.training.stage import require_success
 if TYPE_CHECKING:
     from ensemble.auditing.findings import Audit
     from ensemble.reporting.page import Report
+    from ensemble.scoring.agreement import PairwiseAgreement
     from ensemble.scoring.comparison import Comparison
     from ensemble.search.results import Search
 
@@ -123,7 +124,7 @@ class Run(Result):
         """Combines its taggers' stored predictions. See `ensemble.project`."""
         return combining.project(self, **options)
 
-    def compare(self, **options: Any) -> "Comparison":
+    def compare(self, **options: Any) -> "Comparison | PairwiseAgreement":
         """Scores its ensemble against its members. See `ensemble.compare`."""
         return evaluating.compare(self, **options)
 
