@@ -13,7 +13,7 @@ from ensemble.combiners.methods.unsupervised import Unsupervised, ballots, sugge
 from ensemble.combiners.methods.unsupervised.evidence import FRAGMENT, Evidence
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
-from ensemble.core.corpus import Corpus
+from ensemble.core.corpus import Corpus, Document
 from ensemble.core.coverage import Coverage
 from ensemble.scoring.scores import score
 
@@ -318,3 +318,75 @@ def test_the_preferred_tagger_settles_a_tie():
         assert Unsupervised.fit(predictions, prefer=name).combine(predictions).tags() == [[tag]]
     with pytest.raises(EnsembleError, match="names no tagger"):
         Unsupervised.fit(predictions, prefer="z")
+
+
+def shifted(annotation, before=0, after=0):
+    return replace(annotation, starts=annotation.starts - before, ends=annotation.ends + after)
+
+
+def named(template, count=30):
+    """A sentence for each of many names, and those names as spans."""
+    corpus = Corpus.from_sentences([template.format(f"N{n}").split() for n in range(count)])
+    starts = np.array([n for n, token in enumerate(corpus.tokens) if token.startswith("N")])
+    return Annotation(corpus, starts, starts + 1, starts * 0, ("X",))
+
+
+@pytest.mark.parametrize("greedy", [1, 2])
+@pytest.mark.parametrize(
+    ("template", "edges"),
+    [("der {} und der Mann der sah", (1, 0)), ("so {} 's dog ran", (0, 1))],
+)
+def test_a_common_word_that_some_always_take_in_is_trimmed(template, edges, greedy):
+    right = named(template)
+    assert merged(*[shifted(right, *edges)] * greedy, right).spans() == right.spans()
+
+
+def test_a_word_that_belongs_to_names_is_not_trimmed():
+    short = named("on {} Street now")
+    assert merged(short, shifted(short, after=1)).spans() == shifted(short, after=1).spans()
+
+
+def test_trimming_is_saved_without_the_words_and_applies_to_other_text(tmp_path):
+    right = named("der {} und der Mann der sah")
+    fitted(shifted(right, 1), right).save(tmp_path / "c.json")
+    assert '"der"' not in (tmp_path / "c.json").read_text()
+    loaded, other = Unsupervised.load(tmp_path / "c.json"), named("Der {} kam", 1)
+    predictions, _ = predictions_of(shifted(other, 1), other)
+    assert loaded.combine(predictions).spans() == other.spans()
+    longer, shorter = loaded.log_odds(loaded.candidates(predictions))
+    assert longer < 0 < shorter
+
+
+def test_taggers_that_stop_reading_abstain_on_the_rest():
+    corpus = replace(CORPUS, documents=tuple(Document(str(n), n) for n in range(0, 4000, 500)))
+    gold = replace(GOLD, corpus=corpus)
+    cut = [gold.select(gold.starts % 500 < limit) for limit in (300, 320)]
+    assert score(merged(*cut, gold), gold).recall > 0.98
+    assert [own.habits.reach for own in fitted(*map(tagger, range(3))).members.values()] == [
+        None
+    ] * 3
+
+
+def test_of_two_taggers_the_one_that_misses_less_wins_their_conflicts():
+    good, poor = tagger(0, 0.97, 0.005), tagger(1, 0.7, 0.005, confusion=0.3)
+    assert fitted(poor, good).is_ranked
+    assert score(merged(poor, good), GOLD).f1 > score(good, GOLD).f1 - 0.01
+    assert not fitted(tagger(0), tagger(1)).is_ranked
+
+
+def test_two_that_share_their_errors_do_not_outvote_a_better_one():
+    good, family = tagger(0, 0.98, 0.002), tagger(1, 0.85, 0.002, confusion=0.3)
+    draws = np.random.default_rng(2).random((2, len(family)))
+    kin = [replace(family, type_ids=(family.type_ids + (own < 0.07)) % 2) for own in draws]
+    assert score(merged(*kin, good), GOLD).f1 > score(good, GOLD).f1 - 0.02
+
+
+def test_a_name_that_all_mark_with_different_types_is_an_entity():
+    assert merged("B-X O", "B-Y O", "B-Z O").tags() == [["B-X", "O"]]
+
+
+@pytest.mark.parametrize("listed", ["O O O", "O O B-LOC"])
+@pytest.mark.parametrize("others", ["O", "B-LOC"])
+def test_a_word_list_does_not_drown_two_of_three_models(listed, others):
+    found, missed = f"B-LOC O {others}", f"O O {others}"
+    assert merged(found, found, missed, listed).spans()[0] == (0, 1, "LOC")

@@ -10,15 +10,21 @@ import numpy as np
 
 from ensemble.combiners.base import Learned
 from ensemble.combiners.candidates import CandidateSpans
-from ensemble.combiners.methods.unsupervised.evidence import Evidence, Trust
+from ensemble.combiners.methods.unsupervised.evidence import Evidence, Shares, Trust
+from ensemble.combiners.methods.unsupervised.habits import (
+    Habits,
+    Words,
+    learn_habits,
+    without_habits,
+)
 from ensemble.combiners.methods.unsupervised.trust import (
     estimate_similarity,
     estimate_trust,
     mean_confidence,
 )
 from ensemble.combiners.methods.vote import Vote
-from ensemble.common.arrays import Bools, Floats
-from ensemble.common.errors import EnsembleError, suggest
+from ensemble.common.arrays import Bools, Floats, factorise
+from ensemble.common.errors import EnsembleError, counted, suggest
 from ensemble.common.results import Table
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import Predictions, majority
@@ -30,6 +36,10 @@ _MIN_THRESHOLD = 0.4
 _MAX_LISTED = 20
 """A tagger's `relevance` names at most this many others, so a file grows linearly with taggers."""
 _MIN_SHARE = 0.01
+_PREFERENCE = 2.0
+"""The preferred tagger's vote is this many times the heaviest other."""
+_RANKING_RATIO = 1.25
+"""Taggers are ranked if one's votes weigh at least this many times another's."""
 _COPY_SIMILARITY = 0.5
 _ADVICE_TOKENS, _ADVICE_MIN_SPANS, _ADVICE_MAX_F1 = 50_000, 100, 0.9
 
@@ -54,6 +64,27 @@ class TaggerWeights:
     """An earlier tagger that makes the same errors. The weights already allow for that."""
     usual_relevance: float = 1.0
     """Its `relevance` for the taggers that are not listed there."""
+    conflicts: dict[str, float] = field(default_factory=dict)
+    """For each type, a factor on its weight against a span when it predicts a rival."""
+    habits: Habits = field(default_factory=Habits)
+
+    @classmethod
+    def of(cls, trust: Trust, column: int, predictions: Predictions, met: Floats) -> Self:
+        """Takes one tagger's weights. `met` counts the spans of each tagger that this one saw."""
+
+        def named(names: Sequence[str], weights: Floats) -> dict[str, float]:
+            return dict(zip(names, weights.round(8).tolist(), strict=True))
+
+        names, types, relevance = predictions.names, predictions.types, trust.relevance[:, column]
+        listed = np.sort(np.argsort(-met, kind="stable")[: min(_MAX_LISTED, (met > 0).sum())])
+        return cls(
+            votes=named(types, trust.votes[:, column]),
+            silences=named(types, trust.silences[:, column]),
+            relevance=named([names[other] for other in listed], relevance[listed]),
+            alone=named(types, trust.alone[:, column]),
+            usual_relevance=round(float((relevance @ met + 1) / (met.sum() + 1)), 8),
+            conflicts=named(types, trust.conflicts[:, column]),
+        )
 
 
 @dataclass(frozen=True)
@@ -76,6 +107,8 @@ class Unsupervised(Learned):
     )
     members: dict[str, TaggerWeights]
     threshold: float
+    untyped_threshold: float | None = None
+    """With this share for a span's edges, it is kept as its best type, however the types split."""
     prefer: str | None = None
     """The tagger that the user knows to be the best. The weights already allow for that."""
     is_ranked: bool = True
@@ -102,7 +135,7 @@ class Unsupervised(Learned):
             gold: Unused.
             visible: Unused.
             metric: What its threshold should maximise: f1, macro-f1, f2 or f0.5.
-            prefer: The tagger known to be the best. It then outweighs any one other.
+            prefer: The tagger known to be the best. Its spans then outweigh those of any one other.
         """
         if prefer is not None and prefer not in predictions.names:
             raise EnsembleError(
@@ -119,55 +152,58 @@ class Unsupervised(Learned):
 
     @classmethod
     def _learn(cls, predictions: Predictions, metric: str, prefer: str | None) -> Self:
-        names, candidates = predictions.names, CandidateSpans.of(predictions)
-        means = [round(mean_confidence(member), 4) for member in predictions.members.values()]
+        words = Words(*factorise(predictions.corpus.tokens))
+        habits = learn_habits(predictions, words)
+        candidates = CandidateSpans.of(without_habits(predictions, habits))
+        names, mended = predictions.names, candidates.predictions.members.values()
+        means = [round(mean_confidence(member), 4) for member in mended]
         evidence = Evidence.of(candidates, means)
         similarity = estimate_similarity(evidence)
-        trust = estimate_trust(candidates, evidence, similarity)
+        trust = estimate_trust(candidates, evidence, similarity, words.ids)
+        is_ranked = _is_ranked(trust, evidence)
         if prefer is not None:
-            trust.votes[:, names.index(prefer)] = 2 * trust.votes.max(axis=1)
-        shared = evidence.ballots.by_pair(evidence.predicted, np.ones_like(evidence.predicted))
+            trust = _preferring(trust, names.index(prefer))
 
-        def named(names: Sequence[str], weights: Floats) -> dict[str, float]:
-            return dict(zip(names, weights.round(8).tolist(), strict=True))
-
-        members = {}
-        for column, name in enumerate(names):
-            copied = np.flatnonzero(similarity[column, :column] >= _COPY_SIMILARITY)
-            met, relevance = shared[:, column], trust.relevance[:, column]
-            listed = np.sort(np.argsort(-met, kind="stable")[: min(_MAX_LISTED, (met > 0).sum())])
-            members[name] = TaggerWeights(
-                named(predictions.types, trust.votes[:, column]),
-                named(predictions.types, trust.silences[:, column]),
-                named([names[other] for other in listed], relevance[listed]),
-                named(predictions.types, trust.alone[:, column]),
-                means[column],
-                copy_of=names[copied[0]] if len(copied) else None,
-                usual_relevance=round(float((relevance @ met + 1) / (met.sum() + 1)), 8),
-            )
-        shares = evidence.shares(cls(names, members, 0)._trust(predictions.types)).round(9)
-        combined = candidates.resolve_overlaps(shares, shares > 0)
-        assert combined.scores is not None
-        threshold = _threshold(combined.scores, metric_named(metric).beta)
+        scores = evidence.shares(trust).typed
+        best = candidates.resolve_overlaps(scores, scores > 0)
+        assert best.scores is not None
+        threshold = _threshold(best.scores, metric_named(metric).beta)
         if predictions.task == "entities":
-            combined = combined.select(combined.scores >= threshold)
-        for name, own in predictions.members.items():
-            members[name] = replace(members[name], quality=_quality(own, combined))
-        is_ranked = sum(len(own) > 0 for own in predictions.members.values()) > 2
-        return cls(names, members, threshold, prefer, is_ranked)
+            best = best.select(best.scores >= threshold)
+
+        met = evidence.ballots.by_pair(evidence.predicted, np.ones_like(evidence.predicted))
+        members = {}
+        for column, (name, own) in enumerate(predictions.members.items()):
+            copied = np.flatnonzero(similarity[column, :column] >= _COPY_SIMILARITY)
+            members[name] = replace(
+                TaggerWeights.of(trust, column, predictions, met[:, column]),
+                usual_belief=means[column],
+                quality=_quality(own, best),
+                copy_of=names[copied[0]] if len(copied) else None,
+                habits=habits[column],
+            )
+        return cls(names, members, threshold, (1 + threshold) / 2, prefer, is_ranked)
 
     def candidates(self, predictions: Predictions) -> CandidateSpans:
-        """Returns the spans that it chooses from, which may include some that no tagger gave."""
-        return CandidateSpans.of(predictions)
+        """Returns the taggers' spans, and their trimmed forms, which no tagger need have given."""
+        mended = self._without_habits(predictions)
+        if mended is predictions:
+            return CandidateSpans.of(predictions)
+        return CandidateSpans.of(predictions, np.stack(CandidateSpans.of(mended).spans))
 
     def log_odds(self, candidates: CandidateSpans) -> Floats:
         """Returns each span's score as finite log-odds, shifted so that the threshold is at 0.
 
         The candidates are any spans over its own taggers' renamed predictions, in their order.
         """
-        shares = np.append(self._shares(candidates), self.threshold).clip(
-            _MIN_SHARE, 1 - _MIN_SHARE
-        )
+        mended = self._without_habits(candidates.predictions)
+        if mended is candidates.predictions:
+            shares = self._shares(candidates).typed
+        else:
+            pooled = CandidateSpans.of(mended, np.stack(candidates.spans))
+            asked = Annotation(mended.corpus, *candidates.spans, mended.types).in_order()
+            shares = self._shares(pooled).typed[pooled.found_in(asked)]
+        shares = np.append(shares, self.threshold).clip(_MIN_SHARE, 1 - _MIN_SHARE)
         logits = np.log(shares / (1 - shares))
         return np.asarray(logits[:-1] - logits[-1])
 
@@ -187,22 +223,31 @@ class Unsupervised(Learned):
         for name, member in self.members.items():
             if member.copy_of:
                 yield f"{name} errs as {member.copy_of} does, so they share a vote."
+            if strays := len({*member.habits.leading, *member.habits.trailing}):
+                yield f"{name} takes {counted(strays, 'common word')} into its spans: they are cut."
+            if member.habits.reach is not None:
+                yield f"{name} abstains after about {member.habits.reach:,} tokens of a text."
 
     def _combine(self, predictions: Predictions) -> Annotation:
-        candidates = self.candidates(predictions)
+        candidates = CandidateSpans.of(self._without_habits(predictions))
         shares = self._shares(candidates)
-        wanted = (shares >= self.threshold) | candidates.unanimous
-        return candidates.resolve_overlaps(shares, wanted)
+        wanted = (shares.typed >= self.threshold) | candidates.unanimous
+        if self.untyped_threshold is not None:
+            wanted |= shares.untyped >= self.untyped_threshold
+        return candidates.resolve_overlaps(shares.typed, wanted)
 
-    def _shares(self, candidates: CandidateSpans) -> Floats:
+    def _without_habits(self, predictions: Predictions) -> Predictions:
+        return without_habits(predictions, [self.members[name].habits for name in self.taggers])
+
+    def _shares(self, candidates: CandidateSpans) -> Shares:
         means = [self.members[name].usual_belief for name in self.taggers]
-        trust = self._trust(candidates.predictions.types)
-        return Evidence.of(candidates, means).shares(trust).round(9)
+        return Evidence.of(candidates, means).shares(self._trust(candidates.predictions.types))
 
     def _trust(self, types: tuple[str, ...]) -> Trust:
         members = [self.members[name] for name in self.taggers]
         return Trust(
             _weight_matrix([member.votes for member in members], types),
+            _weight_matrix([member.conflicts for member in members], types),
             _weight_matrix([member.silences for member in members], types),
             self._relevance,
             _weight_matrix([member.alone for member in members], types),
@@ -230,6 +275,23 @@ def suggest_unsupervised(predictions: Predictions) -> str | None:
     if _quality(voted, weighted)["f1"] >= _ADVICE_MAX_F1:
         return None
     return "These taggers are unequal or specialised: `method` unsupervised should beat a majority."
+
+
+def _is_ranked(trust: Trust, evidence: Evidence) -> bool:
+    """Whether the taggers that predict anything differ clearly in their mean weight."""
+    counts = evidence.ballots.by_type(evidence.predicted)
+    weights = (counts.sum(axis=1) @ trust.votes)[counts.any(axis=0)]
+    return len(weights) < 2 or bool(weights.max() >= _RANKING_RATIO * weights.min())
+
+
+def _preferring(trust: Trust, tagger: int) -> Trust:
+    """Returns the weights with one tagger's raised above the others', in the types it gives."""
+    votes, conflicts = trust.votes.copy(), trust.conflicts.copy()
+    is_given = trust.silences[:, tagger] > 0
+    others = np.delete(votes[is_given], tagger, axis=1).max(axis=1, initial=0)
+    votes[is_given, tagger] = np.maximum(votes[is_given, tagger], _PREFERENCE * others)
+    conflicts[is_given, tagger] = conflicts[is_given].max(axis=1)
+    return trust._replace(votes=votes, conflicts=conflicts)
 
 
 def _threshold(shares: Floats, beta: float) -> float:

@@ -27,12 +27,22 @@ class Trust(NamedTuple):
 
     votes: Floats
     """The weight of its spans, a row for each type. A typical one is 1."""
+    conflicts: Floats
+    """A factor on `votes` when it predicts a rival of a span, a row for each type of that span."""
     silences: Floats
     """The weight of its predicting nothing, a row for each type."""
     relevance: Floats
     """A factor on `silences` for the spans of the row's tagger, from 0 to 1."""
     alone: Floats
     """The probability that its isolated span is correct, a row for each type."""
+
+
+class Shares(NamedTuple):
+    """The share of the weight that is for each span."""
+
+    typed: Floats
+    untyped: Floats
+    """The share that is for its edges, with any type."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +53,8 @@ class Evidence:
     predicted: Bools
     overlapped: Bools
     """Whether the tagger predicted this span or a rival."""
+    has_edges: Bools
+    """Whether it predicted this span, or a rival that differs only in type."""
     support: Floats
     """Its confidence in this span, divided by its mean confidence."""
     conflict: Floats
@@ -73,12 +85,16 @@ class Evidence:
         silences = self.silence * ballots.lookup(trust.silences) * relevance
         support = self.support * votes
         discount = support * self._unsupported * (1 - ballots.lookup(trust.alone))
-        return support - discount, discount + self.conflict * votes + silences
+        conflicts = self.conflict * votes * ballots.lookup(trust.conflicts)
+        return support - discount, discount + conflicts + silences
 
-    def shares(self, trust: Trust) -> Floats:
-        """Returns each span's share of the weight."""
-        support, against = map(self.ballots.by_span, self.weights(trust))
-        return np.asarray(support / np.maximum(support + against, 1e-12))
+    def shares(self, trust: Trust) -> Shares:
+        """Returns each span's shares, rounded so that the order of the sums cannot break a tie."""
+        support, against = self.weights(trust)
+        retyped = against * (self.has_edges & ~self.predicted)
+        total = np.maximum(self.ballots.by_span(support + against), 1e-12)
+        sums = self.ballots.by_span(support), self.ballots.by_span(support + retyped)
+        return Shares(*((own / total).round(9) for own in sums))
 
     @cached_property
     def is_isolated(self) -> Bools:
@@ -95,7 +111,7 @@ class Evidence:
 
 def _ballots_of(
     candidates: CandidateSpans, tagger: int, mean: float
-) -> tuple[Ints, Bools, Bools, Floats, Floats, Floats]:
+) -> tuple[Ints, Bools, Bools, Bools, Floats, Floats, Floats]:
     """Returns the candidates that a tagger saw, and then its part of each array of `Evidence`."""
     member = candidates.predictions.members[candidates.predictions.names[tagger]]
     coverage = member.coverage
@@ -117,15 +133,10 @@ def _ballots_of(
     is_fragment = (rival[0] >= starts[rows]) & (rival[1] <= ends[rows])
     is_fragment &= rival[2] == type_ids[rows]
 
-    overlapped, conflict = predicted.copy(), np.zeros(len(seen))
+    overlapped, has_edges, conflict = predicted.copy(), predicted.copy(), np.zeros(len(seen))
     overlapped[rows] = True
+    has_edges[rows] |= (rival[0] == starts[rows]) & (rival[1] == ends[rows])
     conflict[rows] = span_confidence(member, *rival) * np.where(is_fragment, FRAGMENT, 1)
     doubt = ~predicted * (1 - confidence)
-    return (
-        seen,
-        predicted,
-        overlapped,
-        confidence / mean,
-        doubt * conflict / mean,
-        ~overlapped * doubt,
-    )
+    support, conflict, silence = confidence / mean, doubt * conflict / mean, doubt * ~overlapped
+    return seen, predicted, overlapped, has_edges, support, conflict, silence

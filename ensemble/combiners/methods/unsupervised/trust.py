@@ -1,11 +1,15 @@
 """Estimates each tagger's reliability from the predictions alone, with no gold labels.
 
-Each tagger weighs for or against each candidate span, which scores for / (for + against): its
-*share*. A tagger that predicts the span weighs for it, by its estimated precision. One that
-predicts a conflicting span weighs as much against. One that predicts nothing there (a *silence*)
-weighs against by its estimated recall, scaled by how often it overlaps the span's own taggers: two
-gazetteers with no entry in common are no evidence about each other. As in EM, the estimates and
-the shares are updated in turn, but each tagger is scored only by the others.
+The module `evidence` defines the vote. As in EM, its weights and the spans' shares are updated in
+turn, but each tagger is scored only by the others:
+
+- A *vote* weighs by the tagger's precision on that type, and by its skill at detection: how seldom
+  it misses or invents an entity. That is all that can rank two taggers, since every conflict
+  between them lowers both precisions alike.
+- A *conflict* counts as far as the tagger gets spans of that type right where it marks them. The
+  LOC of one that calls every team a place says little against ORG.
+- A *silence* weighs by its recall, scaled by how often it overlaps the span's own taggers: two
+  gazetteers with no entry in common are no evidence about each other.
 
 An *isolated* span, which no other tagger overlaps, may be an error or a specialist's find. Its vote
 is discounted unless the others' low recall explains it, or its tagger is consistent: it tags the
@@ -22,23 +26,25 @@ import numpy as np
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.confidence import span_confidence
 from ensemble.combiners.methods.unsupervised.evidence import Evidence, Trust
-from ensemble.common.arrays import Bools, Floats, factorise, ranges
+from ensemble.common.arrays import Bools, Floats, Ints, ranges
 from ensemble.core.annotation import Annotation
 from ensemble.core.coverage import Coverage
 
-# benchmarks/panels.py cross-validates these three, leaving out one panel at a time.
+# benchmarks/unlabelled.py cross-validates these three, leaving out one data set at a time.
 SILENCE = 1.0
 """Weight of a tagger predicting nothing, times -log(1 - recall). A typical vote weighs 1."""
 TEMPERING = 0.7
-"""A vote weighs odds ** TEMPERING: below 1, because the odds are estimated from noisy labels."""
+"""The power to which odds and other ratios are raised: below 1, as they come from noisy labels."""
+MAX_RECALL = 0.85
+"""Scales recall down: agreement overestimates it, as spans that all taggers miss go unseen."""
 
-_ITERATIONS = 4
+_BLIND_RATIO = 3
+_ITERATIONS = 6
 _PRIOR_SPANS = 50
 """Pseudo-count for smoothing an estimate towards a broader one, as a type's to its tagger's."""
+_RATE_PRIOR = 20
 _WEAK_PRIOR = 5
 _PRIOR_RECALL = 0.8
-_MAX_RECALL = 0.85
-"""Scales recall down: agreement overestimates it, as spans that all taggers miss go unseen."""
 _BASELINE_AGAINST = 0.05
 """Added against every span while fitting, so that one weak vote does not get a share of 1."""
 
@@ -55,15 +61,37 @@ def estimate_similarity(evidence: Evidence) -> Floats:
     disputed = predicted * (1 - agreement) ** 2
     both, own = ballots.by_pair(disputed, predicted), ballots.by_pair(disputed, is_active)
     similarity = (both / (own + own.T - both + 1)) ** 3  # Only an index near 1 shows copying.
+    similarity = np.maximum(similarity, _kinship(evidence, is_active))
     np.fill_diagonal(similarity, 1)
     return similarity
 
 
-def estimate_trust(candidates: CandidateSpans, evidence: Evidence, similarity: Floats) -> Trust:
+def _kinship(evidence: Evidence, is_active: Bools) -> Floats:
+    """Returns how far two taggers agree with each other more than with any third, from 0 to 1.
+
+    Two good taggers among poor ones do that too. So it counts only for two that share blind spots:
+    each misses far more of some third tagger's spans than that one misses of theirs.
+    """
+    by_pair, predicted = evidence.ballots.by_pair, evidence.predicted
+    met = by_pair(predicted, evidence.overlapped)
+    if len(met) < 3:
+        return np.zeros_like(met)
+    differ = 1 - _smoothed(by_pair(predicted, predicted), (met + met.T) / 2, 0.8, _RATE_PRIOR)
+    differ[(met == 0) | np.eye(len(met), dtype=bool)] = 1
+    from_third = np.partition(differ, 1, axis=1)[:, 1]
+    ratio = differ / np.minimum.outer(from_third, from_third)
+    misses = 1 - _smoothed(met, by_pair(predicted, is_active), 0.9, _RATE_PRIOR)
+    is_outdone = (misses > _BLIND_RATIO * misses.T) & (met > 0)
+    return np.asarray((is_outdone.T @ is_outdone.astype(float) > 0) * np.maximum(1 - ratio**4, 0))
+
+
+def estimate_trust(
+    candidates: CandidateSpans, evidence: Evidence, similarity: Floats, words: Ints
+) -> Trust:
     """Returns the taggers' weights. Near-copies split one tagger's weight between them."""
     ballots, predicted = evidence.ballots, evidence.predicted
     independence = 1 - similarity  # No tagger is scored by itself, or by its copies.
-    counts, consistency = ballots.by_type(predicted), _Consistency.of(candidates, evidence)
+    counts, consistency = ballots.by_type(predicted), _Consistency.of(candidates, evidence, words)
     credibility = _credibility(*consistency.totals(predicted))
     present = np.ones(len(predicted))
     copies = ballots.by_tagger(ballots.weighted_totals(present, similarity))
@@ -83,7 +111,12 @@ def estimate_trust(candidates: CandidateSpans, evidence: Evidence, similarity: F
     consistent = _smoothed(*consistency.totals(unconfirmed), 0.5, 2)
     alone = 1 - checkable * false_share.clip(0, 1) * (1 - consistent.clip(0, 1))
 
-    trust = Trust(np.ones_like(counts) * base, np.zeros_like(counts), relevance, alone)
+    invented = ballots.by_tagger(evidence.is_isolated * (1 - ballots.lookup(alone)))
+
+    relevant = ballots.weighted_totals(predicted, relevance) / ballots.totals(predicted)
+    misses = ~evidence.overlapped * relevant  # A specialist is not blamed for the rest.
+    ones = np.ones_like(counts)
+    trust = Trust(ones * base, ones, np.zeros_like(counts), relevance, alone)
     for _ in range(_ITERATIONS):
         support, against = (
             ballots.weighted_totals(weights, independence) for weights in evidence.weights(trust)
@@ -92,11 +125,14 @@ def estimate_trust(candidates: CandidateSpans, evidence: Evidence, similarity: F
         judged = predicted * np.minimum(support + against, 1)
         odds = _relative_odds(ballots.by_type(shares * judged), ballots.by_type(judged), base)
         importance = shares**2  # Missing a doubtful span barely lowers recall.
+        total = ballots.by_type(importance)
         found = ballots.by_type(importance * evidence.overlapped)
-        recall = _recall(found, ballots.by_type(importance), counts)
+        exact = ballots.by_type(importance * predicted)
+        skill = _detection_skill(ballots.by_type(importance * misses), total, counts, invented)
         trust = trust._replace(
-            votes=base * odds**TEMPERING,
-            silences=base * SILENCE * -np.log1p(-_MAX_RECALL * recall),
+            votes=base * (odds * skill) ** TEMPERING,
+            conflicts=_relative_surprise(exact, found) ** TEMPERING,
+            silences=base * SILENCE * -np.log1p(-MAX_RECALL * _recall(found, total, counts)),
         )
     return trust
 
@@ -126,6 +162,26 @@ def _relative_odds(correct: Floats, judged: Floats, base: Floats) -> Floats:
     return precision / (1 - precision) * (1 - of_all) / of_all
 
 
+def _detection_skill(missed: Floats, total: Floats, counts: Floats, invented: Floats) -> Floats:
+    """Returns the typical rate of misses and false alarms, divided by each tagger's own."""
+    missed, total = (missed * (counts > 0)).sum(axis=0), (total * (counts > 0)).sum(axis=0)
+    spans = counts.sum(axis=0)
+    errors = np.zeros_like(spans)
+    for faults, chances in ((missed, total), (invented, spans)):
+        errors += _smoothed(
+            faults, chances, _smoothed(faults.sum(), chances.sum(), 0.5, 2), _RATE_PRIOR
+        )
+    logs = np.log(errors)
+    return np.exp(logs @ spans / max(spans.sum(), 1) - logs)
+
+
+def _relative_surprise(exact: Floats, found: Floats) -> Floats:
+    """Returns -log P(a tagger gets a true span of each type wrong), relative to the typical one."""
+    of_all = _smoothed(exact.sum(), found.sum(), 0.5, 2)
+    of_tagger = _smoothed(exact.sum(axis=0), found.sum(axis=0), of_all, _RATE_PRIOR)
+    return np.log1p(-_smoothed(exact, found, of_tagger, _RATE_PRIOR)) / np.log1p(-of_all)
+
+
 def _recall(found: Floats, total: Floats, counts: Floats) -> Floats:
     """Returns each tagger's smoothed recall by type, which is 0 for one that it never predicts."""
     found, is_known = found * (counts > 0), counts > 0
@@ -144,12 +200,13 @@ def _false_positives(
     ballots, predicted = evidence.ballots, evidence.predicted
     overlaps = evidence.overlapped & predicts_type
     witnesses = ballots.weighted_totals(overlaps / copies[ballots.taggers], independence)
-    is_real = predicts_type * np.clip(witnesses - 1, 0, 1)  # One witness is the span's own tagger.
-    recalls = ballots.by_pair(predicted, overlaps * is_real)
-    recalls /= np.maximum(ballots.by_pair(predicted, is_real), 1e-9)
-    observed = ballots.by_pair(predicted, overlaps) * independence
-    expected = ballots.by_pair(predicted, predicts_type) * independence * recalls
-    precision = _smoothed(observed.sum(axis=1), expected.sum(axis=1), 1.0, _WEAK_PRIOR)
+    # One witness is the span's own tagger, and the square discounts what is left of a near-copy.
+    is_real = predicts_type * np.clip(witnesses - 1, 0, 1) ** 2
+    observed, chances = (ballots.by_pair(predicted, own) for own in (overlaps, predicts_type))
+    found, real = (ballots.by_pair(predicted, own) for own in (overlaps * is_real, is_real))
+    expected = chances * _smoothed(found, real, observed / np.maximum(chances, 1), _WEAK_PRIOR)
+    observed, expected = ((own * independence).sum(axis=1) for own in (observed, expected))
+    precision = _smoothed(observed, expected, 1.0, _WEAK_PRIOR)
     is_checked = ballots.weighted_totals(predicts_type, independence) > 0
     return (1 - precision) * ballots.by_tagger(predicted & is_checked)
 
@@ -163,8 +220,7 @@ class _Consistency(NamedTuple):
     """The share of the word's other occurrences that it tags, less its rate on all tokens."""
 
     @classmethod
-    def of(cls, candidates: CandidateSpans, evidence: Evidence) -> Self:
-        words = factorise(candidates.predictions.corpus.tokens)[1].astype(np.int64)
+    def of(cls, candidates: CandidateSpans, evidence: Evidence, words: Ints) -> Self:
         uses, lengths = np.bincount(words), candidates.ends - candidates.starts
         inside = ranges(candidates.starts, candidates.ends)
         by_rarity = uses[words[inside]] * len(words) + inside
@@ -196,7 +252,9 @@ def _credibility(tagged_elsewhere: Floats, recurring: Floats) -> Floats:
     Agreement alone cannot tell such noise from a specialist. The measure is relative, so that no
     tagger is penalised on a text where consistency is low for all.
     """
-    best = _smoothed(tagged_elsewhere, recurring, 0.0, 20).max()  # A few spans cannot set it.
+    best = _smoothed(
+        tagged_elsewhere, recurring, 0.0, _RATE_PRIOR
+    ).max()  # A few spans cannot set it.
     return np.clip(1 - best + _smoothed(tagged_elsewhere, recurring, best, _WEAK_PRIOR), 0.01, 1)
 
 
