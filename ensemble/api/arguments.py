@@ -56,7 +56,7 @@ _CONSTRAINTS_BY_NAMES = {
     "tolerance epochs": _Constraint(
         "a number, and not a negative one", lambda x: isinstance(x, Real) and float(x) >= 0
     ),
-    "method metric select scorer scheme vote_scheme format input_format preset name device "
+    "method prefer metric select scorer scheme vote_scheme format input_format preset name device "
     "encoding text_field id_field ray mirror": _instance("a string", str),
     "memory_limit": _Constraint(
         "a size such as 8GB",

@@ -1,21 +1,23 @@
 """Scores predictions, shows their errors, and finds mistakes in the gold or the ensemble."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ensemble.api.arguments import FilePath, ReadOption, as_path, is_path, public
 from ensemble.api.data import SourcedAnnotation
-from ensemble.api.inputs import Labels, PredictionSource, Taggers
+from ensemble.api.inputs import HoldsRun, Labels, PredictionSource, Taggers
 from ensemble.api.read_options import read_options
 from ensemble.combiners.base import Combiner
-from ensemble.combiners.label_maps import LabelMapSpec
+from ensemble.combiners.label_maps import LabelMapSpec, Purpose
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.overlaps import Overlaps
 from ensemble.core.predictions import Predictions
 from ensemble.formats import data_files
+from ensemble.runs.choosing import CombinerRequest
 from ensemble.scoring.extent import extents
 from ensemble.scoring.scores import Scores, score
 from ensemble.storage.paths import stem_of
@@ -35,6 +37,7 @@ def evaluate(
     prediction: Labels,
     gold: Labels,
     *,
+    types: Sequence[str] = (),
     label_map: LabelMapSpec = None,
     strict: bool = False,
     **options: ReadOption,
@@ -46,14 +49,18 @@ def evaluate(
     Args:
         prediction: Whatever `read` takes.
         gold: The gold labels, in any of the same forms.
-        label_map: New names for the prediction's types, as for `project`.
+        types: The types to score. Others are left out, from the gold too.
+        label_map: New names for the prediction's types, as for `project`. Only the case of a name
+            is inferred, so that no system is flattered.
         strict: Drops ill-formed entities, as seqeval's strict mode does, instead of repairing them.
         **options: The read options.
 
     >>> evaluate([["B-LOC", "B-PER"]], [["B-LOC", "O"]]).precision
     0.5
     """
-    source = PredictionSource.of({"prediction": prediction}, gold, label_map, options)
+    source = PredictionSource.of(
+        {"prediction": prediction}, gold, label_map, options, purpose="scoring", types=types
+    )
     source.merges_annotators = True
     labelled = source.strictly("", {}) if strict else source.aligned("")
     predicted, labels = labelled.predictions.members["prediction"], labelled.require_gold()
@@ -73,8 +80,10 @@ def compare(
     *,
     k: int | None = None,
     method: str | None = None,
+    prefer: str | None = None,
     vote_scheme: str = "BIO",
     overlaps: Overlaps | None = None,
+    types: Sequence[str] = (),
     combiner: Combiner | FilePath | None = None,
     label_map: LabelMapSpec = None,
     split: str | None = None,
@@ -83,13 +92,14 @@ def compare(
 ) -> "Comparison | PairwiseAgreement":
     """Scores each system with an interval, and tests the first against the best of the others.
 
-    On a run, or given `k`, `method` or `combiner`, the first system is the taggers' ensemble.
+    On a run, or given `k`, `method` or `combiner`, the first system is the taggers' ensemble. If
+    its combiner learned from this gold, the ensemble's predictions are cross-validated.
     With no gold, the result is each member's coverage, and how far each two agree.
 
     Args:
         predictions: A list or a dict with each tagger's labels, as `read` takes them; or a `Run`.
         gold: The right labels. A run has its own.
-        k, method, vote_scheme, overlaps, combiner, label_map: How to combine, as for `project`.
+        k, method, prefer, vote_scheme, overlaps, types, combiner, label_map: As for `project`.
         split: Which of a run's predictions. By default test, if that has labels.
         strict: Drops ill-formed entities, as for `evaluate`.
         **options: The read options.
@@ -102,19 +112,25 @@ def compare(
     """
     from ensemble.scoring.comparison import compare_systems
 
-    source = PredictionSource.of(predictions, gold, label_map, options, combiner)
+    request = CombinerRequest(method, k, vote_scheme, overlaps=overlaps, prefer=prefer)
+    asks_to_combine = bool(request or combiner or overlaps)
+    combines = asks_to_combine or isinstance(predictions, HoldsRun)
+    purpose: Purpose = "combining" if combines or gold is None else "scoring"
+    source = PredictionSource.of(
+        predictions, gold, label_map, options, combiner, purpose=purpose, types=types
+    )
     split = source.split_to_score(split)
-    asks_to_combine = k or method or combiner or overlaps
-    chosen = None
-    if source.run or asks_to_combine:
-        chosen = source.combiner(split, k, method, vote_scheme, overlaps)
+    chosen = source.combiner(split, request) if combines else None
     labelled = source.aligned(split)
     if labelled.gold is None and len(labelled.predictions) > 1 and not (asks_to_combine or strict):
         from ensemble.scoring.agreement import measure_agreement
 
         return measure_agreement(labelled.predictions)
     (gold_coverage,) = extents([labelled.require_gold()])
-    combined = {_ENSEMBLE: chosen.combine(labelled.predictions)} if chosen else {}
+    combined, held_out = {}, None
+    if chosen:
+        held_out = source.held_out(chosen, split)
+        combined[_ENSEMBLE] = chosen.combine(labelled.predictions) if held_out is None else held_out
     if strict:
         labelled, combined = source.strictly(split, combined), {}
     everyone = Predictions(combined | dict(labelled.predictions.members))
@@ -124,7 +140,7 @@ def compare(
     # A run's best member is chosen where its combination was: on dev.
     rivals = [name for name, _ in systems[1:]]
     rival = ((split != "dev" and source.dev()) or labelled).best(rivals) if rivals else None
-    return compare_systems(
+    comparison = compare_systems(
         systems,
         labelled.require_gold(),
         rival=rival,
@@ -133,6 +149,7 @@ def compare(
         strict=strict,
         gold_coverage=gold_coverage,
     )
+    return replace(comparison, held_out=held_out is not None)
 
 
 @public
@@ -142,8 +159,10 @@ def report(
     *,
     k: int | None = None,
     method: str | None = None,
+    prefer: str | None = None,
     vote_scheme: str = "BIO",
     overlaps: Overlaps | None = None,
+    types: Sequence[str] = (),
     combiner: Combiner | FilePath | None = None,
     label_map: LabelMapSpec = None,
     split: str | None = None,
@@ -158,14 +177,18 @@ def report(
     from ensemble.reporting.data import ReportData
     from ensemble.reporting.page import make_report
 
-    source = PredictionSource.of(predictions, gold, label_map, options, combiner)
+    source = PredictionSource.of(
+        predictions, gold, label_map, options, combiner, purpose="combining", types=types
+    )
+    request = CombinerRequest(method, k, vote_scheme, overlaps=overlaps, prefer=prefer)
     split = source.split_to_score(split)
-    chosen = source.combiner(split, k, method, vote_scheme, overlaps)
+    chosen = source.combiner(split, request)
     dev = source.dev() if split in ("test", "final-test") else None
     title = stem_of(Path(gold)) if is_path(gold) else "Predictions"
     if source.run:
         title = f"{source.run.folder.path.resolve().name}: {split}"
-    return make_report(ReportData(title, split, source.aligned(split), chosen, dev))
+    held_out = source.held_out(chosen, split)
+    return make_report(ReportData(title, split, source.aligned(split), chosen, dev, held_out))
 
 
 @public
@@ -178,8 +201,10 @@ def audit(
     review: FilePath | None = None,
     k: int | None = None,
     method: str | None = None,
+    prefer: str | None = None,
     vote_scheme: str = "BIO",
     overlaps: Overlaps | None = None,
+    types: Sequence[str] = (),
     combiner: Combiner | FilePath | None = None,
     label_map: LabelMapSpec = None,
     **options: ReadOption,
@@ -194,8 +219,8 @@ def audit(
         min_score: Lists only suspects that score at least this: by default 0.5, or with no gold 0.
         review: A CSV file to list them in, for `apply_corrections` or `apply_decisions`. Decisions
             in it are kept, and a suspect that was rejected there is not listed again.
-        k, method, vote_scheme, overlaps, combiner: With no gold, how to combine, as for `project`.
-        label_map: New names for the taggers' types, as for `project`.
+        k, method, prefer, vote_scheme, overlaps, combiner: As for `project`, with no gold.
+        types, label_map: The types to audit, and new names for types, as for `project`.
         **options: The read options.
 
     >>> found = audit(["runs/crf/predictions/dev/wide.conll"], "data/dev.conll", top=3)
@@ -204,20 +229,23 @@ def audit(
     """
     from ensemble.auditing.findings import audit_ensemble, audit_labels, labelled_by_run
 
-    source = PredictionSource.of(predictions, gold, label_map, options, combiner)
+    source = PredictionSource.of(
+        predictions, gold, label_map, options, combiner, purpose="fitting", types=types
+    )
+    request = CombinerRequest(method, k, vote_scheme, overlaps=overlaps, prefer=prefer)
     review_file = as_path("review", review) if review else None
     if gold is None and not source.run:
-        chosen = source.combiner("", k, method, vote_scheme, overlaps)
+        chosen = source.combiner("", request)
         aligned = source.aligned("").predictions
         inputs, combined = chosen.inputs(aligned), chosen.combine(aligned)
         return audit_ensemble(inputs, combined, top, min_score or 0, review_file)
-    if k or method or overlaps or combiner or vote_scheme != "BIO":
+    if request or overlaps or combiner:
         raise EnsembleError(
             "an audit of gold labels uses no combiner",
             "Leave out `k`, `method` and the like, or give prediction files with no `gold`.",
         )
     if source.run and gold is None:
-        labelled = labelled_by_run(source.run, label_map)
+        labelled = labelled_by_run(source.run, label_map, source.types)
     else:
         labelled = source.aligned(source.splits(None)[0])
     return audit_labels(labelled, top, 0.5 if min_score is None else min_score, review_file)
@@ -230,8 +258,10 @@ def apply_decisions(
     *,
     k: int | None = None,
     method: str | None = None,
+    prefer: str | None = None,
     vote_scheme: str = "BIO",
     overlaps: Overlaps | None = None,
+    types: Sequence[str] = (),
     combiner: Combiner | FilePath | None = None,
     label_map: LabelMapSpec = None,
     **options: ReadOption,
@@ -241,7 +271,7 @@ def apply_decisions(
     Args:
         review: The CSV file that `audit` wrote with no gold, with decisions beside some places.
         predictions: The taggers' labels that were audited.
-        k, method, vote_scheme, overlaps, combiner, label_map: How to combine, as for `project`.
+        k, method, prefer, vote_scheme, overlaps, types, combiner, label_map: As for `project`.
         **options: The read options.
 
     >>> taggers = {"crf": [["B-LOC", "O"]], "bert": [["B-LOC", "B-PER"]]}
@@ -252,15 +282,18 @@ def apply_decisions(
     """
     from ensemble.auditing.applying import apply_to_ensemble
 
-    source = PredictionSource.of(predictions, None, label_map, options, combiner)
+    source = PredictionSource.of(
+        predictions, None, label_map, options, combiner, purpose="combining", types=types
+    )
+    request = CombinerRequest(method, k, vote_scheme, overlaps=overlaps, prefer=prefer)
     if source.run:
         raise EnsembleError("an audit of a run is of its gold", "Use apply_corrections.")
-    chosen, labelled = source.combiner("", k, method, vote_scheme, overlaps), source.aligned("")
+    chosen, labelled = source.combiner("", request), source.aligned("")
     decided = apply_to_ensemble(as_path("review", review), chosen.combine(labelled.predictions))
     original, original_options = source.original("")
     return SourcedAnnotation.of(
         labelled.for_output(decided),
-        scheme=labelled.scheme,
+        scheme=labelled.scheme_for(decided),
         source=original,
         source_options=original_options,
     )

@@ -176,20 +176,23 @@ def load(
     *,
     k: int | None = None,
     method: str | None = None,
+    prefer: str | None = None,
     overlaps: Overlaps | None = None,
+    types: Sequence[str] = (),
     taggers: Sequence[str] = (),
     exact: bool = False,
     gate_recall: float = RECALL,
     min_probability: float | None = None,
     device: str | None = None,
 ) -> Extractor:
-    """Opens a run to extract from new text, with the combination that is saved in it.
+    """Opens a run to extract from new text, with its saved combiner or else its default one.
 
     Args:
         run: A run's folder, or a `Run`.
-        k, method: Another way to combine its taggers, as for `project`.
+        k, method, prefer: Another way to combine its taggers, as for `project`.
         overlaps: What the result may hold: `flat`, `nested` or `any`. By default, what they hold.
-        taggers: Only these members, in a vote unless `method` is given.
+        types: The types to keep, as for `project`.
+        taggers: Combines only these members.
         exact: Runs every tagger on all the text, with no gate, early exit or quantisation.
         gate_recall: The recall on dev that the gate and the early exit must each keep.
         min_probability: Leaves out entities that are less likely than this to be right.
@@ -199,8 +202,10 @@ def load(
     <Extractor: vote of wide, k = 1>
     """
     trained = run._trained() if isinstance(run, HoldsRun) else TrainedRun.open(as_path("run", run))
-    names = as_names("taggers", taggers)
-    options = ExtractionOptions(method, k, names, exact, gate_recall, min_probability, overlaps)
+    names, wanted = as_names("taggers", taggers), as_names("types", types)
+    options = ExtractionOptions(
+        method, k, names, exact, gate_recall, min_probability, overlaps, prefer, wanted
+    )
     with machine.using_device(device):
         cascade = build_cascade(trained, options)
     if min_probability:

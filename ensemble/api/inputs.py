@@ -1,19 +1,19 @@
 """Turns what a caller holds, be it files, lists or a run, into aligned predictions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
-from ensemble.api.arguments import FilePath, as_path, is_path, wrong_argument
+from ensemble.api.arguments import FilePath, as_names, as_path, is_path, wrong_argument
 from ensemble.api.read_options import read_options
-from ensemble.combiners.aligning import LabelledPredictions, name_files
-from ensemble.combiners.base import Combiner
-from ensemble.combiners.label_maps import LabelMapSpec, describe
+from ensemble.combiners.aligning import LabelledPredictions, labels_hash, name_files
+from ensemble.combiners.base import Combiner, Learned
+from ensemble.combiners.label_maps import LabelMapSpec, Purpose, describe, has_mode, resolve
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, warn
+from ensemble.core.alignment import has_same_tokens
 from ensemble.core.annotation import Annotation
-from ensemble.core.overlaps import Overlaps
 from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.objects import read_object
@@ -74,13 +74,18 @@ class PredictionSource:
     gold: Labels
     label_map: LabelMapSpec
     options: ReadOptions
+    purpose: Purpose
+    types: tuple[str, ...] = ()
     saved: Combiner | None = None
     """The combiner that the caller gave."""
     merges_annotators: bool = False
     """Whether a file of several annotators is one tagger. Otherwise each of them is one."""
+    _saved_map: LabelMap | None = None
+    """The map of the combiner that the caller gave, or of the run's."""
     _resolved_map: LabelMap | None = None
     _read: dict[str, tuple[dict[str, Reading], Reading | None]] = field(default_factory=dict)
     _aligned: dict[str, LabelledPredictions] = field(default_factory=dict)
+    _unscored: dict[str, LabelledPredictions] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -90,6 +95,9 @@ class PredictionSource:
         label_map: LabelMapSpec,
         keywords: Mapping[str, Any],
         combiner: Combiner | FilePath | None = None,
+        *,
+        purpose: Purpose,
+        types: Sequence[str] = (),
     ) -> Self:
         if is_path(combiner):
             combiner = Combiner.load(as_path("combiner", combiner))
@@ -105,9 +113,12 @@ class PredictionSource:
         options = read_options(keywords, run.record.task if run else None)
         if is_path(gold) and any(is_path(t) and _same_file(t, gold) for t in taggers.values()):
             options = replace(options, holds_both=True)
-        renaming = None if label_map else combiner or (run and run.saved_combiner())
-        applied = (renaming.label_map or None) if renaming else None
-        return cls(taggers, run, gold, label_map, options, combiner, _resolved_map=applied)
+        wanted = as_names("types", types or ())
+        source = cls(taggers, run, gold, label_map, options, purpose, wanted, combiner)
+        renaming = combiner or (run and run.saved_combiner())
+        if renaming and not (has_mode(label_map, "auto") or has_mode(label_map, "none")):
+            source._saved_map = renaming.label_map
+        return source
 
     def splits(self, chosen: str | None) -> list[str]:
         """Returns a run's splits, or the one chosen. Other predictions are one unnamed split."""
@@ -125,20 +136,38 @@ class PredictionSource:
             splits = [name for name in splits if name in self.run.tagged_splits] or splits
         return splits[-1]
 
-    def to_learn_from(self, split: str | None) -> LabelledPredictions:
-        """Returns dev, or on request the out-of-fold predictions: where choices may be made."""
+    def split_to_learn_from(self, split: str | None) -> str:
+        """Returns dev, or on request the out-of-fold split: where choices may be made."""
         if split not in (None, "dev", "out-of-fold"):
             raise wrong_argument("split", "dev or out-of-fold, so that test stays unseen", split)
         folds = self.run and self.run.record.cross_validation
         if split == "out-of-fold" and folds and folds.with_test:
             warn("these folds include test, so its scores will flatter what is chosen on them")
-        return self.aligned(self.splits(split or (self.run and "dev") or None)[0])
+        return self.splits(split or (self.run and "dev") or None)[0]
 
     def aligned(self, split: str) -> LabelledPredictions:
         """Returns a split's predictions and gold. The first call settles the label map."""
         if split not in self._aligned:
-            self._aligned[split] = self._align(*self.readings(split))
+            is_own_dev = self.run and split == "dev" and self.gold is None
+            purpose = "fitting" if is_own_dev else self.purpose
+            self._aligned[split] = self._align(*self.readings(split), purpose)
         return self._aligned[split]
+
+    def to_combine(self, split: str) -> LabelledPredictions:
+        """Returns `aligned`, but without a gold whose tokens or documents could sway the result."""
+        if split not in self._unscored:
+            readings, gold = self.readings(split)
+            corpora = [reading.corpus for reading in readings.values()]
+            is_apart = (
+                self.gold is not None
+                and gold is not None
+                and all(corpus.has_text for corpus in corpora)
+                and not all(has_same_tokens(gold.corpus, corpus) for corpus in corpora)
+            )
+            self._unscored[split] = (
+                self._align(readings, None, self.purpose) if is_apart else self.aligned(split)
+            )
+        return self._unscored[split]
 
     def strictly(self, split: str, extra: Mapping[str, Annotation]) -> LabelledPredictions:
         """Returns `extra` and a split's predictions, without ill-formed spans there or in gold."""
@@ -151,7 +180,7 @@ class PredictionSource:
         )
         taggers = {name: Reading(name, "", a.corpus, a) for name, a in extra.items()}
         taggers |= zip(readings, strict, strict=True)
-        return LabelledPredictions.of(taggers, strict_gold, saved_map=lenient.predictions.label_map)
+        return self._align(taggers, strict_gold, self.purpose)
 
     def test(self, given: Taggers | None) -> Predictions:
         """Returns the test predictions that were given, or else a run's, without their gold."""
@@ -180,25 +209,48 @@ class PredictionSource:
             return None
         if self.gold is None:
             return self.aligned("dev")
-        return self._align(self.run.readings("dev"), self.run.gold("dev"))
+        return self._align(self.run.readings("dev"), self.run.gold("dev"), "fitting")
 
-    def combiner(
-        self,
-        split: str,
-        k: int | None,
-        method: str | None,
-        vote_scheme: str,
-        overlaps: Overlaps | None = None,
-    ) -> Combiner:
+    def combiner(self, split: str, request: CombinerRequest) -> Combiner:
         """Returns what `choose_combiner` gives, calibrated on a run's dev split if need be."""
-        dev = self.dev()  # First, so that no label map is inferred from test labels.
-        predictions = self.aligned(split).predictions
-        label_map = (predictions.label_map or None) if self.label_map else None
-        request = CombinerRequest(method, k, vote_scheme, self.saved, label_map, overlaps)
+        dev = self.dev()  # First, so that the label map is inferred where it may learn from gold.
+        predictions = self.to_combine(split).predictions
+        request = replace(
+            request,
+            combiner=self.saved,
+            label_map=predictions.label_map,
+            is_fresh=bool(self.label_map) and self._saved_map is None,
+        )
         combiner = choose_combiner(request, predictions.names, self.run or predictions)
         if dev and not combiner.calibration and set(combiner.taggers) <= set(dev.predictions.names):
             return combiner.calibrated(dev.predictions, dev.require_gold())
         return combiner
+
+    def label_hashes(self, split: str) -> tuple[str, ...]:
+        """Identifies a split's gold. A run's out-of-fold split also holds other splits' labels."""
+        golds = [self.readings(split)[1]]
+        folds = self.run and self.run.record.cross_validation
+        if self.run and folds and split == "out-of-fold" and self.gold is None:
+            golds += [self.run.gold(name) for name in folds.splits if name != "train"]
+        return tuple(labels_hash(gold.tagged()) for gold in golds if gold)
+
+    def held_out(
+        self, combiner: Combiner, split: str, min_probability: float | None = None
+    ) -> Annotation | None:
+        """Returns cross-validated predictions, if the combiner learned from this split's gold."""
+        labelled = self.aligned(split)
+        if labelled.gold is None or not self._has_learned_from(combiner, split):
+            return None
+        from ensemble.runs.held_out import cross_val_predict
+
+        return cross_val_predict(combiner, labelled.predictions, labelled.gold, min_probability)
+
+    def _has_learned_from(self, combiner: Combiner, split: str) -> bool:
+        if combiner.learned_from:
+            return not set(combiner.learned_from.labels).isdisjoint(self.label_hashes(split))
+        # An earlier release kept no record, but a run's combiner can only have learned on these.
+        is_runs_own = self.run and not self.saved and split in ("dev", "out-of-fold")
+        return bool(is_runs_own and isinstance(combiner, Learned) and combiner.needs_gold)
 
     def readings(self, split: str) -> tuple[dict[str, Reading], Reading | None]:
         """Returns the taggers' predictions for a split, and its gold, as they were read."""
@@ -223,14 +275,36 @@ class PredictionSource:
                 warn(f"{labels} is the gold, and is also given as a tagger")
         return gold
 
-    def _align(self, readings: dict[str, Reading], gold: Reading | None) -> LabelledPredictions:
-        if self._resolved_map is not None:
-            return LabelledPredictions.of(readings, gold, saved_map=self._resolved_map)
-        aligned = LabelledPredictions.of(readings, gold, self.label_map)
-        if self.label_map:
+    def _align(
+        self, readings: dict[str, Reading], gold: Reading | None, purpose: Purpose
+    ) -> LabelledPredictions:
+        """Aligns under the job's label map, which the first call settles."""
+        settled = self._resolved_map
+        if settled is None and self._saved_map is None:
+            aligned = LabelledPredictions.of(
+                readings, gold, self.label_map, types=self.types, purpose=purpose
+            )
             self._resolved_map = aligned.predictions.label_map
-            progress.note(f"label map: {describe(self._resolved_map) or 'nothing to rename'}")
-        return aligned
+            if described := describe(self._resolved_map):
+                progress.note(f"label map: {described}")
+            return aligned
+        if settled is None:
+            settled = self._resolved_map = self._amended_saved_map(readings)
+        keeps_names = has_mode(self.label_map, "none")
+        return LabelledPredictions.of(
+            readings,
+            gold,
+            saved_map=settled,
+            types=self.types,
+            purpose=None if keeps_names else purpose,
+        )
+
+    def _amended_saved_map(self, readings: dict[str, Reading]) -> LabelMap:
+        """Returns the saved map under the user's entries. Nothing more is inferred."""
+        saved = self._saved_map or {}
+        tagged = {name: reading.tagged() for name, reading in readings.items()}
+        entries = resolve(self.label_map, tagged)
+        return {name: saved.get(name, {}) | entries.get(name, {}) for name in saved | entries}
 
 
 def _read_each(taggers: Mapping[str, Labels], options: ReadOptions) -> dict[str, Reading]:

@@ -22,6 +22,7 @@ from ensemble.api.extracting import finished
 from ensemble.api.inputs import Labels
 from ensemble.api.read_options import read_options
 from ensemble.auditing.checks import find_problems
+from ensemble.combiners.aligning import lossless_scheme
 from ensemble.combiners.base import Combiner, learner
 from ensemble.common import machine, progress
 from ensemble.common.errors import EnsembleError, counted, require_extra, warn
@@ -35,6 +36,7 @@ from ensemble.extraction.planning import ExtractionOptions, build_cascade, choos
 from ensemble.extraction.sources import TextInputs
 from ensemble.formats.base import Tagging
 from ensemble.runs.config import DEFAULT_CONFIG, Config
+from ensemble.runs.default_combiner import store_defaults
 from ensemble.runs.models import load_tagger
 from ensemble.runs.run import TrainedRun
 from ensemble.runs.run_folder import Retraining, RunFolder
@@ -176,7 +178,7 @@ class Run(Result):
     def _fit_on_raw_text(
         self, text: Any, words: int, text_field: str | None, options: dict[str, Any]
     ) -> Combiner:
-        options = {"method": "unsupervised"} | options
+        options = options | {"method": options.get("method") or "unsupervised"}
         if not (kind := learner(options["method"])) or kind.needs_gold:
             raise EnsembleError(
                 f"{options['method']} cannot learn from raw `text`", "Use unsupervised."
@@ -234,7 +236,9 @@ class Run(Result):
         *,
         k: int | None = None,
         method: str | None = None,
+        prefer: str | None = None,
         overlaps: Overlaps | None = None,
+        types: Sequence[str] = (),
         taggers: Sequence[str] = (),
         device: str | None = None,
         **options: ReadOption,
@@ -244,7 +248,7 @@ class Run(Result):
         Args:
             source: A `Corpus`, or whatever `ensemble.read` takes. It need not have tags; if it has,
                 they become a column beside the prediction.
-            k, method, overlaps, taggers, device: As for `ensemble.load`.
+            k, method, prefer, overlaps, types, taggers, device: As for `ensemble.load`.
             **options: The read options.
 
         >>> from ensemble import write
@@ -254,7 +258,15 @@ class Run(Result):
         reading = read_options(options, run.record.task)
         given = read_and_check(source, reading)
         names = as_names("taggers", taggers)
-        wanted = ExtractionOptions(method, k, names, exact=True, overlaps=overlaps)
+        wanted = ExtractionOptions(
+            method,
+            k,
+            names,
+            exact=True,
+            overlaps=overlaps,
+            prefer=prefer,
+            types=as_names("types", types),
+        )
         with machine.using_device(device):
             predicted = build_cascade(run, wanted, raw_text=False).decide(given.corpus).combined
         scheme = scheme_named(run.record.scheme)
@@ -265,7 +277,10 @@ class Run(Result):
             predicted = replace(predicted, corpus=replace(given.corpus, columns=columns))
         original = Path(source) if is_path(source) else None
         return SourcedAnnotation.of(
-            predicted, scheme=scheme, source=original, source_options=reading
+            predicted,
+            scheme=lossless_scheme(predicted, scheme),
+            source=original,
+            source_options=reading,
         )
 
     def cross_validate(self, folds: int | None = None, **options: Any) -> CrossValidation:
@@ -282,6 +297,8 @@ class Run(Result):
         words: int = 2_000_000,
         k: int | None = None,
         method: str | None = None,
+        prefer: str | None = None,
+        types: Sequence[str] = (),
         device: str | None = None,
         encoding: str | None = None,
         text_field: str | None = None,
@@ -294,7 +311,7 @@ class Run(Result):
             name: The new member's name.
             like: The member whose settings it takes. By default it is a CRF.
             words: How much of the text to use.
-            k, method, device: As for `ensemble.load`.
+            k, method, prefer, types, device: As for `ensemble.load`.
             encoding, text_field, id_field: As for `Extractor.extract_files`.
 
         >>> Run.open("runs/crf").distill("data/new-text.txt").student.status  # doctest: +SKIP
@@ -307,7 +324,8 @@ class Run(Result):
         with RunFolder(self.path).locked(), machine.using_device(device):
             run = self._trained()
             run.require_data({split: data.record for split, data in splits.items()})
-            teachers = build_cascade(run.without_students(), ExtractionOptions(method, k))
+            wanted = ExtractionOptions(method, k, prefer=prefer, types=as_names("types", types))
+            teachers = build_cascade(run.without_students(), wanted)
             corpora = sample_text(run.record.tokeniser, sources, words)
             parts = [teachers.decide(corpus).combined for corpus in corpora]
             if not any(map(len, parts)):
@@ -375,6 +393,8 @@ def train(
     labelled = labelled_data(splits, with_test) if final else None
     with machine.using_device(device), first_training(experiment, splits) as first:
         results, finals = first.run(jobs), []
+        if not any(result.error for result in results):
+            _store_defaults(first.folder)
         if labelled is not None and not any(result.error for result in results):
             plan = Retraining(with_test)
             finals = FinalTraining(first.folder, first.members, splits, plan, labelled).run(jobs)
@@ -414,12 +434,20 @@ def cross_validate(
     plan = Retraining(with_test, cut_folds(labelled.corpus, None if leave_one_out else folds or 5))
     with machine.using_device(device), first_training(experiment, splits) as first:
         require_success(first.run(jobs))
+        _store_defaults(first.folder)
         stage = FoldTraining(first.folder, first.members, splits, plan, labelled)
         results = stage.run(jobs)
         by_fold = {r.member.name: stage.fold_scores(r.member) for r in results if not r.error}
     validation = CrossValidation(experiment.run, results, by_fold)
     require_success(results, validation)
     return validation
+
+
+def _store_defaults(folder: RunFolder) -> None:
+    run = TrainedRun(folder, folder.read_record())
+    default = store_defaults(run)
+    if len(run.taggers) > 1 and not folder.combiner_file.exists():
+        progress.note(f"default combiner: {default}")
 
 
 def _checked_splits(config: Config) -> dict[str, Split]:

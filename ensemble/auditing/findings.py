@@ -131,7 +131,9 @@ def _on_the_golds_tokens(labelled: LabelledPredictions) -> tuple[Predictions, An
     return predictions.with_members(members), gold
 
 
-def labelled_by_run(run: TrainedRun, label_map: LabelMapSpec) -> LabelledPredictions:
+def labelled_by_run(
+    run: TrainedRun, label_map: LabelMapSpec, types: tuple[str, ...] = ()
+) -> LabelledPredictions:
     """Returns a run's predictions for text that it did not learn, on the user's own files."""
     splits = read_splits(run.config)
     run.require_data({name: split.record for name, split in splits.items()})
@@ -143,7 +145,8 @@ def labelled_by_run(run: TrainedRun, label_map: LabelMapSpec) -> LabelledPredict
         predicted, covered = "dev", ("dev",)
     readings = run.readings(predicted)
     gold = Annotation.concatenate([splits[name].reading.tagged() for name in covered])
-    return LabelledPredictions.of(readings, Reading("gold", "", gold.corpus, gold), label_map)
+    labels = Reading("gold", "", gold.corpus, gold)
+    return LabelledPredictions.of(readings, labels, label_map, types=types, purpose="fitting")
 
 
 def _inconsistencies(gold: Annotation) -> list[dict[str, Any]]:

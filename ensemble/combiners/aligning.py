@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
+from ensemble.combiners.base import Provenance
 from ensemble.combiners.label_maps import (
     LabelMapSpec,
     Purpose,
@@ -27,6 +30,7 @@ from ensemble.core.schemes import BIO, IO, Scheme
 from ensemble.formats import data_files, without_companions
 from ensemble.formats.base import Reading
 from ensemble.scoring.scores import score
+from ensemble.storage.files import fingerprint
 from ensemble.storage.paths import stem_of
 
 
@@ -66,7 +70,8 @@ class LabelledPredictions:
             check_types=True,
             reference=reference,
         )
-        scheme = (gold or next(iter(taggers.values()))).scheme
+        first = next(iter(taggers.values()))
+        scheme = first.scheme if gold is None or purpose == "combining" else gold.scheme
         return cls(predictions, aligned_gold, scheme, reference, labels)
 
     def on_gold(self) -> Self:
@@ -87,6 +92,10 @@ class LabelledPredictions:
             raise EnsembleError("there are no gold labels to score against", "Give `gold`.")
         return self.gold
 
+    def provenance(self) -> Provenance:
+        """Returns the record that a combiner keeps of having learned from this gold."""
+        return Provenance((labels_hash(self.gold_as_read or self.require_gold()),))
+
     def best(self, names: Sequence[str]) -> str:
         """Returns whichever of these taggers has the highest F1."""
         gold = self.require_gold()
@@ -98,9 +107,25 @@ class LabelledPredictions:
 
     def scheme_for(self, combined: Annotation) -> Scheme:
         """Returns the input's scheme, or BIO where IO would fuse two of these spans."""
-        if self.scheme == IO and any(len(level.touching()) for level in combined.levels()):
-            return BIO
-        return self.scheme
+        return lossless_scheme(combined, self.scheme)
+
+
+def lossless_scheme(annotation: Annotation, scheme: Scheme) -> Scheme:
+    """Returns the scheme, or BIO where IO would fuse two of these spans."""
+    if scheme == IO and any(len(level.touching()) for level in annotation.levels()):
+        return BIO
+    return scheme
+
+
+def labels_hash(gold: Annotation) -> str:
+    """Identifies labels, whatever their file's format and the order of their documents."""
+    bounds, tokens = gold.corpus.sentence_bounds, gold.corpus.tokens
+    sentence_starts = bounds[np.searchsorted(bounds, gold.starts, "right") - 1].tolist()
+    entities = [
+        (span.start - first, " ".join(tokens[span.start : span.end]), span.type)
+        for span, first in zip(gold.spans(), sentence_starts, strict=True)
+    ]
+    return fingerprint(gold.coverage.size, sorted(entities))
 
 
 def name_files(files: Sequence[Path], gold: Path | None = None) -> dict[str, Path]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ensemble.combiners.calibration import Calibration
 from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.label_maps import apply_label_map, wanted_types
 from ensemble.common.arrays import Bools
 from ensemble.common.errors import EnsembleError, counted, suggest, warn
 from ensemble.common.results import Result, Table, percent
@@ -34,7 +35,22 @@ _BUILT_IN = {
     "unsupervised": "ensemble.combiners.methods.unsupervised:Unsupervised",
     "weighted": "ensemble.combiners.methods.weighted:Weighted",
     "stack": "ensemble.combiners.methods.stack:Stack",
+    "union": "ensemble.combiners.methods.union:Union",
 }
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """Which labels a combiner learned from, and how, so that it can be cross-validated on them."""
+
+    labels: tuple[str, ...] = ()
+    """A hash of each set of gold labels."""
+    metric: str = "f1"
+    offered: tuple[str, ...] = ()
+    """The taggers that a search chose among."""
+    size: int | None = None
+    k: int | None = None
+    """The size and the k to which that search was held, if any."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +85,10 @@ class Combiner(Result):
         default_factory=dict, kw_only=True, repr=False, compare=False
     )
     """All the taggers that the search could choose from, each with its model's hash or ""."""
+    learned_from: Provenance | None = field(default=None, kw_only=True, repr=False, compare=False)
+    """The labels that it was fitted or chosen on, if any."""
+    always_kept: dict[str, tuple[str, ...]] = field(default_factory=dict, kw_only=True, repr=False)
+    """For some taggers, the types of which every span is kept, whatever the others say."""
     fit_summary: dict[str, Any] = field(
         default_factory=dict, kw_only=True, repr=False, compare=False
     )
@@ -101,7 +121,9 @@ class Combiner(Result):
     def inputs(self, predictions: Predictions) -> Predictions:
         """Returns its own taggers' predictions, with their types renamed once, and its policy."""
         own = replace(predictions.select(self.taggers), overlaps=self.overlaps)
-        return own.renamed(self.label_map) if self.label_map and not own.label_map else own
+        if self.label_map and not own.label_map:
+            return replace(apply_label_map(own.members, self.label_map), overlaps=self.overlaps)
+        return own
 
     def calibrated(self, predictions: Predictions, gold: Annotation) -> Self:
         """Returns a copy that gives each span a probability, unless dev is too small for that.
@@ -240,7 +262,23 @@ class Combiner(Result):
             combined = _stacked([self._combine(level) for level in inputs.levels()], inputs)
         if widest([combined.overlaps, self.overlaps or "any"]) != (self.overlaps or "any"):
             combined = _stacked(combined.levels(), inputs)
-        return replace(combined, task=inputs.task).covering(inputs.coverage)
+        if self.always_kept:
+            combined = self._with_kept_spans(combined, inputs)
+        combined = replace(combined, task=inputs.task).covering(inputs.coverage)
+        # A stack proposes spans of its own, whose types may not be wanted.
+        wanted = wanted_types(self.label_map)
+        if wanted:
+            return combined.select(np.isin(combined.types, wanted)[combined.type_ids])
+        return combined
+
+    def _with_kept_spans(self, combined: Annotation, inputs: Predictions) -> Annotation:
+        """Adds the spans that `always_kept` names, in place of any rivals."""
+        kept = []
+        for name, types in self.always_kept.items():
+            own = inputs.members[name]
+            own = own.select(np.isin(own.types, types)[own.type_ids])
+            kept.append(replace(own, scores=None if combined.scores is None else np.ones(len(own))))
+        return _stacked([*kept, combined], inputs)
 
     @abstractmethod
     def _combine(self, predictions: Predictions) -> Annotation:

@@ -15,7 +15,6 @@ from ensemble.storage.output import check_ending
 
 @click.command()
 @options.combination
-@options.overlaps
 @options.min_probability
 @options.split
 @options.output("Write the combined tags here.")
@@ -34,12 +33,13 @@ def project(
 ) -> None:
     """Combine the taggers' predictions.
 
-    By default a token gets the tag that at least k taggers give, and otherwise O. Without FILES
-    this works on a run, and uses its saved combiner unless --k or --method is given.
+    By default this infers common names for their types, and learns from the predictions whom to
+    trust. With --k, a token gets the tag that at least k taggers give, and otherwise O. Without
+    FILES this works on a run, with the run's combiner.
 
     \b
+    ensemble project spacy.jsonl gliner.jsonl llm.jsonl -o merged.jsonl
     ensemble project crf.conll flair.conll bert.conll --k 2 --gold gold.conll -o voted.conll
-    ensemble project spacy.jsonl gliner.jsonl llm.jsonl --method unsupervised --label-map auto
     """
     if as_json and output == STDOUT:
         raise click.UsageError("--json and '-o -' both want stdout.")
@@ -57,8 +57,9 @@ def project(
 @click.option(
     "--method",
     type=options.Methods("all"),
-    help="A method, or all to cross-validate each.  [default: vote; on a run, all]",
+    help="A method, or all to cross-validate each.  [default: all; with --size or --k, vote]",
 )
+@options.prefer
 @click.option("--size", type=options.COUNT, help="Try only subsets of this many taggers.")
 @click.option("--k", "-k", type=options.COUNT, help="Try only this number of votes.")
 @click.option("--top", type=options.COUNT, default=10, help="Combinations to list.  [default: 10]")
@@ -102,7 +103,12 @@ def search_combos(output: Path | None, as_json: bool, **flags: Any) -> None:
 
 
 @click.command()
-@click.option("--method", type=options.Methods(), required=True, help="The method to fit.")
+@click.option(
+    "--method",
+    type=options.Methods(),
+    help="The method to fit.  [default: stack; with no gold, unsupervised]",
+)
+@options.prefer
 @options.metric
 @options.overlaps
 @options.training_split
@@ -118,9 +124,9 @@ def fit(output: Path | None, as_json: bool, **flags: Any) -> None:
     unsupervised needs no gold, and on a run it can learn from raw --text.
 
     \b
-    ensemble fit dev/*.conll --gold dev.conll --method stack -o combiner.json
+    ensemble fit dev/*.conll --gold dev.conll -o combiner.json
     ensemble project test/*.conll --combiner combiner.json -o submission.conll
-    ensemble fit --method unsupervised --text unlabelled/
+    ensemble fit --text unlabelled/
     """
     of_raw_text = {name: flags.pop(name) for name in ("text_field", "device")}
     if any(of_raw_text.values()) and (flags["files"] or not flags["text"]):

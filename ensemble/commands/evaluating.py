@@ -18,12 +18,11 @@ if TYPE_CHECKING:
     from ensemble.auditing.findings import Audit
     from ensemble.auditing.review import Review, Suspect
 
-_COMBINING = ("k", "method", "vote_scheme", "overlaps", "combiner", "label_map")
+_COMBINING = ("k", "method", "prefer", "vote_scheme", "overlaps", "types", "combiner", "label_map")
 
 
 @click.command()
 @options.combination
-@options.overlaps
 @options.split
 @click.option("--strict", is_flag=True, help="Drop ill-formed entities, as seqeval's strict mode.")
 @click.option("--format", type=click.Choice(get_args(TableFormat)), help="Export the tables.")
@@ -52,7 +51,6 @@ def evaluate(format: TableFormat | None, as_json: bool, **flags: Any) -> None:
 @click.command()
 @click.option("-o", "--output", type=options.PATH, default="report.html", show_default=True)
 @options.combination
-@options.overlaps
 @options.split
 @options.predictions
 def report(output: Path, **flags: Any) -> None:
@@ -92,7 +90,6 @@ def report(output: Path, **flags: Any) -> None:
 @options.scheme
 @options.levels
 @options.combination
-@options.overlaps
 @options.as_json
 @options.predictions
 def audit(

@@ -14,7 +14,9 @@ from ensemble.extraction.gate import RECALL
 _LOADING = (
     "k",
     "method",
+    "prefer",
     "overlaps",
+    "types",
     "taggers",
     "exact",
     "gate_recall",
@@ -25,6 +27,7 @@ _members = options.together(
     options.k,
     options.method,
     options.overlaps,
+    options.types,
     options.taggers,
     options.device,
     options.config,

@@ -54,6 +54,10 @@ def _encoding(name: str) -> str:
     return name
 
 
+def _type_names(_: click.Context, __: click.Parameter, lists: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.strip() for names in lists for name in names.split(","))
+
+
 def _read_option(name: str) -> Decorator:
     """Makes the flag for one of `ReadOptions`."""
     option = READ_OPTIONS[name]
@@ -96,9 +100,24 @@ config = click.option("-c", "--config", type=PATH, help="The config.  [default: 
 run = click.option("--run", "run_folder", type=PATH, help="A run folder, instead of a config.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 k = click.option(
-    "--k", "-k", type=COUNT, help="Votes needed.  [default: a majority of those present]"
+    "--k", "-k", type=COUNT, help="Take a vote, in which a tag needs this many taggers."
 )
-method = click.option("--method", type=Methods(), help="How to combine the taggers' predictions.")
+prefer = click.option(
+    "--prefer", metavar="NAME", help="The best member, to settle what the evidence leaves open."
+)
+method = together(
+    click.option(
+        "--method", type=Methods(), help="How to combine.  [default: the best for what is given]"
+    ),
+    prefer,
+)
+types = click.option(
+    "--types",
+    metavar="A,B",
+    multiple=True,
+    callback=_type_names,
+    help="The types to keep. Others take these names where they are the same thing.",
+)
 overlaps = click.option(
     "--overlaps",
     type=click.Choice(get_args(Overlaps)),
@@ -170,9 +189,10 @@ predictions = together(
     click.option(
         "--label-map",
         multiple=True,
-        metavar="[NAME:]OLD=NEW|auto",
-        help="Rename a type, or with =O drop it; auto infers the map. Repeatable.",
+        metavar="[NAME:]OLD=NEW|none",
+        help="Rename a type, or with =O drop it. The rest is inferred, unless none. Repeatable.",
     ),
+    types,
     config,
     run,
     reading,
@@ -181,5 +201,6 @@ combination = together(
     k,
     method,
     vote_scheme,
+    overlaps,
     click.option("--combiner", type=PATH, help="A saved combiner, from 'fit' or 'search-combos'."),
 )

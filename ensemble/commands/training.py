@@ -136,6 +136,7 @@ def quantise(tolerance: float, config: Path | None, run_folder: Path | None, as_
 )
 @options.k
 @options.method
+@options.types
 @options.device
 @options.config
 @options.as_json

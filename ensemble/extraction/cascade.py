@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ensemble.combiners.base import Combiner
+from ensemble.combiners.label_maps import apply_label_map, has_catch_all
 from ensemble.common import progress
 from ensemble.common.arrays import Bools
 from ensemble.common.errors import EnsembleError
@@ -62,9 +63,10 @@ class Cascade:
     def decide(self, corpus: Corpus) -> CascadeResult:
         predictions, read = self._run(corpus, self._tagger, self._predict_at)
         combined = self.combiner.combine(predictions, self.min_probability)
+        members = [own.with_types(combined.types) for own in predictions.members.values()]
         spans = (combined.starts, combined.ends, combined.type_ids)
         have_read = np.column_stack([read[name][combined.starts] for name in predictions.names])
-        votes = np.column_stack([spans_in(*spans, own) for own in predictions.members.values()])
+        votes = np.column_stack([spans_in(*spans, own) for own in members])
         votes &= have_read
         if self.combiner.quorum or combined.scores is None:
             ran, agreeing = have_read.sum(axis=1), votes.sum(axis=1)
@@ -133,14 +135,19 @@ class Cascade:
         return self._taggers[name]
 
     def _predict_at(self, name: str, corpus: Corpus, wanted: Bools) -> Annotation:
-        tagger, label_map = self._tagger(name), self.combiner.label_map.get(name, {})
+        tagger, label_map = self._tagger(name), self.combiner.label_map
         if wanted.all():
-            return _predict(tagger, corpus).renamed(label_map)
-        positions = np.flatnonzero(wanted)
-        predicted = _predict(tagger, corpus.take(positions))
-        return predicted.placed_in(corpus, positions).renamed(label_map)
+            predicted = _predict(tagger, corpus)
+        else:
+            positions = np.flatnonzero(wanted)
+            predicted = _predict(tagger, corpus.take(positions)).placed_in(corpus, positions)
+        if has_catch_all(label_map):  # Then nobody skips, and `_aligned` renames them together.
+            return predicted
+        return apply_label_map({name: predicted}, label_map).members[name]
 
     def _aligned(self, predicted: Mapping[str, Annotation]) -> Predictions:
+        if has_catch_all(self.combiner.label_map):
+            return apply_label_map(predicted, self.combiner.label_map)
         members = dict(zip(predicted, with_shared_types(list(predicted.values())), strict=True))
         return Predictions(members, self.combiner.label_map)
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.base import Combiner
+from ensemble.combiners.label_maps import has_catch_all
+from ensemble.combiners.methods.union import Union
 from ensemble.common import machine, progress
 from ensemble.common.errors import EnsembleError, suggest, warn
 from ensemble.core.overlaps import Overlaps
@@ -30,6 +32,8 @@ class ExtractionOptions:
     gate_recall: float = RECALL
     min_probability: float | None = None
     overlaps: Overlaps | None = None
+    prefer: str | None = None
+    types: tuple[str, ...] = ()
     on_gpus: bool | None = None
     """Whether the work will be done on GPUs. By default, whether this machine has any."""
 
@@ -37,17 +41,21 @@ class ExtractionOptions:
 def build_cascade(run: TrainedRun, options: ExtractionOptions, *, raw_text: bool = True) -> Cascade:
     usable = run.text_readers if raw_text else run.taggers
     members = choose_members(run, usable, options.taggers)
-    method = options.method or ("vote" if options.taggers else None)
-    request = CombinerRequest(method, options.k, overlaps=options.overlaps)
+    request = CombinerRequest(
+        options.method,
+        options.k,
+        overlaps=options.overlaps,
+        prefer=options.prefer,
+        types=options.types,
+        is_fresh=bool(options.taggers),
+    )
     combiner = choose_combiner(request, members, run)
-    is_default = not (combiner.path or method or options.k)
-    if is_default and len(members) > 1 and "dev" not in run.tagged_splits:
-        progress.note(
-            f"A tag needs {combiner.quorum} of {len(members)} votes, so what one tagger alone "
-            "finds is lost. 'ensemble fit --method unsupervised --text PATH' learns whom to trust."
-        )
+    if not request.named_method and len(members) > 1:
+        progress.note(f"combiner: {combiner}")
     cascade = Cascade(combiner, {name: run.model(name) for name in combiner.taggers})
-    if options.exact or not cascade.is_costly:
+    # Redaction can spare no span, and a catch-all takes its types from all the others' spans.
+    needs_all = isinstance(combiner, Union) or has_catch_all(combiner.label_map)
+    if options.exact or needs_all or not cascade.is_costly:
         dev = None if combiner.calibration else _dev(run, combiner, combiner.taggers)
     else:
         gates = _possible_gates(run, usable, combiner)

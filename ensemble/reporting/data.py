@@ -24,6 +24,8 @@ class ReportData:
     combiner: Combiner
     dev: LabelledPredictions | None = None
     """Where combinations are ranked, if that is not the split shown."""
+    held_out: Annotation | None = None
+    """The ensemble's cross-validated spans, if the combiner learned from the gold that is shown."""
 
     @property
     def predictions(self) -> Predictions:
@@ -51,7 +53,7 @@ class ReportData:
 
     @cached_property
     def combined(self) -> Annotation:
-        return self.combiner.combine(self.predictions)
+        return self.combiner.combine(self.predictions) if self.held_out is None else self.held_out
 
     @cached_property
     def systems(self) -> dict[str, Annotation]:
@@ -68,9 +70,10 @@ class ReportData:
     def comparison(self) -> Comparison:
         """The systems' scores. It needs gold."""
         scored = replace(self.shown, predictions=Predictions(self.systems)).on_gold()
-        return compare_systems(
+        comparison = compare_systems(
             list(scored.predictions.members.items()),
             scored.require_gold(),
             rival=(self.dev or scored).best(self.predictions.names),
             gold_coverage=extents([self.shown.require_gold()])[0],
         )
+        return replace(comparison, held_out=self.held_out is not None)

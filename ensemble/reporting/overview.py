@@ -8,6 +8,7 @@ from ensemble.common.results import Table, percent
 from ensemble.reporting.blocks import Listing, Section
 from ensemble.reporting.data import ReportData
 from ensemble.scoring.extent import extents
+from ensemble.scoring.scores import HELD_OUT
 
 _SIGNIFICANCE = 0.05
 
@@ -47,7 +48,8 @@ def overview(data: ReportData) -> Iterator[tuple[str, str]]:
     """Yields the lines under the verdict, each with its heading."""
     predictions = data.predictions
     if len(predictions) > 1:
-        yield "Ensemble", str(data.combiner)
+        held_out = "" if data.held_out is None else f". {HELD_OUT}"
+        yield "Ensemble", f"{data.combiner}{held_out}"
     yield "Label map", describe(predictions.label_map) or "no type is renamed"
     partial = sum(member.covered is not None for member in predictions.members.values())
     coverage = "every tagger saw all of the text."

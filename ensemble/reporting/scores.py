@@ -112,7 +112,7 @@ def probabilities_section(predicted: Annotation, gold: Annotation) -> Section:
             "Calibration",
             f"The expected calibration error is {bins.error:.3f}, over "
             f"{counted(len(predicted), 'span')} in ten bins. Below the diagonal, spans are right "
-            "less often than they claim. Text that the combiner was fitted on flatters it.",
+            "less often than they claim.",
             plots.reliability_diagram(bins),
         ),
         Listing(

@@ -85,6 +85,10 @@ class TrainedRun:
     def text_readers(self) -> tuple[str, ...]:
         return tuple(name for name, tagger in self.record.members.items() if tagger.reads_raw_text)
 
+    def teachers(self, taggers: Sequence[str]) -> tuple[str, ...]:
+        """Leaves out the distilled members, which only repeat the others, if any others remain."""
+        return tuple(n for n in taggers if n not in self.record.distilled) or tuple(taggers)
+
     @property
     def splits(self) -> list[str]:
         return [split for split in self.record.data if split != "train"]
@@ -155,7 +159,7 @@ class TrainedRun:
         self, split: str, *, only: Sequence[str] = (), label_map: LabelMap | None = None
     ) -> LabelledPredictions:
         readings = self.readings(split, only)
-        return LabelledPredictions.of(readings, self.gold(split), saved_map=label_map or None)
+        return LabelledPredictions.of(readings, self.gold(split), saved_map=label_map)
 
     def saved_combiner(self) -> Combiner | None:
         path = self.folder.combiner_file
@@ -202,7 +206,7 @@ class TrainedRun:
         if data not in self.record.data:
             remedy = f"Add {data} to the config's [data], and run 'ensemble {command}'."
             if not self.record.data:
-                remedy += " With no labels, 'ensemble fit --method unsupervised' takes `text`."
+                remedy += " With no labels, 'ensemble fit' takes `text`."
         elif done := {
             name: tagger for name, tagger in taggers.items() if split in tagger.predicted
         }:

@@ -120,10 +120,15 @@ class RunFolder:
         return self.path / "combiner.json"
 
     @property
+    def defaults(self) -> Path:
+        """The folder of the combiners that serve while there is no `combiner_file`."""
+        return self.path / "defaults"
+
+    @property
     def parts(self) -> list[Path]:
         """The folders in which `train-all` replaces and removes files."""
         names = ("taggers", "final", "quantised", "folds", "checkpoints", "predictions")
-        return [self.path / name for name in (*names, "gold", "documents")]
+        return [self.path / name for name in (*names, "gold", "documents", "defaults")]
 
     def tagger(self, name: str) -> Path:
         return self.path / "taggers" / name

@@ -8,7 +8,7 @@ from ensemble.common.errors import counted
 from ensemble.common.results import Table, percent, printable
 from ensemble.core.annotation import Annotation
 from ensemble.scoring.extent import Extent, extents
-from ensemble.scoring.scores import COLUMNS, Scores, score, where_present
+from ensemble.scoring.scores import COLUMNS, HELD_OUT, Scores, score, unmarked_share, where_present
 from ensemble.scoring.tables import Exportable
 from ensemble.scoring.uncertainty import Difference, Interval, Uncertainty
 
@@ -26,6 +26,8 @@ class ScoredSystem:
     """How much of the gold's text it labelled. In the rest, it missed every entity."""
     f1_where_present: float
     """Its F1 on just the text that it labelled."""
+    unmarked: float
+    """The share of the gold entities' characters that it leaves out of every span."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -34,6 +36,7 @@ class ScoredSystem:
             **self.scores.to_json(),
             "coverage": self.coverage.to_json(),
             "f1_where_present": self.f1_where_present,
+            "unmarked": self.unmarked,
         }
 
 
@@ -51,6 +54,8 @@ class Comparison(Exportable):
     ensemble: str = ""
     """How the first system combines the others, if it does."""
     strict: bool = False
+    held_out: bool = False
+    """Whether the ensemble is cross-validated, as its combiner learned from this gold."""
 
     @property
     def scores(self) -> Scores:
@@ -68,6 +73,7 @@ class Comparison(Exportable):
         return first.to_json() | {
             "split": self.split or None,
             "strict": self.strict,
+            "held_out": self.held_out,
             "gold_coverage": self.gold_coverage.to_json(),
             "resampled": {"unit": sampled.unit, "count": sampled.units, "caveat": sampled.caveat},
             "comparison": self.lead and {"against": self.rival, **asdict(self.lead)},
@@ -78,7 +84,7 @@ class Comparison(Exportable):
         if self.ensemble:
             yield printable(f"ensemble: {self.ensemble}")
         yield self.table()
-        yield from self.omissions()
+        yield from self.caveats()
         if self.strict:
             yield "Strict: an entity with ill-formed tags is left out, from the gold too."
         yield str(self.uncertainty)
@@ -86,6 +92,9 @@ class Comparison(Exportable):
             yield printable(self.verdict(self.lead))
         for table in self.scores.breakdowns(self.systems[0].name):
             yield from ("", table)
+
+    def caveats(self) -> list[str]:
+        return [HELD_OUT, *self.omissions()] if self.held_out else self.omissions()
 
     def omissions(self) -> list[str]:
         """Returns a sentence for the gold, and for each system, that lacks some of the text."""
@@ -103,13 +112,17 @@ class Comparison(Exportable):
         def row(system: ScoredSystem) -> list[object]:
             scores, interval = system.scores, _range(system.interval)
             if scores.accuracy is None:
-                figures = [*scores.cells(), interval, percent(scores.overlap.f1)]
+                figures = [
+                    *scores.cells(),
+                    interval,
+                    *map(percent, [scores.overlap.f1, system.unmarked]),
+                ]
             else:
                 figures = [percent(scores.accuracy), scores.gold, interval]
             present = [system.coverage.share, system.f1_where_present] if is_partial else []
             return [system.name, *figures, *map(percent, [scores.macro_f1, *present])]
 
-        columns = [*COLUMNS, "95% interval of F1", "overlap F1"]
+        columns = [*COLUMNS, "95% interval of F1", "overlap F1", "unmarked"]
         if self.scores.accuracy is not None:
             columns = ["accuracy", "tokens", "95% interval"]
         present = ["coverage", f"{self.measure} there"] if is_partial else []
@@ -157,7 +170,8 @@ def compare_systems(
         if coverages[number].left_out:
             present = score(own, where_present(gold, own))
         interval = uncertainty.interval(number)
-        scored.append(ScoredSystem(name, scores, interval, coverages[number], present.f1))
+        unmarked = unmarked_share(own, gold)
+        scored.append(ScoredSystem(name, scores, interval, coverages[number], present.f1, unmarked))
     if len(scored) == 1:
         rival, lead = None, None
     else:

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from ensemble.common.arrays import Bools, Floats, Ints, ranges
+from ensemble.common.arrays import Bools, Floats, Ints, gather, ints, ranges
 from ensemble.common.results import Result, Table, percent
 from ensemble.core.annotation import Annotation, with_shared_types
+from ensemble.core.coverage import Coverage
 from ensemble.core.overlaps import interval_join
 from ensemble.core.schemes import BIO, TagSet, Task
 from ensemble.scoring.extent import intersection
 from ensemble.scoring.metrics import f_score
 
 COLUMNS = ("P", "R", "F1", "predicted", "gold")
+HELD_OUT = "The combiner learned from these labels, so its scores are cross-validated."
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,6 +129,17 @@ def score(predicted: Annotation, gold: Annotation) -> Scores:
         _overlap(predicted, gold),
         gold.task,
     )
+
+
+def unmarked_share(predicted: Annotation, gold: Annotation) -> float:
+    """Returns the share of the gold entities' characters that lie in no span, of any type.
+
+    That is what redaction would leak. White space is not counted.
+    """
+    positions = Coverage.of(gold.starts, gold.ends).positions()
+    sizes = np.maximum(ints(map(len, gather(gold.corpus.tokens, positions))), 1)
+    is_marked = Coverage.of(predicted.starts, predicted.ends).contains(positions, positions + 1)
+    return float(sizes[~is_marked].sum() / max(sizes.sum(), 1))
 
 
 def comparable(predicted: Annotation, gold: Annotation) -> list[Annotation]:

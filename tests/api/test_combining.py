@@ -19,9 +19,9 @@ def test_lists_and_files_mix(here):
 
 
 def test_search_names_its_taggers():
-    found = ensemble.search_combos({"crf": CRF, "flair": FLAIR}, GOLD)
+    found = ensemble.search_combos({"crf": CRF, "flair": FLAIR}, GOLD, method="vote")
     assert (found.best.taggers, found.best.f1, found.evaluated) == (("flair",), 0.8, 4)
-    assert ensemble.search_combos([CRF, FLAIR], GOLD).best.taggers == ("tagger2",)
+    assert ensemble.search_combos([CRF, FLAIR], GOLD, method="vote").best.taggers == ("tagger2",)
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,6 @@ def test_empty_sentences_do_not_change_a_score():
 @pytest.mark.parametrize(
     ("tags", "warning"),
     [
-        (["B-loc", "B-PER"], "label_map"),
         (["B-GPE", "B-PERSON"], "label_map"),
         (["B", "O"], "types"),
     ],
@@ -65,7 +64,7 @@ def test_types_that_the_gold_spells_otherwise_are_warned_of(tags, warning):
 
 def test_a_searchs_winner_applies_to_all_the_taggers_that_were_on_offer(here):
     taggers = {"crf": CRF, "flair": FLAIR}
-    combiner = ensemble.search_combos(taggers, GOLD).best.combiner
+    combiner = ensemble.search_combos(taggers, GOLD, method="vote").best.combiner
     combiner.save("combiner.json")
     for given in (combiner, "combiner.json", ensemble.Combiner.load("combiner.json")):
         assert ensemble.project(taggers, combiner=given).tags() == FLAIR

@@ -78,7 +78,7 @@ def test_coverage_is_shown_by_every_job():
     line = "Coverage of the tokens: c 25.00%, b 50.00%, a 75.00%."
     assert line in projected.brief()
     fitted = ensemble.fit(taggers, gold, method="vote")
-    for result in (projected, fitted, ensemble.search_combos(taggers, gold)):
+    for result in (projected, fitted, ensemble.search_combos(taggers, gold, method="vote")):
         assert result.to_json()["coverage"] == {"a": 0.75, "b": 0.5, "c": 0.25}
         assert line in list(result.blocks())
     assert fitted.k == "majority"

@@ -74,7 +74,9 @@ def test_the_policy_is_saved_and_can_be_overridden(tmp_path):
     flat = Combiner.load(tmp_path / "c.json")
     assert ensemble.project(taggers, combiner=flat).spans() == [BANK]
     assert ensemble.project(taggers, combiner=flat, overlaps="nested").spans() == [BANK, LIMA]
-    assert ensemble.search_combos(taggers, nested, overlaps="flat").best.f1 == pytest.approx(2 / 3)
+    assert ensemble.search_combos(
+        taggers, nested, method="vote", overlaps="flat"
+    ).best.f1 == pytest.approx(2 / 3)
 
 
 @pytest.mark.parametrize("method", ["weighted", "stack"])

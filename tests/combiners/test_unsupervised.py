@@ -245,19 +245,6 @@ def test_the_evidence_agrees_with_a_plain_loop(corpus, data):
     assert np.isfinite(Unsupervised.fit(predictions).combine(predictions).scores).all()
 
 
-def test_a_run_with_no_labels_says_what_its_default_vote_loses(here, cli):
-    lists = {"places": 'words.LOC = ["Lima"]', "drugs": 'words.DRUG = ["aspirin"]'}
-    tables = (f'[taggers.{name}]\nkind = "gazetteer"\n{words}\n' for name, words in lists.items())
-    (here / "ensemble.toml").write_text('run = "run"\n' + "".join(tables))
-    (here / "a.txt").write_text("Lima sells aspirin.")
-    cli("train-all")
-    voted = cli("extract", "a.txt")
-    assert (voted.stdout, "needs 2 of 2 votes" in voted.stderr) == ("", True)
-    cli("fit", "--method", "unsupervised", "--text", "a.txt")
-    learned = cli("extract", "a.txt")
-    assert (len(learned.stdout.splitlines()), "votes" in learned.stderr) == (2, False)
-
-
 def seeing(member, mask):
     return member.covering(Coverage.of_mask(mask))
 

@@ -36,14 +36,14 @@ def as_json(cli, *arguments):
 
 
 def test_project_prints_tags_in_the_first_files_scheme(files, cli):
-    result = cli("project", *FILES)
+    result = cli("project", *FILES, "--k", 2)
     assert result.stdout == "La\tB-LOC\nRioja\tE-LOC\nvotes\tO\n\n"
     assert "entities 1, no-agreements 0, disagreements 3" in result.stderr
 
 
-def test_project_writes_the_golds_scheme_and_prints_scores(files, cli):
+def test_the_gold_only_scores_what_project_writes(files, cli):
     summary = as_json(cli, "project", *FILES, "--k", 1, "--gold", "gold.conll", "-o", "out")
-    assert Path("out").read_text() == "La\tB-LOC\nRioja\tL-LOC\nvotes\tU-PER\n\n"
+    assert Path("out").read_text() == "La\tB-LOC\nRioja\tE-LOC\nvotes\tS-PER\n\n"
     assert (summary["taggers"], summary["precision"], summary["recall"]) == (
         ["a", "b", "c"],
         0.5,
@@ -132,12 +132,13 @@ def test_nothing_that_a_run_is_made_of_is_overwritten(project, cli, output):
 def test_a_runs_search_compares_methods_and_saves_the_winner(project, cli):
     found = as_json(cli, "search-combos")
     best = found["combinations"][0]
-    assert (found["evaluated"], len(found["methods"])) == (12, 6)
+    assert (found["evaluated"], len(found["methods"])) == (12, 7)
     assert found["methods"][best["method"]]["held_out_f1"] == max(
         method["held_out_f1"] for method in found["methods"].values()
     )
     projected = as_json(cli, "project")
-    assert (projected["method"], projected["splits"]["dev"]["f1"]) == (best["method"], best["f1"])
+    assert (projected["method"], projected["taggers"]) == (best["method"], best["taggers"])
+    assert projected["splits"]["dev"]["f1"] == found["methods"][best["method"]]["held_out_f1"]
     assert "Held-out F1" in cli("search-combos").stdout
 
 
@@ -198,7 +199,7 @@ def test_predict_keeps_the_columns_and_adds_the_tag(project, cli):
 
 def test_the_wnut_vote(cli, wnut):
     result = cli("project", *wnut, "--k", 4)
-    assert result.stdout.split()[-6:] == ["463", "228", "1,992", "73.43", "31.51", "44.10"]
+    assert result.stdout.split()[-7:-1] == ["463", "228", "1,992", "73.43", "31.51", "44.10"]
     assert result.stderr.count("warning") == 1
     assert round(as_json(cli, "project", *wnut, "--k", 3)["f1"], 4) == 0.4621
 
@@ -211,7 +212,7 @@ def test_the_wnut_members_score_as_published(cli, wnut):
 
 
 def test_the_wnut_search(cli, wnut):
-    found = as_json(cli, "search-combos", *wnut)
+    found = as_json(cli, "search-combos", *wnut, "--method", "vote")
     assert (found["evaluated"], round(found["oracle_f1"], 3)) == (448, 0.72)
     assert found["held_out_f1"] < found["combinations"][0]["f1"] == pytest.approx(0.4621, abs=1e-4)
 

@@ -23,7 +23,7 @@ def entities(result):
 
 def test_entities_point_into_the_text_as_it_was_stored(project, cli):
     Path("note.txt").write_bytes(TEXT.encode("utf-16"))
-    found = entities(cli("extract", "note.txt"))
+    found = entities(cli("extract", "note.txt", "--k", 2))
     assert " ".join(found[0]) == "doc start end type text confidence taggers probability"
     assert [(e["doc"], e["text"], e["type"]) for e in found[-2:]] == [
         ("note", "Paris", "LOC"),

@@ -97,14 +97,16 @@ def test_the_costly_tagger_reads_only_what_the_gate_lets_through(run, cli):
 def test_a_member_that_was_skipped_does_not_lower_a_probability(project, cli, monkeypatch):
     monkeypatch.setattr(CrfTagger, "cheap", False)  # So that the last member reads lazily.
     text = " ".join(ensemble.read("data/test.conll").corpus.tokens)
-    lazy, exact = (ensemble.load("runs/crf", exact=exact).extract(text) for exact in (False, True))
+    lazy, exact = (
+        ensemble.load("runs/crf", k=2, exact=exact).extract(text) for exact in (False, True)
+    )
     assert sum(len(e.taggers) for e in lazy) < sum(len(e.taggers) for e in exact)
     means = [np.mean([entity.probability for entity in found]) for found in (lazy, exact)]
     assert means[0] == pytest.approx(means[1], abs=0.03)
 
 
 def test_confidence_is_a_share_of_the_members_that_ran(run, cli):
-    lazy, exact = extracted(cli)[0], extracted(cli, "--exact")[0]
+    lazy, exact = extracted(cli, "--k", 2)[0], extracted(cli, "--k", 2, "--exact")[0]
     assert (lazy["taggers"], lazy["confidence"]) == (["crf-BIO", "crf-BIOES"], 1)
     assert (exact["taggers"], exact["confidence"]) == (["bert", "crf-BIO", "crf-BIOES"], 1)
 

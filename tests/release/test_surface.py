@@ -61,7 +61,8 @@ def public_functions():
 def python_names():
     yield "python ensemble", ensemble.__all__
     yield "python ensemble.references", ensemble.references.__all__
-    extractor, found = ensemble.load("run"), ensemble.search_combos(["dev.conll"], "dev.conll")
+    extractor = ensemble.load("run")
+    found = ensemble.search_combos(["dev.conll"], "dev.conll", method="vote")
     for function in (
         *public_functions(),
         *(extractor.extract, extractor.extract_all, extractor.extract_files, extractor.predict),

@@ -11,14 +11,14 @@ from ensemble.runs.config import DEFAULT_CONFIG
 from ensemble.runs.run import TrainedRun
 
 
-def test_bare_predictions_get_a_majority_vote_or_a_method_that_needs_no_gold():
+def test_bare_predictions_get_a_vote_or_by_default_a_method_that_needs_no_gold():
     predictions, _ = predictions_of("B-X O", "B-X B-X", "O O")
 
     def choose(**request):
         return choose_combiner(CombinerRequest(**request), predictions.names, predictions)
 
-    assert choose() == Vote(("a", "b", "c"), 2)
-    assert choose(method="unsupervised").method == "unsupervised"
+    assert choose(k=2) == Vote(("a", "b", "c"), 2)
+    assert choose().method == "unsupervised"
     with pytest.raises(EnsembleError, match="must first learn from dev"):
         choose(method="stack")
     for setting in ({"k": 1}, {"vote_scheme": "BIOES"}):

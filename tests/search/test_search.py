@@ -153,7 +153,9 @@ def test_soft_skips_only_tokens_that_no_subset_could_tag():
 
 
 def test_a_search_of_votes_does_not_wait_for_numba():
-    script = "import ensemble, sys; t = [['B-X']]; ensemble.search_combos([t, t], t).to_json(); "
+    script = (
+        "import ensemble, sys; t = [['B-X']]; ensemble.search_combos([t, t], t, k=1).to_json(); "
+    )
     subprocess.run([sys.executable, "-c", script + "assert 'numba' not in sys.modules"], check=True)
 
 

@@ -10,9 +10,11 @@ from ensemble.combiners.label_maps.applying import (
     apply_label_map,
     as_wanted,
     covered_by,
+    has_catch_all,
     only_wanted,
     wanted_types,
     with_wanted_types,
+    without_wanted_types,
 )
 from ensemble.combiners.label_maps.inference import infer
 from ensemble.combiners.label_maps.names import respellings, word_of
@@ -28,10 +30,13 @@ __all__ = [
     "apply_label_map",
     "describe",
     "gold_for",
+    "has_catch_all",
+    "has_mode",
     "resolve",
     "wanted_types",
     "warn_of_unscored_types",
     "with_wanted_types",
+    "without_wanted_types",
 ]
 
 LabelMapSpec = str | Sequence[str] | Mapping[str, str] | Mapping[str, Mapping[str, str]] | None
@@ -87,6 +92,10 @@ def resolve(
     return with_wanted_types(label_map, types)
 
 
+def has_mode(spec: LabelMapSpec, mode: Literal["auto", "none"]) -> bool:
+    return spec == mode or (isinstance(spec, list | tuple) and mode in spec)
+
+
 def gold_for(
     predictions: Predictions, gold: Annotation, spec: LabelMapSpec, purpose: Purpose | None
 ) -> Annotation:
@@ -95,9 +104,7 @@ def gold_for(
     It is the gold that is respelt, so that giving it does not change the ensemble's result.
     """
     wanted = wanted_types(predictions.label_map)
-    if not isinstance(spec, Mapping) and "none" in (
-        [spec] if isinstance(spec, str) else spec or []
-    ):
+    if has_mode(spec, "none"):
         return gold.renamed({t: OUTSIDE for t in gold.types if wanted and t not in wanted})
     if purpose == "combining" and not wanted:
         unmatched = [name for name in predictions.types if name not in gold.types]

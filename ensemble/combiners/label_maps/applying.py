@@ -44,6 +44,14 @@ def with_wanted_types(label_map: LabelMap, types: Sequence[str]) -> LabelMap:
     return label_map | {EVERY_TAGGER: {name: name for name in types}} if types else label_map
 
 
+def without_wanted_types(label_map: LabelMap) -> LabelMap:
+    return {name: entries for name, entries in label_map.items() if name != EVERY_TAGGER}
+
+
+def has_catch_all(label_map: LabelMap) -> bool:
+    return any(covered_by(new) for entries in label_map.values() for new in entries.values())
+
+
 def apply_label_map(members: Mapping[str, Annotation], label_map: LabelMap) -> Predictions:
     """Returns aligned taggers' predictions, given with their own types, under the map's names.
 

@@ -1,0 +1,178 @@
+"""The combiner that a run uses until its user chooses one.
+
+With labelled dev data it is learned on that. Otherwise it is `unsupervised`, with weights that are
+settled before extraction starts, so that no result depends on the text around it. `train-all`
+stores it under a hash of what it was made from, so a changed tagger cannot get an old one.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ensemble.combiners.aligning import LabelledPredictions
+from ensemble.combiners.base import Combiner, make_combiner
+from ensemble.combiners.defaults import default_method, fit_method
+from ensemble.combiners.label_maps import apply_label_map, resolve, without_wanted_types
+from ensemble.combiners.methods.unsupervised import TaggerWeights, Unsupervised
+from ensemble.common.errors import EnsembleError, warn
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
+from ensemble.core.overlaps import Overlaps
+from ensemble.core.predictions import LabelMap
+from ensemble.runs.models import load_tagger, read_manifest
+from ensemble.runs.run import TrainedRun
+from ensemble.storage.files import files_in, fingerprint, remove
+
+_PRIOR_THRESHOLD = 0.45
+"""With equal weights, a span needs about half of the taggers that could have given it."""
+_PREFERRED_WEIGHT = 2.0
+
+
+def default_combiner(
+    run: TrainedRun,
+    taggers: tuple[str, ...],
+    label_map: LabelMap | None = None,
+    overlaps: Overlaps | None = None,
+    prefer: str | None = None,
+) -> Combiner:
+    """Returns the stored default if it was made for these arguments, and otherwise fits one."""
+    stored = None if prefer else _stored(run, taggers)
+    if stored and (label_map is None or without_wanted_types(label_map) == stored.label_map):
+        return stored
+    return _fit(run, taggers, label_map, overlaps, prefer)
+
+
+def store_defaults(run: TrainedRun) -> Combiner:
+    """Stores the default for all the members, and for those that read raw text, which it returns.
+
+    The caller holds the run's lock.
+    """
+    panels = [run.teachers(run.taggers), run.teachers(run.text_readers)]
+    files = {_file(run, taggers): taggers for taggers in panels if taggers}
+    for path in set(files_in(run.folder.defaults)).difference(files):
+        remove(path)
+    for path, taggers in files.items():
+        combiner = _stored(run, taggers)
+        if combiner is None:
+            combiner = _fit(run, taggers)
+            combiner.save(path)
+    assert combiner is not None
+    return combiner
+
+
+def default_label_map(run: TrainedRun, taggers: tuple[str, ...]) -> LabelMap:
+    """Returns the names that the default gives these taggers' types, without fitting it."""
+    if stored := _stored(run, run.teachers(run.taggers)):
+        return stored.label_map
+    if predicted := _predictions(run, taggers, None):
+        return predicted.predictions.label_map
+    if len(taggers) == 1:
+        return {}
+    return resolve(None, _tag_sets(run, taggers), purpose="combining")
+
+
+def with_list_types(combiner: Combiner, run: TrainedRun, labels: Annotation) -> Combiner:
+    """Has the combiner keep what word lists find of types that its `labels` lack.
+
+    Dev's labels have no phone numbers, say, but the user wrote a pattern because they want them.
+    """
+    lists = _tag_sets(run, _word_lists(run, combiner.taggers))
+    known, kept = {span.type for span in labels.spans()}, {}
+    for name, own in lists.items():
+        renamed = own.renamed(combiner.label_map.get(name, {}))
+        kept[name] = tuple(kind for kind in renamed.types if kind not in known)
+    return replace(combiner, always_kept={name: types for name, types in kept.items() if types})
+
+
+def _file(run: TrainedRun, taggers: tuple[str, ...]) -> Path:
+    members = run.record.members
+    made_from = [(name, members[name].fingerprint, members[name].predicted) for name in taggers]
+    return run.folder.defaults / f"{fingerprint(made_from)}.json"
+
+
+def _stored(run: TrainedRun, taggers: tuple[str, ...]) -> Combiner | None:
+    try:
+        return replace(Combiner.load(_file(run, taggers)), path=None)
+    except (EnsembleError, OSError):
+        return None  # It is only a cache.
+
+
+def _fit(
+    run: TrainedRun,
+    taggers: tuple[str, ...],
+    label_map: LabelMap | None = None,
+    overlaps: Overlaps | None = None,
+    prefer: str | None = None,
+) -> Combiner:
+    if len(taggers) == 1:
+        label_map = default_label_map(run, taggers) if label_map is None else label_map
+        return replace(make_combiner("vote", taggers), label_map=label_map)
+    predicted = _predictions(run, taggers, label_map)
+    if predicted is None:
+        return _with_prior_weights(run, taggers, label_map, prefer)
+    predictions, gold = replace(predicted.predictions, overlaps=overlaps), predicted.gold
+    method = default_method(len(predictions), has_gold=gold is not None)
+    combiner = fit_method(method, predictions, gold, prefer)
+    if gold is not None:
+        combiner = replace(combiner, learned_from=predicted.provenance())
+    elif isinstance(combiner, Unsupervised):
+        members = dict(combiner.members)
+        for name in _word_lists(run, combiner.taggers):
+            silences = dict.fromkeys(members[name].silences, 0.0)
+            members[name] = replace(members[name], silences=silences)
+        combiner = replace(combiner, members=members)
+    seen = Annotation.union(list(predictions.members.values())) if gold is None else gold
+    return with_list_types(combiner, run, seen)
+
+
+def _predictions(
+    run: TrainedRun, taggers: tuple[str, ...], label_map: LabelMap | None
+) -> LabelledPredictions | None:
+    """Returns the predictions to learn from: dev's with any gold, or else test's without."""
+    if not run.splits:
+        return None
+    split = "dev" if "dev" in run.splits else "test"
+    try:
+        readings = run.readings(split, taggers)
+    except EnsembleError as error:
+        warn(f"going on with equal weights for the taggers: {error.cause}")
+        return None
+    gold = run.gold(split) if split == "dev" else None
+    if gold and not len(gold.tagged()):
+        gold = None
+    return LabelledPredictions.of(readings, gold, saved_map=label_map, purpose="fitting")
+
+
+def _with_prior_weights(
+    run: TrainedRun, taggers: tuple[str, ...], label_map: LabelMap | None, prefer: str | None
+) -> Unsupervised:
+    """Returns a vote in which a model's silence counts only against other models, on its types."""
+    tag_sets, lists = _tag_sets(run, taggers), _word_lists(run, taggers)
+    if label_map is None:
+        label_map = resolve(None, tag_sets, purpose="combining")
+    types = apply_label_map(tag_sets, label_map).types
+    members = {}
+    for name, own in tag_sets.items():
+        can_give = apply_label_map({name: own}, {name: label_map.get(name, {})}).types or types
+        weight = _PREFERRED_WEIGHT if name == prefer else 1.0
+        members[name] = TaggerWeights(
+            votes=dict.fromkeys(types, weight),
+            silences={t: weight if t in can_give and name not in lists else 0.0 for t in types},
+            relevance=dict.fromkeys(lists, 0.0),
+            alone=dict.fromkeys(types, 1.0),
+        )
+    return Unsupervised(taggers, members, _PRIOR_THRESHOLD, prefer, label_map=label_map)
+
+
+def _word_lists(run: TrainedRun, taggers: Sequence[str]) -> list[str]:
+    return [name for name in taggers if read_manifest(run.model(name)).kind == "gazetteer"]
+
+
+def _tag_sets(run: TrainedRun, taggers: Sequence[str]) -> dict[str, Annotation]:
+    """Returns each tagger's prediction for no text, whose `types` are those that it can give."""
+    nothing = Corpus.from_sentences([])
+    unknown = replace(Annotation.from_spans(nothing, []), task=run.record.task)
+    return {
+        name: load_tagger(run.model(name)).predict(nothing) if name in run.text_readers else unknown
+        for name in taggers
+    }
