@@ -1,27 +1,22 @@
 """Each method's F1 on nine real panels, beside crowd-kit and skweak where they are installed."""
 
 import argparse
-import itertools
 import random
 import statistics
 import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from unittest import mock
 
-import numpy as np
 import peers
 from common import ENSEMBLE, measure_process, public_data
 from large_files import SYSTEMS, enlarge
 from panel_data import PANELS, Split, fitted_and_scored, load
 
 import ensemble
-from ensemble.combiners.methods.unsupervised import trust
 
 RULES = ("vote", "span", "soft")
 LEARNED = ("unsupervised", "weighted", "stack")
-CONSTANTS = {"SILENCE": (0.8, 1.0, 1.2), "TEMPERING": (0.5, 0.7, 1.0)}
 
 
 def merge(method: str, fitted: Split, scored: Split) -> ensemble.Annotation:
@@ -69,22 +64,6 @@ def compare_methods(panels: Sequence[str], methods: Sequence[str]) -> None:
     print_table(panels, methods, lambda panel: (f1(panel, method) for method in methods))
 
 
-def compare_on_trios(panels: Sequence[str], draws: int = 6) -> None:
-    """Few taggers leave little to judge by. Each row is the mean of some random sets of three."""
-
-    def f1s(panel: str, names: Sequence[str]) -> list[float]:
-        def among(method: str) -> float:
-            return pooled_f1(panel, lambda a, b: merge(method, a.only(names), b.only(names)))
-
-        return [best_f1(load(panel).only(names)), among("span"), among("unsupervised")]
-
-    def row_of(panel: str) -> Iterable[float]:
-        trios = list(itertools.combinations(load(panel).members, 3))
-        return np.mean([f1s(panel, trio) for trio in random.Random(0).sample(trios, draws)], axis=0)
-
-    print_table(panels, ["best-member", "span", "unsupervised"], row_of)
-
-
 def rename_and_infer(panels: Sequence[str], draws: int = 3) -> None:
     """Gives a third of the members meaningless names for their types, which `auto` must undo."""
 
@@ -117,20 +96,6 @@ def rename_and_infer(panels: Sequence[str], draws: int = 3) -> None:
     )
 
 
-def leave_each_out(panels: Sequence[str]) -> None:
-    """Chooses the tuned constants of `unsupervised` on the other panels, and scores on this one."""
-    f1s = []
-    for values in itertools.product(*CONSTANTS.values()):
-        with mock.patch.multiple(trust, **dict(zip(CONSTANTS, values, strict=True))):
-            f1s.append({panel: f1(panel, "unsupervised") for panel in panels})
-
-    def row_of(panel: str) -> list[float]:
-        chosen = max(f1s, key=lambda row: sum(row.values()) - row[panel])
-        return [chosen[panel], min(row[panel] for row in f1s)]
-
-    print_table(panels, ["chosen without it", f"worst of {len(f1s)}"], row_of)
-
-
 def time_against_vote(_: Sequence[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         submissions, output = public_data() / "wnut17/submissions", Path(folder, "merged.conll")
@@ -146,9 +111,7 @@ def main() -> None:
     methods = ["best-member", *RULES, *peers.installed(), *LEARNED]
     tables = {
         "methods": lambda panels: compare_methods(panels, chosen.methods),
-        "trios": compare_on_trios,
         "renamed": rename_and_infer,
-        "constants": leave_each_out,
         "speed": time_against_vote,
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -23,7 +23,9 @@ def crowd_kit(method: str, _: Members, scored: Members) -> Annotation:
     corpus = next(iter(scored.values())).corpus
     votes = pd.concat(
         (
-            pd.DataFrame({"task": range(len(corpus)), "worker": name, "label": own.token_tags()})
+            pd.DataFrame(
+                {"task": range(len(corpus)), "worker": name, "label": own.flattened().token_tags()}
+            ).iloc[own.coverage.positions()]
             for name, own in scored.items()
         ),
         ignore_index=True,
@@ -59,7 +61,7 @@ def _docs(members: Members) -> list:
     corpus, vocabulary = next(iter(members.values())).corpus, Vocab()
     docs = [Doc(vocabulary, words=list(words)) for words in corpus.sentences()]
     starts = corpus.sentence_bounds.tolist()
-    for name, member in members.items():
+    for name, member in members.items():  # skweak cannot tell an absent member from a silent one.
         spans, firsts = member.spans(), np.searchsorted(member.starts, starts)
         for doc, start, first, last in zip(docs, starts, firsts, firsts[1:], strict=False):
             doc.spans[name] = [Span(doc, s - start, e - start, t) for s, e, t in spans[first:last]]
