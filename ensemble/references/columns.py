@@ -66,6 +66,8 @@ class Layout(NamedTuple):
 
     def apply(self, row: ReferenceRow, place: str) -> ReferenceRow:
         """Gives the row its `text` and `doc`, and renames what is in the way, in place."""
+        if self == _PLAIN and isinstance(row.get("text"), str):
+            return row
         found: ReferenceRow = {}
         if self.id_field:
             found["doc"] = text_of(records.required_field(row, self.id_field, place, "id_field"))
@@ -80,6 +82,9 @@ class Layout(NamedTuple):
         if self.text_field and snake_case(self.text_field) == _FRONT_PAGE_FIELD:
             row.setdefault("source", "front_page")
         return row
+
+
+_PLAIN = Layout("text", None, (), ())
 
 
 def snake_case(column: object) -> str:

@@ -144,6 +144,8 @@ def test_every_row_comes_back_with_every_field(cli, here):
         ("Roe, A. & Ito, S. J. High Energy Phys. 5, 105 (2016)", "Roe Ito", None, "J. High Energy Phys."),
         ("E. Roe, M. Ito, New J. Phys. 18 (2016) 043008", "Roe Ito", None, "New J. Phys."),
         ("Roe et al., C. R. Acad. Sci., Serie 3, 316: 1194-1199, 1993", "Roe", None, "C. R. Acad. Sci., Serie 3"),
+        ("Roe A. Edwardian Ladies and Imperial Power. Gene. 2000;11:13.", "Roe", "Edwardian Ladies and Imperial Power", "Gene"),
+        ("I. Roe, R. Ito, P. Abe, Nonlinear Analysis: Theory & Methods 30 (1997) 111", "Roe Ito Abe", None, "Nonlinear Analysis: Theory & Methods"),
         ("J Esthet Dent 12 (1999) 34-56", "", None, "J Esthet Dent"),
         ("Okafor ND, 2006, J THORAC CARDIOV SUR, V132, P585", "Okafor", None, "J THORAC CARDIOV SUR"),
         ("Roe et al., Molecular Cloning, 2nd ed., Cold Spring Harbor, N.Y. (1989)", "Roe", "Molecular Cloning", None),

@@ -56,9 +56,11 @@ _MIDDLE_INITIAL = re.compile(
     rf"{_WORD} {_INITIAL} ({_WORD})(?:, ?[A-Z]| {_AND} ?{_FULL_NAME}| ?(?:{_ET_AL}))"
 )
 _CASED_WORD = rf"(?![JS]r\b)(?={_CAPITAL}(?:[{_LOWER}]|'{_CAPITAL})){_WORD}"
-_GIVEN_NAME_FIRST = (
-    rf"(?:{_INITIAL} ?|{_CASED_WORD} ){{1,3}}(?:{PARTICLE} )*{_CASED_WORD}(?![\w'-])"
+_FORENAMES = (
+    rf"(?:(?:{_INITIAL} ?){{0,2}}(?:{_CASED_WORD} ){{1,2}}(?:{_INITIAL} ?){{0,2}}"
+    rf"|(?:{_INITIAL} ?){{1,3}})"
 )
+_GIVEN_NAME_FIRST = rf"{_FORENAMES}(?:{PARTICLE} )*{_CASED_WORD}(?![\w'-])"
 # `K. Mira Dunst, O. Plisk, and Bram Olvet`. The Chicago style inverts the first name alone.
 _GIVEN_NAMES_LIST = re.compile(
     rf"(?:(?P<inverted>(?i:{PARTICLE} )*{_CASED_WORD}), "
@@ -68,6 +70,8 @@ _GIVEN_NAMES_LIST = re.compile(
     rf"""(?=(?P<closed>[,.:]? ?"|,? (?:{_ET_AL})|\. {YEAR}[a-z]?\. )"""
     rf"|[.:] |[,.]?\Z|,? \(?{YEAR}|(?(last), |(?!)))"
 )
+# A fast pre-check: a name that opens with a whole word, with room for a journal after it.
+_MAY_HAVE_GIVEN_NAME = re.compile(r"(?:\A|, |and |& )[^\W\d][\w'-]++ [^,.:(\"]*+..+\w").search
 _EAST_ASIAN_NAMES = re.compile(
     r"([\u4e00-\u9fff]{2,4}?(?:[,、;] ?[\u4e00-\u9fff]{2,4}?)*)(?:[ ,]*等[.。,:]?|[.。:]) ?"
 )
@@ -175,6 +179,8 @@ def take_authors_general(text: str, needs_journal: bool) -> tuple[tuple[str, ...
 
 def _take_given_names_list(text: str, needs_journal: bool) -> tuple[list[str], int]:
     """Reads two or more names, of which some have given names in full, and others may not."""
+    if needs_journal and not _MAY_HAVE_GIVEN_NAME(text):
+        return [], 0
     if not (found := _GIVEN_NAMES_LIST.match(text)) or has_journal_word(found[0]):
         return [], 0
     names = list(filter(None, re.split(r",? (?:and|&) |, ", found["names"])))
@@ -185,7 +191,7 @@ def _take_given_names_list(text: str, needs_journal: bool) -> tuple[list[str], i
         is_sure = bool(found["last"] or found["closed"]) and any(in_full)
     else:
         # In `J. Holland, Hidden Order and Chaos`, the rest is a title.
-        is_long = len(names) > 3 or (len(names) > 2 and ", and " in found[0])
+        is_long = (len(names) > 3 and any(in_full[:-1])) or ", and " in found[0]
         is_sure = in_full[0] or (any(in_full) and bool(found["closed"] or is_long))
     ends_abbreviated = is_abbreviation(surnames[-1]) and not found["closed"]
     leaves_no_journal = needs_journal and not has_word(text, found.end())

@@ -29,6 +29,7 @@ FORMAT = "reference fields 1"
 """Saved as the tagger's fingerprint, it tells this model and its features from any other."""
 FIELDS = ("author", "title", "booktitle", "journal", "volume", "issue", "pages", "date")
 
+_LOCATOR = ("volume", "issue", "pages")
 _KIND, _MANIFEST = "crf", "tagger.json"
 _SETTINGS = {"columns": range(1, COLUMN_COUNT + 1), "window": 3, "l2": 0.5, "iterations": 60}
 _REMEDY = "Train one with 'ensemble refs train'."
@@ -69,6 +70,8 @@ class ParserModel:
         labels = self._tagger.predict(_corpus([tokens], describe(text, tokens, by_rules)))
         found: dict[str, str] = {}
         for start, end, field in labels.spans():
+            if field in _LOCATOR and "journal" not in found:
+                continue  # The title of a book review may give the book's pages.
             found.setdefault(field, text[tokens[start].start() : tokens[end - 1].end()])
         if not (journal := as_journal(found.get("journal", ""))):
             return by_rules

@@ -9,10 +9,10 @@ from ensemble.references.parsing.titles import as_title
 from ensemble.references.parsing.words import has_journal_word, is_abbreviation, words_in
 from ensemble.references.publications.publication import ARXIV_DOI_PREFIX, Citation
 
-_MAY_BE_PREPRINT = re.compile(r"[Rr][Xx](?:iv|IV)|CoRR|[a-z] ?/ ?\d{7}").search
 _LABEL = r"(?:arxiv|corr|e-?prints?|preprint(?: at)?|in(?=:? arxiv)|available(?: at)?|url)\b"
 _NEW_ID = r"\d\d[01]\d\. ?\d{4,5}"
 _OLD_ID = r"(?:[a-z]{1,5} ?- ?[a-z]{2,3}|physics|math|cs|nlin)(?:\.[a-z]{2})? ?/ ?\d{7}"
+_MAY_HAVE_OLD_ID = re.compile(r"/(?<=[A-Za-z ]/) ?\d{7}").search
 _ARXIV = re.compile(
     rf"\b(?:{_LABEL}[ ,.:(\[]*+(?:{YEAR}\)?[,.;] |vol\. )?){{0,4}}"
     r"(?:(?:https?://)?(?:www\.)?arxiv\. ?org/(?:abs|pdf)/|abs ?/ ?"
@@ -29,7 +29,9 @@ _YEAR = re.compile(rf"(?<![\w/-])(?<!\d\.){YEAR}(?![\d-]|\.\d)")
 
 def parse_preprint(text: str, usual: Citation) -> Citation | None:
     """Returns None if no preprint is cited, or if the `usual` reading finds it in a journal."""
-    found = _MAY_BE_PREPRINT(text) and (_ARXIV.search(text) or _BIORXIV.search(text))
+    if not ("rxiv" in text.lower() or "CoRR" in text or _MAY_HAVE_OLD_ID(text)):
+        return None
+    found = _ARXIV.search(text) or _BIORXIV.search(text)
     if not found or _is_published(usual):
         return None
     before = take_doi(text[: found.start()])[1].rstrip(" ,([")
