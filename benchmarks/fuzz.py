@@ -8,6 +8,7 @@ file after the target to run it again.
 """
 
 import contextlib
+import io
 import sys
 import tempfile
 import warnings
@@ -16,6 +17,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["ensemble"]):
+    from ensemble.api.data import convert
     from ensemble.common.errors import EnsembleError
     from ensemble.formats import read, render
     from ensemble.formats.base import ReadOptions
@@ -28,6 +30,7 @@ TARGETS = {
         "-DOCSTART- -X- O\n\n# id = 1\nLa DT B-LOC\nRioja NN I-LOC\n\n# SYM O\n",
         "Title\n\nword\ttag\nLa\tU-LOC\n.\tO\n\t\nSoria\tLOC-B\n",
         "a 0\nb 1\n",
+        "TOKEN\tNE-COARSE-LIT\tNE-FINE-LIT\tNEL-LIT\nLa\tB-X\tB-X.a\tQ1\nx\t_\t_\t_\n",
     ),
     "conllu": (
         "in.conllu",
@@ -54,12 +57,35 @@ TARGETS = {
         '[{"data":{"text":"La Paz"},"annotations":[{"result":[{"value":'
         '{"start":0,"end":2,"text":"La","labels":["X"]}}]}],"predictions":[]}]',
         '[{"id":1,"body":"La Paz","ner":[{"start":0,"end":2,"text":"La","labels":["X"]}]}]',
+        '[{"data":{"a":"La","b":"Paz"},"annotations":[{"result":[{"to_name":"a","value":'
+        '{"start":0,"end":2,"labels":["X","Y"]}},{"to_name":"b","value":'
+        '{"start":0,"end":3,"labels":["X"]}}]}]}]',
+        '{"tokens":["La","x"],"tags":["B-X",null]}\n',
         '{"tokenized_text":["La","Paz"],"ner":[[0,1,"X",0.5]]}\n',
         '{"text":"La Paz","output":"{\\"X\\":[\\"la paz\\"]}"}\n',
         '{"text":"La Paz","entities":[{"start_pos":0,"end_pos":2,'
         '"labels":[{"value":"X","confidence":0.5}]}]}\n',
         '{"tokens":["La"],"label_names":["O","B-X"],"probabilities":[[0.1,0.9]]}\n',
         '{"tokens":[["La"],["x"]],"tags":[["B-X"],["O"]]}',
+    ),
+    "answers": (
+        "in.jsonl",
+        '{"text":"La Paz 9","output":"<think>[1]</think>So: {\'X\': [\'La\', 9, None,],}"}\n',
+        '{"text":"La Paz","output":"[{\\"text\\":\\"La\\",\\"type\\":\\"B-X\\"},{\\"te"}\n',
+        '{"custom_id":"a","text":"La","response":{"status_code":200,"body":{"choices":'
+        '[{"message":{"role":"assistant","content":"[[\\"La\\",\\"X\\"]]"}}]}}}\n',
+        '{"text":"وبمصر US","entities":[{"X":["مصر"]},{"type":"Y","mentions":["U.S."]}]}\n',
+    ),
+    "services": (
+        "in.jsonl",
+        '{"text":"La Paz","entities":[{"entity":"B-X","index":1,"word":"L","start":0,"end":1},'
+        '{"entity":"I-X","index":2,"word":"##a","start":null,"end":null,"score":0.5}]}\n',
+        '{"text":"La","entities":[{"text":"La","category":"X","offset":0,"length":2}]}\n',
+        '{"text":"La","extractions":[{"extraction_class":"X","extraction_text":"La",'
+        '"char_interval":{"start_pos":0,"end_pos":2}}],"covered":[{"start":0,"end":2}]}\n',
+        '{"text":"La Paz","annotator":1,"entities":[{"id":1,"start":0,"end":2,"label":"X"}]}\n',
+        '{"text":"La Paz","entities":[{"id":1,"start":0,"end":2,"label":"X"}],'
+        '"relations":[{"from_id":1,"to_id":1},{"head":0,"tail":0}]}\n',
     ),
     "sentences": (
         "in.csv",
@@ -85,8 +111,10 @@ def try_reading(path: Path, content: bytes) -> None:
     for skip in (False, True):
         with contextlib.suppress(EnsembleError):
             reading = read(path, options := ReadOptions(skip_bad_rows=skip))
-            for format in ("columns", "csv", "spans"):
+            for format in ("columns", "csv", "jsonl", "spans"):
                 "".join(render(reading.tagged(), reading.scheme, format)).encode()
+            own = reading.format if reading.format in ("conllu", "spans") else None
+            convert(path, io.BytesIO(), format=own, skip_bad_rows=skip)
             labels = reading.tagged()
             same_files(labels.renamed(dict.fromkeys(labels.types[:1], "NEW")), path, options)
             return

@@ -1,7 +1,8 @@
 """The kind `gazetteer`: word lists and regular expressions, which need no training.
 
 Entries and patterns are matched against text and not against tokens, so that it does not matter
-which tokeniser cut the corpus. A match counts if it begins and ends where tokens do.
+which tokeniser cut the corpus. In raw text a match cuts the tokens and joins the sentences that it
+must. Where the tokens are given, it takes the whole of each one that it touches.
 """
 
 import itertools
@@ -9,37 +10,48 @@ import json
 import re
 import sys
 import unicodedata
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from ensemble.common.arrays import bounds_of, factorise, gather, ints
+from ensemble.common.arrays import Ints, bounds_of, factorise, gather, ints
 from ensemble.common.errors import EnsembleError, counted, excerpt, warn
-from ensemble.core.annotation import Annotation, Span
-from ensemble.core.corpus import Corpus
+from ensemble.core.alignment import without_breaks_inside
+from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import PARAGRAPH_BREAK, Corpus
 from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.schemes import OUTSIDE, TOKENS
 from ensemble.core.tagger import NameOrPath, Tagger
 from ensemble.core.tokenisers import rejoin
+from ensemble.core.word_edges import HANGUL, UNSPACED, can_start_name, particle_lengths, splits_word
 from ensemble.storage.csv_stream import csv_records, csv_rows, guess_delimiter
 from ensemble.storage.files import write_json
+from ensemble.storage.json_stream import json_values
+from ensemble.storage.paths import suffix_of
 from ensemble.storage.records import strict
 from ensemble.storage.text import TextStream, text_streams
 
 _ENTRIES = "entries.json"
-_SCRIPTS_WITHOUT_SPACES = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_LETTER = rf"[^\W\d_{_SCRIPTS_WITHOUT_SPACES}]"
+_LETTER = rf"[^\W\d_{UNSPACED}]"
 _VERBS_BEFORE_NT = (
     "(?i:ai|are|ca|could|did|do|does|had|has|have|is|must|need|should|was|were|wo|would)"
 )
 # No tokeniser cuts within one of these pieces, though some cut `do` from `n't`.
 _PIECE = re.compile(rf"{_VERBS_BEFORE_NT}(?=[nN]\b)|{_LETTER}+|\d+|\S|\n")
 _NOT_WITHIN_A_PIECE = rf"(?!(?<={_LETTER}){_LETTER}|(?<=\d)\d)"
+_KOREAN_ENDING = re.compile(f"[{HANGUL}]+ ")
+_SHORTEST_BEFORE_ENDING, _SHORTEST_AFTER_PARTICLE = 2, 3
+"""Shorter entries are part of too many Korean, or Arabic and Hebrew, words."""
+_LONGEST_ENDING = 8
+_WINDOW_SENTENCES, _WINDOW_OVERLAP = 20, 4
+_THAI_LEADING_VOWELS = "เแโใไເແໂໃໄ"
+_JSON_OPENING = re.compile(r'\s*(?:\[\s*["{]|\{\s*")')
 _LOOK_ALIKES = str.maketrans("’‘“”\u2010\u2013", "''\"\"--", "\u00ad\u200b\ufeff")
 _ATTACHED_PUNCTUATION = " .,;:!?()[]\"'‘’“”«»"
 """What a token may hold beyond a match, as `Inc.` does beyond `Inc`."""
@@ -51,7 +63,8 @@ def _compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
     body = re.sub(r"\A(\(\?[aiLmsux]+\))+", "", pattern)
     if flags & re.VERBOSE:
         body += "\n"  # Ends a trailing comment.
-    return re.compile(f"{_NOT_WITHIN_A_PIECE}(?:{body}){_NOT_WITHIN_A_PIECE}", flags)
+    opens = f"(?:{_NOT_WITHIN_A_PIECE}|(?<=[{HANGUL}])(?![{HANGUL}]))"
+    return re.compile(f"{opens}(?:{body})(?:{_NOT_WITHIN_A_PIECE}|(?=[{HANGUL}]))", flags)
 
 
 def _valid_pattern(pattern: str) -> str:
@@ -75,6 +88,14 @@ ByType = dict[
     Annotated[str, AfterValidator(_valid_type)],
     Annotated[tuple[Item, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)],
 ]
+
+
+class _Match(NamedTuple):
+    """Characters of the corpus's tokens, counted as if nothing stood between the tokens."""
+
+    start: int
+    end: int
+    type: str
 
 
 class GazetteerTagger(Tagger):
@@ -132,11 +153,30 @@ class GazetteerTagger(Tagger):
         self._set_entries(type_of)
 
     def predict(self, corpus: Corpus) -> Annotation:
-        settings = self.settings
-        spans = [*self._entry_matches(corpus), *self._pattern_matches(corpus)]
-        starts, ends = ints(span.start for span in spans), ints(span.end for span in spans)
+        return self._annotation(corpus, self._matches(corpus, corpus.sentence_bounds))
+
+    def predict_in_text(self, corpus: Corpus) -> Annotation:
+        """Tags a corpus whose tokens and sentences were guessed, and corrects them to fit."""
+        paragraphs = np.flatnonzero(corpus.known_breaks == PARAGRAPH_BREAK)
+        matches = self._matches(corpus, np.union1d(paragraphs, corpus.document_bounds))
+        corpus = _cut_at(matches, corpus)
+        return self._annotation(
+            without_breaks_inside(corpus, [_tokens_of(matches, corpus)]), matches
+        )
+
+    def _matches(self, corpus: Corpus, segments: Ints) -> list[_Match]:
+        """Returns matches that do not overlap, and cross none of these bounds between tokens."""
+        found = [*self._entry_matches(corpus, segments), *self._pattern_matches(corpus, segments)]
+        starts, ends = ints(match.start for match in found), ints(match.end for match in found)
         kept = resolve_overlaps(starts, ends, np.lexsort((starts, starts - ends)))
-        found = Annotation.from_spans(corpus, (spans[n] for n in np.flatnonzero(kept)))
+        return list(itertools.compress(found, kept))
+
+    def _annotation(self, corpus: Corpus, matches: Sequence[_Match]) -> Annotation:
+        settings, (starts, ends) = self.settings, _tokens_of(matches, corpus)
+        longest_first = np.lexsort((starts, ints(match.start - match.end for match in matches)))
+        kept = resolve_overlaps(starts, ends, longest_first)  # Two may share a token.
+        spans = zip(starts.tolist(), ends.tolist(), (m.type for m in matches), strict=True)
+        found = Annotation.from_spans(corpus, itertools.compress(spans, kept))
         return found.with_types(tuple(sorted(settings.words | settings.files | settings.patterns)))
 
     def save(self, folder: Path) -> None:
@@ -168,66 +208,184 @@ class GazetteerTagger(Tagger):
         pieces = _PIECE.findall(lines.casefold() if self.settings.ignore_case else lines)
         return " ".join([*pieces, ""]).split("\n ")[:-1]
 
-    def _entry_matches(self, corpus: Corpus) -> Iterator[Span]:
+    def _entry_matches(self, corpus: Corpus, segments: Ints) -> Iterator[_Match]:
         if not (entries := self._entries):
             return
 
+        def with_prefix(prefix: str) -> tuple[int, int]:
+            return bisect_left(entries, prefix), bisect_left(entries, prefix + chr(sys.maxunicode))
+
         @cache
-        def prefix_range(piece: str) -> tuple[int, int]:
-            return bisect_left(entries, piece), bisect_left(entries, piece + chr(sys.maxunicode))
+        def openings(piece: str) -> list[tuple[int, int, int]]:
+            """Returns the letters to skip, and the range of entries, for each way to start here."""
+            skips = [
+                n for n in particle_lengths(piece) if len(piece) - n > _SHORTEST_AFTER_PARTICLE
+            ]
+            found = []
+            for skip in (0, *skips):
+                stems = _stems(piece[skip:])
+                first, stop = with_prefix(stems[-1].rstrip() if stems else piece[skip:])
+                if first < stop:
+                    found.append((skip, first, stop))
+            return found
 
         words, word_ids = factorise(corpus.tokens)
-        normalised = _JoinedText(gather(self._normalised(words), word_ids), corpus)
-        for offset, sentence in normalised.sentences():
-            pieces, start = [piece + " " for piece in sentence.split()], offset
+        text = _JoinedText(gather(self._normalised(words), word_ids), corpus, self._token_offset)
+        for start, segment in text.between(itertools.pairwise(segments.tolist())):
+            pieces = [piece + " " for piece in segment.split()]
             for first, piece in enumerate(pieces):
-                prefix, (place, stop) = "", prefix_range(piece)
-                for last in range(first, len(pieces)):
-                    prefix += pieces[last]
-                    place = bisect_left(entries, prefix, place, stop)
-                    if place == stop or not entries[place].startswith(prefix):
-                        break
-                    if entries[place] == prefix:
-                        yield from normalised.span(
-                            start, start + len(prefix), self._entry_types[place]
+                for skip, place, stop in openings(piece):
+                    for length, entry in self._entries_from(pieces, first, skip, place, stop):
+                        match = text.match(
+                            start + skip, start + skip + length, self._entry_types[entry]
                         )
+                        if match and text.is_whole_words(match):
+                            yield match
                 start += len(piece)
 
-    def _pattern_matches(self, corpus: Corpus) -> Iterator[Span]:
+    def _entries_from(
+        self, pieces: Sequence[str], first: int, skip: int, place: int, stop: int
+    ) -> Iterator[tuple[int, int]]:
+        """Yields the length and index of each entry from `place` to `stop` that starts here."""
+        entries, prefix = self._entries, ""
+        for last in range(first, len(pieces)):
+            piece = pieces[last] if prefix else pieces[last][skip:]
+            for stem in _stems(piece):
+                found = bisect_left(entries, prefix + stem, place, stop)
+                if found < stop and entries[found] == prefix + stem:
+                    yield len(prefix + stem) - 1, found
+            prefix += piece
+            place = bisect_left(entries, prefix, place, stop)
+            if place == stop or not entries[place].startswith(prefix):
+                return
+            if entries[place] == prefix:
+                yield len(prefix) - 1, place
+
+    def _token_offset(self, token: str, opening: str) -> int:
+        """Returns how many of a token's characters give this opening of its normalised form."""
+
+        def length(characters: int) -> int:
+            return len(self._normalised([token[:characters]])[0].replace(" ", ""))
+
+        return bisect_right(range(len(token) + 1), len(opening.replace(" ", "")), key=length) - 1
+
+    def _pattern_matches(self, corpus: Corpus, segments: Ints) -> Iterator[_Match]:
+        """Tries each sentence alone, so that `^`, `$` and `.*` stop there, and then several."""
         flags = re.IGNORECASE if self.settings.ignore_case else 0
         by_type = sorted(self.settings.patterns.items())
         patterns = [(name, _compiled(pattern, flags)) for name, each in by_type for pattern in each]
         for text in _spacings(corpus) if patterns else ():
-            sentences = list(text.sentences())
+            sentences = list(text.between(corpus.sentence_ranges()))
+            longer = list(text.between(_windows(corpus.sentence_bounds, segments)))
             for name, pattern in patterns:
-                for offset, sentence in sentences:
-                    for match in pattern.finditer(sentence):
-                        yield from text.span(offset + match.start(), offset + match.end(), name)
+                ends = dict(_spans_of(pattern, sentences))
+                across = (span for span in _spans_of(pattern, longer) if span[0] not in ends)
+                for start, end in [*ends.items(), *across]:
+                    if match := text.match(start, end, name):
+                        yield match
+
+
+def _windows(sentence_bounds: Ints, segments: Ints) -> Iterator[tuple[int, int]]:
+    """Yields overlapping runs of a segment's sentences, since a pattern may take quadratic time."""
+    bounds, step = sentence_bounds.tolist(), _WINDOW_SENTENCES - _WINDOW_OVERLAP
+    for first, stop in itertools.pairwise(np.searchsorted(sentence_bounds, segments).tolist()):
+        for start in range(first, stop - 1, step):
+            yield bounds[start], bounds[min(start + _WINDOW_SENTENCES, stop)]
+
+
+def _spans_of(
+    pattern: re.Pattern[str], texts: Iterable[tuple[int, str]]
+) -> Iterator[tuple[int, int]]:
+    for offset, text in texts:
+        for match in pattern.finditer(text):
+            if match[0]:
+                yield offset + match.start(), offset + match.end()
+
+
+def _stems(piece: str) -> Sequence[str]:
+    """Returns what a piece would be without each Korean ending that it may have, shortest last."""
+    if piece[-2] < HANGUL[0]:
+        return ()
+    lengths = range(len(piece) - 2, _SHORTEST_BEFORE_ENDING - 1, -1)[:_LONGEST_ENDING]
+    return [piece[:n] + " " for n in lengths if _KOREAN_ENDING.fullmatch(piece, n)]
 
 
 class _JoinedText:
     """A corpus as one string, in which each token is followed by its space, if it has one."""
 
-    def __init__(self, tokens: Sequence[str], corpus: Corpus) -> None:
-        self._corpus = corpus
-        self._text = "".join(tokens)
-        self._bounds: list[int] = bounds_of(map(len, tokens)).tolist()
+    def __init__(
+        self,
+        spellings: Sequence[str],
+        corpus: Corpus,
+        token_offset: Callable[[str, str], int] = lambda _, opening: len(opening),
+    ) -> None:
+        self._text, self._tokens, self._token_offset = (
+            "".join(spellings),
+            corpus.tokens,
+            token_offset,
+        )
+        self._bounds: list[int] = bounds_of(map(len, spellings)).tolist()
+        self._token_bounds: list[int] = bounds_of(map(len, corpus.tokens)).tolist()
 
-    def sentences(self) -> Iterator[tuple[int, str]]:
-        """Yields each sentence with its offset in the text."""
-        for start, end in self._corpus.sentence_ranges():
+    def between(self, ranges: Iterable[tuple[int, int]]) -> Iterator[tuple[int, str]]:
+        """Yields the text of each range of tokens, with its offset."""
+        for start, end in ranges:
             yield self._bounds[start], self._text[self._bounds[start] : self._bounds[end]].rstrip()
 
-    def span(self, start: int, end: int, name: str) -> Iterator[Span]:
-        """Yields the span of these characters, unless they are blank or cut into a token."""
+    def match(self, start: int, end: int, name: str) -> _Match | None:
+        """Returns these characters as a match, with any punctuation that their tokens add."""
         text, bounds, matched = self._text, self._bounds, self._text[start:end]
         start, end = end - len(matched.lstrip()), start + len(matched.rstrip())
-        if start < end:
-            first, stop = bisect_left(bounds, start + 1) - 1, bisect_left(bounds, end)
-            if not (text[bounds[first] : start] + text[end : bounds[stop]]).strip(
-                _ATTACHED_PUNCTUATION
-            ):
-                yield Span(first, stop, name)
+        if start >= end:
+            return None
+        first, last = bisect_right(bounds, start) - 1, bisect_left(bounds, end) - 1
+        opens, closes = self._token_bounds[first], self._token_bounds[last + 1]
+        if text[bounds[first] : start].strip(_ATTACHED_PUNCTUATION):
+            opens += self._token_offset(self._tokens[first], text[bounds[first] : start])
+        if text[end : bounds[last + 1]].strip(_ATTACHED_PUNCTUATION):
+            within = self._token_offset(self._tokens[last], text[bounds[last] : end])
+            closes = self._token_bounds[last] + within
+        return _Match(opens, closes, name) if opens < closes else None
+
+    def is_whole_words(self, match: _Match) -> bool:
+        """Tells whether neither edge cuts a word, as that of `Paris` would cut `Parisian`."""
+        for edge in (match.start, match.end):
+            number = bisect_right(self._token_bounds, edge) - 1
+            if within := edge - self._token_bounds[number]:
+                token = self._tokens[number]
+                before, after = token[within - 1], token[within]
+                if before in _THAI_LEADING_VOWELS or unicodedata.category(after)[0] == "M":
+                    return False
+                is_edge = (
+                    can_start_name(token, within)
+                    if edge == match.start
+                    else not splits_word(token, within)
+                )
+                if not is_edge and before.isdigit() == after.isdigit():
+                    return False
+        return True
+
+
+def _tokens_of(matches: Sequence[_Match], corpus: Corpus) -> tuple[Ints, Ints]:
+    """Returns the starts and the ends of the runs of tokens that the matches touch."""
+    bounds = bounds_of(map(len, corpus.tokens))
+    starts = np.searchsorted(bounds, ints(match.start for match in matches), "right") - 1
+    return starts, np.searchsorted(bounds, ints(match.end for match in matches))
+
+
+def _cut_at(matches: Sequence[_Match], corpus: Corpus) -> Corpus:
+    """Returns a corpus of raw text with its tokens cut wherever a match starts or ends."""
+    assert corpus.offsets is not None
+    old = bounds_of(map(len, corpus.tokens))
+    new = np.union1d(old, ints(edge for match in matches for edge in match[:2]))
+    if len(new) == len(old):
+        return corpus
+    text, sources = "".join(corpus.tokens), np.searchsorted(old, new[:-1], "right") - 1
+    cut = corpus.with_tokens([text[a:b] for a, b in itertools.pairwise(new.tolist())], sources)
+    shifts = new[:-1] - old[sources]
+    return replace(
+        cut, offsets=corpus.offsets[sources] + shifts, breaks=cut.known_breaks * (shifts == 0)
+    )
 
 
 def _spacings(corpus: Corpus) -> Iterator[_JoinedText]:
@@ -246,7 +404,11 @@ def _spacings(corpus: Corpus) -> Iterator[_JoinedText]:
 
 
 def _entries_in(stream: TextStream, column: str | None) -> Iterator[str]:
-    """Yields the lines of a text file, or one column of a table."""
+    """Yields the lines of a text file, one column of a table, or the strings of a JSON list."""
+    if _JSON_OPENING.match(stream.head) or suffix_of(Path(stream.name)) in (".json", ".jsonl"):
+        for line, value in json_values(stream):
+            yield from _json_entries(value, column, f"{stream.name}:{line}")
+        return
     is_table = bool({".csv", ".tsv"} & set(Path(stream.name.lower()).suffixes))
     if is_table and column:
         if (records := csv_records(stream, lambda row: column in row)) is None:
@@ -265,3 +427,20 @@ def _entries_in(stream: TextStream, column: str | None) -> Iterator[str]:
                 "Write one entry on each line, or name the `column` of a .csv or .tsv file.",
             )
         yield from filled
+
+
+def _json_entries(value: Any, column: str | None, place: str) -> Iterator[str]:
+    if isinstance(value, EnsembleError):
+        raise value
+    if isinstance(value, list):
+        for item in value:
+            yield from _json_entries(item, column, place)
+    elif isinstance(value, dict):
+        if column not in value:
+            raise EnsembleError(
+                f"{place}: expected a string, found an object with {excerpt(', '.join(value))}",
+                "Give a list of strings, or name the field that holds the entries as `column`.",
+            )
+        yield from _json_entries(value[column], None, place)
+    elif value is not None:
+        yield str(value)

@@ -8,7 +8,9 @@ UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 """The scripts that put no space between words: Thai, Lao, Burmese, Khmer, Japanese and Chinese."""
 HANGUL = "\uac00-\ud7af"
 
-_HAS_NO_EDGES = re.compile(f"[{UNSPACED}{HANGUL}]")
+_HAS_NO_EDGES = re.compile(
+    f"[{UNSPACED}{HANGUL}\u0f00-\u0fff]"
+)  # Korean and Tibetan attach endings.
 # Conjunctions, prepositions and the article, as Arabic and then Hebrew attach them to a name.
 _PARTICLES = re.compile(r"(?<!\w)(?=\w)(?:[وف]?(?:لل|[بكل]?(?:ال)?)ـ?|ו?(?:כ?ש)?[בכלמ]?ה?)\Z")
 _LONGEST_PARTICLES = 5
@@ -24,6 +26,14 @@ def can_start_name(text: str, offset: int) -> bool:
     if not splits_word(text, offset):
         return True
     return bool(_PARTICLES.search(text, max(offset - _LONGEST_PARTICLES, 0), offset))
+
+
+def particle_lengths(word: str) -> list[int]:
+    """Returns each length at which a word's first letters may be attached particles."""
+    if word.isascii():
+        return []
+    lengths = range(1, min(len(word), _LONGEST_PARTICLES + 1))
+    return [length for length in lengths if _PARTICLES.match(word, 0, length)]
 
 
 @cache

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from ensemble.combiners.base import Combiner
 from ensemble.combiners.label_maps import apply_label_map, has_catch_all
 from ensemble.common import progress
-from ensemble.common.arrays import Bools
+from ensemble.common.arrays import Bools, bounds_of
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus
@@ -20,6 +20,14 @@ from ensemble.extraction.early_exit import disputed, fill_skipped, whole_segment
 from ensemble.extraction.gate import Gate
 from ensemble.runs.models import is_nested, kind_in, load_tagger, unloaded_tagger
 from ensemble.scoring.scores import spans_in
+
+
+@runtime_checkable
+class MatchesCharacters(Protocol):
+    """A tagger, such as a word list, that needs no tokens, and so can correct guessed ones."""
+
+    def predict_in_text(self, corpus: Corpus) -> Annotation:
+        """Returns spans over the same text, whose tokens may be cut and sentences joined."""
 
 
 class CascadeResult(NamedTuple):
@@ -61,7 +69,27 @@ class Cascade:
         return not all(kind_in(model).cheap for model in self.models.values())
 
     def decide(self, corpus: Corpus) -> CascadeResult:
-        predictions, read = self._run(corpus, self._tagger, self._predict_at)
+        return self._combined(*self._run(corpus, self._tagger, self._predict_at))
+
+    def decide_in_text(self, corpus: Corpus) -> CascadeResult:
+        """Decides on raw text. Word lists go first, and the rest read their tokens."""
+        matched = {}
+        for name in self.models:
+            if isinstance(tagger := self._tagger(name), MatchesCharacters):
+                with progress.within(name):
+                    matched[name] = tagger.predict_in_text(corpus)
+                corpus = matched[name].corpus
+
+        def predict(name: str, corpus: Corpus, wanted: Bools) -> Annotation:
+            if name not in matched:
+                return self._predict_at(name, corpus, wanted)
+            return _on_cut_tokens(matched[name], corpus).renamed(
+                self.combiner.label_map.get(name, {})
+            )
+
+        return self._combined(*self._run(corpus, self._tagger, predict))
+
+    def _combined(self, predictions: Predictions, read: Mapping[str, Bools]) -> CascadeResult:
         combined = self.combiner.combine(predictions, self.min_probability)
         members = [own.with_types(combined.types) for own in predictions.members.values()]
         spans = (combined.starts, combined.ends, combined.type_ids)
@@ -150,6 +178,15 @@ class Cascade:
             return apply_label_map(predicted, self.combiner.label_map)
         members = dict(zip(predicted, with_shared_types(list(predicted.values())), strict=True))
         return Predictions(members, self.combiner.label_map)
+
+
+def _on_cut_tokens(annotation: Annotation, corpus: Corpus) -> Annotation:
+    """Returns the same spans on a corpus in which some of their tokens may since have been cut."""
+    if len(annotation.corpus) == len(corpus):
+        return replace(annotation, corpus=corpus)
+    old, new = (bounds_of(map(len, own.tokens)) for own in (annotation.corpus, corpus))
+    starts, ends = np.searchsorted(new, [old[annotation.starts], old[annotation.ends]])
+    return replace(annotation, corpus=corpus, starts=starts, ends=ends)
 
 
 def _predict(tagger: Tagger, corpus: Corpus) -> Annotation:

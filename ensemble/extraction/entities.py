@@ -37,27 +37,30 @@ def find_entities(
 ) -> tuple[list[list[Entity]], int]:
     """Returns each passage's entities, and the number of words, not counting overlaps."""
     tokenised = [tokeniser(passage.text, passage.doc) for passage in batch]
-    starts = np.concatenate([text.starts for text in tokenised])
-    ends = np.concatenate([text.ends for text in tokenised])
-    owners = np.repeat(np.arange(len(batch)), [len(text.corpus) for text in tokenised])
-    own_starts, own_ends = np.array([(p.own_start, p.own_end) for p in batch]).T
-    is_own = (own_starts[owners] <= starts) & (starts < own_ends[owners])
-
+    words = sum(
+        int(np.diff(np.searchsorted(text.starts, [passage.own_start, passage.own_end]))[0])
+        for text, passage in zip(tokenised, batch, strict=True)
+    )
     found: list[list[Entity]] = [[] for _ in batch]
-    if not len(starts):
+    filled = [number for number, text in enumerate(tokenised) if len(text.corpus)]
+    if not filled:
         return found, 0
-    combined, votes = cascade.decide(Corpus.concatenate([text.corpus for text in tokenised]))
+    combined, votes = cascade.decide_in_text(Corpus.concatenate([t.corpus for t in tokenised]))
+    corpus = combined.corpus
+    assert corpus.offsets is not None
+    starts, owners = corpus.offsets, np.repeat(filled, np.diff(corpus.document_bounds))
     confidences = _rounded(combined.scores, len(combined))
     probabilities = _rounded(combined.span_probabilities, len(combined))
     described = zip(combined.spans(), confidences, votes.tolist(), probabilities, strict=True)
     for (first, last, kind), confidence, voted, probability in described:
-        if is_own[first]:
-            passage, start, end = batch[owners[first]], int(starts[first]), int(ends[last - 1])
+        passage, start = batch[owners[first]], int(starts[first])
+        if passage.own_start <= start < passage.own_end:
+            end = int(starts[last - 1]) + len(corpus.tokens[last - 1])
             place = (passage.doc, passage.offset + start, passage.offset + end)
             taggers = tuple(itertools.compress(cascade.combiner.taggers, voted))
             entity = Entity(*place, kind, passage.text[start:end], confidence, taggers, probability)
             found[owners[first]] += _references_in(entity) if cascade.split_references else [entity]
-    return found, int(is_own.sum())
+    return found, words
 
 
 def _references_in(entity: Entity) -> list[Entity]:

@@ -225,7 +225,7 @@ class TokenRecords(RecordFormat):
         else:
             changes = dict(enumerate(tag for tags in wanted.tags() for tag in tags))
         file = JsonEditor(text, reading.name, options)
-        labels = options.labels or first_of(file.records.first, *NAME_FIELDS)
+        labels = options.labels or _strings(first_of(file.records.first, *NAME_FIELDS))
         numbers = {tag: n for n, tag in enumerate(labels or file.records.names_in(field, usual))}
         for start, end in corpus.sentence_ranges():
             record = file.next_holding(partial(_spells, corpus.tokens[start:end]))

@@ -1,4 +1,6 @@
 import gzip
+import itertools
+import json
 from dataclasses import replace
 from typing import get_args
 
@@ -8,6 +10,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 from support import corpora, quietly
 
+import ensemble
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
@@ -46,15 +49,57 @@ def test_every_tokeniser_gives_the_same_matches(tokeniser, spacing_known):
     ]  # fmt: skip
 
 
-def test_a_match_is_of_whole_words_within_a_sentence():
+def test_given_tokens_are_tagged_whole_and_within_a_sentence():
     tagger = gazetteer(
         words={"W": ["iran", "well", "new york", "东京"]},
         patterns={"P": ["Jan|January", "x*", "(?x) o n e # a comment"]},
         ignore_case=True,
     )
     text = "I ran to well-known IRAN in january, alone. It is new\n\nYork has one. 我在东京住"
-    assert found(tagger, text) == [("IRAN", "W"), ("january", "P"), ("one", "P"), ("东京", "W")]
+    assert found(tagger, text) == [
+        ("well-known", "W"),
+        ("IRAN", "W"),
+        ("january", "P"),
+        ("one", "P"),
+        ("东京", "W"),
+    ]
     assert found(gazetteer(words={"W": "Iran"}, patterns={"P": "May"}), "IRAN may") == []
+
+
+IN_TEXT = {
+    "Warner Bros. Pictures met in Ft. Worth.": ["Warner Bros. Pictures", "Ft. Worth"],
+    "A Paris-based Parisian, anti-Paris or Paris/Ankara.": ["Paris", "Paris", "Paris", "Ankara"],
+    "Warner Bros.\n\nPictures": [],
+    "Ankara'ya ve Ankara’dan; Ankaralı": ["Ankara", "Ankara"],
+    "서울에서 김철수씨는 Paris를, 남서울": ["서울", "김철수", "Paris"],
+    "ฉันไปกรุงเทพเมื่อวานกับสมชาย สมชายี": ["กรุงเทพ", "สมชาย"],
+    "وبمصر ثم בחיפה, مصري": ["مصر", "חיפה"],
+    "राम ने रामायण": ["राम"],
+    "ﬁ-Paris_ﬁ-Paris2": ["Paris", "Paris"],
+    "Call +1-555-201-3344x2, id=555-201-3344&a or 555-201-33445.": ["555-201-3344"] * 2,
+    "See No. 12 now. Note: this. Not that.": ["No. 12", "Note: this."],
+}
+
+
+@pytest.fixture(scope="module")
+def extractor(tmp_path_factory):
+    names = ["Warner Bros. Pictures", "Ft. Worth", "Paris", "서울", "กรุงเทพ", "مصر", "חיפה"]
+    people = ["Ankara", "김철수", "สมชาย", "राम"]
+    config = tmp_path_factory.mktemp("lists") / "ensemble.toml"
+    config.write_text(
+        f'run = "run"\n[taggers.a]\nkind = "gazetteer"\nwords.A = {json.dumps(names)}\n'
+        f'[taggers.b]\nkind = "gazetteer"\nwords.B = {json.dumps(people)}\n'
+        r"patterns.C = ['\d{3}-\d{3}-\d{4}', 'No\. \d+', 'Note: .*']"
+    )
+    ensemble.train(config)
+    return ensemble.load(config.parent / "run", k=1)
+
+
+@pytest.mark.parametrize("text", IN_TEXT)
+def test_in_raw_text_no_guessed_token_or_sentence_hides_a_match(extractor, text):
+    entities = extractor.extract(text)
+    assert [entity.text for entity in entities] == IN_TEXT[text]
+    assert all(text[entity.start : entity.end] == entity.text for entity in entities)
 
 
 @given(
@@ -64,16 +109,17 @@ def test_a_match_is_of_whole_words_within_a_sentence():
     ),
 )
 def test_the_longest_match_stays_and_then_the_leftmost(corpus, entries):
+    listed = [
+        (start, end, "X")
+        for first, stop in corpus.sentence_ranges()
+        for start, end in itertools.combinations(range(first, stop + 1), 2)
+        if tuple(corpus.tokens[start:end]) in entries
+    ]
     expected, taken = [], set()
-    for length in (3, 2, 1):
-        for first, stop in corpus.sentence_ranges():
-            for start in range(first, stop - length + 1):
-                places = range(start, start + length)
-                if tuple(corpus.tokens[start : places.stop]) in entries and taken.isdisjoint(
-                    places
-                ):
-                    taken.update(places)
-                    expected.append((start, places.stop, "X"))
+    for span in sorted(listed, key=lambda s: -len("".join(corpus.tokens[s[0] : s[1]]))):
+        if taken.isdisjoint(range(*span[:2])):
+            taken.update(range(*span[:2]))
+            expected.append(span)
     tagger = gazetteer(words={"X": list(map(" ".join, entries))})
     assert tagger.predict(corpus).spans() == sorted(expected)
 
@@ -93,6 +139,9 @@ def test_words_outrank_files_which_outrank_patterns(tmp_path):
         ("notepad.txt", "Perú\r\nWashington, D.C.".encode("utf-16"), None),
         ("list.txt.gz", gzip.compress("Perú\nWashington, D.C.".encode(), mtime=0), "name"),
         ("excel.csv", 'Perú\r\n"Washington, D.C."\r\n'.encode("utf-8-sig"), None),
+        ("list.json", '[\n "Perú",\n "Washington, D.C."\n]'.encode(), None),
+        ("list", b'["Per\\u00fa", null, "Washington, D.C."]', None),
+        ("rows.jsonl", '{"name": "Perú"}\n{"name": "Washington, D.C."}'.encode(), "name"),
         ("one.csv", 'name\nPerú\n"Washington, D.C."\n'.encode(), "name"),
         ("wide.csv", "id;name\n1;Perú\n2;Washington, D.C.\n3;\n".encode("cp1252"), "name"),
     ],
@@ -114,6 +163,8 @@ def test_a_list_is_read_from_a_file_and_saved_with_the_tagger(name, content, col
         ("a.txt", "Lima\nQuito\tLOC\n", None, "a.txt:2: expected one entry, found 2 columns"),
         ("a.csv", "name,size\nLima,9\n", None, "a.csv:1: expected one entry"),
         ("a.csv", "name,size\nLima,9\n", "city", "has no column 'city'"),
+        ("a.json", '{"LOC": ["Lima"]}', None, "a.json:1: expected a string, found an object"),
+        ("a.json", '["Lima", ', None, "not JSON"),
         ("a.txt", "\n\n", None, "is empty"),
         ("a.txt", None, None, "no such file"),
     ],

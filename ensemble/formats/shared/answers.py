@@ -7,13 +7,19 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ensemble.formats.shared.mentions import SPAN_FIELDS, is_span, listed_spans, parts_of
+from ensemble.formats.shared.mentions import (
+    SPAN_FIELDS,
+    is_span,
+    listed_spans,
+    parts_of,
+    wrapper_in,
+)
 from ensemble.formats.shared.records import TOKEN_FIELDS, BadRecordError, has_role
 from ensemble.storage.records import Record
 
 _ANSWER_NAME = re.compile(
     r"(?i)(.*_)?(output|response|completion|answer|result|reply)s?(_(text|json|raw))?"
-    r"|generated_text|choices|candidates|message"
+    r"|generated_text|generation|raw|choices|candidates|message"
 )
 _OPENS_AS_ANSWER = re.compile(r"\s*(?:[\[{]|```|<think)")
 _END_OF_THOUGHT = re.compile(r"(?is).*(?:</|\[/)(?:think|thinking|reasoning)[>\]]")
@@ -109,6 +115,7 @@ def _content(value: Any) -> Any:
         case (
             # OpenAI's batches, chats, tool calls and responses, and servers that imitate them
             {"status_code": _, "body": inner}
+            | {"body": {"choices": _} as inner}
             | {"choices": [{"message": inner} | {"text": inner}, *_]}
             | [{"message": inner} | {"finish_reason": _, "text": inner}, *_]
             | {"role": _, "tool_calls": [{"function": {"arguments": inner}}, *_]}
@@ -126,6 +133,8 @@ def _content(value: Any) -> Any:
             | [{"generated_text": inner}, *_]
         ):
             return _content(inner)
+        case {"content": str(inner)} if value.keys() <= {"content", "refusal", "reasoning_content"}:
+            return inner
         case [*_, {"type": "text", "text": str(inner)}] if _OPENING.search(inner):
             return inner
         case {"error": error} | {"refusal": error} | {"promptFeedback": error} if error:
@@ -157,7 +166,9 @@ def _pieces(content: str) -> Iterator[Answer]:
                     whole_until, unclosed = position, closers
             if not closers or len(closers) > 50:
                 break
-        yield Answer(_parsed(content[start:whole_until] + unclosed), True, bool(closers))
+        value = _parsed(content[start:whole_until] + unclosed)
+        has_all_spans = unclosed == "}" and isinstance(value, dict) and wrapper_in(value)
+        yield Answer(value, True, bool(closers) and not has_all_spans)
 
 
 def _parsed(source: str) -> Any:

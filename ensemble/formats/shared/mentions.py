@@ -37,7 +37,9 @@ _QUOTES = "text span"
 _STRINGS = "word mention entity_text entity_name entity_value extraction_text name value entity"
 _SCORES = "score confidence confidence_score probability"
 
-_COMMENTARY = re.compile(r"(?i)(.*_)?(text|id|reason(ing)?|explanation|thoughts?|notes?)")
+_COMMENTARY = re.compile(
+    r"(?i)(.*_)?(text|id|reason(ing)?|explanation|thoughts?|notes?|count|confidence)"
+)
 _NOT_IN_A_NAME = re.compile("[\0\t\r\n\ud800-\udfff]")
 
 
@@ -135,14 +137,27 @@ def _ungrouped(group: Record, text: str) -> Iterator[Any]:
     elif wrapper := wrapper_in(group):
         yield from listed_spans(group[wrapper], text)
     else:
+        has_lists = any(isinstance(value, list | dict) for value in group.values())
         for key, value in group.items():
             if is_commentary(key, value, text):
                 continue
-            if isinstance(value, str) and str(key) in text and value not in text:
-                yield [key, value]
-            else:
-                items = value if isinstance(value, list) else [value]
-                yield from (_typed(item, key) for item in items if item not in (None, "", {}))
+            if isinstance(value, str) and text and value not in text:
+                if str(key) in text:
+                    yield [key, value]
+                    continue
+                if has_lists:  # Such as a language, or "None" for a type with no entities.
+                    continue
+            for item in value if isinstance(value, list) else [value]:
+                if isinstance(item, dict) and _is_group(item, is_listed=item is not value):
+                    yield from _ungrouped(item, text)
+                elif item not in (None, "", {}):
+                    yield _typed(item, key)
+
+
+def _is_group(item: Record, is_listed: bool) -> bool:
+    """Tells more spans, under a key that only wraps them, from one span under its type."""
+    has_lists = not is_listed and any(isinstance(value, list) for value in item.values())
+    return not is_span(item) and (has_lists or bool(wrapper_in(item)))
 
 
 def is_commentary(key: str, value: Any, text: str) -> bool:
@@ -185,10 +200,10 @@ def read_mentions(
         return [Mention(start, end, label.strip(), quote, score, probability)]
     mentions = []
     names: list[Any] = label if isinstance(label, list) and label else [label]
-    for own in names:
-        if isinstance(own, dict):  # Flair's.
-            own, score = own.get("value"), _number(own.get("confidence"))
-        name = _type_name(own, labels, value)
+    for name in names:
+        if isinstance(name, dict):  # Flair's.
+            score = _number(name.get("confidence"))
+        name = _type_name(name.get("value") if isinstance(name, dict) else name, labels, value)
         mentions.append(Mention(start, end, name, quote, score, probability))
     return mentions
 
@@ -259,7 +274,7 @@ def _as_quote(quote: Any) -> str | None:
     """A model writes a year as a number, and SpanMarker gives a list of words."""
     if isinstance(quote, list) and all(isinstance(word, str) for word in quote):
         return " ".join(quote)
-    return str(quote) if type(quote) in (int, float) else None
+    return str(quote).removesuffix(".0") if type(quote) in (int, float) else None
 
 
 def _type_name(name: Any, labels: Sequence[str], span: Any) -> str:

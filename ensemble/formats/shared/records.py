@@ -26,7 +26,7 @@ Given = TypeVar("Given")
 Parsed = TypeVar("Parsed")
 
 JSON_SUFFIXES = (*JSON_LINES_SUFFIXES, ".json")
-TEXT_FIELDS = ("text", "data", "sentence", "content", "full_text", "source_text", "input")
+TEXT_FIELDS = ("text", "data", "sentence", "content", "full_text", "source_text", "input", "Text")
 TOKEN_FIELDS = ("tokens", "words", "tokenized_text")
 PREDICTED = re.compile(r"(?:^|_)pred(?:s|icted|ictions?)?(?:_|$)")
 _GOLD = re.compile(r"(?:^|_)(?:gold|true|truth)(?:_|$)")

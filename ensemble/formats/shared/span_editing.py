@@ -159,7 +159,7 @@ class SpanEditor:
             return (value if is_own else {}) | {wrapper: inner}
         if is_span(value):
             return self.changed([], change)
-        if is_columnar(value):
+        if is_columnar(value) and isinstance(self.example, dict):
             rows = self.changed(listed_spans(value, "") if is_own else [], change)
             return {part: [row.get(part) for row in rows] for part in value}
         groups = {
