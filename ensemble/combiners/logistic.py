@@ -28,7 +28,7 @@ def fit_logistic(
         return np.linalg.solve((features.T * curvature) @ features + np.diag(penalties), gradient)
 
     regression = LogisticObjective(features, targets, penalties, prior_mean)
-    return regression.minimise(np.zeros(len(penalties)), solve, tolerance=1e-6)
+    return regression.minimise(np.zeros(len(penalties)) + prior_mean, solve, tolerance=1e-6)
 
 
 @dataclass(frozen=True, eq=False)

@@ -148,6 +148,9 @@ class Search(Result):
         if self.methods:
             rows = [[percent(s.held_out_score), *_row(s.best)] for s in self.methods.values()]
             yield from (Table([f"held-out {title}", *header], rows, left=(1, 6)), "")
+            leader = max(self.methods.values(), key=lambda search: search.held_out_score or 0)
+            if (leader.held_out_score or 0) > (self.methods[self.best.method].held_out_score or 0):
+                yield f"The lead of {leader.best.method} is too unsure on this many labels."
         yield printable(f"Best: {self.best.uncalibrated}")
         if self.held_out_score is not None:
             yield (

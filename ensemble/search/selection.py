@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ensemble.combiners.base import Combiner, Learned, combiner_class, learner
+from ensemble.combiners.label_maps import apply_label_map
 from ensemble.combiners.methods.soft import Soft
 from ensemble.combiners.methods.span import SpanVote
 from ensemble.combiners.methods.vote import Vote
@@ -16,6 +17,7 @@ from ensemble.common.errors import EnsembleError, EnsembleWarning, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import Predictions
 from ensemble.scoring.metrics import METRICS, metric_named
+from ensemble.search.choosing import choose_method
 from ensemble.search.fast_votes import FastSpanVote, FastVote
 from ensemble.search.options import FEWEST_NO_AGREEMENTS, SearchOptions
 from ensemble.search.ranking import Ranker, ScoredSubsets
@@ -62,13 +64,15 @@ def search(
         return searches[options.methods[0]]
 
     # The choice of method is part of the selection, so each fold's is made without that fold.
-    counts = np.array([held_out for _, held_out in found.values()])
-    correct, predicted = (counts.sum(axis=2, keepdims=True) - counts).swapaxes(0, 1)
-    in_gold = dev.grid.gold_counts.sum(axis=0) - dev.grid.gold_counts
-    chosen = dev.grid.metric.of(correct, predicted, in_gold).argmax(axis=0)
-    f1, score = searcher.held_out_scores(_held_out_counts(counts[chosen]))
+    counts = {method: held_out for method, (_, held_out) in found.items()}
+    chosen = []
+    for fold in range(grid.folds.size):
+        others = np.arange(grid.folds.size) != fold
+        seen = {method: own[:, others] for method, own in counts.items()}
+        chosen.append(counts[choose_method(seen, grid.gold_counts[others], grid.metric)])
+    f1, score = searcher.held_out_scores(_held_out_counts(chosen))
     return replace(
-        max(searches.values(), key=lambda result: result.held_out_score or 0),
+        searches[choose_method(counts, grid.gold_counts, grid.metric)],
         evaluated=max(result.evaluated for result in searches.values()),
         held_out_f1=f1,
         held_out_score=score,
@@ -118,10 +122,12 @@ def _with_dev_names(dev: Predictions, test: Predictions) -> Predictions:
         pairs = (f"{own} for {name}" for name, own in zip(dev.names, test.names, strict=True))
         warn(f"test predictions are paired in order: {', '.join(pairs)}")
         test = Predictions(dict(zip(dev.names, test.members.values(), strict=True)), test.label_map)
-    return test.renamed(dev.label_map) if dev.label_map and not test.label_map else test
+    if test.label_map or not dev.label_map:
+        return test
+    return replace(apply_label_map(test.members, dev.label_map), overlaps=test.overlaps)
 
 
-def _held_out_counts(chosen: Sequence[Ints] | Ints) -> Ints:
+def _held_out_counts(chosen: Sequence[Ints]) -> Ints:
     """Takes each fold's counts from those of the combination that was chosen without it."""
     return np.stack([counts[:, fold] for fold, counts in enumerate(chosen)], axis=1)
 

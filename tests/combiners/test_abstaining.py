@@ -101,7 +101,10 @@ def test_nothing_is_fitted_or_scored_where_there_is_no_gold(method, simulated):
     alone = fit_combiner(predictions.take(labelled), gold.take(labelled), method)
     for key in ("f1", "held_out_f1"):
         assert part.fit_summary[key] == pytest.approx(alone.fit_summary[key], abs=0.01)
-    assert part.calibration.weights == pytest.approx(alone.calibration.weights, abs=0.05)
+    if not learner(method):  # Those that learn also read the predictions that have no gold.
+        assert part.calibration.weights == pytest.approx(alone.calibration.weights, abs=0.05)
+    mine, theirs = (each.combine(predictions).span_probabilities for each in (part, alone))
+    assert mine.mean() == pytest.approx(theirs.mean(), abs=0.01)
 
 
 @pytest.mark.parametrize("method", ["vote", "span", "soft", "weighted", "stack"])

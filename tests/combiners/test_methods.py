@@ -3,12 +3,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import annotated, from_tags, predictions_of
+from support import annotated, from_tags, predictions_of, seeing
 
 from ensemble.combiners.base import learner, make_combiner
 from ensemble.combiners.confidence import span_confidence
 from ensemble.combiners.logistic import fit_logistic
 from ensemble.combiners.methods.stack import Stack
+from ensemble.combiners.methods.unsupervised import Unsupervised
 from ensemble.combiners.methods.weighted import Weighted
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.core.annotation import Annotation
@@ -123,21 +124,41 @@ def test_impossible_settings_are_refused(method, k, message):
 def test_weighted_learns_whom_to_trust(simulated):
     skills = [(0.4, 0.4), (0.97, 0.97), (0.4, 0.4)]
     weighted = Weighted.fit(*simulated(skills))
-    assert weighted.weights["b"] > max(weighted.threshold, weighted.weights["a"])
+    assert weighted.weights["b"] > 5 * (weighted.weights["a"] + weighted.weights["c"])
+    assert sum(weighted.weights.values()) + weighted.prior_weight == pytest.approx(1, abs=1e-5)
     predictions, gold = simulated(skills, seed=1)
     vote = make_combiner("span", predictions.names).combine(predictions)
     assert score(weighted.combine(predictions), gold).f1 > score(vote, gold).f1 + 0.1
 
 
 @pytest.mark.parametrize("method", [Weighted, Stack])
-def test_too_little_data_falls_back_to_the_vote_aloud(method, simulated):
-    with pytest.warns(EnsembleWarning, match="too little to learn from"):
-        fitted = method.fit(*simulated([(0.7, 0.7)] * 4, sentences=8))
-    predictions, _ = simulated([(0.7, 0.7)] * 4, seed=1)
-    assert (
-        fitted.combine(predictions).spans()
-        == make_combiner("span", predictions.names).combine(predictions).spans()
-    )
+@pytest.mark.parametrize("labelled", [0, 10, 50])
+def test_with_hardly_any_labels_it_is_the_no_label_model(method, labelled, simulated):
+    def specialists(seed):
+        """Only one of three taggers gives X, so a majority keeps none."""
+        predictions, gold = simulated([(0.9, 0.9)] * 3, seed=seed)
+        members = zip(predictions.members.values(), (0, 1, 1), strict=True)
+        return predictions.with_members([m.select(m.type_ids == t) for m, t in members]), gold
+
+    (dev, gold), (predictions, _) = specialists(0), specialists(1)
+    fitted = method.fit(dev, seeing(gold, (0, labelled)) if labelled else seeing(gold))
+    found = fitted.combine(predictions).spans()
+    assert found == Unsupervised.fit(dev).combine(predictions).spans()
+    assert {span.type for span in found} == {"X", "Y"}
+
+
+@pytest.mark.parametrize("method", [Weighted, Stack])
+def test_enough_labels_overturn_the_no_label_model(method, simulated):
+    def outvoted(seed):
+        """Two taggers share the same poor guesses, and the third is nearly always right."""
+        predictions, gold = simulated([(0.4, 0.4), (0.97, 0.97)], sentences=600, seed=seed)
+        poor, good = predictions.members.values()
+        copies = (poor.select(np.arange(len(poor)) % 5 != n) for n in range(3))
+        return predictions_of(*copies, good, gold=gold)
+
+    dev, (predictions, gold) = outvoted(0), outvoted(1)
+    before, after = (kind.fit(*dev).combine(predictions) for kind in (Unsupervised, method))
+    assert score(after, gold).f1 > max(score(before, gold).f1 + 0.02, 0.9)
 
 
 @pytest.mark.parametrize("method", [Weighted, Stack])
@@ -158,10 +179,12 @@ def test_learning_costs_nothing_where_strong_members_are_alike(method, simulated
 
 
 @pytest.mark.parametrize("method", [Weighted, Stack])
-def test_a_metric_that_prizes_recall_lowers_the_threshold(method, simulated):
-    dev = simulated([(0.5, 0.5)] * 5, sentences=200)
-    precise, even, eager = (method.fit(*dev, metric=m).threshold for m in ("f0.5", "f1", "f2"))
-    assert precise > even > eager
+def test_a_metric_that_prizes_recall_keeps_more_spans(method, simulated):
+    predictions, gold = simulated([(0.5, 0.5)] * 5, sentences=200)
+    fitted = (method.fit(predictions, gold, metric=m) for m in ("f0.5", "f1", "f2"))
+    new_text, _ = simulated([(0.5, 0.5)] * 5, sentences=1000, seed=1)
+    precise, even, eager = (len(each.combine(new_text)) for each in fitted)
+    assert precise < even < eager
 
 
 @pytest.mark.parametrize("method", [Weighted, Stack])

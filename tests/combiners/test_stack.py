@@ -1,6 +1,7 @@
 """The stack: what it reads, what it holds out, and what the first release's stacks still give."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -21,7 +22,14 @@ from ensemble.combiners.methods.stack.features import (
     vote_features,
     word_features,
 )
-from ensemble.combiners.methods.stack.proposals import TokenIndex, find_acronyms, learn_gazetteer
+from ensemble.combiners.methods.stack.hashing import hash_word_features, hashed, with_hashed_keys
+from ensemble.combiners.methods.stack.proposals import (
+    TokenIndex,
+    find_acronyms,
+    learn_gazetteer,
+    match_gazetteer,
+    phrase_lengths,
+)
 from ensemble.combiners.methods.stack.training import train
 from ensemble.common.errors import EnsembleWarning
 from ensemble.core.annotation import Annotation
@@ -32,6 +40,7 @@ from ensemble.scoring.scores import score
 
 VERSION_1 = Path(__file__).with_name("version-1")
 """A stack that release 0.1 fitted and saved, and a case with that release's output."""
+VERSION_2 = Path(__file__).parents[1] / "release/stored/version-2/combiners/stack.json"
 WORDS = st.sampled_from(["a", "A", "b", "c"])
 
 
@@ -79,10 +88,45 @@ def test_it_reads_the_words_and_finds_known_names_that_no_tagger_gave(reader):
     assert reader.combine(predictions).spans() == [(4, 5, "LOC")]
 
 
-def test_it_is_saved_whole_as_version_2(reader, tmp_path):
-    reader.save(tmp_path / "stack.json")
-    assert json.loads((tmp_path / "stack.json").read_text())["format_version"] == 3
-    assert Combiner.load(tmp_path / "stack.json") == reader
+@pytest.mark.parametrize("is_old", [False, True])
+def test_it_is_saved_whole_and_with_no_text(is_old, reader, tmp_path):
+    stack = Combiner.load(VERSION_2) if is_old else reader
+    stack.save(tmp_path / "stack.json")
+    saved = (tmp_path / "stack.json").read_text()
+    assert not re.search(r"lim|oslo|soria|monday|easter|\bsee\b|\bnow\b|=", saved, re.IGNORECASE)
+    assert json.loads(saved)["format_version"] == 3
+    assert len(stack.gazetteer) == 3
+    assert list(stack.gazetteer) == sorted(stack.gazetteer)
+    assert Combiner.load(tmp_path / "stack.json") == stack
+
+
+def test_the_hash_is_the_one_that_saved_stacks_hold():
+    assert hashed(["la paz"], 7) == ["043192534d5487db"]
+
+
+def test_just_the_lexical_features_are_hashed():
+    predictions, _ = predictions_of(annotated("in La/B-X=Y Paz/I-X=Y now"))
+    candidates, index = CandidateSpans.of(predictions), TokenIndex.of(predictions.corpus)
+    for block in (*vote_features(candidates, index), *word_features(candidates, index, {})):
+        keys = hashed(block.names, 7) if block.group == Group.WORDS else block.names
+        assert set(hash_word_features(dict.fromkeys(block.names, 1.0), 7)) == set(keys)
+
+
+@given(
+    corpora(st.sampled_from(["a", "A", "b", "a b"])),
+    st.sets(st.sampled_from(["a", "b", "a b", "b a b", "a a b a"])),
+)
+def test_a_hashed_gazetteer_finds_every_use_of_its_phrases(corpus, phrases):
+    gazetteer = with_hashed_keys({phrase: {"X": 1.0} for phrase in phrases}, 7)
+    lengths = with_hashed_keys(phrase_lengths(phrases), 7)
+    found = match_gazetteer(gazetteer, lengths, 7, TokenIndex.of(corpus), ("X",))
+    assert found.spans[:2].T.tolist() == [
+        [start, end]
+        for first, last in corpus.sentence_ranges()
+        for start in range(first, last)
+        for end in range(start + 1, last + 1)
+        if " ".join(corpus.tokens[start:end]).lower() in phrases
+    ]
 
 
 def test_other_documents_in_the_batch_change_nothing(reader):
@@ -223,7 +267,7 @@ def test_cross_validation_frees_the_words_only_where_they_help(words_matter):
     words = rng.integers(400, size=2000)
     right = (words if words_matter else rng.integers(2, size=2000)) % 2 == 0
     features = FeatureBlock(Group.WORDS, list(map(str, range(400))), rows, words, np.ones(2000))
-    weights, held_out = train([features], rows >= 0, right, rows // 400)
+    weights, held_out = train([features], rows >= 0, right, rows // 400, {}, 1.0)
     untuned = fit_logistic(np.eye(400)[words], right, 0.5)
     growth = max(map(abs, weights.values())) / np.abs(untuned).max()
     assert growth > 2 if words_matter else growth < 0.5
@@ -237,6 +281,6 @@ def test_the_sparse_solver_agrees_with_the_dense_one():
     features = [
         FeatureBlock(Group.COUNTS, [str(n)], rows, 0 * rows, v) for n, v in enumerate(dense.T)
     ]
-    weights, _ = train(features, rows >= 0, right, rows // 250)
+    weights, _ = train(features, rows >= 0, right, rows // 250, {"0": 2.0}, 1.0)
     found = [weights.get(str(n), 0) for n in range(320)]
-    assert found == pytest.approx(fit_logistic(dense, right, 1.0), abs=0.02)
+    assert found == pytest.approx(fit_logistic(dense, right, 1.0, 2 * np.eye(320)[0]), abs=0.02)

@@ -30,6 +30,7 @@ from ensemble.core.tags import decode_tags
 from ensemble.scoring.metrics import METRICS
 from ensemble.scoring.scores import score
 from ensemble.search.bits import BitCounter, pack
+from ensemble.search.choosing import choose_method
 from ensemble.search.diversity import measure_diversity
 from ensemble.search.fast_votes import FastSpanVote, FastVote
 from ensemble.search.options import SearchOptions
@@ -285,6 +286,39 @@ def test_all_compares_the_methods_on_held_out_folds(simulated):
     assert found.best.method == "stack"
     assert found.held_out_f1 > found.methods["vote"].held_out_f1 + 0.05
     assert found.evaluated == 12
+
+
+def test_a_few_labels_that_flatter_one_tagger_do_not_displace_the_no_label_model(simulated):
+    predictions, gold = simulated([(0.4, 0.4), *[(0.7, 0.7)] * 3])
+    lucky, *others = predictions.members.values()
+    lucky = Annotation.union([gold.select(gold.starts < 80), lucky.select(lucky.starts >= 80)])
+    predictions = predictions.with_members([lucky, *others])
+    found = search(predictions, seeing(gold, (0, 80)), SearchOptions("all"))
+    assert found.methods["vote"].best.taggers == ("a",)
+    assert found.methods["vote"].held_out_f1 == 1 > found.methods["unsupervised"].held_out_f1
+    assert "The lead of vote is too unsure" in str(found)
+    no_labels = fit_combiner(predictions, None, "unsupervised")
+    assert (
+        found.best.combiner.combine(predictions).spans() == no_labels.combine(predictions).spans()
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "gains", "chosen"),
+    [
+        ("vote", [10, 10, 10, 10, 10], "vote"),
+        ("vote", [50, 0, 0, 0, 0], "unsupervised"),  # All in one fold.
+        ("vote", [1, 1, 1, 1, 1], "unsupervised"),  # Steady, but only five spans.
+        ("vote", [50], "unsupervised"),  # Nothing was held out.
+        ("stack", [1, 1, 1, 1, 1], "stack"),
+        ("stack", [0, 0, 0, 0, 0], "unsupervised"),
+    ],
+)
+def test_a_method_needs_a_lead_that_chance_would_not_give(method, gains, chosen):
+    gold = np.full((len(gains), 1), 100)
+    baseline = np.stack([gold - 50, gold])
+    counts = {"unsupervised": baseline, method: baseline + np.outer([1, 0], gains)[..., None]}
+    assert choose_method(counts, gold, METRICS["f1"]) == chosen
 
 
 @pytest.mark.parametrize("options", [SearchOptions(), SearchOptions(k=3)])

@@ -7,15 +7,12 @@ import numpy as np
 
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.common.arrays import Bools, Floats, Ints
-from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation
 from ensemble.scoring.metrics import Metric, f_score
 
-MAJORITY_MARGIN = 0.25
-"""How far over half of the votes a fallback's threshold lies, so that a tie keeps no span."""
-_MIN_PER_CLASS = 15
+_PRIOR_SCORE = 0.75
 _PRIOR_SPANS = 10
-"""Pseudo-count with which each type's F-score is smoothed towards the overall one."""
+"""Pseudo-count for smoothing a type's F-score towards the overall one, and that to its prior."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,17 +33,14 @@ class TrainingExamples:
         is_correct = candidates.found_in(gold)[visible]
         return cls(candidates, visible, is_correct, gold.select(visible_tokens[gold.starts]))
 
-    def has_enough_data(self, method: str) -> bool:
-        """Returns whether enough disputed spans are correct, and enough wrong. It warns if not."""
-        disputed = self.is_correct[~self.candidates.unanimous[self.visible]]
-        right, wrong = int(disputed.sum()), int((~disputed).sum())
-        if min(right, wrong) >= _MIN_PER_CLASS:
-            return True
-        warn(
-            f"{method}: too little to learn from ({right} right and {wrong} wrong disputed "
-            f"spans, of {_MIN_PER_CLASS} each), so it is a majority vote on spans"
-        )
-        return False
+    def prior_bias(self, log_odds: Floats, metric: Metric) -> float:
+        """Returns the bias at which a classifier that knows only `log_odds` keeps what they keep.
+
+        That is the logit of the threshold that suits their own F-score.
+        """
+        score = _smoothed_score(self.counts(self.predict(log_odds[self.visible], 0.0)), metric)
+        threshold = score / (1 + metric.beta**2)
+        return float(np.log(threshold / (1 - threshold)))
 
     def predict(self, scores: Floats, thresholds: Floats | float) -> Annotation:
         """Returns what is kept, given the visible candidates' scores and each type's threshold."""
@@ -78,10 +72,14 @@ class TrainingExamples:
         overall, by_type = 0.5 / scale, np.full(len(self.gold.types), 0.5 / scale)
         for _ in range(4):
             counts = self.counts(self.predict(probabilities, by_type))
-            correct, predicted, gold = counts.sum(axis=1)
-            score = float(f_score(correct, predicted, gold, metric.beta))
+            score = _smoothed_score(counts, metric)
             overall = by_type[:] = score / scale
             if metric.is_macro:
                 correct, predicted, gold = counts + _PRIOR_SPANS * np.array([[score], [1], [1]])
                 by_type = f_score(correct, predicted, gold, metric.beta) / scale
         return overall, by_type
+
+
+def _smoothed_score(counts: Ints, metric: Metric) -> float:
+    correct, predicted, gold = counts.sum(axis=1) + _PRIOR_SPANS * np.array([_PRIOR_SCORE, 1, 1])
+    return float(f_score(correct, predicted, gold, metric.beta))

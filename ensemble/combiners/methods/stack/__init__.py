@@ -2,7 +2,7 @@
 
 import itertools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -12,14 +12,20 @@ from ensemble.combiners.base import Learned
 from ensemble.combiners.calibration import Calibration
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.logistic import sigmoid
-from ensemble.combiners.methods.examples import MAJORITY_MARGIN, TrainingExamples
+from ensemble.combiners.methods.examples import TrainingExamples
+from ensemble.combiners.methods.prior import fit_prior, prior_log_odds, prior_width
 from ensemble.combiners.methods.stack.features import (
+    BIAS,
+    PRIOR,
     FeatureBlock,
+    Group,
+    prior_feature,
     typed_vote_feature,
     vote_feature,
     vote_features,
     word_features,
 )
+from ensemble.combiners.methods.stack.hashing import hash_word_features, hashed, with_hashed_keys
 from ensemble.combiners.methods.stack.proposals import (
     Gazetteer,
     Proposals,
@@ -27,8 +33,10 @@ from ensemble.combiners.methods.stack.proposals import (
     find_acronyms,
     learn_gazetteer,
     match_gazetteer,
+    phrase_lengths,
     with_proposals,
 )
+from ensemble.combiners.methods.unsupervised import Unsupervised
 from ensemble.common.arrays import Bools, Floats, Ints
 from ensemble.common.errors import warn
 from ensemble.core.annotation import Annotation
@@ -39,14 +47,22 @@ from ensemble.scoring.metrics import metric_named
 
 @dataclass(frozen=True)
 class Stack(Learned):
-    """A span is kept if its probability reaches the threshold, or all present predict it."""
+    """A span is kept if its probability reaches the threshold, or all present predict it.
+
+    It starts from the no-label model's decisions, and moves as far as the labels justify.
+    """
 
     method = "stack"
-    explanation = "The log-odds that a tagger's vote adds to a span of each type:"
+    explanation = (
+        "The log-odds that a tagger's vote adds to a span's no-label score, for each type:"
+    )
     types: tuple[str, ...]
     threshold: float
     weights: dict[str, float] = field(repr=False)
-    """The coefficient of each feature in the module `features`. A missing one is 0."""
+    """The coefficient of each feature in the module `features`. A missing one is 0.
+
+    The names of the lexical features are hashed.
+    """
     with_probabilities: tuple[str, ...] = ()
     """The taggers whose token probabilities it learned to read."""
     with_scores: tuple[str, ...] = ()
@@ -54,9 +70,23 @@ class Stack(Learned):
     type_thresholds: dict[str, float] = field(default_factory=dict)
     """The types that have a threshold of their own, as a macro average needs."""
     gazetteer: Gazetteer = field(default_factory=dict, repr=False)
-    """The gold's entity phrases. Without them, the stack uses no lexical features."""
+    """The gold's entity phrases, hashed. Without them, the stack uses no lexical features."""
     gold_hash: int = field(default=0, repr=False)
-    """Identifies the labels that it was fitted on."""
+    """Identifies the labels that it was fitted on, and salts the hashes of their text."""
+    phrase_lengths: dict[str, int] = field(default_factory=dict, repr=False)
+    """For each hashed word that opens a phrase of the gazetteer, the most words in one."""
+    prior: Unsupervised | None = field(default=None, repr=False)
+    """The no-label model. Files before format version 3 have none."""
+
+    def __post_init__(self) -> None:
+        """Hashes any text that comes in clear, from fitting or from a file of format version 2."""
+        if self.prior and self.prior.taggers != self.taggers:
+            raise ValueError("the prior is for other taggers")
+        if self.gazetteer and not self.phrase_lengths:
+            salt, lengths = self.gold_hash, phrase_lengths(self.gazetteer)
+            object.__setattr__(self, "phrase_lengths", with_hashed_keys(lengths, salt))
+            object.__setattr__(self, "gazetteer", with_hashed_keys(self.gazetteer, salt))
+            object.__setattr__(self, "weights", hash_word_features(self.weights, salt))
 
     @classmethod
     def _fit(
@@ -66,25 +96,30 @@ class Stack(Learned):
 
         assert gold is not None
         objective, names, types = metric_named(metric), predictions.names, predictions.types
-        voters = predictions.select(predictions.present_on(visible) or names)
-        candidates = CandidateSpans.of(voters)
-        if not TrainingExamples.of(candidates, gold, visible).has_enough_data(cls.method):
-            bias = -len(voters) / 2 - MAJORITY_MARGIN
-            return cls(names, types, 0.5, {"bias": bias, "votes": len(voters)})
+        prior = fit_prior(predictions, metric)
+        candidates = prior.candidates(predictions)
+        if not TrainingExamples.of(candidates, gold, visible).visible.any():
+            threshold = 0.0 if predictions.task == "tokens" else 0.5
+            return cls(names, types, threshold, {PRIOR: 1.0}, prior=prior)
 
+        voters = predictions.select(predictions.present_on(visible))
         index, fold_of = TokenIndex.of(predictions.corpus), _token_folds(gold, visible)
         gazetteer: Gazetteer = {}
         matches = None
         if index.corpus.has_text:
             of_predicted_types = gold.select(np.isin(gold.type_ids, candidates.type_ids))
             gazetteer, matches = learn_gazetteer(of_predicted_types, index, fold_of)
-        candidates, features = _featurise(candidates, index, matches if gazetteer else None)
+        unseen = set(names).difference(voters.names)
+        candidates, features = _featurise(candidates, index, matches if gazetteer else None, unseen)
         examples = TrainingExamples.of(candidates, gold, visible)
+        log_odds = prior_log_odds(prior, candidates)
         weights, held_out = train(
-            features,
+            itertools.chain(prior_feature(log_odds), features),
             examples.visible,
             examples.is_correct,
             fold_of[candidates.starts[examples.visible]],
+            {PRIOR: 1.0, BIAS: examples.prior_bias(log_odds, objective)},
+            prior_width(len(examples.gold)),
         )
         threshold = 0.0
         by_type: Floats = np.zeros(len(types))
@@ -101,6 +136,7 @@ class Stack(Learned):
             own_thresholds if objective.is_macro and threshold else {},
             gazetteer,
             _checksum(examples.gold),
+            prior=prior,
             calibration=Calibration.fit_platt(examples.predict(held_out, by_type), gold),
         )
 
@@ -138,11 +174,20 @@ class Stack(Learned):
         index = TokenIndex.of(predictions.corpus)
         matches = None
         if self.gazetteer and index.corpus.has_text:
-            matches = match_gazetteer(self.gazetteer, index, predictions.types)
-        candidates, features = _featurise(CandidateSpans.of(predictions), index, matches)
+            matches = match_gazetteer(
+                self.gazetteer, self.phrase_lengths, self.gold_hash, index, predictions.types
+            )
+        candidates = (self.prior.candidates if self.prior else CandidateSpans.of)(predictions)
+        candidates, features = _featurise(candidates, index, matches)
+        if self.prior:
+            log_odds = prior_log_odds(self.prior, candidates)
+            features = itertools.chain(prior_feature(log_odds), features)
         logits = np.zeros(len(candidates))
         for block in features:
-            weights = np.fromiter(map(self.weights.get, block.names, itertools.repeat(0)), float)
+            keys = (
+                hashed(block.names, self.gold_hash) if block.group == Group.WORDS else block.names
+            )
+            weights = np.fromiter(map(self.weights.get, keys, itertools.repeat(0)), float)
             logits += np.bincount(block.rows, weights[block.columns] * block.values, len(logits))
         probabilities = sigmoid(logits)
         thresholds = [self.type_thresholds.get(t, self.threshold) for t in predictions.types]
@@ -163,17 +208,20 @@ class Stack(Learned):
 
 
 def _featurise(
-    candidates: CandidateSpans, index: TokenIndex, matches: Proposals | None
+    candidates: CandidateSpans,
+    index: TokenIndex,
+    matches: Proposals | None,
+    unseen: Collection[str] = (),
 ) -> tuple[CandidateSpans, Iterator[FeatureBlock]]:
     """Returns the candidates, with the gazetteer's `matches` and acronyms, and their features."""
     if matches is None:
-        return candidates, vote_features(candidates, index)
+        return candidates, vote_features(candidates, index, unseen)
     candidates = with_proposals(candidates, matches)
     acronyms = find_acronyms(candidates, index)
     candidates = with_proposals(candidates, acronyms)
     proposals = {"the gazetteer": matches, "an acronym": acronyms}
     return candidates, itertools.chain(
-        vote_features(candidates, index), word_features(candidates, index, proposals)
+        vote_features(candidates, index, unseen), word_features(candidates, index, proposals)
     )
 
 

@@ -4,7 +4,7 @@ Saved combiners hold their weights under these names, so never change what a nam
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from ensemble.common.arrays import Bools, Floats, Ints, factorise, ranges
 from ensemble.core.annotation import Annotation
 from ensemble.core.overlaps import interval_join
 
+BIAS, PRIOR = "bias", "log-odds with no labels"
 _MAX_TRIGRAM_CHARACTERS = 40
 
 
@@ -70,10 +71,17 @@ def typed_vote_feature(tagger: str, entity_type: str) -> str:
     return f"{tagger}: gave it as {entity_type}"
 
 
-def vote_features(candidates: CandidateSpans, index: TokenIndex) -> Iterator[FeatureBlock]:
+def prior_feature(log_odds: Floats) -> Iterator[FeatureBlock]:
+    return _numeric(Group.COUNTS, {PRIOR: log_odds})
+
+
+def vote_features(
+    candidates: CandidateSpans, index: TokenIndex, unseen: Collection[str] = ()
+) -> Iterator[FeatureBlock]:
     """Yields the features of the taggers' predictions: each tagger's, and their means.
 
     Means are over the taggers present. Where one abstains, its features are imputed by the means.
+    The `unseen` taggers, of whom the labels say nothing, have no features of their own.
     """
     predictions, shares = candidates.predictions, candidates.vote_shares
     lengths = candidates.ends - candidates.starts
@@ -88,6 +96,8 @@ def vote_features(candidates: CandidateSpans, index: TokenIndex) -> Iterator[Fea
     means = {key: total / np.maximum(candidates.present_counts, 1) for key, total in totals.items()}
 
     for (tagger, member), given, present in columns:
+        if tagger in unseen:
+            continue
         votes = np.where(present, given, shares)
         own = {vote_feature(tagger): votes}
         for key, values in _tagger_features(candidates, member, given).items():
@@ -104,7 +114,7 @@ def vote_features(candidates: CandidateSpans, index: TokenIndex) -> Iterator[Fea
         Group.TAGGER_OR_TYPE, {"one token": lengths == 1, "log length": np.log(lengths)}
     )
     counts = {
-        "bias": np.ones(len(candidates)),
+        BIAS: np.ones(len(candidates)),
         "votes": shares,
         "one vote": candidates.vote_counts == 1,
         "no vote": candidates.vote_counts == 0,

@@ -1,7 +1,7 @@
 """Extra candidates for the stack, proposed by a gazetteer or by acronym definitions."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple, Self
@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.methods.stack.hashing import hashed
 from ensemble.common.arrays import Bools, Floats, Ints, factorise, gather
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
@@ -61,20 +62,27 @@ class TokenIndex:
         """Returns which tokens are one of these words, which are in lower case."""
         return np.array([word in words for word in self.lower_forms], dtype=bool)[self.lower_ids]
 
-    def find(self, phrases: Collection[str]) -> Iterator[tuple[int, int, str]]:
-        """Yields (start, end, phrase) for every occurrence of these phrases within a sentence."""
-        prefixes = {p[:n] for p in phrases for n, character in enumerate(p) if character == " "}
+    @cached_property
+    def first_words(self) -> list[str]:
+        """The first word of each of `lower_forms`, since a token may hold spaces."""
+        return [form.partition(" ")[0] for form in self.lower_forms]
+
+    def ngrams(self, longest: Iterable[int]) -> Iterator[tuple[int, int, str]]:
+        """Yields (start, end, phrase) within sentences, up to a length for each first token.
+
+        `longest` has that length for each of `lower_forms`.
+        """
         tokens, bounds = self.tokens, self.corpus.sentence_bounds
-        starts = np.flatnonzero(self.is_in(prefixes.union(phrases)))
+        lengths = np.fromiter(longest, int)[self.lower_ids]
+        starts = np.flatnonzero(lengths)
         limits = bounds[np.searchsorted(bounds, starts, "right")]
+        limits = np.minimum(limits, starts + lengths[starts])
         for start, limit in zip(starts.tolist(), limits.tolist(), strict=True):
-            phrase, end = tokens[start], start + 1
-            while True:
-                if phrase in phrases:
-                    yield start, end, phrase
-                if end == limit or phrase not in prefixes:
-                    break
-                phrase, end = f"{phrase} {tokens[end]}", end + 1
+            phrase = tokens[start]
+            yield start, start + 1, phrase
+            for last in range(start + 1, limit):
+                phrase = f"{phrase} {tokens[last]}"
+                yield start, last + 1, phrase
 
 
 class Proposals(NamedTuple):
@@ -93,14 +101,38 @@ class Proposals(NamedTuple):
         return self.spans[:, self.strengths >= _MIN_STRENGTH]
 
 
-def match_gazetteer(gazetteer: Gazetteer, index: TokenIndex, types: tuple[str, ...]) -> Proposals:
-    """Returns every occurrence of the gazetteer's phrases, under each of their types."""
+def phrase_lengths(phrases: Iterable[str]) -> dict[str, int]:
+    """Returns, for each word that opens a phrase, the most words in such a phrase."""
+    longest: dict[str, int] = {}
+    for phrase in phrases:
+        words = phrase.split(" ")
+        longest[words[0]] = max(longest.get(words[0], 0), len(words))
+    return longest
+
+
+def match_gazetteer(
+    gazetteer: Gazetteer,
+    lengths: Mapping[str, int],
+    salt: int,
+    index: TokenIndex,
+    types: tuple[str, ...],
+) -> Proposals:
+    """Returns every occurrence of the gazetteer's phrases, under each of their types.
+
+    The keys of the gazetteer and of its `phrase_lengths` are hashed with `salt`.
+    """
     type_id = {name: number for number, name in enumerate(types)}
+
+    @cache
+    def shares(phrase: str) -> Mapping[str, float]:
+        return gazetteer.get(hashed([phrase], salt)[0], {})
+
+    longest = (lengths.get(word, 0) for word in hashed(index.first_words, salt))
     return Proposals.of(
         [
             (start, end, type_id[name], share)
-            for start, end, phrase in index.find(gazetteer)
-            for name, share in gazetteer[phrase].items()
+            for start, end, phrase in index.ngrams(longest)
+            for name, share in shares(phrase).items()
         ]
     )
 
@@ -122,7 +154,9 @@ def learn_gazetteer(
         phrases, gold.type_ids.tolist(), gold.starts.tolist(), strict=True
     ):
         labelled[phrase].update([(type_id, folds[start]), (type_id, None)])
-    found = [use for use in index.find(labelled) if folds[use[0]] >= 0]
+    lengths = phrase_lengths(labelled)
+    ngrams = index.ngrams(lengths.get(word, 0) for word in index.first_words)
+    found = [(a, b, phrase) for a, b, phrase in ngrams if phrase in labelled and folds[a] >= 0]
     uses = Counter((phrase, fold) for start, _, phrase in found for fold in (folds[start], None))
 
     @cache

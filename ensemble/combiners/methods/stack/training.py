@@ -1,6 +1,6 @@
 """Fits the stack's sparse logistic regression, and chooses its penalties by cross-validation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -31,14 +31,23 @@ class TrainedModel(NamedTuple):
 
 
 def train(
-    features: Iterable[FeatureBlock], visible: Bools, labels: Bools, folds: Ints
+    features: Iterable[FeatureBlock],
+    visible: Bools,
+    labels: Bools,
+    folds: Ints,
+    prior_mean: Mapping[str, float],
+    prior_width: float,
 ) -> TrainedModel:
-    """Trains on the `visible` candidates, each of which has a label and a fold."""
+    """Trains on the `visible` candidates, each of which has a label and a fold.
+
+    A weight's prior is centred on its `prior_mean`, or 0, and `prior_width` scales its std.
+    """
     names, groups, matrix = _design_matrix(features, visible)
-    all_rows, zeros = np.ones_like(labels), np.zeros(len(names))
-    first_solver = _NewtonCG.at(zeros, matrix, labels, _PRIOR_STD[groups])
-    weights = first_solver.fit(all_rows, zeros, _PRIOR_STD[groups])
-    solver = _NewtonCG.at(weights, matrix, labels, _PRIOR_STD[groups])
+    mean = np.array([prior_mean.get(name, 0.0) for name in names])
+    all_rows, first_std = np.ones_like(labels), _PRIOR_STD * prior_width
+    first_solver = _NewtonCG.at(mean, matrix, labels, mean, first_std[groups])
+    weights = first_solver.fit(all_rows, mean, first_std[groups])
+    solver = _NewtonCG.at(weights, matrix, labels, mean, first_std[groups])
     train_masks = [folds != fold for fold in np.unique(folds)]
 
     def cross_validate(prior_std: Floats, warm_starts: list[Floats]) -> _CVResult:
@@ -47,7 +56,7 @@ def train(
         logits = np.select([~mask for mask in train_masks], [matrix @ model for model in models])
         return _CVResult(prior_std, models, logits, float(log_loss(logits, labels).sum()))
 
-    best = cross_validate(_PRIOR_STD, [zeros] * len(train_masks))
+    best = cross_validate(first_std, [mean] * len(train_masks))
     # Coordinate search: double these groups' std while that helps, or else try halving it.
     for tuned in _TUNED_TOGETHER:
         start = best
@@ -77,7 +86,10 @@ class _CVResult(NamedTuple):
 def _design_matrix(
     features: Iterable[FeatureBlock], visible: Bools
 ) -> tuple[list[str], Ints, sparse.csr_array]:
-    """Returns each column's name and group, and a matrix with a row for each visible candidate."""
+    """Returns each column's name and group, and a matrix with a row for each visible candidate.
+
+    A feature that none of those has is left out.
+    """
     names: list[str] = []
     groups: list[Group] = []
     parts = []
@@ -86,7 +98,9 @@ def _design_matrix(
         groups += [block.group] * len(block.names)
         places = block.rows.astype(np.int32), block.columns.astype(np.int32)
         parts.append(sparse.csc_array((block.values, places), (len(visible), len(block.names))))
-    return names, np.array(groups), sparse.hstack(parts, format="csc").tocsr()[visible]
+    matrix = sparse.hstack(parts, format="csc").tocsr()[visible]
+    used = np.flatnonzero(np.bincount(matrix.indices))
+    return [names[n] for n in used], np.array(groups)[used], matrix[:, used]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,13 +113,19 @@ class _NewtonCG:
 
     matrix: sparse.csr_array
     labels: Bools
+    prior_mean: Floats
     diagonal: Floats
     block: Ints
     block_hessian: Floats
 
     @classmethod
     def at(
-        cls, weights: Floats, matrix: sparse.csr_array, labels: Bools, prior_std: Floats
+        cls,
+        weights: Floats,
+        matrix: sparse.csr_array,
+        labels: Bools,
+        prior_mean: Floats,
+        prior_std: Floats,
     ) -> Self:
         """Returns a solver whose preconditioner is the Hessian at these weights."""
         probabilities = sigmoid(matrix @ weights)
@@ -114,7 +134,7 @@ class _NewtonCG:
         block = np.argsort(-diagonal * prior_std**2, kind="stable")[:_BLOCK_SIZE]
         stride = 1 + len(labels) // _HESSIAN_SAMPLE
         sample = matrix[::stride][:, block].toarray() * np.sqrt(stride * curvature[::stride, None])
-        return cls(matrix, labels, diagonal, block, sample.T @ sample)
+        return cls(matrix, labels, prior_mean, diagonal, block, sample.T @ sample)
 
     def fit(self, mask: Bools, initial: Floats, prior_std: Floats) -> Floats:
         """Returns the weights fitted to the examples in `mask`, starting from `initial`."""
@@ -135,5 +155,5 @@ class _NewtonCG:
             inverse = LinearOperator(shape, precondition, dtype=float)
             return cg(hessian, gradient, rtol=0.2, M=inverse)[0]
 
-        objective = LogisticObjective(matrix, self.labels, penalties, mask=mask)
+        objective = LogisticObjective(matrix, self.labels, penalties, self.prior_mean, mask)
         return objective.minimise(initial, solve, tolerance=0.5)
