@@ -18,7 +18,7 @@ import agreement
 import peers
 from common import ENSEMBLE, json_rows, measure_process, public_data, write_rows
 from panel_data import PANELS, load
-from panels import best_f1, f1, print_table
+from panels import best_f1, print_table
 
 import ensemble
 from ensemble import Annotation
@@ -41,8 +41,8 @@ TO_CONLL = (
 
 
 def merged(members: Members, method: str, **options: object) -> Annotation:
-    if method == OURS:
-        return ensemble.project(members, method=OURS, **options)
+    if method == OURS:  # The default.
+        return ensemble.project(members, **options)
     aligned = align_predictions(members)[0].members
     return peers.installed()[method](aligned, aligned)
 
@@ -62,11 +62,16 @@ def read(folder: str, name: str) -> Annotation:
     return ensemble.read(public_data() / folder / f"{name}.jsonl.gz")
 
 
+def panel(name: str, method: str) -> float:
+    test = load(name)
+    return scored(test.members, method, partial(span_f1, test.gold))
+
+
 def off_the_shelf(mix: str, method: str) -> float:
     members = {name: read("off-the-shelf", name) for name in mix.split(" + ")}
     measure = partial(span_f1, read("off-the-shelf", "gold"))
     if method == OURS:
-        return measure(merged(members, OURS, label_map=TO_CONLL))
+        return measure(merged(members, OURS, types=["PER", "LOC", "ORG", "MISC"]))
     return scored({name: own.renamed(TO_CONLL) for name, own in members.items()}, method, measure)
 
 
@@ -115,7 +120,7 @@ def language_models(method: str) -> float:
 
 def data_sets() -> dict[str, Callable[[str], float]]:
     """Each data set's F1, as a function of the method."""
-    return {panel: partial(f1, panel) for panel in PANELS} | {
+    return {name: partial(panel, name) for name in PANELS} | {
         "off-the-shelf": lambda method: fmean(off_the_shelf(mix, method) for mix in MIXES),
         "crowds": crowds,
         "language-models": language_models,
@@ -123,7 +128,7 @@ def data_sets() -> dict[str, Callable[[str], float]]:
 
 
 def compare_methods(methods: Sequence[str]) -> None:
-    print_table(PANELS, methods, lambda panel: (f1(panel, method) for method in methods))
+    print_table(PANELS, methods, lambda name: (panel(name, method) for method in methods))
     print_table(MIXES, methods, lambda mix: (off_the_shelf(mix, method) for method in methods))
     for name, measure in (("crowds", crowds), ("language-models", language_models)):
         print(f"| `{name}` | {' | '.join(f'{measure(method):.2f}' for method in methods)} |")
@@ -132,8 +137,8 @@ def compare_methods(methods: Sequence[str]) -> None:
 def compare_on_subsets(draws: int = 8) -> None:
     """Few taggers leave little to judge by. Each cell is the mean of some random pairs or trios."""
 
-    def row_of(panel: str) -> Iterable[float]:
-        whole = load(panel)
+    def row_of(name: str) -> Iterable[float]:
+        whole = load(name)
         for size in (2, 3):
             subsets = list(itertools.combinations(whole.members, size))
             splits = [whole.only(names) for names in random.Random(0).sample(subsets, draws)]
