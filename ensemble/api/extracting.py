@@ -32,7 +32,10 @@ from ensemble.storage.records import InputOptions
 
 
 class Extractor:
-    """A run's taggers and their combiner, ready for new text. `ensemble.load` returns one."""
+    """A run's taggers and their combiner, ready for new text. `ensemble.load` returns one.
+
+    Many threads may share one, even before its models are loaded.
+    """
 
     def __init__(
         self,
@@ -42,7 +45,8 @@ class Extractor:
         run: TrainedRun | None = None,
         options: ExtractionOptions = ExtractionOptions(),  # noqa: B008
     ) -> None:
-        self._cascade, self._tokeniser, self._device = cascade, tokeniser, device
+        self._cascade, self._tokeniser = cascade, tokeniser
+        self._device = device or machine.chosen_device()
         self._run, self._options = run, options
 
     def _save(self, folder: Path) -> None:

@@ -3,8 +3,12 @@
 import difflib
 import importlib.util
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class EnsembleError(Exception):
@@ -36,7 +40,22 @@ class EnsembleWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, EnsembleWarning, stacklevel=2)
+    collected = _collected.get()
+    if collected is None:
+        warnings.warn(message, EnsembleWarning, stacklevel=2)
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Gathers what `warn` is given in this thread. `catch_warnings` would affect every thread."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
 
 
 def suggest(value: str, choices: Iterable[str]) -> str:

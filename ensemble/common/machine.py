@@ -1,6 +1,6 @@
 """The available cores and GPUs, and how parallel processes share them.
 
-The user's choice of device is an environment variable, so that workers inherit it and it is no
+The user's choice of device is a context variable, so that each thread has its own and it is no
 part of any tagger's settings. Nothing here asks torch, which takes seconds to import.
 """
 
@@ -12,16 +12,18 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 from ensemble.common.errors import EnsembleError
 
 DEVICE = "ENSEMBLE_DEVICE"
 _MAX_WORKERS_ON_WINDOWS = 61
+_device: ContextVar[str | None] = ContextVar("device", default=None)
 
 
 def chosen_device() -> str:
     """Returns the device that the user chose: `auto`, `cpu`, `mps`, `cuda` or `cuda:N`."""
-    return _checked(os.environ.get(DEVICE) or "auto", DEVICE)
+    return _device.get() or _checked(os.environ.get(DEVICE) or "auto", DEVICE)
 
 
 @contextmanager
@@ -30,16 +32,11 @@ def using_device(device: str | None) -> Iterator[None]:
 
     None leaves the choice as it is.
     """
-    before = os.environ.get(DEVICE)
-    if device is not None:
-        os.environ[DEVICE] = _checked(str(device), "`device`")
+    token = _device.set(_device.get() if device is None else _checked(str(device), "`device`"))
     try:
         yield
     finally:
-        if before is None:
-            os.environ.pop(DEVICE, None)
-        else:
-            os.environ[DEVICE] = before
+        _device.reset(token)
 
 
 def _checked(device: str, source: str) -> str:

@@ -124,11 +124,12 @@ class _Worker:
     ) -> None:
         self.environment = environment
         path = os.pathsep.join(map(os.path.abspath, sys.path))
+        inherited = {"PYTHONPATH": path, machine.DEVICE: machine.chosen_device()}
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | environment | {"PYTHONPATH": path},
+            env=os.environ | environment | inherited,
             # In a group of its own, it is not sent the terminal's Ctrl-C.
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),

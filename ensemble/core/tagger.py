@@ -55,6 +55,9 @@ class Tagger(ABC):
     cheap: ClassVar[bool] = False
     """Whether it is about as fast as a tokeniser. It then reads all text, and can be a gate."""
 
+    thread_safe: ClassVar[bool] = False
+    """Whether several threads may be in `predict` at once. If not, they take turns."""
+
     def __init__(self, settings: Any) -> None:
         self.settings = settings
 

@@ -1,7 +1,7 @@
 """Runs taggers from the cheapest to the costliest, skipping text that they need not read."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol, runtime_checkable
 
@@ -18,7 +18,7 @@ from ensemble.core.predictions import Predictions
 from ensemble.core.tagger import Tagger
 from ensemble.extraction.early_exit import disputed, fill_skipped, whole_segments
 from ensemble.extraction.gate import Gate
-from ensemble.runs.models import is_nested, kind_in, load_tagger, unloaded_tagger
+from ensemble.extraction.members import Member
 from ensemble.scoring.scores import spans_in
 
 
@@ -41,11 +41,12 @@ class CascadeResult(NamedTuple):
 class Cascade:
     """Runs the taggers in turn, each only where it is needed, and combines their predictions.
 
-    It is small enough to send to another process, since the taggers are loaded when first needed.
+    Many threads may share one. It is small enough to send to another process, since saved taggers
+    are loaded when first needed.
     """
 
     combiner: Combiner
-    models: Mapping[str, Path]
+    members: Mapping[str, Member]
     """The cheapest first. The gate's tagger is among them, even if it has no vote."""
     gate: Gate | None = None
     lazy: bool = False
@@ -55,28 +56,29 @@ class Cascade:
     min_probability: float = 0.0
     split_references: bool = False
     """Whether a span of raw text that holds several references becomes an entity for each."""
-    _taggers: dict[str, Tagger] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def __str__(self) -> str:
         early_exit = self.early_exit and f"the rest defer where the first {self.early_exit} agree"
         return "; ".join(str(part) for part in (self.combiner, self.gate, early_exit) if part)
 
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_taggers": {}}
+    @property
+    def models(self) -> dict[str, Path]:
+        """The folders of the members that are saved."""
+        return {name: member.folder for name, member in self.members.items() if member.folder}
 
     @property
     def is_costly(self) -> bool:
-        return not all(kind_in(model).cheap for model in self.models.values())
+        return not all(member.kind.cheap for member in self.members.values())
 
     def decide(self, corpus: Corpus) -> CascadeResult:
-        return self._combined(*self._run(corpus, self._tagger, self._predict_at))
+        return self._combined(*self._run(corpus, self._predict_at))
 
     def decide_in_text(self, corpus: Corpus) -> CascadeResult:
         """Decides on raw text. Word lists go first, and the rest read their tokens."""
         matched = {}
-        for name in self.models:
-            if isinstance(tagger := self._tagger(name), MatchesCharacters):
-                with progress.within(name):
+        for name, member in self.members.items():
+            if isinstance(tagger := member.tagger, MatchesCharacters):
+                with progress.within(name), member.in_use():
                     matched[name] = tagger.predict_in_text(corpus)
                 corpus = matched[name].corpus
 
@@ -87,7 +89,7 @@ class Cascade:
                 self.combiner.label_map.get(name, {})
             )
 
-        return self._combined(*self._run(corpus, self._tagger, predict))
+        return self._combined(*self._run(corpus, predict))
 
     def _combined(self, predictions: Predictions, read: Mapping[str, Bools]) -> CascadeResult:
         combined = self.combiner.combine(predictions, self.min_probability)
@@ -103,7 +105,7 @@ class Cascade:
 
     def predictions(self, corpus: Corpus) -> Predictions:
         """Returns the members' predictions, which are empty where a member did not run."""
-        return self._run(corpus, self._tagger, self._predict_at)[0]
+        return self._run(corpus, self._predict_at)[0]
 
     def replay(self, stored: Predictions) -> Predictions:
         """Simulates `predictions` from the members' stored predictions, running no tagger."""
@@ -112,12 +114,11 @@ class Cascade:
             positions = np.flatnonzero(wanted)
             return stored.members[name].take(positions).placed_in(corpus, positions)
 
-        return self._run(stored.corpus, lambda n: unloaded_tagger(self.models[n]), look_up)[0]
+        return self._run(stored.corpus, look_up)[0]
 
     def _run(
         self,
         corpus: Corpus,
-        tagger_named: Callable[[str], Tagger],
         predict: Callable[[str, Corpus, Bools], Annotation],
     ) -> tuple[Predictions, dict[str, Bools]]:
         """Returns the members' predictions, and a mask of the tokens that each tagger read."""
@@ -125,8 +126,8 @@ class Cascade:
         read: dict[str, Bools] = {}
         everything = np.ones(len(corpus), dtype=bool)
         gated = wanted = everything
-        for name in self.models:
-            tagger = tagger_named(name)
+        for name, member in self.members.items():
+            tagger = member.described
             if self.lazy and not tagger.cheap:
                 wanted = wanted & self._undecided(predicted, gated, corpus)
             # Within the gate each segment is tagged alone anyway, so none needs its context.
@@ -147,7 +148,7 @@ class Cascade:
         voted = {name: predicted[name] for name in self.combiner.taggers if name in predicted}
         if not voted or not len(corpus):
             return gated
-        if any(map(is_nested, self.models.values())):
+        if any(member.is_nested for member in self.members.values()):
             # A later member may add a span inside any other, so only empty text can be decided.
             outer = self._aligned({name: own.flattened() for name, own in voted.items()})
             undecided = self.combiner.undecided(outer) | outer.codes().any(axis=0)
@@ -157,18 +158,14 @@ class Cascade:
         undecided = disputed(predictions) if trusted else self.combiner.undecided(predictions)
         return whole_segments(undecided, gated, corpus)
 
-    def _tagger(self, name: str) -> Tagger:
-        if name not in self._taggers:
-            self._taggers[name] = load_tagger(self.models[name])
-        return self._taggers[name]
-
     def _predict_at(self, name: str, corpus: Corpus, wanted: Bools) -> Annotation:
-        tagger, label_map = self._tagger(name), self.combiner.label_map
-        if wanted.all():
-            predicted = _predict(tagger, corpus)
-        else:
-            positions = np.flatnonzero(wanted)
-            predicted = _predict(tagger, corpus.take(positions)).placed_in(corpus, positions)
+        label_map = self.combiner.label_map
+        with self.members[name].in_use() as tagger:
+            if wanted.all():
+                predicted = _predict(tagger, corpus)
+            else:
+                positions = np.flatnonzero(wanted)
+                predicted = _predict(tagger, corpus.take(positions)).placed_in(corpus, positions)
         if has_catch_all(label_map):  # Then nobody skips, and `_aligned` renames them together.
             return predicted
         return apply_label_map({name: predicted}, label_map).members[name]

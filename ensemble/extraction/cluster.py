@@ -15,6 +15,7 @@ import ray
 
 from ensemble.common import machine
 from ensemble.common.errors import EnsembleError, require_extra
+from ensemble.extraction.members import Member
 from ensemble.extraction.task import Batch, BatchResult, BatchResults, BatchTask
 from ensemble.storage.files import files_in
 
@@ -99,8 +100,8 @@ def _work(job: str, package: list[Any], batch: Batch, device: str) -> BatchResul
         for parts, content in files.items():
             Path(folder.name, *parts).parent.mkdir(parents=True, exist_ok=True)
             Path(folder.name, *parts).write_bytes(content)
-        models = {name: Path(folder.name, name) for name in task.cascade.models}
+        members = {name: Member(Path(folder.name, name)) for name in task.cascade.models}
         _unpacked.clear()
-        _unpacked[job] = replace(task, cascade=replace(task.cascade, models=models)), folder
+        _unpacked[job] = replace(task, cascade=replace(task.cascade, members=members)), folder
     with machine.using_device(device):
         return _unpacked[job][0](batch)

@@ -17,6 +17,7 @@ from ensemble.core.predictions import Predictions
 from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.early_exit import members_needed_to_exit
 from ensemble.extraction.gate import RECALL, Gate
+from ensemble.extraction.members import Member
 from ensemble.runs.choosing import CombinerRequest, choose_combiner
 from ensemble.runs.models import kind_in
 from ensemble.runs.run import TrainedRun
@@ -52,7 +53,7 @@ def build_cascade(run: TrainedRun, options: ExtractionOptions, *, raw_text: bool
     combiner = choose_combiner(request, members, run)
     if not request.named_method and len(members) > 1:
         progress.note(f"combiner: {combiner}")
-    cascade = Cascade(combiner, {name: run.model(name) for name in combiner.taggers})
+    cascade = Cascade(combiner, {name: Member(run.model(name)) for name in combiner.taggers})
     # Redaction can spare no span, and a catch-all takes its types from all the others' spans.
     needs_all = isinstance(combiner, Union) or has_catch_all(combiner.label_map)
     if options.exact or needs_all or not cascade.is_costly:
@@ -113,9 +114,9 @@ def _with_speed_ups(
     models = dict(exact.models)
     if not (machine.gpus() if options.on_gpus is None else options.on_gpus):
         models = {name: run.quantised(name) or model for name, model in models.items()}
-    models = dict(sorted(models.items(), key=lambda item: _cost(item[1])))
+    panel = {name: Member(models[name]) for name in sorted(models, key=lambda n: _cost(models[n]))}
     if dev is None:
-        return Cascade(exact.combiner, models, lazy=True)
+        return Cascade(exact.combiner, panel, lazy=True)
     members = dev.predictions.members
     calibrated = (
         Gate.calibrated(name, members[name], dev.require_gold(), options.gate_recall)
@@ -123,8 +124,8 @@ def _with_speed_ups(
         if members[name].probabilities is not None
     )
     if gate := min(filter(None, calibrated), key=lambda gate: gate.dev_share, default=None):
-        models = {gate.tagger: run.model(gate.tagger)} | models
-    lazy = Cascade(exact.combiner, models, gate, lazy=True)
+        panel = {gate.tagger: Member(run.model(gate.tagger))} | panel
+    lazy = Cascade(exact.combiner, panel, gate, lazy=True)
     return replace(lazy, early_exit=_early_exit(lazy, dev.predictions, options.gate_recall))
 
 
@@ -140,7 +141,7 @@ def _skips_exactly(combiner: Combiner) -> bool:
 
 def _early_exit(cascade: Cascade, dev: Predictions, recall: float) -> int | None:
     combiner, gate = cascade.combiner, cascade.gate
-    voters = dev.select([name for name in cascade.models if name in combiner.taggers])
+    voters = dev.select([name for name in cascade.members if name in combiner.taggers])
     # A member with no probabilities could not stand in for another.
     if _skips_exactly(combiner) or voters.with_probabilities != voters.names:
         return None

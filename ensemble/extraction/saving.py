@@ -8,6 +8,7 @@ from ensemble.combiners.base import Combiner
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.gate import Gate
+from ensemble.extraction.members import Member
 from ensemble.runs.run_folder import TaggerName
 from ensemble.storage.files import replacing
 from ensemble.storage.versioned import restore, store
@@ -50,7 +51,7 @@ def load_cascade(folder: Path) -> tuple[Cascade, Tokeniser]:
     plan = restore(folder / _PLAN, _Plan, FORMAT_VERSION, "Save it again from its run.")
     cascade = Cascade(
         Combiner.load(folder / _COMBINER),
-        {name: folder / _MODELS / name for name in plan.taggers},
+        {name: Member(folder / _MODELS / name) for name in plan.taggers},
         plan.gate,
         plan.lazy,
         plan.early_exit,

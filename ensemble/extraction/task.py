@@ -1,11 +1,10 @@
 """The work on one batch, which is the same in this process, in another and on a cluster."""
 
-import warnings
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ensemble.common.errors import EnsembleWarning
+from ensemble.common.errors import collecting_warnings
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.entities import Entity, find_entities
@@ -38,13 +37,10 @@ class BatchTask:
         return columns | {"source": str} if self.front_page else columns
 
     def __call__(self, batch: Batch) -> BatchResult:
-        with warnings.catch_warnings(
-            record=True, action="always", category=EnsembleWarning
-        ) as caught:
+        with collecting_warnings() as messages:
             found, words = find_entities(self.cascade, self.tokeniser, batch)
         rows = (row for pair in zip(batch, found, strict=True) for row in self._rows(*pair))
         lines = "".join(json_lines(rows))
-        messages = [str(w.message) for w in caught or () if w.category is EnsembleWarning]
         return BatchResult(lines.encode(errors="replace"), words, messages)
 
     def _rows(self, passage: Passage, entities: list[Entity]) -> Iterator[dict[str, Any]]:

@@ -5,7 +5,7 @@ settled before extraction starts, so that no result depends on the text around i
 stores it under a hash of what it was made from, so a changed tagger cannot get an old one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -109,7 +109,8 @@ def _fit(
         return replace(make_combiner("vote", taggers), label_map=label_map)
     predicted = _predictions(run, taggers, label_map)
     if predicted is None:
-        return _with_prior_weights(run, taggers, label_map, prefer)
+        tag_sets, lists = _tag_sets(run, taggers), _word_lists(run, taggers)
+        return with_prior_weights(tag_sets, lists, label_map, prefer)
     predictions, gold = replace(predicted.predictions, overlaps=overlaps), predicted.gold
     method = default_method(len(predictions), has_gold=gold is not None)
     combiner = fit_method(method, predictions, gold, prefer)
@@ -143,11 +144,18 @@ def _predictions(
     return LabelledPredictions.of(readings, gold, saved_map=label_map, purpose="fitting")
 
 
-def _with_prior_weights(
-    run: TrainedRun, taggers: tuple[str, ...], label_map: LabelMap | None, prefer: str | None
+def with_prior_weights(
+    tag_sets: Mapping[str, Annotation],
+    lists: Sequence[str],
+    label_map: LabelMap | None,
+    prefer: str | None,
 ) -> Unsupervised:
-    """Returns a vote in which a model's silence counts only against other models, on its types."""
-    tag_sets, lists = _tag_sets(run, taggers), _word_lists(run, taggers)
+    """Returns a vote in which a model's silence counts only against other models, on its types.
+
+    `tag_sets` has an annotation with the types that each tagger can give, and `lists` names those
+    that are word lists.
+    """
+    taggers = tuple(tag_sets)
     if label_map is None:
         label_map = resolve(None, tag_sets, purpose="combining")
     types = apply_label_map(tag_sets, label_map).types
@@ -161,7 +169,7 @@ def _with_prior_weights(
             relevance=dict.fromkeys(lists, 0.0),
             alone=dict.fromkeys(types, 1.0),
         )
-    return Unsupervised(taggers, members, _PRIOR_THRESHOLD, prefer, label_map=label_map)
+    return Unsupervised(taggers, members, _PRIOR_THRESHOLD, prefer=prefer, label_map=label_map)
 
 
 def _word_lists(run: TrainedRun, taggers: Sequence[str]) -> list[str]:

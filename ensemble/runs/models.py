@@ -1,5 +1,6 @@
 """A trained tagger's folder: its own files, and a manifest of its settings and their hashes."""
 
+import threading
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from ensemble.storage.versioned import NewerFormatError, restore, store
 FORMAT_VERSION = 1
 _MANIFEST = "tagger.json"
 _REMEDY = "Run 'ensemble train-all' to train it again."
+LOADING = threading.RLock()
+"""Held to load any model: while transformers loads one, it patches torch for the whole process."""
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,10 @@ def load_tagger(folder: Path) -> Tagger:
     manifest = _verified_manifest(folder)
     kind = tagger_class(manifest.kind)
     try:
-        levels = list(map(kind, level_settings(folder)))
-        tagger = NestedTagger(levels) if len(levels) > 1 else levels[0]
-        tagger.load(folder)
+        with LOADING:
+            levels = list(map(kind, level_settings(folder)))
+            tagger = NestedTagger(levels) if len(levels) > 1 else levels[0]
+            tagger.load(folder)
     except (KeyError, OSError, RuntimeError, SafetensorError, TypeError, ValueError) as error:
         raise EnsembleError(f"{folder}: could not be loaded: {error}", _REMEDY) from error
     return tagger

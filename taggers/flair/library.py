@@ -1,6 +1,7 @@
 """Imports Flair, silences its logging to stdout, and keeps it on our device."""
 
 import logging
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -24,16 +25,18 @@ __all__ = [
     "emissions",
     "flair_on",
 ]
+_DEVICE_LOCK = threading.RLock()
 
 
 @contextmanager
 def flair_on(device: torch.device) -> Iterator[None]:
     """Sets the global on which Flair builds models and tensors, and then gives it back."""
-    before, flair.device = flair.device, device
-    try:
-        yield
-    finally:
-        flair.device = before
+    with _DEVICE_LOCK:
+        before, flair.device = flair.device, device
+        try:
+            yield
+        finally:
+            flair.device = before
 
 
 def dictionary_of(items: list[str]) -> Dictionary:

@@ -86,7 +86,7 @@ def test_the_costly_tagger_reads_only_what_the_gate_lets_through(run, cli):
         "exact": ExtractionOptions(exact=True),
     }.items():
         cascade = build_cascade(run, options)
-        read = cascade._run(corpus, cascade._tagger, cascade._predict_at)[1]
+        read = cascade._run(corpus, cascade._predict_at)[1]
         shares[name] = read["bert"].mean()
     assert shares["lazy"] == 0
     assert 0.1 < shares["gated"] < 0.2
