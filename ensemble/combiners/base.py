@@ -120,7 +120,9 @@ class Combiner(Result):
 
     def inputs(self, predictions: Predictions) -> Predictions:
         """Returns its own taggers' predictions, with their types renamed once, and its policy."""
-        own = replace(predictions.select(self.taggers), overlaps=self.overlaps)
+        own = predictions.select(self.taggers)
+        if own.overlaps != self.overlaps:
+            own = replace(own, overlaps=self.overlaps)
         if self.label_map and not own.label_map:
             return replace(apply_label_map(own.members, self.label_map), overlaps=self.overlaps)
         return own
@@ -264,7 +266,10 @@ class Combiner(Result):
             combined = _stacked(combined.levels(), inputs)
         if self.always_kept:
             combined = self._with_kept_spans(combined, inputs)
-        combined = replace(combined, task=inputs.task).covering(inputs.coverage)
+        if combined.task != inputs.task:
+            combined = replace(combined, task=inputs.task)
+        if inputs.is_partial or combined.covered is not None:
+            combined = combined.covering(inputs.coverage)
         # A stack proposes spans of its own, whose types may not be wanted.
         wanted = wanted_types(self.label_map)
         if wanted:

@@ -103,6 +103,8 @@ class Calibration:
             inputs = ", ".join(missing)
             warn(f"spans get no probability: it was calibrated with {inputs}, now missing")
             return None
+        if not len(combined):
+            return np.zeros(0)
         pooled, specific = _features(combined, predictions, self.reads)
         logits = np.array([weight(f"type {t}", 0.0) for t in combined.types])[combined.type_ids]
         for name, values in itertools.chain(pooled.items(), specific):
@@ -118,19 +120,12 @@ def _features(
     Where a tagger abstains, the others' mean confidence stands in for its own.
     """
     spans = combined.starts, combined.ends, combined.type_ids
-    members = [
-        replace(
-            member,
-            probabilities=member.probabilities if reads.get(name) == "probabilities" else None,
-            scores=member.scores if reads.get(name) == "scores" else None,
-        )
-        for name, member in predictions.members.items()
-    ]
+    members = [_as_read(member, reads.get(name)) for name, member in predictions.members.items()]
     votes, confidence, present = np.zeros((3, len(combined)))
     for member in members:
         votes += spans_in(*spans, member)
         confidence += span_confidence(member, *spans)
-        present += member.coverage.contains(*spans[:2])
+        present += member.saw(*spans[:2])
     share, confidence = np.array([votes, confidence]) / np.maximum(present, 1)
     pooled = {
         "bias": np.ones(len(combined)),
@@ -144,8 +139,19 @@ def _features(
 
     def specific() -> Iterator[tuple[str, Floats]]:
         for name, member in zip(predictions.names, members, strict=True):
-            saw = member.coverage.contains(*spans[:2])
-            yield f"{name}: belief", np.where(saw, span_confidence(member, *spans), confidence)
+            own = confidence if len(members) == 1 else span_confidence(member, *spans)
+            if member.covered is not None:
+                own = np.where(member.saw(*spans[:2]), own, confidence)
+            yield f"{name}: belief", own.astype(float, copy=False)
         yield "log length", np.log(combined.ends - combined.starts)
 
     return pooled, specific()
+
+
+def _as_read(member: Annotation, kind: Confidence | None) -> Annotation:
+    """Returns the member with no confidence but that of the kind which it had on dev."""
+    if member.probabilities is not None and kind != "probabilities":
+        member = replace(member, probabilities=None)
+    if member.scores is not None and kind != "scores":
+        member = replace(member, scores=None)
+    return member

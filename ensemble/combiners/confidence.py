@@ -15,7 +15,7 @@ def span_confidence(member: Annotation, starts: Ints, ends: Ints, type_ids: Ints
     """
     if member.probabilities is not None and member.overlaps == "flat":
         confidences = min_tag_probability(member.probabilities, starts, ends, type_ids)
-        return confidences * member.coverage.contains(starts, ends)
+        return confidences * member.saw(starts, ends)
     scores = np.ones(len(member)) if member.scores is None else member.scores
     return np.append(scores, 0.0)[member.index_of(starts, ends, type_ids)]
 
@@ -23,11 +23,11 @@ def span_confidence(member: Annotation, starts: Ints, ends: Ints, type_ids: Ints
 def min_tag_probability(probabilities: Floats, starts: Ints, ends: Ints, type_ids: Ints) -> Floats:
     """Returns min(P(B) at the start, P(I) at each later token, 1 - P(I) just after the end)."""
     lengths = ends - starts
-    firsts = np.cumsum(lengths) - lengths
+    firsts = lengths.cumsum() - lengths
     inside = 2 + 2 * type_ids
-    codes = np.repeat(inside, lengths)
+    codes = inside.repeat(lengths)
     codes[firsts] -= 1
     lowest = np.minimum.reduceat(probabilities[ranges(starts, ends), codes], firsts)
     # After the last token this wraps round to the first, which never continues a span.
     continues = probabilities[ends % max(len(probabilities), 1), inside]
-    return np.clip(np.minimum(lowest, 1 - continues), 0, 1)
+    return np.minimum(lowest, 1 - continues).clip(0, 1)

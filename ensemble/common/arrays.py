@@ -46,7 +46,7 @@ def shared_start(one: Iterable[object], other: Iterable[object]) -> int:
 def ranges(starts: Ints, ends: Ints) -> Ints:
     """Returns the concatenation of every `range(start, end)`."""
     lengths = ends - starts
-    return np.arange(lengths.sum()) + np.repeat(ends - np.cumsum(lengths), lengths)
+    return np.arange(lengths.sum()) + (ends - lengths.cumsum()).repeat(lengths)
 
 
 def factorise(values: Iterable[Value]) -> tuple[list[Value], Ints]:

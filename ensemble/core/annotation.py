@@ -128,10 +128,11 @@ class Annotation:
     @classmethod
     def from_codes(cls, corpus: Corpus, codes: Ints, tagset: TagSet) -> Self:
         """Decodes a tag id for each token. As in conlleval, a stray `I-` tag starts a span."""
-        inside = np.flatnonzero(codes)
+        inside = codes.nonzero()[0]
         continues = tagset.joins[codes[inside - 1], codes[inside]] & ~corpus.opens_sentence[inside]
-        starts = inside[~continues]
-        ends = inside[~np.roll(continues, -1)] + 1
+        opens = ~continues
+        starts = inside[opens]
+        ends = inside[np.concatenate([opens[1:], opens[:1]])] + 1
         task: Task = "tokens" if tagset.scheme == TOKENS else "entities"
         return cls(corpus, starts, ends, tagset.type_ids[codes[starts]], tagset.types, task=task)
 
@@ -186,7 +187,13 @@ class Annotation:
     @property
     def coverage(self) -> Coverage:
         """The tokens that its author saw."""
-        return self.covered or Coverage.of(np.array([0]), np.array([len(self.corpus)]))
+        return self.covered or Coverage.whole(len(self.corpus))
+
+    def saw(self, starts: Ints, ends: Ints) -> Bools:
+        """Tells, for each range of tokens, whether its author saw all of it."""
+        if self.covered is None:
+            return np.ones(len(starts), dtype=bool)
+        return self.covered.contains(starts, ends)
 
     def covering(self, seen: Coverage) -> Self:
         """Returns the annotation as made on these tokens alone, without its spans elsewhere."""
@@ -201,7 +208,7 @@ class Annotation:
     @cached_property
     def overlaps(self) -> Overlaps:
         """Whether its spans are `flat`, `nested`, or cross each other (`any`)."""
-        if (self.starts[1:] >= self.ends[:-1]).all():
+        if len(self) < 2 or (self.starts[1:] >= self.ends[:-1]).all():
             return "flat"
         outer, inner = overlapping_pairs(self.starts, self.ends)
         return "nested" if (self.ends[inner] <= self.ends[outer]).all() else "any"
@@ -239,10 +246,12 @@ class Annotation:
 
     def index_of(self, starts: Ints, ends: Ints, type_ids: Ints) -> Ints:
         """Returns the index of each of these spans, or -1. Types are numbered as its own."""
+        if starts is self.starts and ends is self.ends and type_ids is self.type_ids:
+            return np.arange(len(self))
         if not len(self):
             return np.full(len(starts), -1)
         if self.overlaps == "flat":
-            nearest = np.searchsorted(self.starts, starts).clip(max=len(self) - 1)
+            nearest = self.starts[:-1].searchsorted(starts)
         else:
             order, own_keys = self._sorted_keys
             places = np.searchsorted(own_keys, self._keys(starts, ends, type_ids))

@@ -25,6 +25,11 @@ class Coverage:
         return cls(starts[follows_gap], reach[np.roll(follows_gap, -1)])
 
     @classmethod
+    def whole(cls, tokens: int) -> Self:
+        count = min(tokens, 1)
+        return cls(np.zeros(count, dtype=np.int64), np.array([tokens] * count, dtype=np.int64))
+
+    @classmethod
     def of_mask(cls, mask: Bools) -> Self:
         edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
         return cls(edges[::2], edges[1::2])

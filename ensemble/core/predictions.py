@@ -105,6 +105,8 @@ class Predictions:
     @cached_property
     def coverage(self) -> Coverage:
         """The tokens that any tagger saw."""
+        if not self.is_partial:
+            return Coverage.whole(len(self.corpus))
         return Coverage.union([member.coverage for member in self.members.values()])
 
     def shares_seen(self) -> dict[str, float]:
@@ -128,6 +130,8 @@ class Predictions:
 
     def present_by_token(self) -> Ints:
         """Counts the taggers who saw each token."""
+        if not self.is_partial:
+            return np.full(len(self.corpus), len(self), dtype=np.int32)
         changes = np.zeros(len(self.corpus) + 1, dtype=np.int32)
         for member in self.members.values():
             changes[member.coverage.starts] += 1
@@ -141,6 +145,8 @@ class Predictions:
         return tuple(n for n, own in seen.items() if (before[own.ends] > before[own.starts]).any())
 
     def select(self, names: Sequence[str]) -> "Predictions":
+        if tuple(names) == self.names:
+            return self
         return replace(self, members={name: self.members[name] for name in names})
 
     def with_members(self, members: Sequence[Annotation]) -> "Predictions":
@@ -225,7 +231,7 @@ class Predictions:
         ballots = np.concatenate(parts)
         ballots.sort()
         firsts = _run_starts(ballots // taggers)
-        votes = np.diff(firsts, append=len(ballots))
+        votes = np.concatenate([firsts[1:], [len(ballots)]]) - firsts
         choices, earliest = np.divmod(ballots[firsts], taggers)
         tokens, tag_ids = np.divmod(choices, tags)
         bounds = _run_starts(tokens)
@@ -268,7 +274,7 @@ def _run_starts(values: Ints) -> Ints:
     """Returns where each run of equal values starts."""
     is_new = np.ones(len(values), dtype=bool)
     is_new[1:] = values[1:] != values[:-1]
-    return np.flatnonzero(is_new)
+    return is_new.nonzero()[0]
 
 
 def support(codes: Ints) -> Ints:

@@ -86,11 +86,10 @@ def in_bio(marginals: Floats, tagset: TagSet, corpus: Corpus) -> Floats:
     P(I-X) is the lesser of P(this tag can continue an X) and P(the previous tag can be continued).
     That is exact except in IO and IOB1, whose tags are ambiguous; there it is an upper bound.
     """
-    of_type = (tagset.type_ids[:, None] == np.arange(len(tagset.types))).astype(np.float32)
-    can_continue = marginals @ (of_type * tagset.joins.T.any(axis=1, keepdims=True))
-    can_be_continued = marginals @ (of_type * tagset.joins.any(axis=1, keepdims=True))
-    continues = np.minimum(can_continue, np.roll(can_be_continued, 1, axis=0))
-    continues[corpus.opens_sentence] = 0
+    of_type, continuing, continued = tagset.type_indicators
+    continues = marginals @ continuing
+    np.minimum(continues[1:], (marginals @ continued)[:-1], out=continues[1:])
+    continues[corpus.sentence_bounds[:-1]] = 0
 
     probabilities = np.empty((len(corpus), 1 + 2 * len(tagset.types)), dtype=np.float32)
     probabilities[:, 0] = marginals[:, 0]

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from ensemble.common.arrays import Bools, Ints
+from ensemble.common.arrays import Bools, Floats, Ints
 from ensemble.common.errors import EnsembleError, suggest
 
 OUTSIDE = "O"
@@ -129,6 +129,16 @@ class TagSet:
         after_same = [self.scheme.can_start(p, after_same_type=True) for p in self._prefixes]
         can_start = np.where(self._same_type, after_same, self.may_start)
         return self.joins | (self.may_end[:, None] & can_start)
+
+    @cached_property
+    def type_indicators(self) -> tuple[Floats, Floats, Floats]:
+        """One-hot types of all tags, of those that can continue a span, and that can be continued.
+
+        Each is shaped (tags, types).
+        """
+        of_type = (self.type_ids[:, None] == np.arange(len(self.types))).astype(np.float32)
+        can_continue, can_be_continued = (self.joins.any(axis, keepdims=True) for axis in (0, 1))
+        return of_type, of_type * can_continue.T, of_type * can_be_continued
 
     @property
     def _same_type(self) -> Bools:

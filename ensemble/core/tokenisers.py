@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Literal, NamedTuple, Self
@@ -75,6 +75,12 @@ class TokenisedText(NamedTuple):
     """Token `i` is `text[starts[i]:ends[i]]`."""
 
 
+class TokenisedTexts(NamedTuple):
+    corpus: Corpus
+    bounds: Ints
+    """Text `i` has the tokens from `bounds[i]` up to `bounds[i + 1]`."""
+
+
 @dataclass(frozen=True)
 class Tokeniser:
     name: TokeniserName = "words"
@@ -103,30 +109,55 @@ class Tokeniser:
         )
 
     def __call__(self, text: str, document: str = "") -> TokenisedText:
-        tokens, starts, ends = self._tokenise(text)
-        bounds = ints(sorted({0, *self.sentence_starts(text, tokens, starts), len(tokens)}))
-        documents = (Document(document, 0, text=text),) if tokens else ()
-        corpus = Corpus(
-            tokens, bounds, documents, offsets=starts, breaks=breaks_before(text, starts)
+        corpus = self.tokenise_all([text], [document]).corpus
+        assert corpus.offsets is not None
+        return TokenisedText(corpus, corpus.offsets, corpus.offsets + ints(map(len, corpus.tokens)))
+
+    def tokenise_all(self, texts: Sequence[str], names: Sequence[str]) -> TokenisedTexts:
+        """Tokenises each text as if alone, but in one pass. Blank texts get no document."""
+        joined, shifts = " ".join(texts), bounds_of([len(text) + 1 for text in texts])
+        tokens, starts, _ = self._tokenise(joined)
+        bounds = starts.searchsorted(shifts)
+        edges = bounds.tolist()
+        documents = tuple(
+            Document(name, first, text=text)
+            for name, text, first, end in zip(names, texts, edges, edges[1:], strict=False)
+            if first < end
         )
-        return TokenisedText(corpus, starts, ends)
+        sentence_bounds = set(edges)
+        sentence_bounds.update(list(self.sentence_starts(joined, tokens, starts, sentence_bounds)))
+        own_shifts = shifts[:-1].repeat(bounds[1:] - bounds[:-1])
+        corpus = Corpus(
+            tokens,
+            ints(sorted(sentence_bounds)),
+            documents,
+            offsets=starts - own_shifts,
+            breaks=breaks_before(joined, starts, own_shifts),
+        )
+        return TokenisedTexts(corpus, bounds)
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
         _, starts, ends = self._tokenise(text)
         return list(zip(starts.tolist(), ends.tolist(), strict=True))
 
-    def sentence_starts(self, text: str, tokens: Sequence[str], starts: Ints) -> Iterable[int]:
+    def sentence_starts(
+        self, text: str, tokens: Sequence[str], starts: Ints, known: Container[int] = ()
+    ) -> Iterable[int]:
+        """Yields the tokens that open a sentence. No rule looks past one that is `known` to."""
         if self.splitting == "documents":
             return
         breaks = [match.end() for match in _LAYOUT_BREAKS[self.splitting].finditer(text)]
-        yield from np.searchsorted(starts, breaks).tolist()
+        yield from starts.searchsorted(ints(breaks)).tolist()
         if self.splitting == "lines":
             return
-        stops = np.isin(starts, ints(match.start() for match in _STOP.finditer(text)))
-        for stop in np.flatnonzero(stops).tolist():
+        stops = ints(map(re.Match.start, _STOP.finditer(text)))
+        holders = starts.searchsorted(stops, "right") - 1
+        for stop in holders[starts[holders] == stops].tolist():
             if tokens[stop].strip(_STOPS):
                 continue
             for position in range(stop + 1, len(tokens)):
+                if position in known:
+                    break
                 token = tokens[position]
                 if token not in _CLOSERS or text[starts[position] - 1].isspace():
                     if token.strip(_STOPS) and not (token[0].islower() or token in ",;:"):
@@ -141,14 +172,14 @@ class Tokeniser:
     def _tokenise(self, text: str) -> tuple[list[str], Ints, Ints]:
         """Returns tokens, starts and ends. Only whitespace is skipped, so lengths give offsets."""
         codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
-        nonspace = np.flatnonzero(_non_whitespace_table().take(codes, mode="clip"))
+        nonspace = _non_whitespace_table().take(codes, mode="clip").nonzero()[0]
         tokens = self._pattern.findall(text, 0, nonspace[-1] + 1 if len(nonspace) else 0)
         lengths = np.fromiter(map(len, tokens), np.int64, len(tokens))
-        starts = nonspace[np.cumsum(lengths) - lengths]
+        starts = nonspace[lengths.cumsum() - lengths]
         ends = starts + lengths
 
         attached = (codes[starts[1:]] == ord(".")) & (lengths[1:] == 1) & (starts[1:] == ends[:-1])
-        to_join = [i for i in np.flatnonzero(attached).tolist() if self._is_abbreviation(tokens[i])]
+        to_join = [i for i in attached.nonzero()[0].tolist() if self._is_abbreviation(tokens[i])]
         if not to_join:
             return tokens, starts, ends
         kept = np.ones(len(tokens), dtype=bool)
@@ -166,13 +197,19 @@ class Tokeniser:
         return frozenset(self.abbreviations)
 
 
-def breaks_before(text: str, starts: Ints) -> Ints:
-    """Returns `Corpus.breaks` for the tokens that start at these places in the text."""
+def breaks_before(text: str, starts: Ints, document_starts: Ints) -> Ints:
+    """Returns `Corpus.breaks` for the tokens that start at these places in the text.
+
+    The text may join several documents. A token counts only the line ends in its own, which begins
+    at its entry in `document_starts`.
+    """
     codes = np.frombuffer(text.replace("\r\n", " \n").encode("utf-32-le", "surrogatepass"), "<u4")
     weights = _break_weights().take(codes, mode="clip")
-    places = np.flatnonzero(weights)
-    lines = np.bincount(np.searchsorted(starts, places), weights[places], len(starts) + 1)
-    return np.minimum(lines[:-1], PARAGRAPH_BREAK).astype(np.int8)
+    places = weights[: starts[-1] + 1 if len(starts) else 0].nonzero()[0]
+    following = starts.searchsorted(places)
+    is_own = places >= document_starts[following]
+    lines = np.bincount(following, weights[places] * is_own, len(starts))
+    return np.minimum(lines, PARAGRAPH_BREAK).astype(np.int8)
 
 
 @cache

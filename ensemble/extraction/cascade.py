@@ -166,6 +166,8 @@ class Cascade:
             else:
                 positions = np.flatnonzero(wanted)
                 predicted = _predict(tagger, corpus.take(positions)).placed_in(corpus, positions)
+        if not label_map:
+            return predicted
         if has_catch_all(label_map):  # Then nobody skips, and `_aligned` renames them together.
             return predicted
         return apply_label_map({name: predicted}, label_map).members[name]
@@ -188,6 +190,8 @@ def _on_cut_tokens(annotation: Annotation, corpus: Corpus) -> Annotation:
 
 def _predict(tagger: Tagger, corpus: Corpus) -> Annotation:
     predicted = tagger.predict(corpus)
+    if predicted.corpus is corpus:
+        return predicted
     if not np.array_equal(predicted.corpus.sentence_bounds, corpus.sentence_bounds):
         raise EnsembleError(
             "a member's spans cut this text's tokens, or cross its sentences",

@@ -36,30 +36,43 @@ def find_entities(
     cascade: Cascade, tokeniser: Tokeniser, batch: Sequence[Passage]
 ) -> tuple[list[list[Entity]], int]:
     """Returns each passage's entities, and the number of words, not counting overlaps."""
-    tokenised = [tokeniser(passage.text, passage.doc) for passage in batch]
-    words = sum(
-        int(np.diff(np.searchsorted(text.starts, [passage.own_start, passage.own_end]))[0])
-        for text, passage in zip(tokenised, batch, strict=True)
-    )
+    corpus, bounds = tokeniser.tokenise_all([p.text for p in batch], [p.doc for p in batch])
     found: list[list[Entity]] = [[] for _ in batch]
-    filled = [number for number, text in enumerate(tokenised) if len(text.corpus)]
-    if not filled:
+    if not len(corpus):
         return found, 0
-    combined, votes = cascade.decide_in_text(Corpus.concatenate([t.corpus for t in tokenised]))
-    corpus = combined.corpus
     assert corpus.offsets is not None
-    starts, owners = corpus.offsets, np.repeat(filled, np.diff(corpus.document_bounds))
-    confidences = _rounded(combined.scores, len(combined))
-    probabilities = _rounded(combined.span_probabilities, len(combined))
-    described = zip(combined.spans(), confidences, votes.tolist(), probabilities, strict=True)
-    for (first, last, kind), confidence, voted, probability in described:
-        passage, start = batch[owners[first]], int(starts[first])
+    counts = (bounds[1:] - bounds[:-1]).tolist()
+    words = len(corpus)
+    for number, passage in enumerate(batch):
+        if passage.has_context:
+            offsets = corpus.offsets[bounds[number] : bounds[number + 1]]
+            words -= int(((offsets < passage.own_start) | (offsets >= passage.own_end)).sum())
+
+    combined, votes = cascade.decide_in_text(corpus)
+    corpus = combined.corpus  # A word list may have cut tokens.
+    assert corpus.offsets is not None
+    filled = [number for number, count in enumerate(counts) if count]
+    described = zip(
+        (corpus.document_bounds.searchsorted(combined.starts, "right") - 1).tolist(),
+        corpus.offsets[combined.starts].tolist(),
+        (combined.ends - 1).tolist(),
+        corpus.offsets[combined.ends - 1].tolist(),
+        combined.type_ids.tolist(),
+        _rounded(combined.scores, len(combined)),
+        votes.tolist(),
+        _rounded(combined.span_probabilities, len(combined)),
+        strict=True,
+    )
+    for document, start, last, last_start, type_id, confidence, voted, probability in described:
+        passage = batch[filled[document]]
         if passage.own_start <= start < passage.own_end:
-            end = int(starts[last - 1]) + len(corpus.tokens[last - 1])
+            end = last_start + len(corpus.tokens[last])
             place = (passage.doc, passage.offset + start, passage.offset + end)
+            kind, text = combined.types[type_id], passage.text[start:end]
             taggers = tuple(itertools.compress(cascade.combiner.taggers, voted))
-            entity = Entity(*place, kind, passage.text[start:end], confidence, taggers, probability)
-            found[owners[first]] += _references_in(entity) if cascade.split_references else [entity]
+            entity = Entity(*place, kind, text, confidence, taggers, probability)
+            pieces = _references_in(entity) if cascade.split_references else [entity]
+            found[filled[document]] += pieces
     return found, words
 
 
@@ -85,7 +98,7 @@ def sample_text(tokeniser: Tokeniser, sources: TextInputs, most_words: int) -> I
     """Yields the first words of the sources as tokens, a batch at a time."""
     words = 0
     for batch in batches(sources.passages()):
-        corpus = Corpus.concatenate([tokeniser(p.own_text, p.doc).corpus for p in batch])
+        corpus = tokeniser.tokenise_all([p.own_text for p in batch], [p.doc for p in batch]).corpus
         corpus = corpus.take(np.arange(min(len(corpus), most_words - words)))
         if len(corpus):
             yield corpus

@@ -30,6 +30,10 @@ class Passage(NamedTuple):
     def own_text(self) -> str:
         return self.text[self.own_start : self.own_end]
 
+    @property
+    def has_context(self) -> bool:
+        return self.own_end - self.own_start < len(self.text)
+
 
 def cut(
     document: RawDocument, size: int = CHARACTERS, context: int = _CONTEXT

@@ -68,6 +68,8 @@ class WordTable:
 
     def _sum_new_words(self) -> None:
         needed = 1 + len(self._row_of)
+        if needed == self._filled:
+            return
         words = list(itertools.islice(reversed(self._row_of), needed - self._filled))[::-1]
         if needed > len(self._sums):
             wider = np.empty((2 * needed, *self._sums.shape[1:]), dtype=np.float32)

@@ -3,7 +3,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import annotated, from_tags, predictions_of, seeing
+from hypothesis import given
+from support import annotated, annotations, from_tags, predictions_of, seeing
 
 from ensemble.combiners.base import learner, make_combiner
 from ensemble.combiners.confidence import span_confidence
@@ -27,6 +28,13 @@ def combined(method, *members, **settings):
 
 def test_a_vote_needs_a_strict_majority_by_default():
     assert combined("vote", "B-X B-X", "B-X B-X", "B-X O", "O O") == "B-X O"
+
+
+@given(annotations())
+def test_a_lone_vote_equals_a_unanimous_one(own):
+    panels = (predictions_of(*[own] * size)[0] for size in (1, 2))
+    alone, twice = (make_combiner("vote", panel.names).combine(panel) for panel in panels)
+    assert alone.spans() == twice.spans() == own.spans()
 
 
 def test_a_tag_with_k_votes_beats_a_commoner_o():

@@ -3,12 +3,12 @@ from typing import get_args
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from support import SAMPLE, quietly
 
 from ensemble.core.corpus import Corpus
-from ensemble.core.tokenisers import _ANY, _PATTERNS, Tokeniser, TokeniserName, rejoin
+from ensemble.core.tokenisers import _ANY, _PATTERNS, Splitting, Tokeniser, TokeniserName, rejoin
 from ensemble.formats import read
 from ensemble.formats.base import ReadOptions
 
@@ -81,6 +81,23 @@ def test_the_fast_tokeniser_equals_going_token_by_token(name, text):
     assert tokeniser.offsets(text) == offsets
     starts = tokeniser(text).corpus.sentence_bounds[:-1].tolist()
     assert starts == list(plain_sentence_starts(text, offsets))
+
+
+@pytest.mark.parametrize("splitting", get_args(Splitting))
+@given(
+    st.sampled_from(get_args(TokeniserName)),
+    st.lists(st.lists(st.sampled_from([*PIECES, *"\r\n\n\f"])).map("".join), min_size=1),
+)
+@example("words", ["It ends.", '\u200b"So it does', "Dr", ". No\r", "\n", "\nLast"])
+def test_texts_tokenised_together_are_as_each_is_alone(splitting, name, texts):
+    tokeniser, names = Tokeniser(name, splitting), list(map(str, range(len(texts))))
+    alone = [tokeniser(*pair).corpus for pair in zip(texts, names, strict=True)]
+    together, bounds = tokeniser.tokenise_all(texts, names)
+    expected = Corpus.concatenate(alone)
+    assert np.diff(bounds).tolist() == list(map(len, alone))
+    assert (together.sentences(), together.documents) == (expected.sentences(), expected.documents)
+    assert together.offsets.tolist() == expected.offsets.tolist()
+    assert together.breaks.tolist() == expected.breaks.tolist()
 
 
 def test_chinese_is_cut_into_characters_even_before_a_negation():

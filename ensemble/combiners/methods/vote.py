@@ -9,7 +9,7 @@ from ensemble.combiners.base import Counting
 from ensemble.common.arrays import Bools
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import Agreement, Predictions, has_quorum, support
-from ensemble.core.schemes import TOKENS, Scheme, TagSet, scheme_named
+from ensemble.core.schemes import BIO, TOKENS, Scheme, TagSet, scheme_named
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,9 @@ class Vote(Counting):
 
     def _combine(self, predictions: Predictions) -> Annotation:
         scheme = self._scheme(predictions)
+        if len(predictions) == 1 and scheme == BIO:  # Its own tags win, and BIO loses no span.
+            (own,) = predictions.members.values()
+            return Annotation(own.corpus, own.starts, own.ends, own.type_ids, own.types)
         tokens, winners, votes, _ = predictions.tag_votes(scheme)
         k = 1 if predictions.task == "tokens" else self.fixed_k
         has_won = has_quorum(votes, predictions.present_by_token()[tokens], k)

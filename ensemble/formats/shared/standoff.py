@@ -233,8 +233,8 @@ def _tokenise(
     lines = np.searchsorted(line_starts, starts, "right") + 1
     lines -= np.searchsorted(line_starts, shifts)[owners]
     record_lines = ints(marked.line or 0 for marked in batch)[owners]
-    breaks = breaks_before(text, starts)
-    breaks[firsts] = 0  # The line ends that close one text do not stand before the next.
+    breaks = breaks_before(text, starts, shifts[owners])
+    breaks[firsts] = 0
     corpus = Corpus(
         tokens,
         np.unique(np.concatenate([firsts, given, guessed[is_unsplit[guessed]], [len(tokens)]])),
