@@ -23,11 +23,11 @@ from panels import best_f1, print_table
 import ensemble
 from ensemble import Annotation
 from ensemble.combiners.aligning import align_predictions
-from ensemble.combiners.methods.unsupervised import trust
+from ensemble.combiners.methods.unsupervised import consistency, trust
 
 Members = Mapping[str, Annotation]
 BEST, OURS = "best-member", "unsupervised"
-CONSTANTS = {"SILENCE": (0.8, 1.0, 1.2), "TEMPERING": (0.5, 0.7, 0.9)}
+CONSTANTS = {"SILENCE": (0.8, 1.0, 1.2), "TEMPERING": (0.5, 0.7, 0.9), "INSIDE": (0, 1.5, 2.5, 3.5)}
 BERTS = (("bert",), ("distilbert",), ("bert", "distilbert"))
 SPACYS = (("spacy-sm",), ("spacy-md",), ("spacy-sm", "spacy-md"))
 MIXES = [" + ".join(berts + spacys) for berts in BERTS for spacys in SPACYS]
@@ -151,8 +151,11 @@ def compare_on_subsets(draws: int = 8) -> None:
 def leave_each_out() -> None:
     """Chooses the tuned constants on the other data sets, and scores on this one."""
     f1s = []
-    for values in itertools.product(*CONSTANTS.values()):
-        with mock.patch.multiple(trust, **dict(zip(CONSTANTS, values, strict=True))):
+    for silence, tempering, inside in itertools.product(*CONSTANTS.values()):
+        with (
+            mock.patch.multiple(trust, SILENCE=silence, TEMPERING=tempering),
+            mock.patch.multiple(consistency, INSIDE=inside),
+        ):
             f1s.append({name: measure(OURS) for name, measure in data_sets().items()})
 
     def row_of(name: str) -> list[float]:
@@ -167,16 +170,8 @@ def time_many_annotators() -> None:
     with tempfile.TemporaryDirectory() as folder:
         export = write_rows(Path(folder, "export.jsonl"), agreement.records())
         for method in ("vote", OURS):
-            command = [
-                *ENSEMBLE,
-                "project",
-                export,
-                "--method",
-                method,
-                "-o",
-                f"{folder}/out.jsonl",
-            ]
-            seconds, megabytes = measure_process(command)
+            options = ["--method", method, "-o", Path(folder, "merged.jsonl")]
+            seconds, megabytes = measure_process([*ENSEMBLE, "project", export, *options])
             print(f"{method}: {seconds:.1f} s, {megabytes:.0f} MB")
 
 

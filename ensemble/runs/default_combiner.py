@@ -23,8 +23,8 @@ from ensemble.runs.models import load_tagger, read_manifest
 from ensemble.runs.run import TrainedRun
 from ensemble.storage.files import files_in, fingerprint, remove
 
-_PRIOR_THRESHOLD = 0.45
-"""With equal weights, a span needs about half of the taggers that could have given it."""
+_PRIOR_THRESHOLDS = 0.45, 0.7
+"""The share of the taggers that a span needs, and that its edges need if the types are split."""
 _PREFERRED_WEIGHT = 2.0
 
 
@@ -169,7 +169,7 @@ def with_prior_weights(
             relevance=dict.fromkeys(lists, 0.0),
             alone=dict.fromkeys(types, 1.0),
         )
-    return Unsupervised(taggers, members, _PRIOR_THRESHOLD, prefer=prefer, label_map=label_map)
+    return Unsupervised(taggers, members, *_PRIOR_THRESHOLDS, prefer, label_map=label_map)
 
 
 def _word_lists(run: TrainedRun, taggers: Sequence[str]) -> list[str]:

@@ -187,10 +187,17 @@ def test_learning_costs_nothing_where_strong_members_are_alike(method, simulated
 
 
 @pytest.mark.parametrize("method", [Weighted, Stack])
-def test_a_metric_that_prizes_recall_keeps_more_spans(method, simulated):
-    predictions, gold = simulated([(0.5, 0.5)] * 5, sentences=200)
+def test_a_metric_that_prizes_recall_keeps_more_spans(method):
+    def noisy(sentences, seed):
+        """Each of seven taggers is wrong at random, so that only the votes tell the truth."""
+        rng = np.random.default_rng(seed)
+        truth = rng.random(sentences) < 0.5
+        rows = [truth ^ (rng.random(sentences) < rate) for rate in np.linspace(0.2, 0.4, 7)]
+        gold, *members = (from_tags(*np.where(row, "B-X", "O")) for row in (truth, *rows))
+        return predictions_of(*members, gold=gold)
+
+    (predictions, gold), (new_text, _) = noisy(400, seed=0), noisy(1000, seed=1)
     fitted = (method.fit(predictions, gold, metric=m) for m in ("f0.5", "f1", "f2"))
-    new_text, _ = simulated([(0.5, 0.5)] * 5, sentences=1000, seed=1)
     precise, even, eager = (len(each.combine(new_text)) for each in fitted)
     assert precise < even < eager
 

@@ -9,7 +9,8 @@ from support import annotations, corpora, from_tags, predictions_of
 from ensemble.combiners.aligning import align_predictions
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.methods.span import SpanVote
-from ensemble.combiners.methods.unsupervised import Unsupervised, ballots, suggest_unsupervised
+from ensemble.combiners.methods.unsupervised import Unsupervised, ballots
+from ensemble.combiners.methods.unsupervised.consistency import Consistency
 from ensemble.combiners.methods.unsupervised.evidence import FRAGMENT, Evidence
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
@@ -39,6 +40,11 @@ GOLD = tagging(WORDS < 200)
 def merged(*members):
     predictions, _ = predictions_of(*members)
     return Unsupervised.fit(predictions).combine(predictions)
+
+
+def by_votes_alone(*members):
+    predictions, _ = predictions_of(*members)
+    return replace(Unsupervised.fit(predictions), consistency=Consistency()).combine(predictions)
 
 
 def fitted(*members):
@@ -73,7 +79,9 @@ def test_independent_slips_are_not_taken_for_special_knowledge(words, taggers, r
     corpus = replace(CORPUS, tokens=list(map(str, words)))
     members = [replace(tagger(n, recall, 0.04), corpus=corpus) for n in range(taggers)]
     agreed = SpanVote(tuple("abcde"[:taggers]), 2).combine(predictions_of(*members)[0])
-    assert merged(*members).spans() == agreed.spans()
+    assert by_votes_alone(*members).spans() == agreed.spans()
+    gold = replace(GOLD, corpus=corpus)
+    assert score(merged(*members), gold).f1 >= score(agreed, gold).f1
 
 
 def test_precise_taggers_that_each_miss_much_add_up():
@@ -116,7 +124,9 @@ def test_trust_differs_by_type():
 
 def test_copies_share_one_vote():
     good, poor = [tagger(seed) for seed in range(3)], tagger(9, 0.5, 0.2)
-    assert merged(*good, *[poor] * 6).spans() == merged(*good, poor).spans()
+    with_copies, without = [*good, *[poor] * 6], by_votes_alone(*good, poor)
+    assert by_votes_alone(*with_copies).spans() == without.spans()
+    assert score(merged(*with_copies), GOLD).f1 > score(without, GOLD).f1
     told = list(fitted(*good, poor, poor).blocks())
     assert [line for line in told if "errs" in str(line)] == [
         "e errs as d does, so they share a vote."
@@ -204,20 +214,48 @@ def test_a_sentence_alone_gets_what_it_gets_among_the_rest(monkeypatch):
     assert combiner.combine(predictions_of(*members)[0]).spans() == whole.spans()
 
 
+def with_two_votes_on(word):
+    """Five careless taggers, and an occurrence of the word that only two of them mark."""
+    members = [tagger(seed, 0.8, 0.02) for seed in range(5)]
+    places = np.flatnonzero(word == WORDS)[:1]
+    for number, own in enumerate(members):
+        chosen = np.isin(np.arange(len(WORDS)), own.starts)
+        chosen[places] = number < 2
+        members[number] = tagging(chosen)
+    return predictions_of(*members)[0], places[0]
+
+
+def test_a_words_other_occurrences_settle_a_close_vote():
+    counts = np.bincount(WORDS)
+    name, common_word = counts[:200].argmax(), 200 + counts[200:].argmax()
+    for word, is_kept in ((name, True), (common_word, False)):
+        predictions, place = with_two_votes_on(word)
+        assert (place in Unsupervised.fit(predictions).combine(predictions).starts) == is_kept
+
+
+def test_a_fitted_combiner_reads_each_sentence_without_regard_to_the_others():
+    predictions, _ = predictions_of(*(tagger(seed, 0.6, 0.04) for seed in range(5)))
+    combiner = Unsupervised.fit(predictions)
+    whole, part = combiner.combine(predictions), np.arange(1000)
+    assert whole.spans() != by_votes_alone(*predictions.members.values()).spans()
+    assert combiner.combine(predictions.take(part)).spans() == whole.take(part).spans()
+
+
+def test_word_rates_are_saved_as_hashes_and_load_again(tmp_path):
+    corpus = replace(CORPUS, tokens=[f"name{word}" for word in WORDS])
+    predictions, _ = predictions_of(*(replace(tagger(seed), corpus=corpus) for seed in range(3)))
+    combiner = Unsupervised.fit(predictions)
+    combiner.save(tmp_path / "combiner.json")
+    assert len(combiner.consistency.rates["X"]) > 50
+    assert "name" not in (tmp_path / "combiner.json").read_text()
+    assert Unsupervised.load(tmp_path / "combiner.json") == combiner
+
+
 def test_the_metric_trades_precision_for_recall():
     predictions, _ = predictions_of(*(tagger(seed, 0.8, 0.1) for seed in range(7)))
     fits = (Unsupervised.fit(predictions, metric=name) for name in ("f0.5", "f1", "f2"))
     strict, even, lenient = (len(combiner.combine(predictions)) for combiner in fits)
     assert strict < even < lenient
-
-
-def test_only_taggers_that_a_majority_serves_badly_get_advice():
-    assert (
-        suggest_unsupervised(predictions_of(*(tagger(seed, 0.9) for seed in range(3)))[0]) is None
-    )
-    assert suggest_unsupervised(predictions_of("B-X O", "O B-Y")[0]) is None
-    specialists, _ = predictions_of(tagging(WORDS < 100), tagging(WORDS // 100 == 1))
-    assert "`method` unsupervised" in suggest_unsupervised(specialists)
 
 
 @settings(max_examples=50)

@@ -10,10 +10,10 @@ import numpy as np
 
 from ensemble.combiners.base import Learned
 from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.methods.unsupervised.consistency import Consistency
 from ensemble.combiners.methods.unsupervised.evidence import Evidence, Shares, Trust
 from ensemble.combiners.methods.unsupervised.habits import (
     Habits,
-    Words,
     learn_habits,
     without_habits,
 )
@@ -22,12 +22,12 @@ from ensemble.combiners.methods.unsupervised.trust import (
     estimate_trust,
     mean_confidence,
 )
-from ensemble.combiners.methods.vote import Vote
-from ensemble.common.arrays import Bools, Floats, factorise
+from ensemble.combiners.methods.unsupervised.words import Words
+from ensemble.common.arrays import Bools, Floats
 from ensemble.common.errors import EnsembleError, counted, suggest
 from ensemble.common.results import Table
 from ensemble.core.annotation import Annotation
-from ensemble.core.predictions import Predictions, majority
+from ensemble.core.predictions import Predictions
 from ensemble.scoring.metrics import metric_named
 from ensemble.scoring.scores import Counts, f1_of, spans_in
 
@@ -41,7 +41,6 @@ _PREFERENCE = 2.0
 _RANKING_RATIO = 1.25
 """Taggers are ranked if one's votes weigh at least this many times another's."""
 _COPY_SIMILARITY = 0.5
-_ADVICE_TOKENS, _ADVICE_MIN_SPANS, _ADVICE_MAX_F1 = 50_000, 100, 0.9
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,8 @@ class TaggerWeights:
 class Unsupervised(Learned):
     """Keeps a span if the taggers that give it hold a share `threshold` of the weight.
 
-    It needs no gold. The module `trust` tells how the weights are learned.
+    It needs no gold. The module `trust` tells how the weights are learned, and `consistency` how
+    the other occurrences of a span's words move its share.
 
     >>> import ensemble
     >>> chemicals, diseases = [["B-CHEM", "O", "O"]], [["O", "O", "B-DIS"]]
@@ -113,6 +113,7 @@ class Unsupervised(Learned):
     """The tagger that the user knows to be the best. The weights already allow for that."""
     is_ranked: bool = True
     """Whether the predictions showed which taggers are better. If not, `prefer` would help."""
+    consistency: Consistency = field(default_factory=Consistency, repr=False)
 
     def __post_init__(self) -> None:
         if set(self.members) != set(self.taggers):
@@ -152,7 +153,7 @@ class Unsupervised(Learned):
 
     @classmethod
     def _learn(cls, predictions: Predictions, metric: str, prefer: str | None) -> Self:
-        words = Words(*factorise(predictions.corpus.tokens))
+        words = Words.of(predictions.corpus.tokens)
         habits = learn_habits(predictions, words)
         candidates = CandidateSpans.of(without_habits(predictions, habits))
         names, mended = predictions.names, candidates.predictions.members.values()
@@ -182,7 +183,8 @@ class Unsupervised(Learned):
                 copy_of=names[copied[0]] if len(copied) else None,
                 habits=habits[column],
             )
-        return cls(names, members, threshold, (1 + threshold) / 2, prefer, is_ranked)
+        consistency = Consistency.fit(candidates, scores, words)
+        return cls(names, members, threshold, (1 + threshold) / 2, prefer, is_ranked, consistency)
 
     def candidates(self, predictions: Predictions) -> CandidateSpans:
         """Returns the taggers' spans, and their trimmed forms, which no tagger need have given."""
@@ -241,7 +243,8 @@ class Unsupervised(Learned):
 
     def _shares(self, candidates: CandidateSpans) -> Shares:
         means = [self.members[name].usual_belief for name in self.taggers]
-        return Evidence.of(candidates, means).shares(self._trust(candidates.predictions.types))
+        shares = Evidence.of(candidates, means).shares(self._trust(candidates.predictions.types))
+        return shares._replace(typed=self.consistency.adjust(candidates, shares.typed))
 
     def _trust(self, types: tuple[str, ...]) -> Trust:
         members = [self.members[name] for name in self.taggers]
@@ -259,22 +262,6 @@ class Unsupervised(Learned):
         return np.array(
             [[own.relevance.get(n, own.usual_relevance) for own in members] for n in self.taggers]
         )
-
-
-def suggest_unsupervised(predictions: Predictions) -> str | None:
-    """Returns advice to use `unsupervised`, or None if it would agree with a majority vote.
-
-    The two are compared on the start of the text only.
-    """
-    start = np.arange(min(len(predictions.corpus), _ADVICE_TOKENS))
-    sample = Predictions({name: own.take(start) for name, own in predictions.members.items()})
-    if max(map(len, sample.members.values())) < _ADVICE_MIN_SPANS:
-        return None
-    voted = Vote(sample.names, majority(len(sample))).combine(sample)
-    weighted = Unsupervised.fit(sample).combine(sample)
-    if _quality(voted, weighted)["f1"] >= _ADVICE_MAX_F1:
-        return None
-    return "These taggers are unequal or specialised: `method` unsupervised should beat a majority."
 
 
 def _is_ranked(trust: Trust, evidence: Evidence) -> bool:

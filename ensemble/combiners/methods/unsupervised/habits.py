@@ -6,13 +6,12 @@ documents. Neither is a judgement on the entities, so neither should count for o
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
-from zlib import crc32
 
 import numpy as np
 
 from ensemble.combiners.confidence import span_confidence
-from ensemble.common.arrays import Bools, Ints, factorise, ints, ranges
+from ensemble.combiners.methods.unsupervised.words import Words, word_hash
+from ensemble.common.arrays import Bools, Ints, ranges
 from ensemble.core.annotation import Annotation
 from ensemble.core.coverage import Coverage
 from ensemble.core.predictions import Predictions
@@ -24,17 +23,6 @@ _MIN_LEFT_OUT = 0.4
 _MIN_DISPUTES = 3
 _MIN_UNREAD = 20
 """A tagger stopped reading if, at its usual rate, it would have found this many more spans."""
-
-
-class Words(NamedTuple):
-    """The distinct words of a text, and the index of each token among them."""
-
-    spellings: list[str]
-    ids: Ints
-
-    def lower(self) -> Self:
-        spellings, ids = factorise(map(str.lower, self.spellings))
-        return type(self)(spellings, ids[self.ids])
 
 
 @dataclass(frozen=True)
@@ -54,8 +42,8 @@ class Habits:
 
     def _trimmed(self, member: Annotation) -> Annotation:
         def is_among(hashes: tuple[int, ...], positions: Ints) -> Bools:
-            words, ids = factorise(member.corpus.tokens[n] for n in positions.tolist())
-            return np.isin(ints(map(_hash, words)), hashes)[ids]
+            words = Words.of(member.corpus.tokens[n] for n in positions.tolist())
+            return np.isin(words.lower().hashes(), hashes)
 
         starts, ends = member.starts, member.ends
         scores = span_confidence(member, starts, ends, member.type_ids)
@@ -91,7 +79,7 @@ def learn_habits(predictions: Predictions, words: Words) -> list[Habits]:
         found, ids = np.unique(words.ids[edges[is_judged]], return_inverse=True)
         is_stray = np.bincount(ids, shares > 0) >= _MIN_DISPUTES
         is_stray &= (np.bincount(ids, shares) / np.bincount(ids)).round(9) >= _MIN_LEFT_OUT
-        return tuple(sorted(_hash(words.spellings[word]) for word in found[is_stray]))
+        return tuple(sorted(word_hash(words.spellings[word]) for word in found[is_stray]))
 
     habits, all_starts = [], np.flatnonzero(opening)
     for own in members:
@@ -133,9 +121,8 @@ def _reach(member: Annotation, all_starts: Ints) -> int | None:
     beyond = (found - bounds[np.searchsorted(bounds, found, "right") - 1] >= furthest).sum()
     if beyond * len(member) < _MIN_UNREAD * (len(found) - beyond):
         return None
-    return int(
-        np.quantile(read[is_cut], 0.25)
-    )  # A limit in subwords is fewer tokens in some texts.
+    # A limit in subwords is fewer tokens in some texts.
+    return int(np.quantile(read[is_cut], 0.25))
 
 
 def _cut_short(member: Annotation, reach: int) -> Annotation:
@@ -150,7 +137,3 @@ def _last_ends(member: Annotation) -> Ints:
     bounds = member.corpus.document_bounds
     furthest = np.append(0, np.maximum.accumulate(member.ends))
     return np.maximum(furthest[np.searchsorted(member.starts, bounds[1:])], bounds[:-1])
-
-
-def _hash(word: str) -> int:
-    return crc32(word.lower().encode(errors="replace"))

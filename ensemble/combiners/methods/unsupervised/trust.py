@@ -30,7 +30,7 @@ from ensemble.common.arrays import Bools, Floats, Ints, ranges
 from ensemble.core.annotation import Annotation
 from ensemble.core.coverage import Coverage
 
-# benchmarks/unlabelled.py cross-validates these three, leaving out one data set at a time.
+# benchmarks/unlabelled.py cross-validates the first two, leaving out one data set at a time.
 SILENCE = 1.0
 """Weight of a tagger predicting nothing, times -log(1 - recall). A typical vote weighs 1."""
 TEMPERING = 0.7
