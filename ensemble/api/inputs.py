@@ -18,6 +18,7 @@ from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.objects import read_object
 from ensemble.runs.choosing import CombinerRequest, choose_combiner
+from ensemble.scoring.folds import FOLDS
 from ensemble.scoring.strict import well_formed
 
 if TYPE_CHECKING:
@@ -240,6 +241,9 @@ class PredictionSource:
         """Returns cross-validated predictions, if the combiner learned from this split's gold."""
         labelled = self.aligned(split)
         if labelled.gold is None or not self._has_learned_from(combiner, split):
+            return None
+        if len(labelled.gold) < FOLDS:
+            progress.note("The combiner learned from these labels, too few to hold any out.")
             return None
         from ensemble.runs.held_out import cross_val_predict
 

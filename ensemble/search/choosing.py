@@ -28,7 +28,8 @@ def choose_method(held_out: Mapping[str, Ints], gold: Ints, metric: Metric) -> s
     """
 
     def score(counts: Ints) -> float:
-        return float(metric.of(*counts.sum(axis=1), gold.sum(axis=0)))
+        correct, predicted = counts.sum(axis=1)
+        return float(metric.of(correct, predicted, gold.sum(axis=0)))
 
     if Unsupervised.method not in held_out:
         return max(held_out, key=lambda method: score(held_out[method]))
@@ -56,8 +57,8 @@ def _standard_error(counts: Ints, baseline: Ints, gold: Ints, metric: Metric) ->
     two that differ were one correction, which moves the score by 1 / gold.
     """
     own, other = (
-        metric.of(*_without_each_fold(each), _without_each_fold(gold))
-        for each in (counts, baseline)
+        metric.of(*map(_without_each_fold, (correct, predicted, gold)))
+        for correct, predicted in (counts, baseline)
     )
     jackknife = np.sqrt((len(gold) - 1) * np.var(own - other))
     correct, predicted = counts - baseline
