@@ -21,6 +21,7 @@ from .api.language_models import train_lm as train_lm
 from .api.run import Run as Run
 from .api.run import cross_validate as cross_validate
 from .api.run import train as train
+from .api.serving import serve as serve
 from .auditing.applying import Corrections as Corrections
 from .auditing.checks import Check as Check
 from .auditing.findings import Audit as Audit

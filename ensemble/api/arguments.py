@@ -46,10 +46,11 @@ def _integer_from(least: int) -> _Constraint:
 
 
 _CONSTRAINTS_BY_NAMES = {
-    "k levels size top jobs words": _integer_from(1),
+    "k levels size top jobs words max_body max_queue": _integer_from(1),
     "hidden_size sequence_length batch_size checkpoints": _integer_from(1),
     "folds": _integer_from(2),
     "seed": _integer_from(0),
+    "port": _Constraint("a port from 0 to 65535", lambda n: isinstance(n, int) and 0 <= n < 2**16),
     "min_probability min_score gate_recall": _Constraint(
         "a number from 0 to 1", lambda x: isinstance(x, Real) and 0 <= float(x) <= 1
     ),
@@ -57,7 +58,7 @@ _CONSTRAINTS_BY_NAMES = {
         "a number, and not a negative one", lambda x: isinstance(x, Real) and float(x) >= 0
     ),
     "method prefer metric select scorer scheme vote_scheme format input_format preset name device "
-    "encoding text_field id_field ray mirror": _instance("a string", str),
+    "encoding text_field id_field ray mirror host token": _instance("a string", str),
     "memory_limit": _Constraint(
         "a size such as 8GB",
         lambda size: bool(re.fullmatch(r"(?i)\d+(\.\d+)? ?[KMGT]i?B?", str(size))),

@@ -10,6 +10,7 @@ from ensemble.commands import inputs, options
 from ensemble.commands.console import STDOUT, destination, say
 from ensemble.common.errors import IncompleteError
 from ensemble.extraction.gate import RECALL
+from ensemble.serving import limits
 
 _LOADING = (
     "k",
@@ -32,6 +33,18 @@ _members = options.together(
     options.device,
     options.config,
     options.run,
+)
+
+_speed_and_precision = options.together(
+    options.min_probability,
+    click.option("--exact", is_flag=True, help="Run every tagger, unquantised, on all the text."),
+    click.option(
+        "--gate-recall",
+        type=click.FloatRange(0.5, 1),
+        default=RECALL,
+        show_default=True,
+        help="The recall on dev that must be kept when slow taggers skip text.",
+    ),
 )
 
 
@@ -72,15 +85,7 @@ def predict(
 @click.command()
 @click.argument("names", metavar="[INPUT]...", nargs=-1, type=options.PATH)
 @options.output("Write to this .jsonl, .json, .csv, .tsv or .parquet file. A killed job resumes.")
-@options.min_probability
-@click.option("--exact", is_flag=True, help="Run every tagger, unquantised, on all the text.")
-@click.option(
-    "--gate-recall",
-    type=click.FloatRange(0.5, 1),
-    default=RECALL,
-    show_default=True,
-    help="The recall on dev that must be kept when slow taggers skip text.",
-)
+@_speed_and_precision
 @click.option("--front-page", is_flag=True, help="Add the references on a patent's front page.")
 @click.option("--jobs", type=options.COUNT, help="Processes.  [default: one per core or GPU]")
 @click.option("--ray", metavar="ADDRESS", help="Run on this Ray cluster.")
@@ -114,3 +119,49 @@ def extract(
     finally:
         if counts and output not in (None, STDOUT):
             say(str(counts))
+
+
+@click.command()
+@click.option(
+    "--host",
+    default=limits.HOST,
+    show_default=True,
+    help=f"The address to listen on. Any but loopback needs a token in {limits.TOKEN_VARIABLE}.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=limits.PORT,
+    show_default=True,
+    help="The port, or 0 for any that is free.",
+)
+@click.option(
+    "--max-body",
+    type=options.COUNT,
+    default=limits.MAX_BODY,
+    show_default=True,
+    help="The most bytes in a request. A larger one gets 413.",
+)
+@click.option(
+    "--max-queue",
+    type=options.COUNT,
+    default=limits.MAX_QUEUE,
+    show_default=True,
+    help="The most requests in hand. One more gets 503.",
+)
+@_speed_and_precision
+@_members
+def serve(config: Path | None, run_folder: Path | None, **flags: Any) -> None:
+    """Answer HTTP requests for entities.
+
+    It has POST /extract and GET /health, speaks Hugging Face's and Label Studio's protocols, and
+    describes itself at /docs. With ENSEMBLE_TOKEN set, clients must send that as a bearer token.
+
+    \b
+    ensemble serve --port 8000
+    curl localhost:8000/extract -d '{"text": "She moved to Paris."}'
+    """
+    extractor = ensemble.load(
+        inputs.open_run(config, run_folder), **{n: flags.pop(n) for n in _LOADING}
+    )
+    ensemble.serve(extractor, **flags)

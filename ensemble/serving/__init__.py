@@ -1,0 +1,1 @@
+"""Serves an extractor over HTTP. Only `limits` imports without the extra `serve`."""
