@@ -182,6 +182,8 @@ class Reading:
     """Each one's own labels, where the file holds several. `annotation` then merges them."""
     extras: Mapping[str, int] = field(default_factory=dict)
     """The count of each kind of thing that is in the file and not in the corpus, as `relation`."""
+    levels: tuple["Reading", ...] = ()
+    """Each column of tags by itself, where several were read. `annotation` is their union."""
 
     @classmethod
     def of_tags(cls, name: str, format: str, tags: DecodedTags) -> Self:

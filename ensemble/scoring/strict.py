@@ -1,5 +1,6 @@
 """seqeval's strict mode, in which an entity whose tags are ill-formed counts for nothing."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
@@ -20,31 +21,41 @@ class TagsAsRead(Protocol):
     def scheme(self) -> Scheme: ...
     @property
     def repairs(self) -> Ints: ...
+    @property
+    def levels(self) -> Sequence["TagsAsRead"]: ...
     def tagged(self) -> Annotation: ...
 
 
 def well_formed(reading: TagsAsRead, gold_scheme: Scheme) -> Annotation:
     """Returns the spans whose tags were all legal, and warns of how many others there were.
 
-    Tags are judged in their file's own scheme. But beside a gold in BIO, a file whose entities
+    Tags are judged in their column's own scheme. But beside a gold in BIO, a file whose entities
     mostly open with I is taken for ill-formed BIO, as seqeval takes it, and not for IOB1.
     """
-    annotation, scheme = reading.tagged(), reading.scheme
-    kept = np.ones(len(annotation), dtype=bool)
-    kept[_repaired(annotation, reading.repairs)] = False
-    if gold_scheme == BIO and scheme in (IO, IOB1):
-        # These open with B only where they touch another, or where IOB1 found a fault.
-        kept, scheme = ~kept, BIO
-        for level in annotation.levels():
-            touching = level.select(level.touching())
-            kept[annotation.index_of(touching.starts, touching.ends, touching.type_ids)] = True
+    annotation = reading.tagged()
+    kept = np.zeros(len(annotation), dtype=bool)
+    for level in reading.levels or [reading]:
+        legal = _legal_spans(level, gold_scheme).with_types(annotation.types)
+        kept |= legal.index_of(annotation.starts, annotation.ends, annotation.type_ids) >= 0
     if dropped := int((~kept).sum()):
         entities = counted(dropped, "entity", "entities")
+        scheme = _judged_in(reading.scheme, gold_scheme)
         warn(f"{reading.name}: `strict` leaves out {entities} with ill-formed {scheme.name} tags")
     return annotation.select(kept)
 
 
-def _repaired(annotation: Annotation, repairs: Ints) -> Ints:
-    """Returns the span of each repaired token. Of nested ones, that is the innermost."""
-    repair, span = interval_join(repairs, repairs + 1, annotation.starts, annotation.ends)
-    return span[np.diff(repair, append=-1) != 0]
+def _judged_in(own: Scheme, gold_scheme: Scheme) -> Scheme:
+    return BIO if gold_scheme == BIO and own in (IO, IOB1) else own
+
+
+def _legal_spans(level: TagsAsRead, gold_scheme: Scheme) -> Annotation:
+    """Returns the well-formed spans of one column of tags."""
+    annotation, repairs = level.tagged(), level.repairs
+    is_repaired = np.zeros(len(annotation), dtype=bool)
+    is_repaired[interval_join(repairs, repairs + 1, annotation.starts, annotation.ends)[1]] = True
+    if _judged_in(level.scheme, gold_scheme) == level.scheme:
+        return annotation.select(~is_repaired)
+    # IO and IOB1 open with B only where a span touches another, or where IOB1 found a fault.
+    opens_with_b = is_repaired
+    opens_with_b[annotation.touching()] = True
+    return annotation.select(opens_with_b)

@@ -160,3 +160,27 @@ def test_text_without_gold_labels_is_not_scored_resampled_or_folded():
     assert not list(mistakes(predicted, gold))
     assert compare_systems([("mine", predicted)], gold).uncertainty.units == 6
     assert set(folds(gold).of(gold.starts)) == set(range(5))
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+@pytest.mark.parametrize(
+    ("outer", "inner", "recalls"),
+    [
+        ("I-ORG I-ORG I-ORG", "B-LOC O O", {"LOC": 1, "ORG": 0}),
+        ("B-ORG I-ORG I-ORG", "I-LOC O O", {"LOC": 0, "ORG": 1}),
+        ("I-ORG I-ORG I-ORG", "I-LOC O O", {"LOC": 0, "ORG": 0}),
+    ],
+)
+def test_strict_blames_an_ill_formed_tag_on_its_own_column(tmp_path, copies, outer, inner, recalls):
+    files = {"gold": ("B-ORG I-ORG I-ORG", "B-LOC O O"), "system": (outer, inner)}
+    for name, levels in files.items():
+        rows = zip(["Ayr", "Town", "Hall"], *map(str.split, levels), strict=True)
+        text = "".join("\t".join(row) + "\n" for row in rows) + "\nx\tB-X\tB-Y\n" * 3
+        (tmp_path / name).mkdir()
+        for number in range(copies):
+            (tmp_path / name / f"{number}.conll").write_text(text)
+    with pytest.warns(EnsembleWarning, match="ill-formed BIO"):
+        scores = ensemble.evaluate(
+            tmp_path / "system", tmp_path / "gold", tag_column=[2, 3], strict=True
+        )
+    assert {kind: scores.by_type[kind].recall for kind in recalls} == recalls

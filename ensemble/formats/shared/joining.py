@@ -46,6 +46,10 @@ def join_readings(parts: Sequence[Reading], name: str, options: ReadOptions) -> 
         first.encoding,
         notes,
         extras=sum((Counter(part.extras) for part in parts), Counter()),
+        levels=tuple(
+            join_readings(level, name, options)
+            for level in zip(*(part.levels for part in parts), strict=False)
+        ),
     )
 
 
@@ -58,18 +62,23 @@ def _repeat_records(parts: Sequence[Reading]) -> bool:
 def join_levels(levels: Sequence[Reading]) -> Reading:
     """Returns one annotation of a file that was read once for each column of tags."""
     first = levels[0]
-    tagged = [level.annotation for level in levels if level.annotation is not None]
+    tagged = [level for level in levels if level.annotation is not None]
     if not tagged:
         return first
     # Each reading kept the other levels' tags among its columns, and they are no features.
     columns = tuple(c for c in first.corpus.columns if all(c in x.corpus.columns for x in levels))
-    annotation = Annotation.union(align(replace(first.corpus, columns=columns), tagged))
+    aligned = align(replace(first.corpus, columns=columns), [level.tagged() for level in tagged])
+    annotation = Annotation.union(aligned)
     return replace(
         first,
         corpus=annotation.corpus,
         annotation=annotation,
         repairs=np.unique(np.concatenate([level.repairs for level in levels])),
         notes=tuple(dict.fromkeys(note for level in levels for note in level.notes)),
+        levels=tuple(
+            replace(level, corpus=own.corpus, annotation=own)
+            for level, own in zip(tagged, aligned, strict=True)
+        ),
     )
 
 
