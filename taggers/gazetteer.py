@@ -29,7 +29,14 @@ from ensemble.core.overlaps import resolve_overlaps
 from ensemble.core.schemes import OUTSIDE, TOKENS
 from ensemble.core.tagger import NameOrPath, Tagger
 from ensemble.core.tokenisers import rejoin
-from ensemble.core.word_edges import HANGUL, UNSPACED, can_start_name, particle_lengths, splits_word
+from ensemble.core.word_edges import (
+    HANGUL,
+    UNSPACED,
+    can_start_name,
+    elided_before,
+    particle_lengths,
+    splits_word,
+)
 from ensemble.storage.csv_stream import csv_records, csv_rows, guess_delimiter
 from ensemble.storage.files import write_json
 from ensemble.storage.json_stream import json_values
@@ -216,17 +223,19 @@ class GazetteerTagger(Tagger):
             return bisect_left(entries, prefix), bisect_left(entries, prefix + chr(sys.maxunicode))
 
         @cache
-        def openings(piece: str) -> list[tuple[int, int, int]]:
-            """Returns the letters to skip, and the range of entries, for each way to start here."""
+        def openings(piece: str) -> list[tuple[int, str, int, int]]:
+            """Returns the letters to skip, the word as listed and the entries that may start so."""
             skips = [
                 n for n in particle_lengths(piece) if len(piece) - n > _SHORTEST_AFTER_PARTICLE
             ]
             found = []
             for skip in (0, *skips):
-                stems = _stems(piece[skip:])
-                first, stop = with_prefix(stems[-1].rstrip() if stems else piece[skip:])
-                if first < stop:
-                    found.append((skip, first, stop))
+                bare = piece[skip:]
+                for word in dict.fromkeys([bare, elided_before(piece, skip) + bare]):
+                    stems = _stems(word)
+                    first, stop = with_prefix(stems[-1].rstrip() if stems else word)
+                    if first < stop:
+                        found.append((skip, word, first, stop))
             return found
 
         words, word_ids = factorise(corpus.tokens)
@@ -234,22 +243,21 @@ class GazetteerTagger(Tagger):
         for start, segment in text.between(itertools.pairwise(segments.tolist())):
             pieces = [piece + " " for piece in segment.split()]
             for first, piece in enumerate(pieces):
-                for skip, place, stop in openings(piece):
-                    for length, entry in self._entries_from(pieces, first, skip, place, stop):
-                        match = text.match(
-                            start + skip, start + skip + length, self._entry_types[entry]
-                        )
+                for skip, word, place, stop in openings(piece):
+                    for length, entry in self._entries_from(pieces, first, word, place, stop):
+                        end = start + len(piece) - len(word) + length
+                        match = text.match(start + skip, end, self._entry_types[entry])
                         if match and text.is_whole_words(match):
                             yield match
                 start += len(piece)
 
     def _entries_from(
-        self, pieces: Sequence[str], first: int, skip: int, place: int, stop: int
+        self, pieces: Sequence[str], first: int, word: str, place: int, stop: int
     ) -> Iterator[tuple[int, int]]:
         """Yields the length and index of each entry from `place` to `stop` that starts here."""
         entries, prefix = self._entries, ""
         for last in range(first, len(pieces)):
-            piece = pieces[last] if prefix else pieces[last][skip:]
+            piece = pieces[last] if prefix else word
             for stem in _stems(piece):
                 found = bisect_left(entries, prefix + stem, place, stop)
                 if found < stop and entries[found] == prefix + stem:

@@ -14,6 +14,8 @@ _HAS_NO_EDGES = re.compile(
 # Conjunctions, prepositions and the article, as Arabic and then Hebrew attach them to a name.
 _PARTICLES = re.compile(r"(?<!\w)(?=\w)(?:[وف]?(?:لل|[بكل]?(?:ال)?)ـ?|ו?(?:כ?ש)?[בכלמ]?ה?)\Z")
 _LONGEST_PARTICLES = 5
+ARTICLES = ("ال", "ה")
+"""The Arabic and the Hebrew article, which lose their first letter after some prepositions."""
 
 
 def splits_word(text: str, offset: int) -> bool:
@@ -34,6 +36,13 @@ def particle_lengths(word: str) -> list[int]:
         return []
     lengths = range(1, min(len(word), _LONGEST_PARTICLES + 1))
     return [length for length in lengths if _PARTICLES.match(word, 0, length)]
+
+
+def elided_before(text: str, offset: int) -> str:
+    """Returns the letter of an article that the preposition before an offset may have absorbed."""
+    if offset and text.startswith("لل", offset - 1):
+        return ARTICLES[0][0]
+    return ARTICLES[1] if offset and text[offset - 1] in "בכל" else ""
 
 
 @cache

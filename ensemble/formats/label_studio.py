@@ -18,6 +18,7 @@ from ensemble.formats.shared.editing import (
 from ensemble.formats.shared.json_editing import JsonEditor
 from ensemble.formats.shared.mentions import is_region, parts_of
 from ensemble.formats.shared.records import (
+    AUTHOR_FIELDS,
     JSON_SUFFIXES,
     TEXT_FIELDS,
     TOKEN_FIELDS,
@@ -195,7 +196,7 @@ def _text_fields(regions: Iterable[tuple[Record, Any]]) -> dict[str, str]:
     for task, region in regions:
         target, quote = _target(region), parts_of(region)[3]
         for key, text in task.items():
-            if isinstance(text, str):
+            if isinstance(text, str) and key not in AUTHOR_FIELDS:
                 quoted[target][key] += isinstance(quote, str) and quote.split("\\n")[0] in text
                 lengths[key] += len(text)
                 if _UPLOAD.fullmatch(text):

@@ -17,6 +17,7 @@ from ensemble.formats.base import (
 from ensemble.formats.shared.editing import (
     LineEditor,
     span_changes,
+    warn_of_removed,
 )
 from ensemble.formats.shared.offsets import TEXT_UNITS, Mention, MentionedText, choose_unit, placed
 from ensemble.formats.shared.quotes import MOVED, moved_to_quote
@@ -71,12 +72,19 @@ class PubTator(TextFormat):
         reading = change.reading
         lines = LineEditor(text)
         articles = parse_pubtator(text.removeprefix("\ufeff"), reading.name)[0]
+        removed = 0
         filled = (article for article in articles if article.text.strip())
         for article, own in zip(filled, span_changes(change), strict=True):
             spans = {line: own.read(*mention[:3]) for line, mention in article.mentions.items()}
             for line, span in spans.items():
                 if span not in own.new:
                     lines.remove(line)
+            named = (article.concepts[line] for line, span in spans.items() if span in own.new)
+            gone = set().union(*article.concepts.values()).difference(*named)
+            for line, concepts in article.relations.items():
+                if concepts & gone:
+                    lines.remove(line)
+                    removed += 1
             for span in sorted(own.new.difference(spans.values())):
                 earlier = (line for line, other in spans.items() if other < span)
                 start, end = own.ruler.offsets(span.start, span.end)
@@ -85,6 +93,7 @@ class PubTator(TextFormat):
                     max(earlier, default=article.line + len(article.passages) - 1),
                     f"{article.id}\t{start}\t{end}\t{quote}\t{span.type}\t-",
                 )
+        warn_of_removed(reading.name, removed)
         return lines.joined(), change.options
 
 
@@ -94,6 +103,10 @@ class Article(NamedTuple):
     passages: list[str]
     mentions: dict[int, Mention]
     """By their lines."""
+    concepts: dict[int, set[str]]
+    """The ids that each mention names, by its line."""
+    relations: dict[int, set[str]]
+    """The ids that each relation links, by its line."""
 
     @property
     def text(self) -> str:
@@ -109,11 +122,20 @@ def parse_pubtator(text: str, name: str) -> tuple[list[Article], dict[int, str]]
         current = articles[-1].id if articles else None
         if passage := _PASSAGE.fullmatch(line):
             if passage[1] != current or line.startswith(f"{current}|t|"):
-                articles.append(Article(passage[1], number, [], {}))
+                articles.append(Article(passage[1], number, [], {}, {}, {}))
             articles[-1].passages.append(passage[2])
         elif (span := _MENTION.fullmatch(line)) and span[1] == current:
             type, quote = span[5].strip(), span[4]
             articles[-1].mentions[number] = Mention(int(span[2]), int(span[3]), type, quote)
-        elif line.strip() and not _RELATION.fullmatch(line):
+            articles[-1].concepts[number] = _concept_ids(line.split("\t")[5:6])
+        elif _RELATION.fullmatch(line):
+            if articles:
+                articles[-1].relations[number] = _concept_ids(line.split("\t")[2:4])
+        elif line.strip():
             faults[number] = f"expected a passage or one of its spans, found {excerpt(line)}"
     return articles, faults
+
+
+def _concept_ids(cells: list[str]) -> set[str]:
+    """A mention of several concepts lists them in one cell."""
+    return {id for cell in cells for id in re.findall(r"[^,;|\s]+", cell)}

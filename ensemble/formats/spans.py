@@ -84,7 +84,7 @@ from ensemble.storage.records import Record
 
 _ID_FIELDS = ("doc", "custom_id", "id")
 _REPLIES = ("output", "response", "completion", "choices")
-_BOOKKEEPING = re.compile(r"value|(from|to)_name|origin|answer|token_(start|end)|char_interval")
+_BOOKKEEPING = re.compile(r"(from|to)_name|origin|answer|token_(start|end)|char_interval")
 _FINDINGS = {
     "missing": "did not find {} in the text",
     "unreadable": "left out {} with no string or no type",
@@ -407,6 +407,9 @@ class _SpanReader:
 
     def _other_fields(self, record: Record, text: str, spans: Sequence[Mention]) -> Record:
         fields = {k: v for k, v in other_fields(record, self.consumed).items() if v is not text}
+        if first_of(record, *TOKEN_FIELDS) is None:  # Or else these may be the tokens' tags.
+            classes = (f for f in ("label", "labels") if f not in (*self.fields, *self.filled))
+            fields |= {f: record[f] for f in classes if record.get(f) not in (None, [])}
         if "custom_id" in record:  # Its `id` is the request's.
             fields.pop("id", None)
         if self.options.converting:
@@ -425,9 +428,11 @@ class _SpanReader:
 
 def _other_fields_of_span(span: Record) -> Record:
     shape = shape_of(span)
-    if shape.is_subword or "from_name" in span:
+    if shape.is_subword or "from_name" in span or isinstance(span.get("value"), dict):
         return {}
-    read = {*shape.fields, *shape.strings, "start", "end", "label"}
+    read = {*shape.fields}.difference(shape.types) | {type_field(span), "start", "end", "label"}
+    if parts_of(span)[0] is None or "char_interval" in span:
+        read.update(shape.strings)
     return {
         k: v
         for k, v in span.items()

@@ -44,8 +44,8 @@ def csv_records(
 ) -> Iterator[tuple[int, dict[str, str] | EnsembleError]] | None:
     """Returns the rows below the header, by its names and with their lines; None if it has none.
 
-    Titles above the header, and repeats of it, are skipped. A short row lacks its last names,
-    and a row with too many cells comes as an `EnsembleError` in its place.
+    Titles above the header, repeats of it and a Markdown fence are skipped. A short row lacks its
+    last names, and a row with too many cells comes as an `EnsembleError` in its place.
     """
 
     def has_header(rows: list[Row], _: str) -> bool:
@@ -121,7 +121,7 @@ def _records(
             fault = f"{name}:{line}: expected {counted(len(header), 'cell')}, found {len(cells)}"
             remedy = f"Put quotes around each cell that holds {delimiter!r}."
             yield line, EnsembleError(fault, remedy)
-        elif cells[: len(header)] != header:
+        elif cells[: len(header)] not in (header, ["```"]):
             yield line, dict(zip(header, cells, strict=False))
 
 

@@ -63,7 +63,7 @@ def _values(
         if start < len(text):
             bracket = (_ARRAY_END if in_array else _ARRAY_OF_RECORDS).match(text, start)
             try:
-                value, end = (None, bracket.end()) if bracket else _decode(text, start)
+                value, end = (None, bracket.end()) if bracket else decode_value(text, start)
             except json.JSONDecodeError as found:
                 error, end = found, len(text) if "Unterminated" in found.msg else found.pos
             except (ValueError, RecursionError):
@@ -94,7 +94,8 @@ def _values(
         raise _fault(name, line, "this is not JSON: the array is cut short")
 
 
-def _decode(text: str, start: int) -> tuple[Any, int]:
+def decode_value(text: str, start: int) -> tuple[Any, int]:
+    """Returns the value at `start` and its end. A NUL or half a surrogate pair becomes U+FFFD."""
     value, end = _DECODER.raw_decode(text, start)
     if _NULL_OR_SURROGATE.search(text, start, end):
         value = _DECODER.decode(_ESCAPE.sub(lambda m: r"\ufffd" if m[1] else m[0], text[start:end]))

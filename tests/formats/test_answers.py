@@ -32,6 +32,21 @@ def batch(id, content):
 ANSWERS = {
     "thought": f'<think>Is it [["Acme", "PER"]]? No.</think>\n{PLAIN}',
     "thought, opened in the prompt": f'Maybe {{"PER": ["Acme"]}}</think>{PLAIN}',
+    "channels": f'<|channel|>analysis {{"X": ["Acme", "of", "saw"]}}<|channel|>final{PLAIN}',
+    "channels, unmarked": f'analysisTry {{"X": ["Acme", "of", "saw"]}}.assistantfinal{PLAIN}',
+    "encoded twice": json.dumps(PLAIN),
+    "other names": [
+        {"phrase": "Ada Berg", "class": "PER"},
+        {"surfaceForm": "Ayr", "entity_label": "LOC"},
+    ],
+    "no type": json.dumps([*ITEMS, {"text": "saw", "type": "None"}]),
+    "words with tags": [
+        {"token": word, "tag": tag}
+        for word, tag in [("Ada", "B-PER"), ("Berg", "I-PER"), ("of", "O"), ("Ayr", "B-LOC")]
+    ],
+    "words and tags": {"tokens": ["Ada", "Berg", "Ayr"], "labels": ["B-PER", "I-PER", "B-LOC"]},
+    "words and types": {"words": ["Ada", "Berg", "of", "Ayr"], "tags": ["PER", "PER", "O", "LOC"]},
+    "bedrock": {"output": {"message": {"role": "assistant", "content": [{"text": PLAIN}]}}},
     "prose": f"Here's the list [1]:\n```json\n{PLAIN}\n```\nFor dates it's [].",
     "an example first": f'Like {{"text": "x", "type": "y"}}, they are: {PLAIN}',
     "trailing commas": '{"PER": ["Ada Berg",], "LOC": ["Ayr"],}',
@@ -92,6 +107,8 @@ def test_an_empty_answer_is_a_vote(empty):
         '[{"text": "Ada',
         '{"PER": [], "LOC": ["Ay',
         "See [1].",
+        f"<|channel|>analysis<|message|>So far {PLAIN}",
+        '{"tokens": ["Ada", "Berg", "of"], "labels": ["B-PER", "O"]}',
         '["Ada Berg", "Ayr", "Acme"]',
         chat(content=None, refusal="No."),
         {"status_code": 429, "body": {"error": {"message": "Ada Berg"}}},
@@ -101,6 +118,20 @@ def test_what_is_no_answer_is_no_vote(answer):
     with quietly():
         labels = ensemble.read([{"text": TEXT, "output": answer}, {"text": "Ayr", "output": PLAIN}])
     assert labels.only_covered().corpus.tokens == ["Ayr"]
+
+
+@pytest.mark.parametrize(
+    ("text", "answer", "expected"),
+    [
+        ("Hi Ada", {"passage": "Hi Ada", "PER": ["Ada"]}, ["Ada/PER"]),
+        ("我在北京。", {"句子": "我在北京。", "LOC": ["北京"]}, ["北 京/LOC"]),
+        ("Ada", {"PER": "Ada"}, ["Ada/PER"]),
+        ("O SUPERB Ada", {"SUPERB": "O", "Ada": "PER"}, ["Ada/PER"]),
+        ("גר בגליל עם גליל", {"LOC": ["הגליל"]}, ["גליל/LOC"]),
+    ],
+)
+def test_echoes_types_and_strings_are_told_apart(text, answer, expected):
+    assert held(ensemble.read([{"text": text, "output": json.dumps(answer)}])) == expected
 
 
 def test_one_odd_item_costs_only_itself():

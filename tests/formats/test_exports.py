@@ -197,3 +197,18 @@ def test_records_other_fields_are_kept_or_named():
     assert json.loads(converted(json.dumps(record), "in.jsonl", "out.jsonl")) == record
     with pytest.warns(EnsembleWarning, match="the fields 'lang', 'relations', 'kb', in writing"):
         converted(json.dumps(record), "in.jsonl", "out.conll")
+
+
+def test_a_task_with_no_text_does_not_get_its_annotator_s_name_tagged():
+    region = {"to_name": "text", "value": {"start": 0, "end": 3, "labels": ["PER"]}}
+    task = {"data": {"text": None}, "annotations": [{"completed_by": "ana", "result": [region]}]}
+    with pytest.raises(EnsembleError, match="'text' and its spans"):
+        ensemble.read([task])
+
+
+@pytest.mark.parametrize("damage", [r"\u0000", r"\ud83d"])
+def test_a_text_with_a_nul_or_half_an_emoji_is_written_again_as_it_was(here, damage):
+    record = '{{"text": "Ada left {}", "spans": [[0, 3, "{}"]]}}'
+    Path("in.jsonl").write_text(record.format(damage, "PER"))
+    ensemble.write(ensemble.read("in.jsonl").renamed({"PER": "X"}), "out.jsonl", like="in.jsonl")
+    assert Path("out.jsonl").read_text() == record.format(damage, "X")

@@ -91,3 +91,25 @@ def test_one_column_is_the_outer_however_few_its_entities(here, repeats):
     Path("in.tsv").write_text(LEVELS * repeats)
     with pytest.warns(ensemble.EnsembleWarning, match="from column 3, and not from 4"):
         assert ensemble.read("in.tsv").types == ("ORG",)
+
+
+def test_fields_that_could_have_been_the_label_are_kept_when_they_are_not(here):
+    span = {"start": 0, "end": 3, "label": "LOC", "type": "NAM", "name": "Ayrshire", "value": "GB"}
+    record = {"id": 1, "text": "Ayr votes", "spans": [span], "label": "news"}
+    Path("in.jsonl").write_text(json.dumps(record))
+    ensemble.convert("in.jsonl", "out.jsonl")
+    assert json.loads(Path("out.jsonl").read_text()) == record
+    with pytest.warns(ensemble.EnsembleWarning, match="'label', 'type', 'name'"):
+        ensemble.convert("in.jsonl", "out.conll")
+
+
+def test_pubtator_s_relation_goes_with_the_last_mention_of_its_concept(here):
+    mentions = ["7\t0\t3\tTin\tX\tD1", "7\t4\t7\ttin\tX\tD1|D2", "7\t8\t11\tflu\tY\tD3"]
+    lines = ["7|t|Tin tin flu", "7|a|So.", *mentions, "7\tCID\tD1\tD3", "7\tCID\tD2\tD3"]
+    Path("in.txt").write_text("\n".join([*lines, ""]))
+    labels = ensemble.Annotation.from_spans(
+        ensemble.read("in.txt").corpus, [(0, 1, "X"), (2, 3, "Y")]
+    )
+    with pytest.warns(ensemble.EnsembleWarning, match="removed 1 of its relations"):
+        ensemble.write(labels, "out.txt", like="in.txt")
+    assert Path("out.txt").read_text().splitlines() == [*lines[:3], *lines[4:6]]

@@ -3,6 +3,7 @@ import json
 import pytest
 from support import annotated, quietly
 
+from ensemble.common.errors import EnsembleWarning
 from ensemble.core.annotation import Annotation
 from ensemble.formats import read
 from ensemble.formats.base import ReadOptions
@@ -70,7 +71,9 @@ def test_the_same_pubtator_file(tmp_path):
     old = PUBTATOR.format(f"{IRON}7\t8\t12\tsoil\tX\tD2\r\n", "")
     (path := tmp_path / "in.txt").write_bytes(old.encode())
     zinc, tin = "7\t14\t18\tZinc\tMetal\t-\r\n", "\r\n8\t0\t3\tTin\tMetal\t-\r\n"
-    assert same_text(METALS, path, ReadOptions()).decode() == PUBTATOR.format(IRON + zinc, tin)
+    with pytest.warns(EnsembleWarning, match="removed 1 of its relations"):
+        new = same_text(METALS, path, ReadOptions()).decode()
+    assert new == PUBTATOR.format(IRON + zinc, tin).replace("7\tCID\tD1\tD2\r\n", "")
 
 
 def test_a_prediction_keeps_no_inner_span_that_it_lacks(tmp_path):

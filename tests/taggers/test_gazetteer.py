@@ -189,3 +189,9 @@ def test_a_file_that_is_no_list_is_refused(name, content, column, message, tmp_p
 def test_settings_that_could_tag_nothing_are_refused(settings, message):
     with pytest.raises(ValidationError, match=message):
         GazetteerTagger.Settings(**settings)
+
+
+def test_an_article_may_lose_its_first_letter_to_a_preposition():
+    tagger = gazetteer(words={"LOC": ["القاهرة", "הגליל העליון"]})
+    text = "للقاهرة قاهرة בגליל העליון גליל העליון"
+    assert found(tagger, text) == [("للقاهرة", "LOC"), ("בגליל העליון", "LOC")]

@@ -21,9 +21,12 @@ _ANSWER_NAME = re.compile(
     r"(?i)(.*_)?(output|response|completion|answer|result|reply)s?(_(text|json|raw))?"
     r"|generated_text|generation|raw|choices|candidates|message"
 )
-_OPENS_AS_ANSWER = re.compile(r"\s*(?:[\[{]|```|<think)")
-_END_OF_THOUGHT = re.compile(r"(?is).*(?:</|\[/)(?:think|thinking|reasoning)[>\]]")
-_THOUGHT = re.compile(r"(?i)\s*[<\[](?:think|thinking|reasoning)[>\]]")
+_OPENS_AS_ANSWER = re.compile(r"\s*(?:[\[{]|```|<think|<\|channel\|>)")
+# gpt-oss reasons in a channel, whose marks are left as `assistantfinal` if special tokens are cut.
+_END_OF_THOUGHT = re.compile(
+    r"(?is).*(?:(?:</|\[/)(?:think|thinking|reasoning)[>\]]|(?:<\|channel\|>|assistant)final)"
+)
+_THOUGHT = re.compile(r"(?i)\s*(?:[<\[](?:think|thinking|reasoning)[>\]]|<\|channel\|>analysis)")
 _OPENING = re.compile(r"""\[\s*+[\[({\]"'“/]|\{\s*+(?:["'“}/]|\w+\s*:)""")
 _TOKEN = re.compile(
     r"""(?s)"(?:[^"\\]|\\.)*+(?P<closed>"?)|(?<!\w)'(?:[^'\\]|\\.)*+(?P<single>'?)|[\[\]{}(),]"""
@@ -94,7 +97,7 @@ def read_answer(value: Any, text: str) -> Answer:
     content = _content(value)
     if not isinstance(content, str):
         return Answer(content, content is not value)
-    if content[:1] in ("[", "{"):
+    if content[:1] in ("[", "{", '"'):
         with suppress(ValueError, RecursionError):
             return read_answer(_DECODER.decode(content), text)._replace(is_generated=True)
     if thought := _END_OF_THOUGHT.match(content):
@@ -122,10 +125,11 @@ def _content(value: Any) -> Any:
             | {"object": "response", "output": inner}
             | [*_, {"role": "assistant"} as inner]
             | [*_, {"type": "function_call", "arguments": inner}]
-            # Anthropic's messages and batches
+            # Anthropic's messages and batches, and Amazon Bedrock's
             | {"role": _, "content": [*_, {"text": inner} | {"input": inner} | {"refusal": inner}]}
             | {"role": _, "content": inner}
             | {"message": {"role": _} as inner}
+            | {"output": {"message": {"role": _} as inner}}
             # Gemini, Ollama, and Hugging Face's text generation
             | {"candidates": [{"content": {"parts": [*_, {"text": inner}]}}, *_]}
             | [{"content": {"parts": [*_, {"text": inner}]}}, *_]

@@ -16,6 +16,7 @@ from ensemble.formats.shared.editing import (
 )
 from ensemble.formats.shared.labels import label_names_beside
 from ensemble.formats.shared.records import LabelledRecords, is_accepted
+from ensemble.storage.json_stream import decode_value
 from ensemble.storage.records import Record
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
@@ -36,7 +37,7 @@ class JsonEditor:
         while found := _OPENING.search(text, end):
             end = found.end()
             with suppress(ValueError, RecursionError, StopIteration):
-                value, end = _DECODER.raw_decode(text, found.start())
+                value, end = decode_value(text, found.start())
                 self._values.append(value)
                 self._locate(value, _BRACKET.finditer(text, found.start(), end))
         self.records = LabelledRecords(

@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 
 from ensemble.common.errors import excerpt
 from ensemble.core.annotation import Annotation
+from ensemble.core.schemes import OUTSIDE
 from ensemble.formats.shared.layout import normalised
 from ensemble.formats.shared.offsets import Mention
+from ensemble.formats.shared.quotes import occurrences
 from ensemble.formats.shared.records import TEXT_FIELDS, TOKEN_FIELDS, BadRecordError, first_of
 from ensemble.storage.records import Record
 
@@ -32,14 +34,23 @@ _EDGES = (
     ("BeginOffset", "EndOffset"),  # Amazon Comprehend
     ("offset", "length"),  # Azure
 )
-_TYPES = "label entity_group entity_type type category extraction_class entity tag labels"
+_TYPES = (
+    "label entity_group entity_type entity_label entity_class entity_category type category "
+    "extraction_class class entity tag ner_tag labels"
+)
 _QUOTES = "text span"
-_STRINGS = "word mention entity_text entity_name entity_value extraction_text name value entity"
+_STRINGS = (
+    "word token mention entity_mention entity_text entity_name entity_value extraction_text "
+    "span_text text_span surface_form surface phrase term name value entity"
+)
 _SCORES = "score confidence confidence_score probability"
 
 _COMMENTARY = re.compile(
     r"(?i)(.*_)?(text|id|reason(ing)?|explanation|thoughts?|notes?|count|confidence)"
 )
+_ECHO = re.compile(r"(?i)(.*_)?(original|passage|document|query|source|sentence|input)")
+_NO_TYPE = ("none", "null", "n/a")
+_TAG_LISTS = ("labels", "tags", "ner_tags")
 _NOT_IN_A_NAME = re.compile("[\0\t\r\n\ud800-\udfff]")
 
 
@@ -126,6 +137,24 @@ def is_columnar(group: Record) -> bool:
     return any(isinstance(group[start], list) for start, _ in shape_of(group).edges)
 
 
+def has_tagged_tokens(group: Record) -> bool:
+    """Tells whether an answer is a list of words beside a list of their tags."""
+    lists = first_of(group, *TOKEN_FIELDS), first_of(group, *_TAG_LISTS)
+    return all(isinstance(own, list) and own and isinstance(own[0], str) for own in lists)
+
+
+def _tagged_tokens(group: Record) -> list[Any]:
+    """Pairs the words with their tags. If the model miscounted, the answer is one faulty item."""
+    words, tags = first_of(group, *TOKEN_FIELDS), list(map(str, first_of(group, *_TAG_LISTS)))
+    if len(words) != len(tags):
+        return [f"{len(words)} words with {len(tags)} tags"]
+    is_io = not any("-" in tag for tag in tags)
+    return [
+        [word, f"I-{tag}" if is_io and tag != OUTSIDE else tag]
+        for word, tag in zip(words, tags, strict=True)
+    ]
+
+
 def _ungrouped(group: Record, text: str) -> Iterator[Any]:
     if is_columnar(group):
         parts = {key: part for key, part in group.items() if isinstance(part, list)}
@@ -136,12 +165,14 @@ def _ungrouped(group: Record, text: str) -> Iterator[Any]:
         yield from (_typed(item, label) for item in next(lists, ()) if item is not None)
     elif wrapper := wrapper_in(group):
         yield from listed_spans(group[wrapper], text)
+    elif has_tagged_tokens(group):
+        yield from _tagged_tokens(group)
     else:
         has_lists = any(isinstance(value, list | dict) for value in group.values())
         for key, value in group.items():
             if is_commentary(key, value, text):
                 continue
-            if isinstance(value, str) and text and value not in text:
+            if isinstance(value, str) and text and not _is_quote(value, text):
                 if str(key) in text:
                     yield [key, value]
                     continue
@@ -154,6 +185,11 @@ def _ungrouped(group: Record, text: str) -> Iterator[Any]:
                     yield _typed(item, key)
 
 
+def _is_quote(value: str, text: str) -> bool:
+    """Tells a string of the text from a type, whose name may be part of one of its words."""
+    return value != OUTSIDE and value in text and bool(occurrences(text, value))
+
+
 def _is_group(item: Record, is_listed: bool) -> bool:
     """Tells more spans, under a key that only wraps them, from one span under its type."""
     has_lists = not is_listed and any(isinstance(value, list) for value in item.values())
@@ -164,7 +200,8 @@ def is_commentary(key: str, value: Any, text: str) -> bool:
     """Tells what a model says beside its answer, such as the text again, from a type's strings."""
     if isinstance(value, list | dict):
         return key in TOKEN_FIELDS
-    is_echo = value == text and len(text.split()) > 3
+    is_sentence = value == text and (len(text.split()) > 3 or text.endswith(tuple("。！？")))
+    is_echo = is_sentence or (value == text and bool(_ECHO.fullmatch(str(key))))
     return is_echo or str(key).lower() in TEXT_FIELDS or bool(_COMMENTARY.fullmatch(str(key)))
 
 
@@ -196,6 +233,8 @@ def read_mentions(
         raise BadRecordError(f"expected a span's start, end and label: {excerpt(str(value))}")
     if score is not None:
         score, probability = _number(score), _number(probability)
+    if is_answer and type(label) is str and label.lower() in _NO_TYPE:
+        label = OUTSIDE
     if type(label) is str and label.isprintable():
         return [Mention(start, end, label.strip(), quote, score, probability)]
     mentions = []

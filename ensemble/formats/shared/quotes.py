@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from ensemble.core.word_edges import can_start_name, splits_word
+from ensemble.core.word_edges import ARTICLES, can_start_name, elided_before, splits_word
 from ensemble.formats.shared.offsets import Mention, Offsets, folded
 
 MOVED = "moved {} whose offsets were wrong to the nearest place that holds the quote"
 _ACRONYM = re.compile(r"(?:[A-Z]\.?){1,4}")
-_ARTICLE, _CONTRACTED_ARTICLE = "ال", "ل"
 
 
 def find_quotes(text: str, mentions: Sequence[Mention]) -> tuple[list[Mention], list[Mention]]:
@@ -50,9 +49,9 @@ def occurrences(text: str, quote: str) -> Offsets:
     The case of an acronym always counts, or `US` and `WHO` would be found as pronouns.
     """
     places = _whole_words(text, quote)
-    if quote.startswith(_ARTICLE):  # After the Arabic preposition `li`, it loses its first letter.
-        contracted = _whole_words(text, _CONTRACTED_ARTICLE + quote.removeprefix(_ARTICLE))
-        places = sorted([*places, *(p for p in contracted if splits_word(text, p[0]))])
+    if quote.startswith(ARTICLES):
+        contracted = _whole_words(text, quote[1:])
+        places = sorted(places + [p for p in contracted if elided_before(text, p[0]) == quote[0]])
     if places:
         return places
     if _ACRONYM.fullmatch(quote):

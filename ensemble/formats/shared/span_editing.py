@@ -21,6 +21,7 @@ from ensemble.formats.shared.json_editing import JsonEditor, is_text
 from ensemble.formats.shared.mentions import (
     NO_OFFSET,
     SPAN_FIELDS,
+    has_tagged_tokens,
     is_columnar,
     is_commentary,
     is_length,
@@ -157,7 +158,7 @@ class SpanEditor:
         if wrapper := wrapper_in(value):
             inner = self.regrouped(value[wrapper], change, is_own=is_own)
             return (value if is_own else {}) | {wrapper: inner}
-        if is_span(value):
+        if is_span(value) or has_tagged_tokens(value):
             return self.changed([], change)
         if is_columnar(value) and isinstance(self.example, dict):
             rows = self.changed(listed_spans(value, "") if is_own else [], change)
