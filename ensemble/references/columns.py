@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ensemble.references.folding import fold, number_in
+from ensemble.references.parsing.reference import parse_reference
 from ensemble.references.publications.publication import Citation, text_of
 from ensemble.references.rows import (
     LINKED_COLUMNS,
@@ -28,6 +29,8 @@ _MAY_NAME_A_TEXT = re.compile(r"ref|cit|npl|bib|text|raw|string|unstructured|\Ac
 _HAS_YEAR = re.compile(r"\b(?:1[6-9]|20)\d\d").search
 _MIN_REFERENCE_WORDS = 4
 _MIN_TITLE_LETTERS = 15
+_MAX_GUESSED_LENGTH = 500
+_MIN_SHARE_OF_ARTICLES = 0.2
 
 
 class Layout(NamedTuple):
@@ -121,7 +124,18 @@ def _text_column(sample: Sequence[ReferenceRow]) -> str | None:
     # Beside a `doi` or a `year`, a column named `citation` may be a count or a key.
     names = (name for name in row if _MAY_NAME_A_TEXT(snake_case(name)))
     cited = {name: None for name in names if any(_is_reference(each[name]) for each in sample)}
-    return _first_column(cited, TEXT_FIELDS) or next(iter(cited), None)
+    others = (name for name in row if snake_case(name) not in Citation._fields)
+    by_content = (name for name in others if _holds_articles([each[name] for each in sample]))
+    return _first_column(cited, TEXT_FIELDS) or next(iter(cited), None) or next(by_content, None)
+
+
+def _holds_articles(cells: Sequence[object]) -> bool:
+    """Tells a column of references, whatever its name, from abstracts that may cite a few."""
+    texts = [cell for cell in cells if isinstance(cell, str) and cell.strip()]
+    short = (text for text in texts if len(text) <= _MAX_GUESSED_LENGTH and _is_reference(text))
+    found = (parse_reference(text).citation for text in short)
+    articles = sum(bool(c.authors and c.year and c.volume and c.first_page) for c in found)
+    return articles > _MIN_SHARE_OF_ARTICLES * len(texts)
 
 
 def _is_reference(cell: object) -> bool:

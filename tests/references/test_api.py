@@ -123,11 +123,26 @@ def test_the_citing_papers_own_fields_are_kept_and_are_not_the_references(column
 
 @pytest.mark.parametrize(
     "beside",
-    [{}, {"text": None}, {"citation": 3}, {"text": "Roe, 2000"}, {"reference": "Roe X 5 6 2000"}],
+    [
+        {},
+        {"text": None},
+        {"citation": 3},
+        {"text": "Roe, 2000"},
+        {"reference": "Roe X 5 6 2000"},
+        {"source": "Cell 5:77 (2000), in print"},
+        {"abstract": "We study toads, as we did in 1999, in 12 ponds."},
+    ],
 )
 def test_another_parsers_fields_are_linked_as_they_are(beside, index):
     (row,) = references.link([ROES_PAPER | beside], index)
     assert (row["match"], {name: row[name] for name in ROES_PAPER}) == ("roe", ROES_PAPER)
+
+
+def test_a_column_of_references_is_known_under_any_name(index):
+    with pytest.warns(EnsembleWarning) as warned:
+        (row,) = references.link([ROES_PAPER | {"entry": ITO}], index)
+    assert row["match"] == "ito"
+    assert "references in 'entry'" in str(warned[0].message)
 
 
 def test_our_own_fields_may_be_corrected_by_hand_and_are_replaced_by_parsing_again(index):
@@ -244,3 +259,8 @@ def test_an_ending_that_cannot_be_written_is_refused_before_the_input_is_read(co
     stderr = cli("refs", command, "damaged.jsonl", *flags, "-o", name, status=1).stderr
     assert stderr.startswith(f"error: {name}: ")
     assert not Path(name).exists()
+
+
+def test_a_markdown_fence_around_a_table_is_no_row(tmp_path):
+    (path := tmp_path / "cited.csv").write_text("```csv\ntext,doc\nIto Gene 1:2 (1999),7\n```\n")
+    assert [row["doc"] for row in references.parse(path)] == ["7"]

@@ -123,3 +123,13 @@ def test_a_folder_with_no_model_or_a_damaged_one_is_refused(model):
         with pytest.raises(EnsembleError, match=message) as raised:
             references.parse(CITED, model=folder)
         assert "refs train" in raised.value.remedy
+
+
+def test_a_series_letter_goes_with_the_journal_however_the_labels_put_it():
+    spans = [[0, 3, "author"], [5, 15, "journal"], [16, 19, "volume"], [21, 24, "pages"]]
+    labelled = [
+        {"text": f"Ito, Phys. Rev. D{n}, 345 (1999)", "spans": spans} for n in range(10, 40)
+    ]
+    model = references.train_parser(labelled, "parser").path
+    found = references.parse("Ito, Phys. Rev. D72, 345 (1999)", model=model)
+    assert (found.journal, found.volume) == ("Phys. Rev. D", "72")

@@ -5,6 +5,7 @@ The rules still split lists, tell publications from patents, and find the year a
 
 import bisect
 import dataclasses
+import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -30,6 +31,7 @@ FORMAT = "reference fields 1"
 FIELDS = ("author", "title", "booktitle", "journal", "volume", "issue", "pages", "date")
 
 _LOCATOR = ("volume", "issue", "pages")
+_SERIES_LETTER = re.compile(r"\b[A-Z]\Z")
 _KIND, _MANIFEST = "crf", "tagger.json"
 _SETTINGS = {"columns": range(1, COLUMN_COUNT + 1), "window": 3, "l2": 0.5, "iterations": 60}
 _REMEDY = "Train one with 'ensemble refs train'."
@@ -78,6 +80,10 @@ class ParserModel:
         if by_rules.journal and fold(journal).startswith(fold(by_rules.journal)):
             # The rules know what ends a name, such as `Vol` or an article number, and its last dot.
             journal = by_rules.journal
+        elif by_rules.journal and _has_series_letter(by_rules.journal, journal):
+            # Labels put the D of `Phys. Rev. D72` on either side, and the index has it in the name.
+            journal = by_rules.journal
+            found.pop("volume", None)
         first_page, last_page = split_pages(found.get("pages"))
         authors, _ = take_authors(found.get("author", "") + ".", needs_journal=False)
         citation = by_rules._replace(
@@ -99,6 +105,11 @@ def check_replaceable(folder: Path) -> None:
     own = {_MANIFEST, *read_manifest(folder).files} if _holds_model(folder) else set()
     if folder.is_file() or (folder.is_dir() and {path.name for path in folder.iterdir()} - own):
         raise EnsembleError(f"{folder}: the model would replace other files", "Name a new folder.")
+
+
+def _has_series_letter(journal: str, stem: str) -> bool:
+    """Tells whether a journal's name is this one with a series, as in `Phys. Res., Sect. A`."""
+    return fold(journal).startswith(fold(stem)) and bool(_SERIES_LETTER.search(journal))
 
 
 def _holds_model(folder: Path) -> bool:

@@ -73,7 +73,7 @@ def _entries(file: Input) -> Iterator[Entry]:
     if records is not None:
         rows = strict(records)
         if isinstance(file, TextStream) and not holds_json(file):
-            # A table's row of one cell is a note, or a Markdown fence.
+            # A table's row of one cell is a note.
             rows = ((line, row) for line, row in rows if sum(map(bool, row.values())) > 1)
         return read_works(rows, file.name)
     first_line = head.strip().partition("\n")[0]
