@@ -1,4 +1,4 @@
-"""Fuzzes one parser: any bytes must give a corpus that can be written, or an `EnsembleError`.
+"""Fuzzes one parser: any bytes must give a result that can be written, or an `EnsembleError`.
 
 pip install atheris
 python benchmarks/fuzz.py json -max_total_time=120
@@ -9,6 +9,7 @@ file after the target to run it again.
 
 import contextlib
 import io
+import json
 import sys
 import tempfile
 import warnings
@@ -22,6 +23,9 @@ with atheris.instrument_imports(include=["ensemble"]):
     from ensemble.formats import read, render
     from ensemble.formats.base import ReadOptions
     from ensemble.formats.patching import same_files
+    from ensemble.references import parse
+    from ensemble.references.parsing.labelled import read_labelled
+    from ensemble.references.publications import read_publications
 
 BRAT_TEXT = "La Rioja votes.\r\nSoria doesn't, café."
 TARGETS = {
@@ -76,6 +80,13 @@ TARGETS = {
         '[{"message":{"role":"assistant","content":"[[\\"La\\",\\"X\\"]]"}}]}}}\n',
         '{"text":"وبمصر US","entities":[{"X":["مصر"]},{"type":"Y","mentions":["U.S."]}]}\n',
     ),
+    "nearly-json": (
+        "in.jsonl",
+        "<think>[1]</think>So: ```json\n{'X': ['La', 9, None,], Y: (“Soria”,) // a\n}```",
+        '{"entities": [{"text": "La Rioja", "type": "B-X", "start": 1, "end": 4}, {"te',
+        '{"tokens": ["La", "Rioja"], "labels": ["B-X", "I-X"]}',
+        '<|channel|>final[["La", "X"], ["X", 0, 2, 0.5]]\n{"votes": "O"}',
+    ),
     "services": (
         "in.jsonl",
         '{"text":"La Paz","entities":[{"entity":"B-X","index":1,"word":"L","start":0,"end":1},'
@@ -103,6 +114,30 @@ TARGETS = {
         "text.ann",
         "T1\tLOC 0 8\tLa Rioja\nT2\tX 3 5;17 22\tRi Soria\nR1\tIn Arg1:T1 Arg2:T2\nT3\t_ 9 12\n",
     ),
+    "references": (
+        "in.txt",
+        "Ito K, van Dam, J. et al., “A title,” J. Biol. Chem. 12(3):45-7 (1999a); ibid. at 5",
+        "Ann Lee and Bo Li. Nets. arXiv:2103.04567v2 [cs.CL], 2021. doi:10.1000/a b",
+        "Иванов И.И. Синтез / И. Иванов // Вестник. – 2010. – Т. 8, № 5. – С. 7–9.",
+        "[1] 张三, 等. 综述[J]. 学报, 2017, 40(6): 12-15.",
+        "Okada N, 1999, J BIOL CHEM, V12, P34\nIn: Li (ed.), Genes, Boston: Wiley, pp. 1-2, supra",
+    ),
+    "labelled-references": (
+        "in.xml",
+        '<listBibl><bibl><author>Ito</author>, <title level="j">Gene</title></bibl></listBibl>',
+        '{"text":"Gene 12","spans":[[0,4,"journal"],{"start":5,"end":7,"label":"volume"}]}\n',
+    ),
+    "publications": (
+        "in.txt",
+        "<PubmedArticleSet><PubmedArticle><MedlineCitation><PMID>5</PMID><DateRevised><Year>2001"
+        "</Year><Month>1</Month><Day>2</Day></DateRevised><Article><Pagination><MedlinePgn>10-2"
+        "</MedlinePgn></Pagination></Article></MedlineCitation></PubmedArticle></PubmedArticleSet>",
+        '{"id":"https://openalex.org/W1","ids":{"pmid":"5"},"updated_date":"2020-01-02",'
+        '"biblio":{"volume":"1"},"authorships":[{"author":{"display_name":"K Ito"}}]}\n',
+        '{"DOI":"10.1000/a","author":[{"family":"Ito"}],"issued":{"date-parts":[[1999]]}}\n',
+        "id,authors,year,journal,first_page\n1,Ito; Lee,1999,Gene,2\n",
+        "FN Web of Science\nVR 1.0\nPT J\nAU Ito, K\nSO GENE\nPY 1999\nUT WOS:1\nER\nEF\n",
+    ),
 }
 
 
@@ -120,6 +155,36 @@ def try_reading(path: Path, content: bytes) -> None:
             return
 
 
+def try_answer(path: Path, content: bytes) -> None:
+    record = {"text": BRAT_TEXT, "output": content.decode(errors="ignore")}
+    try_reading(path, json.dumps(record).encode())
+
+
+def try_reference(path: Path, content: bytes) -> None:
+    with contextlib.suppress(EnsembleError):
+        json.dumps(list(parse(content.decode(errors="ignore").splitlines())))
+
+
+def try_labelled(path: Path, content: bytes) -> None:
+    path.write_bytes(content)
+    with contextlib.suppress(EnsembleError):
+        list(read_labelled(path, None))
+
+
+def try_publications(path: Path, content: bytes) -> None:
+    path.write_bytes(content)
+    with contextlib.suppress(EnsembleError):
+        list(read_publications(path))
+
+
+TRIALS = {
+    "nearly-json": try_answer,
+    "references": try_reference,
+    "labelled-references": try_labelled,
+    "publications": try_publications,
+}
+
+
 def main() -> None:
     if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
         sys.exit(f"{__doc__}\nTargets: {', '.join(TARGETS)}")
@@ -134,7 +199,8 @@ def main() -> None:
     arguments = sys.argv[2:]
     if all(argument.startswith("-") for argument in arguments):
         arguments = ["-max_len=600", *arguments, str(found)]
-    atheris.Setup([sys.argv[0], *arguments], lambda content: try_reading(folder / name, content))
+    trial = TRIALS.get(sys.argv[1], try_reading)
+    atheris.Setup([sys.argv[0], *arguments], lambda content: trial(folder / name, content))
     atheris.Fuzz()
 
 
