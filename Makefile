@@ -51,7 +51,7 @@ test: lint
 test-transformers-5: .venv/transformers-5
 	PYTHONPATH=$< $(BIN)/python -c 'import transformers; assert transformers.__version__[0] == "5"'
 	PYTHONPATH=$< OMP_NUM_THREADS=1 $(BIN)/pytest tests/taggers --ignore tests/taggers/test_devices.py \
-		-k '(transformer or pretrained) and not flair'
+		-k '(transformer or pretrained or pipeline) and not flair'
 
 test-lowest:
 	.ci/test-lowest $(PYTHON)

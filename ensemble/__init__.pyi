@@ -36,6 +36,7 @@ from .core.annotation import Span as Span
 from .core.corpus import Corpus as Corpus
 from .core.predictions import Predictions as Predictions
 from .core.tagger import Tagger as Tagger
+from .core.text_tagger import TextTagger as TextTagger
 from .extraction.entities import Entity as Entity
 from .extraction.job import Extraction as Extraction
 from .reporting.page import Report as Report

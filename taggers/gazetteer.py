@@ -12,7 +12,6 @@ import sys
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self, TypeVar
@@ -25,9 +24,10 @@ from ensemble.common.errors import EnsembleError, counted, excerpt, warn
 from ensemble.core.alignment import without_breaks_inside
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import PARAGRAPH_BREAK, Corpus
+from ensemble.core.cutting import cut_at, tokens_touched
 from ensemble.core.overlaps import resolve_overlaps
-from ensemble.core.schemes import OUTSIDE, TOKENS
-from ensemble.core.tagger import NameOrPath, Tagger
+from ensemble.core.schemes import TOKENS
+from ensemble.core.tagger import NameOrPath, Tagger, TypeName
 from ensemble.core.tokenisers import rejoin
 from ensemble.core.word_edges import (
     HANGUL,
@@ -84,15 +84,9 @@ def _valid_pattern(pattern: str) -> str:
     return pattern
 
 
-def _valid_type(name: str) -> str:
-    if name == OUTSIDE or not name or name != " ".join(name.split()):
-        raise ValueError(f"{name!r} cannot name a type")
-    return name
-
-
 Item = TypeVar("Item")
 ByType = dict[
-    Annotated[str, AfterValidator(_valid_type)],
+    TypeName,
     Annotated[tuple[Item, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)],
 ]
 
@@ -166,7 +160,7 @@ class GazetteerTagger(Tagger):
         """Tags a corpus whose tokens and sentences were guessed, and corrects them to fit."""
         paragraphs = np.flatnonzero(corpus.known_breaks == PARAGRAPH_BREAK)
         matches = self._matches(corpus, np.union1d(paragraphs, corpus.document_bounds))
-        corpus = _cut_at(matches, corpus)
+        corpus = cut_at(corpus, ints(edge for match in matches for edge in match[:2]))
         return self._annotation(
             without_breaks_inside(corpus, [_tokens_of(matches, corpus)]), matches
         )
@@ -376,24 +370,7 @@ class _JoinedText:
 
 def _tokens_of(matches: Sequence[_Match], corpus: Corpus) -> tuple[Ints, Ints]:
     """Returns the starts and the ends of the runs of tokens that the matches touch."""
-    bounds = bounds_of(map(len, corpus.tokens))
-    starts = np.searchsorted(bounds, ints(match.start for match in matches), "right") - 1
-    return starts, np.searchsorted(bounds, ints(match.end for match in matches))
-
-
-def _cut_at(matches: Sequence[_Match], corpus: Corpus) -> Corpus:
-    """Returns a corpus of raw text with its tokens cut wherever a match starts or ends."""
-    assert corpus.offsets is not None
-    old = bounds_of(map(len, corpus.tokens))
-    new = np.union1d(old, ints(edge for match in matches for edge in match[:2]))
-    if len(new) == len(old):
-        return corpus
-    text, sources = "".join(corpus.tokens), np.searchsorted(old, new[:-1], "right") - 1
-    cut = corpus.with_tokens([text[a:b] for a, b in itertools.pairwise(new.tolist())], sources)
-    shifts = new[:-1] - old[sources]
-    return replace(
-        cut, offsets=corpus.offsets[sources] + shifts, breaks=cut.known_breaks * (shifts == 0)
-    )
+    return tokens_touched(corpus, ints(m.start for m in matches), ints(m.end for m in matches))
 
 
 def _spacings(corpus: Corpus) -> Iterator[_JoinedText]:

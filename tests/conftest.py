@@ -27,6 +27,14 @@ settings.load_profile("quick")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Keeps consents and cached answers out of the home folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ENSEMBLE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def public_data():
     if "ENSEMBLE_DATA" not in os.environ:

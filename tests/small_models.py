@@ -72,3 +72,37 @@ def flair_tagger(form, bert=TINY, labels=TAGS):
     return library.SequenceTagger(
         embeddings, tags, "ner", hidden_size=8, use_crf=not is_plain, use_rnn=not is_plain
     )
+
+
+def ruler_pipeline(names, **config):
+    """A spaCy pipeline that finds these names, given with their types."""
+    import spacy
+
+    nlp = spacy.blank("en")
+    ruler = nlp.add_pipe("span_ruler" if config else "entity_ruler", config=config)
+    ruler.add_patterns([{"label": type, "pattern": name} for name, type in names.items()])
+    return nlp
+
+
+def small_gliner(bert, steps=0):
+    """A GLiNER on the small BERT. Some dozens of steps teach it the toy set."""
+    import torch
+    from gliner import GLiNER
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "max_width": 3, "max_len": 128, "dropout": 0, "num_rnn_layers": 0}
+    model = GLiNER.from_config({"model_name": bert, "span_mode": "markerV0", **sizes})
+    prompts, examples = {"PER": "person", "LOC": "location"}, []
+    for first, last in TOY.corpus.sentence_ranges():
+        spans = [
+            (a - first, b - first - 1, prompts[t]) for a, b, t in TOY.spans() if first <= a < last
+        ]
+        examples.append({"tokenized_text": TOY.corpus.tokens[first:last], "ner": spans})
+    collate = model.data_collator_class(model.config, data_processor=model.data_processor)
+    batch = collate(examples, entity_types=[["location", "person"]] * len(examples))
+    optimiser = torch.optim.Adam(model.parameters(), lr=1e-3)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        model(**batch).loss.backward()
+        optimiser.step()
+    return model.eval()

@@ -36,6 +36,7 @@ FRAMES = ["{} went to {} .", "{} never saw {} again", "we met {} in {} today"]
 TOY = annotated(
     *(f.format(p, q) for f, p, q in itertools.product(FRAMES, PEOPLE, PLACES)), "no one"
 )
+TOY_NAMES = {" ".join(TOY.corpus.tokens[a:b]): type for a, b, type in TOY.spans()}
 
 
 def from_tags(*sentences):

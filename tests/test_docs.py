@@ -136,7 +136,8 @@ def test_the_examples_run(page, desk, cli):
 def test_the_config_examples_are_valid(here):
     (here / "ensemble.toml").write_text("".join(examples("config", "toml")))
     kinds = [member.kind for member in read_config(here / "ensemble.toml").members]
-    assert kinds == ["crf", "transformer", "flair", "pretrained", "gazetteer", "files"]
+    learners = ["crf", "transformer", "flair"]
+    assert kinds == [*learners, "pretrained", "spacy", "gliner", "llm", "gazetteer", "files"]
 
 
 def test_the_example_kind_joins_a_run_from_a_package_of_its_own(project, cli, plugin):

@@ -12,17 +12,14 @@ from ensemble.api.arguments import (
     as_names,
     as_path,
     as_paths,
-    is_path,
     public,
     wrong_argument,
 )
 from ensemble.api.configs import ConfigSource, as_config
-from ensemble.api.data import SourcedAnnotation, read_and_check
-from ensemble.api.extracting import finished
+from ensemble.api.extracting import finished, load, tag_source
 from ensemble.api.inputs import Labels
 from ensemble.api.read_options import read_options
 from ensemble.auditing.checks import find_problems
-from ensemble.combiners.aligning import lossless_scheme
 from ensemble.combiners.base import Combiner, learner
 from ensemble.common import machine, progress
 from ensemble.common.errors import EnsembleError, counted, require_extra, warn
@@ -34,7 +31,6 @@ from ensemble.core.schemes import scheme_named
 from ensemble.extraction.entities import sample_text
 from ensemble.extraction.planning import ExtractionOptions, build_cascade, choose_members
 from ensemble.extraction.sources import TextInputs
-from ensemble.formats.base import Tagging
 from ensemble.runs.config import DEFAULT_CONFIG, Config
 from ensemble.runs.default_combiner import store_defaults
 from ensemble.runs.models import load_tagger
@@ -256,7 +252,6 @@ class Run(Result):
         """
         run = self._trained()
         reading = read_options(options, run.record.task)
-        given = read_and_check(source, reading)
         names = as_names("taggers", taggers)
         wanted = ExtractionOptions(
             method,
@@ -267,21 +262,19 @@ class Run(Result):
             prefer=prefer,
             types=as_names("types", types),
         )
-        with machine.using_device(device):
-            predicted = build_cascade(run, wanted, raw_text=False).decide(given.corpus).combined
-        scheme = scheme_named(run.record.scheme)
-        if given.annotation is not None and given.annotation.coverage.size:
-            scheme = given.scheme
-            old_tags = Tagging(scheme, len(reading.levels())).columns(given.annotation)
-            columns = (*given.corpus.columns, *old_tags)
-            predicted = replace(predicted, corpus=replace(given.corpus, columns=columns))
-        original = Path(source) if is_path(source) else None
-        return SourcedAnnotation.of(
-            predicted,
-            scheme=lossless_scheme(predicted, scheme),
-            source=original,
-            source_options=reading,
-        )
+
+        def predict(corpus: Corpus) -> Annotation:
+            with machine.using_device(device):
+                return build_cascade(run, wanted, raw_text=False).decide(corpus).combined
+
+        return tag_source(source, reading, scheme_named(run.record.scheme), predict)
+
+    def export(self, folder: FilePath, **options: Any) -> Path:
+        """Writes its models and combiner, and none of its data. See `Extractor.export`.
+
+        `options` set the ensemble up, as for `ensemble.load`.
+        """
+        return load(self, **options).export(folder)
 
     def cross_validate(self, folds: int | None = None, **options: Any) -> CrossValidation:
         """Tags train and dev with models that never saw them. See `ensemble.cross_validate`."""

@@ -17,7 +17,7 @@ COMMANDS = {
     **dict.fromkeys(("train-all", "train-lm", "cross-validate", "quantise", "distill"), "training"),
     **dict.fromkeys(("project", "search-combos", "fit"), "combining"),
     **dict.fromkeys(("evaluate", "report", "audit"), "evaluating"),
-    **dict.fromkeys(("predict", "extract", "serve"), "extracting"),
+    **dict.fromkeys(("predict", "extract", "export", "serve"), "extracting"),
     "refs": "refs",
 }
 """Each command's module, which is imported only when it is wanted."""

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 import ensemble
+from ensemble.api.outputs import protect
 from ensemble.commands import inputs, options
 from ensemble.commands.console import STDOUT, destination, say
 from ensemble.common.errors import IncompleteError
@@ -34,7 +35,6 @@ _members = options.together(
     options.config,
     options.run,
 )
-
 _speed_and_precision = options.together(
     options.min_probability,
     click.option("--exact", is_flag=True, help="Run every tagger, unquantised, on all the text."),
@@ -74,9 +74,14 @@ def predict(
     \b
     ensemble predict test.conll --output-format same -o submission.conll
     """
-    run = inputs.open_run(config, run_folder)
-    inputs.protect(output, [file, flags["text"]], run)
-    predicted = run.predict(file, **flags)
+    run = inputs.run_or_export(config, run_folder)
+    if isinstance(run, Path):
+        extractor = ensemble.load(run, **{n: flags.pop(n) for n in _LOADING if n in flags})
+        protect(output, [file, flags["text"]], extractor._files)
+        predicted = extractor.predict_file(file, **flags)
+    else:
+        inputs.protect(output, [file, flags["text"]], run)
+        predicted = run.predict(file, **flags)
     if levels is None and predicted.overlaps != "flat" and predicted.corpus.offsets is None:
         levels = len(predicted.levels())  # Raw text is written as spans, which need no levels.
     ensemble.write(predicted, destination(output), scheme=scheme, format=format, levels=levels)
@@ -108,7 +113,7 @@ def extract(
     """
     inputs.not_both(jobs=flags["jobs"], ray=flags["ray"])
     extractor = ensemble.load(
-        inputs.open_run(config, run_folder), **{n: flags.pop(n) for n in _LOADING}
+        inputs.run_or_export(config, run_folder), **{n: flags.pop(n) for n in _LOADING}
     )
     counts = None
     try:
@@ -162,6 +167,22 @@ def serve(config: Path | None, run_folder: Path | None, **flags: Any) -> None:
     curl localhost:8000/extract -d '{"text": "She moved to Paris."}'
     """
     extractor = ensemble.load(
-        inputs.open_run(config, run_folder), **{n: flags.pop(n) for n in _LOADING}
+        inputs.run_or_export(config, run_folder), **{n: flags.pop(n) for n in _LOADING}
     )
     ensemble.serve(extractor, **flags)
+
+
+@click.command()
+@click.option("-o", "--output", type=options.PATH, required=True, help="The folder to write.")
+@_speed_and_precision
+@_members
+def export(output: Path, config: Path | None, run_folder: Path | None, **flags: Any) -> None:
+    """Write the ensemble to a folder, with none of the run's data.
+
+    The folder has the models, the tokeniser and the combiner, and --run takes it.
+
+    \b
+    ensemble export -o shipped && ensemble extract texts/ --run shipped
+    """
+    extractor = ensemble.load(inputs.run_or_export(config, run_folder), **flags)
+    say(f"exported to {extractor.export(output)}: {extractor.combiner}")

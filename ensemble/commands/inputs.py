@@ -27,6 +27,14 @@ def open_run(config: Path | None, run_folder: Path | None) -> "Run":
     return ensemble.Run.of_config(config or DEFAULT_CONFIG)
 
 
+def run_or_export(config: Path | None, run_folder: Path | None) -> "Run | Path":
+    """Returns what `ensemble.load` takes."""
+    from ensemble.extraction.saving import is_export
+
+    not_both(config=config, run=run_folder)
+    return run_folder if run_folder and is_export(run_folder) else open_run(config, run_folder)
+
+
 def files_or_run(files: Sequence[Path], config: Path | None, run_folder: Path | None) -> Any:
     if files and (config or run_folder):
         raise click.UsageError("Give prediction files or a run, not both. Raw text goes in --text.")

@@ -97,7 +97,9 @@ def output_format(*others: str) -> Decorator:
 
 
 config = click.option("-c", "--config", type=PATH, help="The config.  [default: ensemble.toml]")
-run = click.option("--run", "run_folder", type=PATH, help="A run folder, instead of a config.")
+run = click.option(
+    "--run", "run_folder", type=PATH, help="A run or an export, instead of a config."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 k = click.option(
     "--k", "-k", type=COUNT, help="Take a vote, in which a tag needs this many taggers."

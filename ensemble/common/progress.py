@@ -20,6 +20,7 @@ class Step(NamedTuple):
 
 Listener = Callable[[Step], None]
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_is_muted: ContextVar[bool] = ContextVar("is_muted", default=False)
 
 
 def listener() -> Listener | None:
@@ -84,7 +85,18 @@ def report(task: str, done: int, total: int, note: str = "") -> None:
 
 def note(message: str) -> None:
     """Logs something that a person who is watching would like to know."""
-    logger.info(message)
+    if not _is_muted.get():
+        logger.info(message)
+
+
+@contextmanager
+def muted() -> Iterator[None]:
+    """Drops this thread's notes."""
+    token = _is_muted.set(True)
+    try:
+        yield
+    finally:
+        _is_muted.reset(token)
 
 
 def tracked(task: str, items: Sequence[Item]) -> Iterator[Item]:

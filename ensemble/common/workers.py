@@ -8,6 +8,7 @@ each, and would need its signal handlers changed to keep Ctrl-C from them.
 import contextlib
 import gc
 import itertools
+import logging
 import os
 import pickle
 import subprocess
@@ -48,7 +49,7 @@ class CrashError(EnsembleError):
 def run_in_subprocesses(jobs: Iterable[Job], at_once: int = 1) -> Iterator[tuple[Job, Any]]:
     """Runs each job in a new process, and yields it as it ends, with its result or its error.
 
-    Progress and warnings are passed on. A job is taken from `jobs` only when it can start.
+    Progress, notes and warnings are passed on. A job is taken from `jobs` only when it can start.
     """
     waiting, free = iter(jobs), machine.worker_environments(at_once)
     running: dict[_Worker, tuple[Job, progress.Relay]] = {}
@@ -180,9 +181,13 @@ class _Pool(contextlib.AbstractContextManager["_Pool"]):
             worker, frame = self._inbox.get()
             if worker not in self._workers:
                 continue
-            if not isinstance(message := pickle.loads(frame), EnsembleWarning):
+            message = pickle.loads(frame)
+            if isinstance(message, EnsembleWarning):
+                warn(str(message))
+            elif isinstance(message, str):
+                progress.note(message)
+            else:
                 return worker, message
-            warn(str(message))
 
     def stop(self, worker: _Worker) -> None:
         worker.stop()
@@ -210,11 +215,18 @@ def _serve() -> None:
         with lock, contextlib.suppress(BrokenPipeError):
             _write(message, to_parent)
 
+    class Notes(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            send(record.getMessage())
+
     threading.Thread(target=listen, daemon=True).start()
     gc.set_threshold(200_000)  # The work makes millions of objects, with no cycles to find.
     warnings.simplefilter("ignore")
     warnings.simplefilter("default", EnsembleWarning)
     warnings.showwarning = send
+    progress.logger.setLevel(logging.INFO)
+    progress.logger.addHandler(Notes())
+    progress.logger.propagate = False
     pickled, function = inbox.get(), None
     while arguments := inbox.get():
         try:

@@ -67,6 +67,11 @@ def without_breaks_inside(corpus: Corpus, spans: Sequence[tuple[Ints, Ints]]) ->
     )
 
 
+def moved_by_position(annotation: Annotation, old: Ints, corpus: Corpus, new: Ints) -> Annotation:
+    """Moves labels to other tokens of the same text, given the bounds of both in its characters."""
+    return _moved(annotation, Placement(old[:-1], old[1:]), Characters(corpus, "", new))
+
+
 def _placements(
     reference: Corpus, corpora: Sequence[Corpus]
 ) -> tuple[Characters, dict[Corpus, Placement]]:

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, NonNegativeInt, ValidationInfo
 
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
-from ensemble.core.schemes import scheme_named
+from ensemble.core.schemes import OUTSIDE, scheme_named
 
 
 class ConfigTable(BaseModel):
@@ -32,6 +32,14 @@ def _resolve_from_config_folder(name: str, info: ValidationInfo) -> str:
     return str(path.resolve()) if path.exists() else name
 
 
+def _valid_type(name: str) -> str:
+    if name == OUTSIDE or not name or name != " ".join(name.split()):
+        raise ValueError(f"{name!r} cannot name a type")
+    return name
+
+
+Cost = Literal["fast", "slow", "paid"]
+TypeName = Annotated[str, AfterValidator(_valid_type)]
 SchemeName = Annotated[str, AfterValidator(_known_scheme)]
 NameOrPath = Annotated[str, AfterValidator(_resolve_from_config_folder)]
 """A published model's name, or a path relative to the config."""
@@ -54,6 +62,9 @@ class Tagger(ABC):
 
     cheap: ClassVar[bool] = False
     """Whether it is about as fast as a tokeniser. It then reads all text, and can be a gate."""
+
+    cost: Cost = "slow"
+    """A `fast` member reads all text. Then come `slow` and `paid`, which skip what is settled."""
 
     thread_safe: ClassVar[bool] = False
     """Whether several threads may be in `predict` at once. If not, they take turns."""

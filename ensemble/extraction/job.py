@@ -92,6 +92,8 @@ class ExtractionJob:
         return counts
 
     def _results(self, pending: Iterator[Batch]) -> BatchResults:
+        if self.task.cascade.tied_to_process:
+            return map_in_order(self.task, pending, 1)
         if self.ray is None:
             gpus = len(machine.gpus()) if self.task.cascade.is_costly else 0
             jobs = machine.workers(self.jobs or gpus or machine.cores())
@@ -101,9 +103,9 @@ class ExtractionJob:
         return run_on_ray(self.task, pending, self.ray)
 
     def _fingerprint(self) -> str:
-        if not self.sources.can_be_read_again:
-            return secrets.token_hex(8)
         cascade = self.task.cascade
+        if not self.sources.can_be_read_again or len(cascade.models) < len(cascade.members):
+            return secrets.token_hex(8)  # Nothing tells whether it, or a live member, is the same.
         models = {name: model_hash(model) for name, model in cascade.models.items()}
         combiner = asdict(cascade.combiner) | {"path": None}
         speed_ups = (cascade.gate, cascade.lazy, cascade.early_exit, cascade.min_probability)

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from ensemble.core.tagger import Tagger
+from ensemble.core.tagger import Cost, Tagger
 from ensemble.runs.models import LOADING, is_nested, kind_in, load_tagger, unloaded_tagger
+from ensemble.storage.files import files_in
 
 
 class Member:
@@ -45,6 +46,18 @@ class Member:
     def described(self) -> Tagger:
         """The tagger, perhaps without its weights, to ask what it can do."""
         return unloaded_tagger(self.folder) if self.folder else self.tagger
+
+    @cached_property
+    def rank(self) -> tuple[bool, int, int]:
+        """Orders members by their declared cost, and then by size: a timing would vary."""
+        size = sum(file.stat().st_size for file in files_in(self.folder)) if self.folder else 0
+        if self.kind.cheap:
+            return False, 0, size
+        return True, get_args(Cost).index(self.described.cost), size
+
+    @property
+    def is_paid(self) -> bool:
+        return self.described.cost == "paid"
 
     @cached_property
     def is_nested(self) -> bool:

@@ -1,8 +1,7 @@
 """Plans a run's cascade: its members, their order, quantisation, the gate and the early exit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from ensemble.extraction.members import Member
 from ensemble.runs.choosing import CombinerRequest, choose_combiner
 from ensemble.runs.models import kind_in
 from ensemble.runs.run import TrainedRun
-from ensemble.storage.files import files_in
 
 
 @dataclass(frozen=True)
@@ -54,9 +52,7 @@ def build_cascade(run: TrainedRun, options: ExtractionOptions, *, raw_text: bool
     if not request.named_method and len(members) > 1:
         progress.note(f"combiner: {combiner}")
     cascade = Cascade(combiner, {name: Member(run.model(name)) for name in combiner.taggers})
-    # Redaction can spare no span, and a catch-all takes its types from all the others' spans.
-    needs_all = isinstance(combiner, Union) or has_catch_all(combiner.label_map)
-    if options.exact or needs_all or not cascade.is_costly:
+    if options.exact or _needs_all(combiner) or not cascade.is_costly:
         dev = None if combiner.calibration else _dev(run, combiner, combiner.taggers)
     else:
         gates = _possible_gates(run, usable, combiner)
@@ -68,6 +64,12 @@ def build_cascade(run: TrainedRun, options: ExtractionOptions, *, raw_text: bool
         min_probability=options.min_probability or 0.0,
         split_references=run.record.config.data.split_references,
     )
+
+
+def live_cascade(combiner: Combiner, members: Mapping[str, Member], exact: bool) -> Cascade:
+    """Plans a cascade with no dev data, and so with no speed-up that could change a span."""
+    voters = _cheapest_first({name: members[name] for name in combiner.taggers})
+    return Cascade(combiner, voters, lazy=not (exact or _needs_all(combiner)))
 
 
 def choose_members(
@@ -114,7 +116,7 @@ def _with_speed_ups(
     models = dict(exact.models)
     if not (machine.gpus() if options.on_gpus is None else options.on_gpus):
         models = {name: run.quantised(name) or model for name, model in models.items()}
-    panel = {name: Member(models[name]) for name in sorted(models, key=lambda n: _cost(models[n]))}
+    panel = _cheapest_first({name: Member(model) for name, model in models.items()})
     if dev is None:
         return Cascade(exact.combiner, panel, lazy=True)
     members = dev.predictions.members
@@ -129,9 +131,13 @@ def _with_speed_ups(
     return replace(lazy, early_exit=_early_exit(lazy, dev.predictions, options.gate_recall))
 
 
-def _cost(model: Path) -> tuple[bool, int]:
-    """Uses size as a proxy for time, since a timing would make the order non-deterministic."""
-    return not kind_in(model).cheap, sum(file.stat().st_size for file in files_in(model))
+def _cheapest_first(members: Mapping[str, Member]) -> dict[str, Member]:
+    return dict(sorted(members.items(), key=lambda item: item[1].rank))
+
+
+def _needs_all(combiner: Combiner) -> bool:
+    """Redaction can spare no span, and a catch-all takes its types from all the others' spans."""
+    return isinstance(combiner, Union) or has_catch_all(combiner.label_map)
 
 
 def _skips_exactly(combiner: Combiner) -> bool:

@@ -42,36 +42,36 @@ def read_object(value: Any, name: str, options: ReadOptions) -> Reading:
 
 
 def _read_collection(value: Any, name: str, options: ReadOptions) -> Reading:
-    if _is(value, "datasets", "DatasetDict", "IterableDatasetDict"):
+    if is_instance(value, "datasets", "DatasetDict", "IterableDatasetDict"):
         raise EnsembleError(
             f"{name}: this dataset has the splits {', '.join(map(str, value))}",
             f"Give one of them, as in dataset[{str(next(iter(value), 'test'))!r}].",
         )
-    if _is(value, "datasets", "Dataset", "IterableDataset"):
+    if is_instance(value, "datasets", "Dataset", "IterableDataset"):
         names = label_names(value.features.to_dict()) if value.features else {}
-        return read_frame(map(_plain, value.with_format(None)), name, options, names)
-    if _is(value, "datasets", "Column"):
+        return read_frame(map(plain, value.with_format(None)), name, options, names)
+    if is_instance(value, "datasets", "Column"):
         classes = getattr(value.features, "feature", None)
         options = replace(options, labels=options.labels or tuple(getattr(classes, "names", ())))
-    if _is(value, "pandas", "DataFrame"):
+    if is_instance(value, "pandas", "DataFrame"):
         frame = value.reset_index(drop=not any(value.index.names)).convert_dtypes().astype(object)
         rows = frame.where(frame.notna(), None).to_dict("records")
-        return read_frame(map(_plain, rows), name, options, {})
-    if _is(value, "spacy", "DocBin"):
+        return read_frame(map(plain, rows), name, options, {})
+    if is_instance(value, "spacy", "DocBin"):
         from spacy.vocab import Vocab
 
         value = value.get_docs(Vocab())
-    if _is(value, "spacy", "Doc") or isinstance(value, Mapping):
+    if is_instance(value, "spacy", "Doc") or isinstance(value, Mapping):
         value = [value]
     if isinstance(value, bytes) or not isinstance(value, Iterable):
         raise _not_tags(name, value)
     items = list(value)
-    if items and all(_is(item, "spacy", "Doc") for item in items):
+    if items and all(is_instance(item, "spacy", "Doc") for item in items):
         return read_docs(items, name, options)
-    if items and all(_is(item, "flair", "Sentence") for item in items):
+    if items and all(is_instance(item, "flair", "Sentence") for item in items):
         return _read_flair(items, name, options)
     if items and all(_is_record(item) for item in items):
-        return read_records(LabelledRecords(enumerate(map(_plain, items), start=1), name, options))
+        return read_records(LabelledRecords(enumerate(map(plain, items), start=1), name, options))
     return _read_tags(items, name, options)
 
 
@@ -80,7 +80,7 @@ def _names_files(item: object) -> bool:
     return isinstance(item, os.PathLike) or (isinstance(item, str) and any(glob.iglob(item)))  # noqa: PTH207
 
 
-def _is(value: object, library: str, *classes: str) -> bool:
+def is_instance(value: object, library: str, *classes: str) -> bool:
     return any(
         base.__name__ in classes and base.__module__.partition(".")[0] == library
         for base in type(value).__mro__
@@ -101,22 +101,22 @@ def _read_flair(sentences: Sequence[Any], name: str, options: ReadOptions) -> Re
     layer = str(options.tag_column or next(iter(ranked), "ner"))
     if layers and layer not in layers:
         raise EnsembleError(f"{name}: no span has the layer {layer!r}", suggest(layer, layers))
-    values = enumerate((_plain(sentence.to_dict(layer)) for sentence in sentences), start=1)
+    values = enumerate((plain(sentence.to_dict(layer)) for sentence in sentences), start=1)
     reading = read_records(LabelledRecords(values, name, replace(options, tag_column=None)))
     return reading.with_notes(unread_note([layer], ranked[1:], [layer], options))
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Returns a value as JSON would hold it: without tuples, arrays or a library's own objects."""
     if type(value) in _SCALARS:
         return value
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(plain, value))
     for method in ("tolist", "to_dict", "model_dump"):
         if hasattr(value, method):
-            return _plain(getattr(value, method)())
+            return plain(getattr(value, method)())
     return value
 
 
@@ -126,7 +126,7 @@ def _read_tags(items: Sequence[Any], name: str, options: ReadOptions) -> Reading
         tags = item.tolist() if hasattr(item, "tolist") else item
         if isinstance(tags, str | bytes | Mapping) or not isinstance(tags, Iterable):
             raise _not_tags(name, item)
-        sentences.append([tag for tag in map(_plain, tags) if tag != PADDING])
+        sentences.append([tag for tag in map(plain, tags) if tag != PADDING])
     flat = [tag for sentence in sentences for tag in sentence]
     words: Iterable[Sequence[str]] = ([""] * len(sentence) for sentence in sentences)
     if flat and all(type(tag) is list and len(tag) == 2 and type(tag[0]) is str for tag in flat):

@@ -147,6 +147,15 @@ def config_from_keys(keys: Mapping[str, Any], folder: Path = Path()) -> Config:
     return _config(_ConfigText(folder / DEFAULT_CONFIG, None), _with_paths_as_text(keys))
 
 
+def tagger_settings(name: str, kind: type[Tagger], table: Mapping[str, Any]) -> Tagger.Settings:
+    """Validates one tagger's keys, given in Python, with the errors that a config would get."""
+    source = _ConfigText(DEFAULT_CONFIG, None)
+    try:
+        return source.validate(kind.Settings, _with_paths_as_text(table), (name,))
+    except EnsembleError as error:
+        raise EnsembleError(error.cause.removeprefix("`config`: "), error.remedy) from None
+
+
 def _with_paths_as_text(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {key: _with_paths_as_text(inner) for key, inner in value.items()}

@@ -13,3 +13,9 @@ def tagger_class(kind: str) -> type[Tagger]:
     if kind not in kinds.names:
         raise EnsembleError(f"unknown kind of tagger {kind!r}", suggest(kind, sorted(kinds.names)))
     return kinds[kind].load()
+
+
+def kind_of(tagger: Tagger) -> str | None:
+    """Returns the name under which a tagger's class is registered, if it is."""
+    kinds = entry_points(group="ensemble.taggers").names
+    return next((kind for kind in sorted(kinds) if tagger_class(kind) is type(tagger)), None)

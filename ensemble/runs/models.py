@@ -96,6 +96,12 @@ def holds_tagger(folder: Path, fingerprint: str) -> bool:
         return False
 
 
+def verified_files(folder: Path) -> list[Path]:
+    """Returns a saved tagger's own files, having checked that none is damaged."""
+    files = _verified_manifest(folder).files
+    return [folder / name for name in (_MANIFEST, *files)]
+
+
 def _verified_manifest(folder: Path) -> Manifest:
     manifest = read_manifest(folder)
     hashes = _hashes(folder)

@@ -20,6 +20,7 @@ from ensemble.storage.files import fingerprint, locked, remove, sha256
 from ensemble.storage.paths import LOSSLESS_SUFFIX, PROBABILITIES_SUFFIX
 from ensemble.storage.versioned import restore, store, validated
 
+EXPORT_FILE = "extractor.json"
 FORMAT_VERSION = 2
 """Version 2 added nested taggers, lossless copies of labels, and the splits' documents."""
 OUT_OF_FOLD, FINAL_TEST = "out-of-fold", "final-test"
@@ -183,6 +184,11 @@ class RunFolder:
             remove(self.documents(split))
 
     def read_record(self) -> RunRecord:
+        if (self.path / EXPORT_FILE).is_file() and not self.record_file.is_file():
+            raise EnsembleError(
+                f"{self.path}: this is an export, which has models but no data or predictions",
+                "It serves to extract, to predict and to serve. For this, give its run.",
+            )
         if not self.record_file.is_file():
             raise EnsembleError(
                 f"{self.path}: there is no run here", "Train one with 'ensemble train-all'."

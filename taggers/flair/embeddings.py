@@ -14,6 +14,7 @@ from transformers import AutoModel
 from ensemble.common import progress
 from ensemble.common.arrays import factorise
 from ensemble.core.corpus import Corpus
+from ensemble.core.windows import plan_windows
 from ensemble.storage.files import replacing, write_json
 from taggers.flair import (
     CharacterModels,
@@ -29,7 +30,7 @@ from taggers.flair.vectors import Vectors
 from taggers.neural import Precision
 from taggers.neural.encoder import Encoder
 from taggers.neural.hardware import choose_device
-from taggers.neural.windows import batches_by_length, plan_windows
+from taggers.neural.windows import batches_by_length
 
 _WINDOW = 128
 _REDUCTIONS = {"min": "amin", "max": "amax", "mean": "sum"}

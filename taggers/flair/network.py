@@ -14,13 +14,14 @@ from ensemble.common.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.decoding import Lattice
 from ensemble.core.schemes import TagSet, scheme_named
+from ensemble.core.windows import Window, plan_windows
 from ensemble.storage.files import write_json
 from taggers.flair import FlairSettings
 from taggers.flair.embeddings import Stack
 from taggers.flair.library import SequenceTagger, dictionary_of, emissions, flair_on
 from taggers.neural.hardware import choose_device, load_tensors, save_tensors
 from taggers.neural.network import TrainableNetwork, codes_of
-from taggers.neural.windows import Window, batches_by_length, plan_windows
+from taggers.neural.windows import batches_by_length
 
 _MAX_CACHE_BYTES = 4 * 2**30
 _START, _STOP = -2, -1  # Flair adds these two tags after ours.

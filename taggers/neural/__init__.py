@@ -10,12 +10,10 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.tagger import Tagger
+from ensemble.core.windows import OVERLAP
 
 if TYPE_CHECKING:
     from taggers.neural.network import Network, TrainableNetwork
-
-OVERLAP = 0.125
-
 
 Precision = Literal["auto", "fp32", "bf16"]
 

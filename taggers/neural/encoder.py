@@ -12,14 +12,15 @@ from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
 from ensemble.common.arrays import Ints, bounds_of, factorise, gather, ints
 from ensemble.common.errors import EnsembleError
-from taggers.neural import OVERLAP, Precision
+from ensemble.core.windows import OVERLAP, Window, plan_windows
+from taggers.neural import Precision
 from taggers.neural.hardware import mixed_precision
-from taggers.neural.windows import Window, plan_windows
 
 Subwords = tuple[int, ...]
 # A DNA string in a patent has hundreds of subwords, and the first few say as much as all.
 _MAX_SUBWORDS = 10
 _MAX_WORD_LENGTH = 100
+_TEXT_SHARE = 0.9
 # What makes transformers unpickle a file, or fetch and import a kernel or a plug-in.
 _UNSAFE_FILES = ("*.bin", "*.pt", "*.pkl", "*.index.json", "adapter_config.json")
 _UNSAFE_KEYS = (
@@ -35,22 +36,8 @@ class Encoder:
         self, source: str | Path, model_class: Any, precision: Precision, **model_options: Any
     ) -> None:
         self._precision = precision
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        is_saved_run = isinstance(source, Path)
-        if is_saved_run:
-            _check_safe_to_load(Path(source))
-        safe = {"trust_remote_code": False, "local_files_only": is_saved_run}
-        try:
-            self.tokenizer = _tokenizer(source, **safe)
-            self.model = model_class.from_pretrained(
-                source, use_safetensors=is_saved_run or None, **safe, **model_options
-            ).float()  # Version 5 would keep a checkpoint's 16 bits, which are too few to train in.
-        except (OSError, ValueError) as error:
-            raise EnsembleError(
-                f"the model {str(source)!r} could not be loaded: {str(error).splitlines()[0]}",
-                "Give the name of an encoder on huggingface.co, or a folder that holds one.",
-            ) from error
+        by_words = {"add_prefix_space": True, "split_special_tokens": True}
+        self.tokenizer, self.model = load_pretrained(source, model_class, by_words, model_options)
         probe = self.tokenizer("a", return_special_tokens_mask=True)
         special = probe["special_tokens_mask"]
         self._prefix_ids = probe["input_ids"][: special.index(0)]
@@ -58,8 +45,7 @@ class Encoder:
 
     @property
     def longest_window(self) -> int:
-        positions = getattr(self.model.config, "max_position_embeddings", 512)
-        limit = min(self.tokenizer.model_max_length, positions - 2)  # RoBERTa reserves two.
+        limit = _most_subwords(self.tokenizer, self.model.config)
         return limit - len(self._prefix_ids) - len(self._suffix_ids)
 
     def subwords(self, tokens: Sequence[str]) -> list[Subwords]:
@@ -107,9 +93,54 @@ class Encoder:
         self.tokenizer.save_pretrained(folder)
 
 
-def _tokenizer(source: str | Path, **options: Any) -> Any:
+def load_pretrained(
+    source: str | Path,
+    model_class: Any,
+    tokenizer_options: dict[str, Any],
+    model_options: dict[str, Any],
+) -> tuple[Any, Any]:
+    """Returns a tokeniser and a model, and runs no code of theirs. `source` is as for `Encoder`."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    is_saved_run = isinstance(source, Path)
+    if is_saved_run:
+        _check_safe_to_load(Path(source))
+    safe = {"trust_remote_code": False, "local_files_only": is_saved_run}
+    try:
+        tokenizer = _tokenizer(source, tokenizer_options, **safe)
+        model = model_class.from_pretrained(
+            source, use_safetensors=is_saved_run or None, **safe, **model_options
+        )
+    except (OSError, ValueError) as error:
+        raise EnsembleError(
+            f"the model {str(source)!r} could not be loaded: {str(error).splitlines()[0]}",
+            "Give the name of an encoder on huggingface.co, or a folder that holds one.",
+        ) from error
+    # Version 5 would keep a checkpoint's 16 bits, which are too few to train in.
+    return tokenizer, model.float()
+
+
+def subword_counts(tokenizer: Any, tokens: Sequence[str]) -> Ints:
+    """Counts each token's subwords, after a space or attached to the last, whichever are more."""
+    words, word_ids = factorise(tokens)
+    texts = [before + word for word in words for before in ("", " ")]
+    pieces = tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
+    return ints(map(len, pieces)).reshape(-1, 2).max(axis=1)[word_ids]
+
+
+def text_window(tokenizer: Any, config: Any) -> int:
+    """Returns the subwords of raw text that a model can take, less a margin for error."""
+    return int(_TEXT_SHARE * _most_subwords(tokenizer, config))
+
+
+def _most_subwords(tokenizer: Any, config: Any) -> int:
+    positions = getattr(config, "max_position_embeddings", 512)
+    return min(tokenizer.model_max_length, positions - 2)  # RoBERTa reserves two.
+
+
+def _tokenizer(source: str | Path, extra: dict[str, Any], **options: Any) -> Any:
     stated, loader = get_tokenizer_config(source, **options), transformers.AutoTokenizer
-    options |= {"add_prefix_space": True, "split_special_tokens": True}
+    options |= extra
     # Version 5 of transformers writes these two in ways that version 4 does not know.
     if stated.get("tokenizer_class") == "TokenizersBackend":
         loader = transformers.PreTrainedTokenizerFast

@@ -14,7 +14,8 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.decoding import Lattice
 from ensemble.core.schemes import TagSet
-from taggers.neural.windows import Window, batches_by_length
+from ensemble.core.windows import Window
+from taggers.neural.windows import batches_by_length
 
 Inputs = TypeVar("Inputs")
 _DEFAULT_O_LOGIT = 30.0

@@ -43,6 +43,10 @@ class PretrainedTagger(Tagger):
                 f"({', '.join(foreign)}): rename in label_map, or map to 'O' to drop"
             )
 
+    def adopt(self, tagger: Any) -> None:
+        """Takes a Flair tagger that is already loaded, and leaves it on its device."""
+        self._open(tagger)
+
     def predict(self, corpus: Corpus) -> Annotation:
         return self._network.predict(corpus).renamed(self.settings.label_map)
 

@@ -18,6 +18,7 @@ import torch
 from ensemble.common.errors import EnsembleError
 from ensemble.core.corpus import Corpus
 from ensemble.core.decoding import Lattice
+from ensemble.core.windows import Window, plan_windows
 from ensemble.storage.files import write_json
 from taggers.flair.library import (
     Dictionary,
@@ -28,7 +29,6 @@ from taggers.flair.library import (
     flair_on,
 )
 from taggers.neural.hardware import choose_device, load_tensors, save_tensors
-from taggers.neural.windows import Window, plan_windows
 from taggers.pretrained import PretrainedSettings
 from taggers.pretrained.network import ForeignNetwork
 
@@ -41,13 +41,15 @@ _ATTENTION_KEYS = ("attn_implementation", "attn_implementation_internal")
 class FlairNetwork(ForeignNetwork[list[str]]):
     module: SequenceTagger
 
-    def __init__(self, settings: PretrainedSettings, source: str | Path) -> None:
+    def __init__(self, settings: PretrainedSettings, source: str | Path | SequenceTagger) -> None:
         self._window = settings.window
-        self._device = choose_device()
-        with flair_on(self._device):
-            self.module = (
-                load_flair_tagger(source) if isinstance(source, Path) else _by_name(source)
-            )
+        if isinstance(source, str | Path):
+            self._device = choose_device()
+            with flair_on(self._device):
+                source = load_flair_tagger(source) if isinstance(source, Path) else _by_name(source)
+        else:
+            self._device = next(source.parameters()).device
+        self.module = source
         self._labels = self.module.label_dictionary.get_items()
         super().__init__(self._labels, settings)
 

@@ -12,10 +12,10 @@ from ensemble.common.errors import EnsembleError, suggest
 from ensemble.core.corpus import Corpus
 from ensemble.core.decoding import Lattice
 from ensemble.core.schemes import BIOES, IN_BIOES, OUTSIDE, TOKENS, TagSet, is_outside, split_tag
+from ensemble.core.windows import Window
 from taggers.neural.encoder import Encoder, Subwords
 from taggers.neural.hardware import choose_device
 from taggers.neural.network import Inputs, Network
-from taggers.neural.windows import Window
 from taggers.pretrained import PretrainedSettings
 
 ABSENT = -1

@@ -10,10 +10,10 @@ from transformers import AutoModelForTokenClassification
 from ensemble.common.arrays import Ints
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import TagSet, scheme_named
+from ensemble.core.windows import Window
 from taggers.neural.encoder import Encoder, Subwords
 from taggers.neural.hardware import choose_device
 from taggers.neural.network import TrainableNetwork, codes_of
-from taggers.neural.windows import Window
 from taggers.transformer import TransformerSettings
 from taggers.transformer.int8 import GRAPH, Int8Model
 

@@ -10,8 +10,9 @@ from importlib.metadata import entry_points
 
 import numpy as np
 import pytest
-from small_models import interrupted_at, untrained
-from support import TOY
+from chat_server import ChatServer
+from small_models import interrupted_at, ruler_pipeline, small_gliner, untrained
+from support import TOY, TOY_NAMES
 
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError
@@ -40,7 +41,13 @@ PARTS_OF_SPEECH = decode_tags(TOY.corpus, LABELS, "tokens").annotation
 
 
 @pytest.fixture(scope="module")
-def example(bert, tmp_path_factory):
+def server():
+    with ChatServer() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def example(bert, server, tmp_path_factory):
     """Makes an unfitted tagger that can get the toy set right. A new kind must be added here."""
 
     @functools.cache
@@ -60,6 +67,16 @@ def example(bert, tmp_path_factory):
             case "gazetteer":
                 names = [(" ".join(TOY.corpus.tokens[a:b]), type) for a, b, type in TOY.spans()]
                 return {"words": {t: [n for n, type in names if type == t] for t in TOY.types}}
+            case "gliner":
+                small_gliner(bert, steps=60).save_pretrained(folder)
+                return {"model": str(folder), "labels": {"PER": "person", "LOC": "location"}}
+            case "llm":
+                return {"model": "toy", "base_url": server.url, "labels": TOY.types}
+            case "pipeline":
+                return {"model": settings("pretrained", "BIO")["model"]}
+            case "spacy":
+                ruler_pipeline(TOY_NAMES).to_disk(folder)
+                return {"model": str(folder)}
             case "pretrained":
                 tuned = make("transformer", scheme)
                 tuned.fit(gold_in(scheme), None, tmp_path_factory.mktemp("checkpoints"))
@@ -144,7 +161,8 @@ def test_gives_the_same_after_save_and_load_with_no_pickle(trained, name, scheme
     tagger = trained(name, scheme)
     save_tagger(tagger, name.split()[0], "", tmp_path / "tagger")
     suffixes = {file.suffix for file in files_in(tmp_path)}
-    assert suffixes <= {".conll", ".json", ".safetensors", ".txt"}
+    spacys_own = {"", ".cfg", ".jsonl", ".bin"} if name == "spacy" else set()  # msgpack and NumPy.
+    assert suffixes <= {".conll", ".json", ".safetensors", ".txt"} | spacys_own
     before, after = (t.predict(TOY.corpus) for t in (tagger, load_tagger(tmp_path / "tagger")))
     assert after.tags() == before.tags() == gold_in(scheme).tags()
     assert np.array_equal(after.probabilities, before.probabilities)
@@ -189,6 +207,7 @@ def test_gives_the_same_batched_and_alone(trained, name):
         joined, batched = Annotation.concatenate(alone), trained(name).predict(TOY.corpus)
         assert joined.spans() == batched.spans()
         assert joined.probabilities == pytest.approx(batched.probabilities, abs=1e-4)
+        assert joined.scores == pytest.approx(batched.scores, abs=1e-4)
 
 
 def test_awkward_tokens_shift_no_label(trained, name):

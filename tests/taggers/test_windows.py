@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ensemble.core.corpus import Corpus
-from taggers.neural.windows import plan_windows, sample_windows, shuffled_batches
+from ensemble.core.windows import plan_windows
+from taggers.neural.windows import sample_windows, shuffled_batches
 
 
 @given(
