@@ -1,4 +1,4 @@
-"""Chooses among methods on held-out folds, and leaves the no-label model only on evidence."""
+"""Chooses among methods on held-out folds, and leaves the stack only on evidence."""
 
 from collections.abc import Mapping
 
@@ -12,14 +12,14 @@ from ensemble.scoring.metrics import Metric
 
 _STANDARD_ERRORS = 3.0
 """The lead that a method needs. It is large because the best of several is taken, on few folds."""
-_CAUTIOUS = {Stack.method: 0.5, Weighted.method: 1.0}
-"""These start from the no-label model and move little on few labels, so they need less."""
+_RELATED = {Unsupervised.method: 1.0, Weighted.method: 1.0}
+"""These need less: they share the stack's no-label model, and are not the best of many subsets."""
 
 
 def choose_method(held_out: Mapping[str, Ints], gold: Ints, metric: Metric) -> str:
-    """Returns the method whose lead over `unsupervised` has the highest lower confidence bound.
+    """Returns the method whose lead over `stack` has the highest lower confidence bound.
 
-    Without `unsupervised` to compare with, it is the one with the best score.
+    Without `stack` to compare with, it is the one with the best score.
 
     Args:
         held_out: Each method's correct and predicted counts, by fold and type.
@@ -31,15 +31,15 @@ def choose_method(held_out: Mapping[str, Ints], gold: Ints, metric: Metric) -> s
         correct, predicted = counts.sum(axis=1)
         return float(metric.of(correct, predicted, gold.sum(axis=0)))
 
-    if Unsupervised.method not in held_out:
+    if Stack.method not in held_out:
         return max(held_out, key=lambda method: score(held_out[method]))
-    baseline = held_out[Unsupervised.method]
-    chosen, best_bound = Unsupervised.method, 0.0
+    baseline = held_out[Stack.method]
+    chosen, best_bound = Stack.method, 0.0
     if len(gold) < 2:  # Nothing was held out.
         return chosen
     for method, counts in held_out.items():
         error = _standard_error(counts, baseline, gold, metric)
-        bound = score(counts) - score(baseline) - _CAUTIOUS.get(method, _STANDARD_ERRORS) * error
+        bound = score(counts) - score(baseline) - _RELATED.get(method, _STANDARD_ERRORS) * error
         if bound > best_bound:
             chosen, best_bound = method, bound
     return chosen

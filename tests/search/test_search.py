@@ -307,17 +307,17 @@ def test_a_few_labels_that_flatter_one_tagger_do_not_displace_the_no_label_model
     ("method", "gains", "chosen"),
     [
         ("vote", [10, 10, 10, 10, 10], "vote"),
-        ("vote", [50, 0, 0, 0, 0], "unsupervised"),  # All in one fold.
-        ("vote", [1, 1, 1, 1, 1], "unsupervised"),  # Steady, but only five spans.
-        ("vote", [50], "unsupervised"),  # Nothing was held out.
-        ("stack", [1, 1, 1, 1, 1], "stack"),
-        ("stack", [0, 0, 0, 0, 0], "unsupervised"),
+        ("vote", [50, 0, 0, 0, 0], "stack"),  # All in one fold.
+        ("vote", [1, 1, 1, 1, 1], "stack"),  # Steady, but only five spans.
+        ("vote", [50], "stack"),  # Nothing was held out.
+        ("unsupervised", [1, 1, 1, 1, 1], "unsupervised"),
+        ("unsupervised", [0, 0, 0, 0, 0], "stack"),
     ],
 )
 def test_a_method_needs_a_lead_that_chance_would_not_give(method, gains, chosen):
     gold = np.full((len(gains), 1), 100)
     baseline = np.stack([gold - 50, gold])
-    counts = {"unsupervised": baseline, method: baseline + np.outer([1, 0], gains)[..., None]}
+    counts = {"stack": baseline, method: baseline + np.outer([1, 0], gains)[..., None]}
     assert choose_method(counts, gold, METRICS["f1"]) == chosen
 
 
