@@ -1,4 +1,4 @@
-"""Each method's F1 on nine real panels, beside crowd-kit and skweak where they are installed."""
+"""Each method's F1 on nine real panels, fitted on one text and scored on another."""
 
 import argparse
 import random
@@ -8,7 +8,6 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-import peers
 from common import ENSEMBLE, measure_process, public_data
 from large_files import SYSTEMS, enlarge
 from panel_data import PANELS, Split, fitted_and_scored, load
@@ -23,8 +22,6 @@ def merge(method: str, fitted: Split, scored: Split) -> ensemble.Annotation:
     """Learns from `fitted` alone, and sees its labels only if the method needs them."""
     if method in RULES:
         return ensemble.project(scored.members, method=method)
-    if method not in LEARNED:
-        return peers.installed()[method](fitted.members, scored.members)
     gold = None if method == "unsupervised" else fitted.gold
     combiner = ensemble.fit(fitted.members, gold, method=method)
     return ensemble.project(scored.members, combiner=combiner)
@@ -38,13 +35,7 @@ def pooled_f1(panel: str, combine: Callable[[Split, Split], ensemble.Annotation]
     return 200 * sum(s.correct for s in scores) / sum(s.predicted + s.gold for s in scores)
 
 
-def best_f1(split: Split) -> float:
-    return max(100 * ensemble.evaluate(own, split.gold).f1 for own in split.members.values())
-
-
 def f1(panel: str, method: str) -> float:
-    if method == "best-member":
-        return best_f1(load(panel))
     return pooled_f1(panel, lambda fitted, scored: merge(method, fitted, scored))
 
 
@@ -65,7 +56,7 @@ def compare_methods(panels: Sequence[str], methods: Sequence[str]) -> None:
 
 
 def rename_and_infer(panels: Sequence[str], draws: int = 3) -> None:
-    """Gives a third of the members meaningless names for their types, which `auto` must undo."""
+    """Gives a third of the members meaningless names for their types, which the map must undo."""
 
     def after_renaming(panel: str, seed: int) -> float:
         rng, members = random.Random(seed), load(panel).members
@@ -81,7 +72,7 @@ def rename_and_infer(panels: Sequence[str], draws: int = 3) -> None:
             return {name: own.renamed(maps.get(name, {})) for name, own in split.members.items()}
 
         def combine(fitted: Split, scored: Split) -> ensemble.Annotation:
-            combiner = ensemble.fit(renamed(fitted), method="unsupervised", label_map="auto")
+            combiner = ensemble.fit(renamed(fitted), method="unsupervised")
             return ensemble.project(renamed(scored), combiner=combiner)
 
         return pooled_f1(panel, combine)
@@ -108,7 +99,7 @@ def time_against_vote(_: Sequence[str]) -> None:
 
 
 def main() -> None:
-    methods = ["best-member", *RULES, *peers.installed(), *LEARNED]
+    methods = [*RULES, *LEARNED]
     tables = {
         "methods": lambda panels: compare_methods(panels, chosen.methods),
         "renamed": rename_and_infer,

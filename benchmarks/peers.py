@@ -11,22 +11,21 @@ import numpy as np
 from ensemble import Annotation, read
 
 Members = Mapping[str, Annotation]
-Merge = Callable[[Members, Members], Annotation]
-"""Learns from the first predictions, if it can, and merges the second."""
+Merge = Callable[[Members], Annotation]
 
 
-def crowd_kit(method: str, _: Members, scored: Members) -> Annotation:
-    """Takes each token for a task. These models cannot be applied to tasks they have not seen."""
+def crowd_kit(method: str, members: Members) -> Annotation:
+    """Takes each token for a task."""
     import pandas as pd
     from crowdkit import aggregation
 
-    corpus = next(iter(scored.values())).corpus
+    corpus = next(iter(members.values())).corpus
     votes = pd.concat(
         (
             pd.DataFrame(
                 {"task": range(len(corpus)), "worker": name, "label": own.flattened().token_tags()}
             ).iloc[own.coverage.positions()]
-            for name, own in scored.items()
+            for name, own in members.items()
         ),
         ignore_index=True,
     )
@@ -35,20 +34,21 @@ def crowd_kit(method: str, _: Members, scored: Members) -> Annotation:
     return Annotation.from_spans(corpus, merged.spans())
 
 
-def skweak(method: str, fitted: Members, scored: Members) -> Annotation:
+def skweak(method: str, members: Members) -> Annotation:
     from skweak import generative, voting
 
-    types = sorted({kind for own in (*fitted.values(), *scored.values()) for kind in own.types})
+    types = sorted({kind for own in members.values() for kind in own.types})
     if method == "HMM":
         model = generative.HMM("merged", types)
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-            model.fit(_docs(fitted))
+            model.fit(_docs(members))
     else:
         model = getattr(voting, method)("merged", types)
-    corpus = next(iter(scored.values())).corpus
+    corpus = next(iter(members.values())).corpus
+    docs = model.pipe(_docs(members))
     spans = [
         (start + span.start, start + span.end, span.label_)
-        for (start, _), doc in zip(corpus.sentence_ranges(), model.pipe(_docs(scored)), strict=True)
+        for (start, _), doc in zip(corpus.sentence_ranges(), docs, strict=True)
         for span in doc.spans["merged"]
     ]
     return Annotation.from_spans(corpus, spans)

@@ -18,7 +18,7 @@ import agreement
 import peers
 from common import ENSEMBLE, json_rows, measure_process, public_data, write_rows
 from panel_data import PANELS, load
-from panels import best_f1, print_table
+from panels import print_table
 
 import ensemble
 from ensemble import Annotation
@@ -28,6 +28,7 @@ from ensemble.combiners.methods.unsupervised import consistency, trust
 Members = Mapping[str, Annotation]
 BEST, OURS = "best-member", "unsupervised"
 CONSTANTS = {"SILENCE": (0.8, 1.0, 1.2), "TEMPERING": (0.5, 0.7, 0.9), "INSIDE": (0, 1.5, 2.5, 3.5)}
+RULES = ("vote", "span", "soft", "union")
 BERTS = (("bert",), ("distilbert",), ("bert", "distilbert"))
 SPACYS = (("spacy-sm",), ("spacy-md",), ("spacy-sm", "spacy-md"))
 MIXES = [" + ".join(berts + spacys) for berts in BERTS for spacys in SPACYS]
@@ -43,8 +44,9 @@ TO_CONLL = (
 def merged(members: Members, method: str, **options: object) -> Annotation:
     if method == OURS:  # The default.
         return ensemble.project(members, **options)
-    aligned = align_predictions(members)[0].members
-    return peers.installed()[method](aligned, aligned)
+    if method in RULES:
+        return ensemble.project(members, method=method)
+    return peers.installed()[method](align_predictions(members)[0].members)
 
 
 def scored(members: Members, method: str, measure: Callable[[Annotation], float]) -> float:
@@ -142,10 +144,22 @@ def compare_on_subsets(draws: int = 8) -> None:
         for size in (2, 3):
             subsets = list(itertools.combinations(whole.members, size))
             splits = [whole.only(names) for names in random.Random(0).sample(subsets, draws)]
-            yield fmean(map(best_f1, splits))
-            yield fmean(span_f1(split.gold, merged(split.members, OURS)) for split in splits)
+            for method in (BEST, OURS):
+                yield fmean(scored(s.members, method, partial(span_f1, s.gold)) for s in splits)
 
     print_table(PANELS, ["best of two", "two merged", "best of three", "three merged"], row_of)
+
+
+def compare_for_redaction() -> None:
+    """The percentage of the gold's characters that each method leaves unmarked."""
+    methods = (OURS, *RULES)
+
+    def row_of(name: str) -> Iterable[float]:
+        members, gold = load(name)
+        for method in methods:
+            yield 100 * ensemble.project(members, method=method, gold=gold).to_json()["unmarked"]
+
+    print_table(PANELS, methods, row_of)
 
 
 def leave_each_out() -> None:
@@ -176,10 +190,11 @@ def time_many_annotators() -> None:
 
 
 def main() -> None:
-    methods = [BEST, *peers.installed(), OURS]
+    methods = [BEST, "vote", *peers.installed(), OURS]
     tables = {
         "methods": lambda: compare_methods(chosen.methods),
         "subsets": compare_on_subsets,
+        "unmarked": compare_for_redaction,
         "constants": leave_each_out,
         "annotators": time_many_annotators,
     }
