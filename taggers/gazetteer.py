@@ -124,9 +124,11 @@ class GazetteerTagger(Tagger):
     _entries: list[str]
     """Each entry as `_normalised` gives it, sorted for prefix search by bisection."""
     _entry_types: list[str]
+    _folds_i = True
+    """False for a list that 0.1.0 saved with its İ or ı unfolded, which must still match."""
 
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
-        settings = self.settings
+        settings, self._folds_i = self.settings, True
         from_files = {
             name: [entry for path in paths for entry in self._read(Path(path))]
             for name, paths in settings.files.items()
@@ -189,6 +191,7 @@ class GazetteerTagger(Tagger):
     def load(self, folder: Path) -> None:
         by_type = json.loads((folder / _ENTRIES).read_bytes())
         self._set_entries({entry: name for name, entries in by_type.items() for entry in entries})
+        self._folds_i = not any("ı" in entry or "i \u0307" in entry for entry in self._entries)
 
     def _set_entries(self, type_of: dict[str, str]) -> None:
         self._entries = sorted(type_of)
@@ -206,8 +209,11 @@ class GazetteerTagger(Tagger):
         """Returns each text as its pieces with a space after each: `O'Neil` gives `O ' Neil `."""
         lines = "".join(text.replace("\n", " ") + "\n" for text in texts)
         lines = unicodedata.normalize("NFKC", lines).translate(_LOOK_ALIKES)
-        pieces = _PIECE.findall(lines.casefold() if self.settings.ignore_case else lines)
-        return " ".join([*pieces, ""]).split("\n ")[:-1]
+        if self.settings.ignore_case:
+            lines = lines.casefold()
+            if self._folds_i:  # Turkish pairs İ with i, and I with ı. To `re` too, all are one.
+                lines = lines.replace("i\u0307", "i").replace("ı", "i")
+        return " ".join([*_PIECE.findall(lines), ""]).split("\n ")[:-1]
 
     def _entry_matches(self, corpus: Corpus, segments: Ints) -> Iterator[_Match]:
         if not (entries := self._entries):

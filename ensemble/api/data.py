@@ -23,7 +23,7 @@ from ensemble.common.errors import EnsembleError, IncompleteError, counted, sugg
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import BIO, Scheme, scheme_named
 from ensemble.formats import data_files, without_companions
-from ensemble.formats.base import Reading, ReadOptions
+from ensemble.formats.base import Reading, ReadOptions, Tagging
 from ensemble.formats.converting import rewrite, warn_of_losses
 from ensemble.formats.objects import read_object
 from ensemble.formats.shared.records import JSON_SUFFIXES
@@ -175,12 +175,13 @@ def convert(
         write(labels, output, scheme=scheme, format=format)
         return
     target: Any = output if hasattr(output, "write") else as_path("output", output)
-    has_levels = (levels or len(how.levels())) > 1
+    count = levels or len(how.levels())
+    has_levels = count > 1
     name = _format_name(labels, target, format, wants_tags=bool(scheme or has_levels))
     written = formats.output_format(target if isinstance(target, Path) else Path("-"), name)
-    if is_path(source) and written.name == reading.format and any(reading.extras.values()):
-        spelling = scheme_named(scheme) if scheme else reading.scheme
-        if not has_levels and rewrite(reading, Path(source), target, how, spelling):
+    if is_path(source) and written.name == reading.format:
+        tagging = Tagging(scheme_named(scheme) if scheme else reading.scheme, count)
+        if rewrite(reading, Path(source), target, how, tagging):
             return
     write(labels, output, scheme=scheme, format=format, levels=levels)
     warn_of_losses(reading, written)

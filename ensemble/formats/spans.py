@@ -33,7 +33,9 @@ from ensemble.formats.shared.mentions import (
     read_mentions,
     score_fields,
     shape_of,
+    string_first,
     type_field,
+    type_first_lead,
     wrapper_in,
 )
 from ensemble.formats.shared.offsets import (
@@ -168,6 +170,7 @@ class _Entry(NamedTuple):
     """The spans that have a quote and no offsets."""
     faults: list[tuple[Any, BadRecordError]]
     """The items that are no spans."""
+    type_first_lead: int
 
     @property
     def has_subwords(self) -> bool:
@@ -202,10 +205,16 @@ class _SpanReader:
         """An example for each time that one of `_FINDINGS` applied."""
         self.abstaining: list[int] = []
         self.relations = 0
+        self.type_first_lead = 0
+        """How far `[type, string]` outnumbers `[string, type]` among the file's pairs."""
 
     def read(self) -> Reading:
         records, options = self.records, self.options
         entries = list(records.each(self._with_texts(), self._entry))
+        if (
+            self.type_first_lead > 0
+        ):  # Where a text holds both strings or neither, the file decides.
+            entries = list(records.each(entries, self._with_types_first))
         units = _units(records.first, self.fields, options)
         if any(entry.has_subwords for _, entry in entries[:100]):
             units = [CHARACTERS]
@@ -307,10 +316,18 @@ class _SpanReader:
             has_null_labels(record) or first_of(record, *_REPLIES) is not None
         )
 
-    def _entry(self, record: Record) -> _Entry:
+    def _with_types_first(self, entry: _Entry) -> _Entry:
+        is_open = not entry.type_first_lead and string_first(entry.items) != entry.items
+        return self._entry(entry.record, is_type_first=True) if is_open else entry
+
+    def _entry(self, record: Record, *, is_type_first: bool = False) -> _Entry:
         text, places, sentences = _text_of(record, self.options)
         field, answer = self._field(record), self._answer(record, text)
         items = listed_spans(answer.value, text)
+        lead = type_first_lead(items, text)
+        self.type_first_lead += lead
+        if lead > 0 or is_type_first:
+            items = string_first(items)
         labels: Sequence[str] = self.options.labels
         if self.records.label_names and items:
             part = type_field(items[0]) if isinstance(items[0], dict) else None
@@ -331,7 +348,7 @@ class _SpanReader:
                 own[0] = own[0]._replace(fields=_other_fields_of_span(item))
             (strings if own[0].start == NO_OFFSET else mentions).extend(own)
         source = MentionedText(text, mentions, places)
-        return _Entry(record, source, sentences, field, answer, items, strings, faults)
+        return _Entry(record, source, sentences, field, answer, items, strings, faults, lead)
 
     def _marked(self, entry: _Entry, unit: Unit, tags: Tags, has_strings: bool) -> MarkedText:
         record, answer, (text, mentions, tokens) = entry.record, entry.answer, entry.source

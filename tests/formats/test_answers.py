@@ -34,6 +34,10 @@ ANSWERS = {
     "thought, opened in the prompt": f'Maybe {{"PER": ["Acme"]}}</think>{PLAIN}',
     "channels": f'<|channel|>analysis {{"X": ["Acme", "of", "saw"]}}<|channel|>final{PLAIN}',
     "channels, unmarked": f'analysisTry {{"X": ["Acme", "of", "saw"]}}.assistantfinal{PLAIN}',
+    "types first": '[["PER", "Ada Berg"], ["LOC", "Ayr"]]',
+    "types first, as tuples in prose": "Not [('a', 'b')] but [('PER', 'ada berg'), ('LOC', 'ayr')]",
+    "types first, with offsets": [["PER", "Ada Berg", 0, 8], ["LOC", "Ayr", 21, 24]],
+    "tags first": [["B-PER", "Ada"], ["I-PER", "Berg"], ["O", "of"], ["B-LOC", "Ayr"]],
     "encoded twice": json.dumps(PLAIN),
     "other names": [
         {"phrase": "Ada Berg", "class": "PER"},
@@ -248,3 +252,38 @@ def test_a_pipeline_s_pieces_become_whole_words(pipeline, strategy, ignored, has
 def test_pieces_that_disagree_share_offsets_or_are_words(text, pieces, expected):
     items = [{"entity": tag, "index": 1, "start": start, "end": end} for tag, start, end in pieces]
     assert held(ensemble.read([{"text": text, "entities": items}])) == expected
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_the_file_settles_the_order_of_a_pair_whose_type_is_in_the_text(step):
+    records = [
+        {"text": "Acme is a firm.", "output": json.dumps([["Acme", "firm"][::step]])},
+        {"text": "Ayr votes.", "output": json.dumps([["Ayr", "town"][::step]])},
+        {"text": "Zed is a firm.", "output": json.dumps({"firm": ["Zed"]})},
+    ]
+    assert held(ensemble.read(records)) == ["Acme/firm", "Ayr/town", "Zed/firm"]
+
+
+@pytest.mark.parametrize(("encoding", "width"), [("utf-8", 1), ("utf-16-le", 2), ("utf-32-le", 4)])
+def test_google_s_mentions_are_placed_by_their_offsets(here, encoding, width):
+    text = "Zoë 😀 met May in May , and May left"
+
+    def entity(name, type, *starts):
+        offsets = (len(text[:start].encode(encoding)) // width for start in starts)
+        spans = ({"content": name} | ({"beginOffset": at} if at else {}) for at in offsets)
+        mentions = [{"text": span, "type": "PROPER"} for span in spans]
+        return {"name": name, "type": type, "salience": 0.5, "mentions": mentions}
+
+    result = {"entities": [entity("Zoë", "PERSON", 0), entity("May", "PERSON", 10, 27)]}
+    Path("in.jsonl").write_text(json.dumps({"text": text, "entities": result}))
+    labels = ensemble.read("in.jsonl")
+    assert labels.spans() == [(0, 1, "PERSON"), (3, 4, "PERSON"), (8, 9, "PERSON")]
+    changed = ensemble.Annotation.from_spans(labels.corpus, [(5, 6, "DATE")])
+    ensemble.write(changed, "out.jsonl", like="in.jsonl")
+    assert ensemble.read("out.jsonl").spans() == changed.spans()
+
+
+def test_google_s_mentions_with_no_offsets_are_looked_for():
+    mentions = [{"text": {"content": "Ayr", "beginOffset": -1}, "type": "PROPER"}]
+    entities = [{"name": "Ayr, Scotland", "type": "LOC", "mentions": mentions}]
+    assert held(ensemble.read([{"text": TEXT, "entities": entities}])) == ["Ayr/LOC"]

@@ -113,3 +113,22 @@ def test_pubtator_s_relation_goes_with_the_last_mention_of_its_concept(here):
     with pytest.warns(ensemble.EnsembleWarning, match="removed 1 of its relations"):
         ensemble.write(labels, "out.txt", like="in.txt")
     assert Path("out.txt").read_text().splitlines() == [*lines[:3], *lines[4:6]]
+
+
+@pytest.mark.parametrize("opening", ["# newdoc id = {}\n", "-DOCSTART-\tO\n\n# name = {}\n"])
+def test_columns_keep_their_comments_and_ids(here, cli, opening):
+    document = opening + "# text = #1 Ayr\n#1\tO\n# odd = yes\nAyr\tB-LOC\n\n"
+    text = document.format("a") + document.format("b") + "# The end.\n"
+    Path("in.conll").write_text(text)
+    done = cli("convert", "in.conll", "--scheme", "BIOES")
+    assert (done.stdout, done.stderr) == (text.replace("B-", "S-"), "")
+
+
+def test_comments_stay_in_place_across_files_and_levels(here):
+    Path("in").mkdir()
+    for name in "ab":
+        Path(f"in/{name}.tsv").write_text(f"# newdoc id = {name}\n# by = me\n{LEVELS}")
+    ensemble.convert("in", "out.conll", tag_column=[3, 4])
+    assert Path("out.conll").read_text() == "".join(
+        map(Path.read_text, sorted(Path("in").glob("*")))
+    )

@@ -195,3 +195,14 @@ def test_an_article_may_lose_its_first_letter_to_a_preposition():
     tagger = gazetteer(words={"LOC": ["القاهرة", "הגליל העליון"]})
     text = "للقاهرة قاهرة בגליל העליון גליל העליון"
     assert found(tagger, text) == [("للقاهرة", "LOC"), ("בגליל העליון", "LOC")]
+
+
+def test_turkish_i_is_folded_and_an_unfolded_saved_list_still_matches(tmp_path):
+    tagger = gazetteer(words={"LOC": ["İzmir", "ISPARTA", "diyarbakır"]}, ignore_case=True)
+    names = ["izmir", "İZMİR", "ısparta", "Isparta", "DİYARBAKIR"]
+    tagger.save(tmp_path)
+    tagger.load(tmp_path)
+    assert found(tagger, " ve ".join(names)) == [(name, "LOC") for name in names]
+    (tmp_path / "entries.json").write_text(json.dumps({"LOC": ["i \u0307 zmir ", "diyarbakır "]}))
+    tagger.load(tmp_path)
+    assert found(tagger, "İzmir ve Diyarbakır") == [("İzmir", "LOC"), ("Diyarbakır", "LOC")]

@@ -12,8 +12,11 @@ from ensemble.formats.shared.mentions import (
     is_span,
     listed_spans,
     parts_of,
+    string_first,
+    type_first_lead,
     wrapper_in,
 )
+from ensemble.formats.shared.quotes import occurrences
 from ensemble.formats.shared.records import TOKEN_FIELDS, BadRecordError, has_role
 from ensemble.storage.records import Record
 
@@ -190,7 +193,9 @@ def _support(piece: Answer, text: str) -> float:
     if not isinstance(piece.value, list | dict):
         return -1
     items = listed_spans(piece.value, text)
+    if type_first_lead(items, text) > 0:
+        items = string_first(items)
     quotes = [quote for _, _, label, quote, *_ in map(parts_of, items) if label is not None]
     if not quotes:
         return -1 if items or piece.is_cut_off else 0.5
-    return 0.25 + sum(quote is None or str(quote) in text for quote in quotes)
+    return 0.25 + sum(q is None or bool(occurrences(text, str(q))) for q in quotes)

@@ -11,7 +11,7 @@ from ensemble.common.errors import excerpt
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import OUTSIDE
 from ensemble.formats.shared.layout import normalised
-from ensemble.formats.shared.offsets import Mention
+from ensemble.formats.shared.offsets import Mention, quoted_starts
 from ensemble.formats.shared.quotes import occurrences
 from ensemble.formats.shared.records import TEXT_FIELDS, TOKEN_FIELDS, BadRecordError, first_of
 from ensemble.storage.records import Record
@@ -106,9 +106,54 @@ def listed_spans(value: Any, text: str) -> list[Any]:
             spans += _ungrouped(item, text)
         elif isinstance(item, list) and (not item or isinstance(item[0], dict)):
             spans += listed_spans(item, text)
+        elif isinstance(item, dict) and "mentions" in item:
+            spans += _placed_mentions(item, text) or [item]
         elif item is not None:
             spans.append(item)
     return spans
+
+
+def _placed_mentions(entity: Record, text: str) -> list[Record]:
+    """Returns a span for each mention of an entity that lists them, as Google's services do."""
+    listed, shape = entity["mentions"], shape_of(entity)
+    if shape.edges or not (isinstance(listed, list) and all(isinstance(m, dict) for m in listed)):
+        return []
+    label = {"label": first_of(entity, *shape.types)}
+    if all(isinstance(mention.get("text"), dict) for mention in listed):
+        return [span | label for span in _google_spans(listed, text)]
+    return [mention | label for mention in listed if shape_of(mention).edges]
+
+
+def _google_spans(mentions: Sequence[Record], text: str) -> Iterator[Record]:
+    """Google gives only a start, in the request's encoding: -1 if it named none, and 0 unsaid."""
+    quotes = [str(mention["text"].get("content", "")) for mention in mentions]
+    offsets = [_whole(first_of(m["text"], "beginOffset", "begin_offset") or 0) for m in mentions]
+    offsets = [offset if type(offset) is int else NO_OFFSET for offset in offsets]
+    starts = quoted_starts(text, offsets, quotes)
+    for mention, quote, start in zip(mentions, quotes, starts, strict=True):
+        edges = {} if start == NO_OFFSET else {"start": start, "end": start + len(quote)}
+        yield {"text": quote, **edges, "score": mention.get("probability")}
+
+
+def type_first_lead(items: Sequence[Any], text: str) -> int:
+    """Counts the items that read as `[type, string]`, less those that read as `[string, type]`."""
+    pairs = [item[:2] for item in items if _is_pair(item)]
+    lead = sum(_is_quote(second, text) - _is_quote(first, text) for first, second in pairs)
+    return lead or sum(
+        bool(occurrences(text, second)) - bool(occurrences(text, first)) for first, second in pairs
+    )
+
+
+def string_first(items: Sequence[Any]) -> list[Any]:
+    """Turns each `[type, string, ...]` round."""
+    return [[item[1], item[0], *item[2:]] if _is_pair(item) else item for item in items]
+
+
+def _is_pair(item: Any) -> bool:
+    """A pair made here from a named type is a tuple, whose order is not in doubt."""
+    if type(item) is not list or len(item) < 2 or not (type(item[0]) is type(item[1]) is str):
+        return False
+    return not (item[0].isdecimal() and item[1].isdecimal())
 
 
 def is_span(item: Record) -> bool:
@@ -150,7 +195,7 @@ def _tagged_tokens(group: Record) -> list[Any]:
         return [f"{len(words)} words with {len(tags)} tags"]
     is_io = not any("-" in tag for tag in tags)
     return [
-        [word, f"I-{tag}" if is_io and tag != OUTSIDE else tag]
+        (word, f"I-{tag}" if is_io and tag != OUTSIDE else tag)
         for word, tag in zip(words, tags, strict=True)
     ]
 
@@ -174,7 +219,7 @@ def _ungrouped(group: Record, text: str) -> Iterator[Any]:
                 continue
             if isinstance(value, str) and text and not _is_quote(value, text):
                 if str(key) in text:
-                    yield [key, value]
+                    yield key, value
                     continue
                 if has_lists:  # Such as a language, or "None" for a type with no entities.
                     continue
@@ -211,7 +256,7 @@ def _typed(item: Any, label: str) -> Any:
         return item if has_type else item | {"label": label}
     if isinstance(item, list):
         return [*item, label] if len(item) == 2 and type(item[0]) is int else item
-    return [item, label]
+    return item, label
 
 
 def read_mentions(

@@ -121,6 +121,7 @@ TEXT_UNITS = (
 _SAME_ON_ASCII = TEXT_UNITS[:4]
 """The units that differ only on a text with a carriage return or a wide character."""
 UNITS = {unit.name: unit for unit in (*TEXT_UNITS, TOKENS, INCLUSIVE_TOKENS)}
+_ENCODINGS = (CHARACTERS, UNITS["UTF-16 units"], UNITS["UTF-8 bytes"])
 
 
 class _Trial(NamedTuple):
@@ -167,6 +168,25 @@ def choose_unit(sources: Sequence[MentionedText], units: Sequence[Unit]) -> tupl
     return chosen, notes
 
 
+def quoted_starts(text: str, offsets: Sequence[int], quotes: Sequence[str]) -> list[int]:
+    """Returns starts in characters, from the encoding in which most hold their quotes; or -1."""
+
+    def starts_in(unit: Unit) -> list[int]:
+        ruler = _starts_in(unit, text)
+        starts = (ruler[offset] if 0 <= offset < len(ruler) else -1 for offset in offsets)
+        return [
+            start if start >= 0 and text.startswith(quote, start) else -1
+            for start, quote in zip(starts, quotes, strict=True)
+        ]
+
+    return min(map(starts_in, _ENCODINGS), key=lambda starts: starts.count(-1))
+
+
+@lru_cache(maxsize=len(_ENCODINGS))
+def _starts_in(unit: Unit, text: str) -> Sequence[int]:
+    return unit.ruler(MentionedText(text, ())).starts
+
+
 def _moved(source: MentionedText, old: Unit, new: Unit) -> list[tuple[_Trial, _Trial]]:
     """Returns how each span that two units place differently fares under each."""
     if (before := old.ruler(source)) == (after := new.ruler(source)):
@@ -203,7 +223,7 @@ def _letters(text: str) -> str:
 def folded(text: str) -> str:
     """Returns a text without case, accents, white space, or styles of quotation mark and dash."""
     plain = unicodedata.normalize("NFKD", text.translate(_PLAIN_MARKS)).casefold()
-    return _ACCENTS_AND_SPACES.sub("", plain)
+    return _ACCENTS_AND_SPACES.sub("", plain).replace("ı", "i")
 
 
 def _has_odd_edges(text: str, start: int, end: int) -> bool:
