@@ -211,7 +211,7 @@ class GazetteerTagger(Tagger):
         lines = unicodedata.normalize("NFKC", lines).translate(_LOOK_ALIKES)
         if self.settings.ignore_case:
             lines = lines.casefold()
-            if self._folds_i:  # Turkish pairs İ with i, and I with ı. To `re` too, all are one.
+            if self._folds_i:  # Turkish's dotted and dotless i are one letter, as they are to `re`.
                 lines = lines.replace("i\u0307", "i").replace("ı", "i")
         return " ".join([*_PIECE.findall(lines), ""]).split("\n ")[:-1]
 
