@@ -35,7 +35,7 @@ def measure(name):
 
 
 def crf_of_2019():
-    crf = {"kind": "crf", "features": ["2019"], "columns": [1]}
+    crf = {"kind": "crf", "algorithm": "lbfgs", "features": ["2019"], "columns": [1]}
     folder = train("patents-2019", read_config(preset("patents")).files(), {"crf": crf})
     dev, test = on_dev_and_test("--run", folder)
     show("crf of 2019", test, dev["f1"])

@@ -83,15 +83,13 @@ def plugin(here, monkeypatch):
 def trained_project(cli, tmp_path_factory):
     folder = tmp_path_factory.mktemp("project")
     cli("init", folder, "--preset", "crf")
-    config = folder / "ensemble.toml"
-    config.write_text(config.read_text().replace('kind = "crf"', 'kind = "crf"\niterations = 25'))
-    cli("train-all", "-c", config)
+    cli("train-all", "-c", folder / "ensemble.toml")
     return folder
 
 
 @pytest.fixture
 def project(trained_project, here):
-    """A working folder with the `crf` preset briefly trained in it, as `runs/crf`."""
+    """A working folder with the `crf` preset trained in it, as `runs/crf`."""
     return shutil.copytree(trained_project, here, dirs_exist_ok=True)
 
 

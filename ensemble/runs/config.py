@@ -75,6 +75,20 @@ class TaggerSpec:
         chosen = self.settings.model_dump(mode="json", exclude_defaults=True)
         return {"kind": self.kind, **_with_paths_hashed(chosen)}
 
+    def matches(self, described: Mapping[str, Any]) -> bool:
+        """Whether these are its kind and settings, as any release may have recorded them.
+
+        False if it names a file, since the record does not say what that held.
+        """
+        keys = dict(described)
+        plain = self.settings.model_dump(mode="json", exclude_defaults=True)
+        if keys.pop("kind", None) != self.kind or self.choices != {"kind": self.kind, **plain}:
+            return False
+        try:
+            return type(self.settings).model_validate(keys) == self.settings
+        except ValidationError:
+            return False
+
     @property
     def learns(self) -> bool:
         return tagger_class(self.kind).learns

@@ -1,5 +1,6 @@
 """A trained tagger's folder: its own files, and a manifest of its settings and their hashes."""
 
+import errno
 import threading
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -31,12 +32,18 @@ class Manifest:
 
 
 def save_tagger(tagger: Tagger, kind: str, fingerprint: str, folder: Path) -> None:
-    with replacing(folder) as draft:
-        draft.mkdir()
-        tagger.save(draft)
-        settings = tagger.settings.model_dump(mode="json")
-        manifest = Manifest(kind, settings, fingerprint, _hashes(draft))
-        store(draft / _MANIFEST, manifest, FORMAT_VERSION)
+    try:
+        with replacing(folder) as draft:
+            draft.mkdir()
+            tagger.save(draft)
+            settings = tagger.settings.model_dump(mode="json")
+            manifest = Manifest(kind, settings, fingerprint, _hashes(draft))
+            store(draft / _MANIFEST, manifest, FORMAT_VERSION)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EFBIG):
+            raise
+        cause = f"{folder}: could not be written whole: {error.strerror}"
+        raise EnsembleError(cause, "Is the disk full?") from error
 
 
 def load_tagger(folder: Path) -> Tagger:

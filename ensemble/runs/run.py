@@ -56,7 +56,7 @@ class TrainedRun:
     def of_config(cls, path: Path) -> Self:
         config = read_config(path)
         run = cls.open(config.run)
-        now = {member.name: run.record.fingerprint(member.choices) for member in config.members}
+        now = {member.name: run.record.member_fingerprint(member) for member in config.members}
         same_taggers = list(now) == list(run.record.config.taggers) and all(
             now[name] == then.fingerprint for name, then in run.record.taggers.items()
         )

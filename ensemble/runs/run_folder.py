@@ -15,7 +15,7 @@ from ensemble.core.schemes import TOKENS, Scheme, Task
 from ensemble.core.tagger import SchemeName
 from ensemble.core.tokenisers import Tokeniser
 from ensemble.formats.stored_labels import has_own_documents, write_labels, write_lossless
-from ensemble.runs.config import TAGGER_NAME, RecordedConfig
+from ensemble.runs.config import TAGGER_NAME, RecordedConfig, TaggerSpec
 from ensemble.storage.files import fingerprint, locked, remove, sha256
 from ensemble.storage.paths import LOSSLESS_SUFFIX, PROBABILITIES_SUFFIX
 from ensemble.storage.versioned import restore, store, validated
@@ -92,6 +92,15 @@ class RunRecord:
         """Returns the hash of a tagger with these settings, trained on this run's data."""
         learned = [self.data[split].fingerprint for split in ("train", "dev") if split in self.data]
         return fingerprint(choices, learned)
+
+    def member_fingerprint(self, member: TaggerSpec) -> str:
+        """Returns `fingerprint` for a member. If it is unchanged, that is the one on record.
+
+        The two differ where a release has changed which of its settings are defaults.
+        """
+        if member.name in self.taggers and member.matches(self.config.taggers.get(member.name, {})):
+            return self.taggers[member.name].fingerprint
+        return self.fingerprint(member.choices)
 
     def later_fingerprint(self, name: str, later: Retraining) -> str:
         learned = [self.data[split].fingerprint for split in later.splits if split in self.data]

@@ -95,6 +95,8 @@ def first_training(config: Config, splits: dict[str, Split]) -> Iterator["FirstT
 class FirstTraining(TrainingStage):
     run_record: RunRecord
     _old_models: dict[str, MemberRecord] = field(default_factory=dict, init=False)
+    _on_same_data: RunRecord | None = field(default=None, init=False)
+    """The earlier record, if train and dev have not changed since."""
 
     def __post_init__(self) -> None:
         if not self.folder.record_file.exists():
@@ -110,9 +112,11 @@ class FirstTraining(TrainingStage):
         if earlier.task == self.run_record.task:
             self._old_models = earlier.outdated | earlier.taggers
         self._earlier_data = earlier.data
+        if earlier.fingerprint({}) == self.run_record.fingerprint({}):
+            self._on_same_data = earlier
 
     def fingerprint(self, member: TaggerSpec) -> str:
-        return self.run_record.fingerprint(member.choices)
+        return (self._on_same_data or self.run_record).member_fingerprint(member)
 
     def jobs(self, member: TaggerSpec) -> Iterator[Job]:
         name, labels = member.name, {s: data.reading.annotation for s, data in self.splits.items()}

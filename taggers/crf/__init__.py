@@ -1,10 +1,10 @@
-"""A linear-chain CRF, trained by CRFsuite."""
+"""A linear-chain CRF, trained by our own AdaGrad or by CRFsuite's L-BFGS."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from ensemble.common import progress
 from ensemble.common.arrays import Bools
@@ -12,6 +12,8 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import scheme_named
 from ensemble.core.tagger import Tagger
+from ensemble.scoring.scores import score
+from taggers.crf.examples import Examples, around, sample_tokens
 from taggers.crf.features import DEFAULT_FEATURES, FeatureName, Features
 from taggers.crf.weights import Weights
 
@@ -21,20 +23,57 @@ if TYPE_CHECKING:
 
 _FIRST_PASS_ITERATIONS = 25
 _HARD_NEGATIVE_THRESHOLD = 0.9
+_LBFGS_DEFAULTS = {"l1": 0.05, "l2": 0.05, "iterations": 150}
+_ADAGRAD_KEYS = ("recall_margin",)
+_WIDE_RECALL_MARGIN = 4.0
+_LOW_RECALL = 0.8
+"""Recall under this share of precision is worth another training with a wide margin."""
+
+
+class CrfSettings(Tagger.Settings):
+    features: tuple[FeatureName, ...] = DEFAULT_FEATURES
+    columns: tuple[PositiveInt, ...] = ()
+    window: PositiveInt = 4
+    empty_window_ratio: NonNegativeFloat | None = None
+    algorithm: Literal["adagrad", "lbfgs"] | None = None
+    recall_margin: float | None = Field(None, ge=0, le=10)
+    l1: NonNegativeFloat | None = None
+    l2: NonNegativeFloat | None = None
+    iterations: PositiveInt | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete_lbfgs(cls, keys: Any) -> Any:
+        """Any key of L-BFGS selects it, and it then has all three."""
+        given = {key: value for key, value in dict(keys).items() if value is not None}
+        if given.get("algorithm") == "lbfgs" or given.keys() & _LBFGS_DEFAULTS:
+            return {"algorithm": "lbfgs", **_LBFGS_DEFAULTS, **given}
+        return keys
+
+    @model_validator(mode="after")
+    def _check_algorithm(self) -> Self:
+        if not self.uses_lbfgs:
+            return self
+        if self.algorithm == "adagrad":
+            raise ValueError("'l1', 'l2' and 'iterations' are for 'lbfgs'. Leave them out.")
+        for key in _ADAGRAD_KEYS:
+            if getattr(self, key) is not None:
+                raise ValueError(
+                    f"{key!r} does not work with L-BFGS. "
+                    "Leave out 'algorithm', 'l1', 'l2' and 'iterations'."
+                )
+        return self
+
+    @property
+    def uses_lbfgs(self) -> bool:
+        return self.iterations is not None
 
 
 class CrfTagger(Tagger):
-    class Settings(Tagger.Settings):
-        features: tuple[FeatureName, ...] = DEFAULT_FEATURES
-        columns: tuple[PositiveInt, ...] = ()
-        window: PositiveInt = 4
-        l1: NonNegativeFloat = 0.05
-        l2: NonNegativeFloat = 0.05
-        iterations: PositiveInt = 150
-        empty_window_ratio: NonNegativeFloat | None = None
+    Settings = CrfSettings  # type: ignore[assignment]
 
     cheap = True
-    settings: Settings
+    settings: CrfSettings
     _weights: Weights
     _table: "WordTable"
     _lattice: "Lattice"
@@ -45,8 +84,6 @@ class CrfTagger(Tagger):
 
     def fit(self, train: Annotation, dev: Annotation | None, checkpoints: Path) -> None:
         """With `empty_window_ratio`, subsamples O tokens, and adds hard negatives to them."""
-        from taggers.crf.training import around, sample_tokens
-
         settings = self.settings
         chosen = np.ones(len(train.corpus), dtype=bool)
         if settings.empty_window_ratio is not None and len(train):
@@ -54,19 +91,44 @@ class CrfTagger(Tagger):
             chosen = sample_tokens(in_entity, settings.empty_window_ratio, settings.seed)
             if not chosen.all():
                 with progress.within("first pass"):
-                    self._train(train, chosen, _FIRST_PASS_ITERATIONS, checkpoints)
+                    self._train(self._examples(train, chosen), checkpoints, is_rough=True)
                 outside = self._lattice.marginals(train.corpus, self._table.scores(train.corpus))
                 chosen |= around(outside[:, 0] < _HARD_NEGATIVE_THRESHOLD)
-        self._train(train, chosen, settings.iterations, checkpoints)
+        examples = self._examples(train, chosen)
+        if dev and settings.recall_margin is None and not settings.uses_lbfgs:
+            self._choose_recall_margin(examples, dev, checkpoints)
+        else:
+            self._train(examples, checkpoints)
 
-    def _train(self, train: Annotation, chosen: Bools, iterations: int, scratch: Path) -> None:
-        from taggers.crf.training import train_weights
+    def _examples(self, train: Annotation, chosen: Bools) -> Examples:
+        return Examples.of(train, chosen, scheme_named(self.settings.scheme), self._features)
 
-        settings, scheme = self.settings, scheme_named(self.settings.scheme)
-        parameters = {"c1": settings.l1, "c2": settings.l2, "max_iterations": iterations}
-        self._set_weights(
-            train_weights(train, chosen, scheme, self._features, scratch, **parameters)
-        )
+    def _choose_recall_margin(self, examples: Examples, dev: Annotation, scratch: Path) -> None:
+        """Trains with none. If recall on dev is low, tries a wide one, and keeps the better."""
+        trials = []
+        for margin in (0.0, _WIDE_RECALL_MARGIN):
+            self.settings = self.settings.model_copy(update={"recall_margin": margin})
+            self._train(examples, scratch)
+            scores = score(self._lattice.best(dev.corpus, self._table.scores(dev.corpus)), dev)
+            trials.append((scores.f1, self.settings, self._weights))
+            if scores.predicted >= _LOW_RECALL * scores.gold:
+                break
+        _, self.settings, weights = max(trials, key=lambda trial: trial[0])
+        if weights is not self._weights:
+            self._set_weights(weights)
+
+    def _train(self, examples: Examples, scratch: Path, *, is_rough: bool = False) -> None:
+        settings = self.settings
+        if settings.uses_lbfgs:
+            from taggers.crf.lbfgs import train_lbfgs
+
+            iterations = _FIRST_PASS_ITERATIONS if is_rough else settings.iterations
+            parameters = {"c1": settings.l1, "c2": settings.l2, "max_iterations": iterations}
+            self._set_weights(train_lbfgs(examples, scratch, **parameters))
+        else:
+            from taggers.crf.adagrad import train_adagrad
+
+            self._set_weights(train_adagrad(examples, settings.recall_margin or 0, settings.seed))
 
     def predict(self, corpus: Corpus) -> Annotation:
         return self._lattice.decode(corpus, self._table.scores(corpus))

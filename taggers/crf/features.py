@@ -8,6 +8,7 @@ name their attributes, so an attribute's spelling must never change.
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -19,6 +20,7 @@ from taggers.crf.cues import Cue, Surroundings, word_class
 
 FeatureName = Literal["words", "shapes", "affixes", "numbers", "breaks", "citations", "2019"]
 DEFAULT_FEATURES: tuple[FeatureName, ...] = ("words", "shapes", "affixes", "numbers")
+COLUMN_PREFIX = "column"
 
 _RUNS = re.compile(r"(.)\1*|\n")
 _NUMBERS = {
@@ -48,18 +50,18 @@ class Features:
     def beyond_sentence(self) -> list[Attribute]:
         return [("edge", 1 if self.names == ("2019",) else self.window)]
 
-    def describe(
-        self, corpus: Corpus
-    ) -> tuple[list[list[Attribute]], Iterator[Ints], Iterator[Cue]]:
-        """Returns each distinct word's attributes, the word seen at each offset, and the cues."""
+    def describe(self, corpus: Corpus) -> tuple[list[Word], Iterator[Ints], Iterator[Cue]]:
+        """Returns the distinct words, the one seen at each offset, and the cues.
+
+        Words are numbered from 1, and 0 is beyond the sentence.
+        """
         words, word_ids = factorise(self.words(corpus))
-        described = [self.beyond_sentence, *(list(self.attributes(word)) for word in words)]
         sentence = np.cumsum(corpus.opens_sentence)
         padded_ids = np.pad(word_ids + 1, self.window)
         padded_sentence = np.pad(sentence, self.window)
         shifts = (slice(shift, shift + len(corpus)) for shift in range(len(self.offsets)))
         seen = (np.where(padded_sentence[s] == sentence, padded_ids[s], 0) for s in shifts)
-        return described, seen, self.cues(corpus, self.classes(words)[word_ids])
+        return words, seen, self.cues(corpus, self.classes(words)[word_ids])
 
     @property
     def has_cues(self) -> bool:
@@ -94,7 +96,7 @@ class Features:
         if isinstance(word, tuple):
             word, *cells = word
             for number, cell in zip(self.columns, cells, strict=True):
-                yield f"column{number}={cell}", 2
+                yield f"{COLUMN_PREFIX}{number}={cell}", 2
         lower = word.lower()
         if "2019" in self.names:
             yield from _attributes_of_2019(word)
@@ -133,6 +135,7 @@ def _attributes_of_2019(word: str) -> Iterator[Attribute]:
     yield from ((name, reach) for name, holds, reach in flags if holds)
 
 
+@lru_cache(maxsize=2**12)
 def _short_shapes(shape: str) -> tuple[str, str]:
     """Returns a word shape with each run of one character cut to length 1, and to length 4."""
     runs = [match[0] for match in _RUNS.finditer(shape)]

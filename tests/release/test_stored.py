@@ -61,6 +61,35 @@ def test_nothing_in_a_run_is_trained_again(cli):
     ] * 4
 
 
+@pytest.mark.parametrize(
+    ("key", "status"),
+    [
+        ("iterations = 150", "unchanged"),
+        ('algorithm = "lbfgs"', "unchanged"),
+        ('algorithm = "adagrad"', "trained"),
+    ],
+)
+def test_a_crf_of_crfsuites_stays_until_the_other_trainer_is_asked_for(cli, key, status):
+    config = Path("ensemble.toml")
+    config.write_text(config.read_text().replace('kind = "crf"', f'kind = "crf"\n{key}'))
+    trained = json.loads(cli("train-all", "--json").stdout)["taggers"]
+    assert {tagger["status"] for tagger in trained} == {status}
+    assert load_tagger(Path("run/taggers/crf-BIO")).settings.uses_lbfgs == (status == "unchanged")
+
+
+@pytest.mark.parametrize("stored", [2], indirect=True)
+def test_its_final_model_is_crfsuites_too(stored, cli):
+    cli("train-all", "--final")
+    assert load_tagger(Path("run/final/crf-BIO")).settings.uses_lbfgs
+
+
+@pytest.mark.parametrize("stored", [2], indirect=True)
+def test_the_config_that_a_run_recorded_names_its_crfs_as_they_are(stored):
+    run = TrainedRun.open(Path("run"))
+    for member in run.config.members:
+        assert run.record.member_fingerprint(member) == run.record.taggers[member.name].fingerprint
+
+
 @pytest.mark.parametrize("method", ["vote", "span", "soft", "weighted", "stack"])
 def test_a_combiner_combines(method):
     taggers = {"crf-BIO": [["B-PER", "O", "B-LOC"]], "crf-BIOES": [["S-PER", "O", "S-LOC"]]}

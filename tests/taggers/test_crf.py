@@ -17,13 +17,15 @@ from ensemble.formats import read
 from ensemble.formats.base import ReadOptions
 from taggers.crf import CrfTagger
 from taggers.crf.cues import MAX_CUE_VALUES
+from taggers.crf.examples import Examples, sample_tokens
 from taggers.crf.features import DEFAULT_FEATURES, Features
-from taggers.crf.training import numbered_features, sample_tokens
+from taggers.crf.lbfgs import sequences
 from taggers.crf.weights import Weights
 from taggers.crf.word_table import WordTable
 
 TRAIN, DEV = (read(SAMPLE / f"{s}.conll", ReadOptions()).tagged() for s in ("train", "dev"))
 FEATURES = Features(DEFAULT_FEATURES, 4)
+EITHER_TRAINER = pytest.mark.parametrize("trainer", [{}, {"iterations": 30}], ids=["ours", "lbfgs"])
 WORDS = st.sampled_from(DEV.corpus.tokens) | st.text("aaaaaZ19.-:é東\n", min_size=1, max_size=12)
 
 
@@ -42,18 +44,18 @@ def trained(tmp_path_factory):
 def check_against_crfsuite(trained):
     tagger, folder = trained
     theirs = CRF(model_filename=str(folder / "model.crfsuite"))
-    attributes, _ = numbered_features(TRAIN.corpus, FEATURES, np.ones(len(TRAIN.corpus), bool))
-    numbers = {name: n for n, name in enumerate(attributes)}
+    matrix = Examples.of(TRAIN, TRAIN.codes() >= 0, IO, FEATURES).matrix
+    numbers = {(matrix.attributes[p // 9], p % 9): n for n, p in enumerate(matrix.places.tolist())}
 
     def features_of(sentence):
         padding = [FEATURES.beyond_sentence] * 4
         padded = [*padding, *(list(FEATURES.attributes(word)) for word in sentence), *padding]
         return [
             [
-                str(numbers[name] * 9 + place)
+                str(numbers[name, place])
                 for place, attributes in enumerate(padded[token : token + 9])
                 for name, reach in attributes
-                if name in numbers and reach >= abs(place - 4)
+                if (name, place) in numbers and reach >= abs(place - 4)
             ]
             for token in range(len(sentence))
         ]
@@ -110,9 +112,9 @@ def test_a_model_that_was_not_written_is_an_error_and_no_segfault(tmp_path):
 
 
 def test_the_2019_features():
-    described, *_ = Features(("2019",), 4).describe(Corpus.from_sentences([["Res.", "1999"]]))
-    edge, name, year = map(dict, described)
-    assert edge == {"edge": 1}
+    features = Features(("2019",), 4)
+    name, year = (dict(features.attributes(word)) for word in ("Res.", "1999"))
+    assert dict(features.beyond_sentence) == {"edge": 1}
     assert name == {
         "bias": 0, "lower=res.": 2, "last two=s.": 0, "last three=es.": 0,
         "title case": 2, "name-like": 0,
@@ -131,10 +133,11 @@ def lines_labelled(lines):
     return Annotation.from_spans(corpus, ((*pair, "") for pair in itertools.pairwise(edges)))
 
 
-def test_spans_that_only_a_line_break_parts_stay_apart(tmp_path):
+@EITHER_TRAINER
+def test_spans_that_only_a_line_break_parts_stay_apart(tmp_path, trainer):
     train, new = (lines_labelled("a " * n for n in ns) for ns in ([3, 5, 4, 7] * 5, [11, 2, 12]))
     for features in (WITH_CUES, DEFAULT_FEATURES):
-        tagger = CrfTagger(CrfTagger.Settings(features=features, iterations=30))
+        tagger = CrfTagger(CrfTagger.Settings(features=features, **trainer))
         tagger.fit(train, None, tmp_path)
         assert (tagger.predict(new.corpus).spans() == new.spans()) == ("breaks" in features)
 
@@ -143,8 +146,8 @@ def test_cues_are_scored_as_crfsuite_learned_them(tmp_path):
     tagger = CrfTagger(CrfTagger.Settings(features=WITH_CUES, scheme="IO", iterations=10))
     tagger.fit(DEV, None, tmp_path)
     theirs, everything = CRF(model_filename=str(tmp_path / "model.crfsuite")), DEV.codes() >= 0
-    _, sequences = numbered_features(DEV.corpus, Features(WITH_CUES, 4), everything)
-    outside = [p["0"] for _, s in sequences for p in theirs.predict_marginals_single(s)]
+    learned = sequences(Examples.of(DEV, everything, IO, Features(WITH_CUES, 4)))
+    outside = [p["0"] for s, _ in learned for p in theirs.predict_marginals_single(s)]
     assert np.allclose(tagger.predict(DEV.corpus).probabilities[:, 0], outside, atol=1e-4)
 
 
@@ -160,12 +163,13 @@ def test_no_cue_depends_on_the_other_texts_of_a_batch(texts):
         assert ((values >= 0) & (values < MAX_CUE_VALUES)).all()
 
 
-def test_sampling_keeps_the_entities_and_the_text_that_looks_like_them(tmp_path):
+@EITHER_TRAINER
+def test_sampling_keeps_the_entities_and_the_text_that_looks_like_them(tmp_path, trainer):
     filler = ["so", "it", "goes"] * 40
     tokens = [*filler, "to", "Paris"] * 12 + [*filler, "plaster", "of", "Paris", *filler]
     spans = [(n + 1, n + 2, "LOC") for n, token in enumerate(tokens) if token == "to"]
     train = Annotation.from_spans(Corpus.from_sentences([tokens]), spans)
     assert sample_tokens(train.codes() > 0, 0, seed=0).sum() == 12 * 13
-    tagger = CrfTagger(CrfTagger.Settings(empty_window_ratio=0, window=1, iterations=30))
+    tagger = CrfTagger(CrfTagger.Settings(empty_window_ratio=0, window=1, **trainer))
     tagger.fit(train, None, tmp_path)
     assert tagger.predict(train.corpus).spans() == train.spans()
