@@ -15,6 +15,7 @@ from ensemble.common.errors import EnsembleError
 from ensemble.core.windows import OVERLAP, Window, plan_windows
 from taggers.neural import Precision
 from taggers.neural.hardware import mixed_precision
+from taggers.neural.unpadding import unpadded
 
 Subwords = tuple[int, ...]
 # A DNA string in a patent has hundreds of subwords, and the first few say as much as all.
@@ -81,7 +82,7 @@ class Encoder:
         ids = pad(rows, batch_first=True, padding_value=self.tokenizer.pad_token_id or 0)
         mask = pad([torch.ones_like(row) for row in rows], batch_first=True)
         device = self.model.device
-        with mixed_precision(self._precision, device):
+        with mixed_precision(self._precision, device), unpadded(self.model, mask):
             outputs = self.model(input_ids=ids.to(device), attention_mask=mask.to(device))[0]
         return [
             output[bounds_of(map(len, words))[:-1] + len(self._prefix_ids)]
