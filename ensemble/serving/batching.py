@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import NamedTuple
 
+from starlette.requests import ClientDisconnect
+
 from ensemble.common import progress
 from ensemble.common.errors import collecting_warnings, counted
 from ensemble.extraction.entities import Entity
@@ -78,7 +80,7 @@ class Batcher:
                 break
             job = self._waiting.popleft()
             if await job.is_abandoned():
-                _settle(job, ConnectionAbortedError())
+                _settle(job, ClientDisconnect())
             else:
                 batch.append(job)
         return batch

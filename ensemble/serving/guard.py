@@ -43,7 +43,7 @@ class Guard:
             return
         try:
             await self._admit(Request(scope, receive), send)
-        except (ClientDisconnect, ConnectionAbortedError):
+        except ClientDisconnect:
             # Nobody will read this, but a server takes a missing response for a fault.
             await error_response(HTTPException(408))(scope, receive, send)
         except HTTPException as refusal:

@@ -1,8 +1,10 @@
 """Takes an address, loads the models, and only then listens."""
 
+import asyncio
 import errno
 import socket
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import uvicorn
@@ -27,6 +29,17 @@ class Server(uvicorn.Server):
         super().__init__(
             uvicorn.Config(app, lifespan="on", ws="none", log_config=None, access_log=False)
         )
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        """Serves until it is stopped. A notebook's thread has an event loop, so it uses another."""
+        if not _has_event_loop():
+            super().run(sockets)
+            return
+        with ThreadPoolExecutor(1) as thread:
+            try:
+                thread.submit(super().run, sockets).result()
+            finally:
+                self.should_exit = True
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
@@ -58,6 +71,14 @@ def bound_socket(host: str, port: int, token: str | None) -> Iterator[socket.soc
                 f"Choose another `{fault}`.",
             ) from None
         yield listener
+
+
+def _has_event_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 def url_of(listener: socket.socket) -> str:

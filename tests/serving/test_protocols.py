@@ -36,6 +36,13 @@ def test_several_texts_get_a_result_each(client, extractor, texts):
     assert client.post("/extract", json={"texts": texts}).json() == {"results": expected}
 
 
+def test_live_members_and_exports_are_served_too(start, extractor, tmp_path):
+    live = ensemble.Extractor.from_taggers({"mine": lambda text: [(0, 3, "PER")]})
+    for own in (live, ensemble.load(extractor.export(tmp_path / "shipped"))):
+        answer = start(own.extract_all).post("/extract", json={"text": "Ada moved to Paris."})
+        assert answer.json() == as_json(own.extract("Ada moved to Paris.")) != as_json([])
+
+
 def test_it_reports_health_and_describes_itself(client):
     assert client.get("/health").json() == {"status": "UP"}
     assert "openapi.json" in client.get("/docs").text

@@ -1,5 +1,6 @@
 """Who gets in, what happens under load, and how the server starts and stops."""
 
+import asyncio
 import json
 import logging
 import re
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from support import ROOT
@@ -244,3 +246,30 @@ def test_the_command_answers_what_is_in_hand_when_it_is_stopped(
             assert server.stderr.read().strip() in ("", "interrupted")
         finally:
             server.kill()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such signals")
+@pytest.mark.usefixtures("running")
+def test_the_function_serves_inside_a_notebooks_event_loop(
+    extractor, caplog, wait_until, monkeypatch
+):
+    import httpx
+
+    def ask_and_interrupt():
+        try:
+            wait_until(lambda: "listening on" in caplog.text)
+            url = re.search(r"listening on (.*)", caplog.text)[1]
+            return httpx.post(f"{url}/extract", json=PARIS, trust_env=False).text
+        finally:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    async def cell():
+        with pytest.raises(KeyboardInterrupt):
+            ensemble.serve(extractor, port=0)
+
+    monkeypatch.delenv("ENSEMBLE_TOKEN", raising=False)
+    caplog.set_level(logging.INFO, "ensemble")
+    with ThreadPoolExecutor() as pool, closing(asyncio.new_event_loop()) as loop:
+        answer = pool.submit(ask_and_interrupt)
+        loop.run_until_complete(cell())
+    assert '"text":"Paris"' in answer.result()
