@@ -23,7 +23,6 @@ from ensemble.api.data import SourcedAnnotation, read_and_check
 from ensemble.api.inputs import HoldsRun, Labels, require_calibration
 from ensemble.api.outputs import protect
 from ensemble.api.read_options import read_options
-from ensemble.combiners.aligning import lossless_scheme
 from ensemble.combiners.base import Combiner, learner
 from ensemble.combiners.label_maps import LabelMapSpec, wanted_types, with_wanted_types
 from ensemble.common import machine
@@ -49,6 +48,7 @@ from ensemble.extraction.saving import is_export, load_cascade, require_replacea
 from ensemble.extraction.sources import STDIN, TextInputs
 from ensemble.extraction.task import BatchTask
 from ensemble.extraction.unfitted import unfitted_combiner
+from ensemble.formats import lossless_scheme
 from ensemble.formats.base import Reading, ReadOptions, Tagging
 from ensemble.formats.objects import read_object
 from ensemble.runs.choosing import CombinerRequest, choose_combiner

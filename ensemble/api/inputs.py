@@ -1,5 +1,7 @@
 """Turns what a caller holds, be it files, lists or a run, into aligned predictions."""
 
+import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +19,7 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.formats.base import Reading, ReadOptions
 from ensemble.formats.objects import read_object
+from ensemble.formats.shared.records import PREDICTED, MissingTextError
 from ensemble.runs.choosing import CombinerRequest, choose_combiner
 from ensemble.scoring.folds import FOLDS
 from ensemble.scoring.strict import well_formed
@@ -259,7 +262,7 @@ class PredictionSource:
     def readings(self, split: str) -> tuple[dict[str, Reading], Reading | None]:
         """Returns the taggers' predictions for a split, and its gold, as they were read."""
         if split not in self._read:
-            taggers = _read_each(self.taggers, self.options)
+            taggers = _read_each(self.taggers, self.options, self.gold)
             gold = self._gold(split, taggers)
             if self.run:
                 taggers = self.run.readings(split)
@@ -271,7 +274,10 @@ class PredictionSource:
     def _gold(self, split: str, taggers: dict[str, Reading]) -> Reading | None:
         if self.gold is None:
             return self.run.gold(split) if self.run else None
-        gold = read_object(self.gold, "gold", self.options.for_gold()).merged()
+        options = self.options
+        if options.holds_both and PREDICTED.search(str(options.tag_column)):
+            options = replace(options, tag_column=None, inner_columns=())
+        gold = read_object(self.gold, "gold", options.for_gold()).merged()
         is_deliberate = len(self.taggers) == 1 and not self.options.tag_column
         for name, labels in self.taggers.items():
             is_same_file = is_path(labels) and is_path(self.gold) and _same_file(labels, self.gold)
@@ -311,11 +317,17 @@ class PredictionSource:
         return {name: saved.get(name, {}) | entries.get(name, {}) for name in saved | entries}
 
 
-def _read_each(taggers: Mapping[str, Labels], options: ReadOptions) -> dict[str, Reading]:
-    """Reads each tagger's labels. Tokens fill most of the memory, so equal ones are held once."""
+def _read_each(
+    taggers: Mapping[str, Labels], options: ReadOptions, gold: Labels = None
+) -> dict[str, Reading]:
+    """Reads each tagger's labels. One that has only ids takes the others' texts, or the gold's."""
     readings: dict[str, Reading] = {}
     for name, labels in taggers.items():
-        reading = read_object(labels, name, options)
+        try:
+            reading = read_object(labels, name, options)
+        except MissingTextError:
+            continue
+        # Tokens fill most of the memory, so equal ones are held once.
         tokens = next(iter(readings.values()), reading).corpus.tokens
         is_copy = reading.corpus.tokens is not tokens and reading.corpus.tokens == tokens
         if is_copy and reading.annotation is not None and not reading.annotators:
@@ -323,7 +335,27 @@ def _read_each(taggers: Mapping[str, Labels], options: ReadOptions) -> dict[str,
             annotation = replace(reading.annotation, corpus=corpus)
             reading = replace(reading, corpus=corpus, annotation=annotation)
         readings[name] = reading
-    return readings
+    if len(readings) == len(taggers):
+        return readings
+    sources = list(readings.values())
+    if gold is not None:
+        with warnings.catch_warnings(action="ignore"):  # It is read again, as the gold.
+            sources.append(read_object(gold, "gold", options.for_gold()))
+    options = replace(options, known_texts=_texts_by_id(sources))
+    return {
+        name: readings.get(name) or read_object(labels, name, options)
+        for name, labels in taggers.items()
+    }
+
+
+def _texts_by_id(readings: Iterable[Reading]) -> dict[str, str]:
+    """Returns the raw text of each id on which the readings agree."""
+    texts = defaultdict(set)
+    for reading in readings:
+        for unit in reading.corpus.units:
+            if unit.has_id and reading.corpus.offsets is not None:
+                texts[unit.id].add(unit.text)
+    return {id: own.pop() for id, own in texts.items() if len(own) == 1}
 
 
 def _by_annotator(readings: Mapping[str, Reading]) -> dict[str, Reading]:

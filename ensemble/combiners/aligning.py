@@ -26,8 +26,8 @@ from ensemble.core.common_text import common_corpus, extended, is_as_long
 from ensemble.core.corpus import Corpus
 from ensemble.core.joining import shares_nothing
 from ensemble.core.predictions import LabelMap, Predictions
-from ensemble.core.schemes import BIO, IO, Scheme
-from ensemble.formats import data_files, without_companions
+from ensemble.core.schemes import Scheme
+from ensemble.formats import data_files, lossless_scheme, without_companions
 from ensemble.formats.base import Reading
 from ensemble.scoring.scores import score
 from ensemble.storage.files import fingerprint
@@ -108,13 +108,6 @@ class LabelledPredictions:
     def scheme_for(self, combined: Annotation) -> Scheme:
         """Returns the input's scheme, or BIO where IO would fuse two of these spans."""
         return lossless_scheme(combined, self.scheme)
-
-
-def lossless_scheme(annotation: Annotation, scheme: Scheme) -> Scheme:
-    """Returns the scheme, or BIO where IO would fuse two of these spans."""
-    if scheme == IO and any(len(level.touching()) for level in annotation.levels()):
-        return BIO
-    return scheme
 
 
 def labels_hash(gold: Annotation) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ensemble.common.errors import EnsembleError, counted, warn
 from ensemble.core.annotation import Annotation
-from ensemble.core.schemes import IO, TOKENS, Scheme
+from ensemble.core.schemes import BIO, IO, TOKENS, Scheme
 from ensemble.formats.base import File, Format, Reading, ReadOptions, Tagging
 from ensemble.formats.brat import Brat
 from ensemble.formats.columns import Columns
@@ -154,6 +154,13 @@ def scheme_for(annotation: Annotation, scheme: Scheme) -> Scheme:
         place = annotation.corpus.locate(int(np.concatenate(merged).min()))
         entities = counted(sum(map(len, merged)), "entity", "entities")
         warn(f"IO cannot keep {entities} apart from a neighbour, as at {place}; set `scheme`")
+    return scheme
+
+
+def lossless_scheme(annotation: Annotation, scheme: Scheme) -> Scheme:
+    """Returns the scheme, or BIO where IO would fuse two of these spans."""
+    if scheme == IO and any(len(level.touching()) for level in annotation.levels()):
+        return BIO
     return scheme
 
 

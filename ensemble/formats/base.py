@@ -120,6 +120,8 @@ class ReadOptions:
         default=None, repr=False
     )
     """Yields the id and the text of each document in `text`, where those are not plain files."""
+    known_texts: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
+    """The texts that the job's other inputs have, by their ids. They stand in for `text`."""
 
     @classmethod
     def of(cls, tag_column: Any = None, gold_column: Any = None, **others: Any) -> Self:
@@ -129,7 +131,7 @@ class ReadOptions:
     def documents(self) -> dict[str, str]:
         """Returns the texts in `text` by their ids."""
         if not self.text:
-            return {}
+            return dict(self.known_texts)
         if self.read_documents:
             return dict(self.read_documents(self.text))
         return {stem_of(path): read_text(path, self.encoding).content for path in expand(self.text)}

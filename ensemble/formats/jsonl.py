@@ -16,6 +16,7 @@ from ensemble.common.errors import EnsembleError, counted
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus, Document
 from ensemble.core.coverage import Coverage
+from ensemble.core.schemes import OUTSIDE
 from ensemble.formats.base import Patched, Reading, ReadOptions, Relabelling, Tagging
 from ensemble.formats.shared.answers import span_fields
 from ensemble.formats.shared.editing import (
@@ -37,6 +38,8 @@ from ensemble.formats.shared.records import (
     has_failed,
     has_null_labels,
     has_role,
+    id_text,
+    is_null,
     other_fields,
     rank_fields,
     unread_note,
@@ -293,7 +296,7 @@ def _listed(sentence: _Sentence, start: int, file: str, line: int, read: set[str
         name: tuple(value) if isinstance(value, list) and len(value) == size else value
         for name, value in other_fields(sentence.record, read).items()
     }
-    id = f"{stem_of(Path(file))}-{line}" if own_id is None else str(own_id)
+    id = f"{stem_of(Path(file))}-{line}" if own_id is None else id_text(own_id)
     return Document(id, start, file, has_id=own_id is not None, fields=fields)
 
 
@@ -334,8 +337,10 @@ def _sentence(
 
 
 def _abstains(record: Record, field: str) -> bool:
-    is_null = field in record if field else has_null_labels(record)
-    return record.get(field) is None and (is_null or has_failed(record))
+    tags = record.get(field)
+    if is_null(tags):
+        return (field in record if field else has_null_labels(record)) or has_failed(record)
+    return has_failed(record) and isinstance(tags, list) and all(tag == OUTSIDE for tag in tags)
 
 
 def _are_names(value: Any, count: int) -> bool:

@@ -19,7 +19,15 @@ from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import IO, Scheme, TagSet
-from ensemble.formats import companions, data_files, files_behind, format_of, read_file, scheme_for
+from ensemble.formats import (
+    companions,
+    data_files,
+    files_behind,
+    format_of,
+    lossless_scheme,
+    read_file,
+    scheme_for,
+)
 from ensemble.formats.base import File, Format, Reading, ReadOptions, Relabelling
 from ensemble.formats.shared.editing import OUR_NAME
 from ensemble.formats.shared.records import JSON_SUFFIXES, BadRecordError
@@ -106,7 +114,10 @@ def same_files(
     with warnings.catch_warnings(action="ignore"):  # Whoever read it first has been warned.
         readings = [read_file(File(file, options)) for file in files]
         corpus = Corpus.concatenate([reading.corpus for reading in readings])
-        (annotation,) = align(corpus, [annotation])
+        whole, (annotation,) = annotation, align(corpus, [annotation])
+    if (lost := len(whole) - len(annotation)) > 0:
+        entities = counted(lost, "entity", "entities")
+        warn(f"{source}: this lacks some of the text, so {entities} there cannot be written")
     if annotation.covered:
         unseen = ~annotation.covered.mask(len(annotation.corpus))
         warn(
@@ -127,7 +138,8 @@ def same_files(
         wanted = wanted if is_cut else replace(wanted, corpus=reading.corpus)
         contents |= {part: decompressed(part.read_bytes()) for part in (file, *companions(file))}
         if start < end:
-            contents |= corrected_files(file, reading, wanted, options, scheme or reading.scheme)
+            own_scheme = scheme or lossless_scheme(wanted, reading.scheme)
+            contents |= corrected_files(file, reading, wanted, options, own_scheme)
     return contents
 
 

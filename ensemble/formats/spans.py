@@ -10,7 +10,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ensemble.common.errors import EnsembleError, counted, excerpt
+from ensemble.common.errors import counted, excerpt
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Document
 from ensemble.core.schemes import OUTSIDE
@@ -55,20 +55,27 @@ from ensemble.formats.shared.quotes import MOVED, find_quotes, moved_to_quote
 from ensemble.formats.shared.records import (
     AUTHOR_FIELDS,
     JSON_SUFFIXES,
+    STATUS_FIELDS,
     TEXT_FIELDS,
     TOKEN_FIELDS,
     BadRecordError,
     LabelledRecords,
+    MissingTextError,
     RecordFormat,
     abstention_note,
     author_name,
     first_of,
+    has_bad_status,
     has_failed,
     has_null_labels,
     has_role,
+    id_fields,
+    id_text,
     is_accepted,
+    is_null,
     other_fields,
     rank_fields,
+    retried,
     unread_note,
 )
 from ensemble.formats.shared.span_editing import patch_spans
@@ -84,7 +91,6 @@ from ensemble.formats.shared.subwords import (
 from ensemble.storage.paths import stem_of
 from ensemble.storage.records import Record
 
-_ID_FIELDS = ("doc", "custom_id", "id")
 _REPLIES = ("output", "response", "completion", "choices")
 _BOOKKEEPING = re.compile(r"(from|to)_name|origin|answer|token_(start|end)|char_interval")
 _FINDINGS = {
@@ -133,6 +139,7 @@ class SpanRecords(RecordFormat):
 
     def patch(self, text: str, change: Relabelling) -> Patched:
         file = JsonEditor(text, change.reading.name, change.options)
+        file.pass_over(retried(file.accepted))
         field = change.reading.label_field or str(change.options.tag_column or "spans")
         usual = [0, 0, ""] if field in ("ner", "label") else {"start": 0, "end": 0, "label": ""}
         patch_spans(file, change, lambda record: (record, field), usual)
@@ -189,10 +196,17 @@ class _SpanReader:
         self.records, self.options = records, records.options
         given = list(records.parse(dict))
         self.numbered = [(line, record) for line, record in given if is_accepted(record)]
+        self.rejected = {"record": len(given) - len(self.numbered), "span": 0}
+        replaced = set(map(id, retried([record for _, record in self.numbered])))
+        self.numbered = [pair for pair in self.numbered if id(pair[1]) not in replaced]
         self.rows = [record for _, record in self.numbered]
-        self.rejected = {"record": len(given) - len(self.rows), "span": 0}
+        self.id_fields = id_fields(self.rows)
         self.filled = span_fields(self.rows)
         self.fields = _fields_to_read(self.rows, self.filled, self.options)
+        self.status_is_of_text = any(
+            has_bad_status(record) and self._holds_spans(record) for record in self.rows
+        )
+        """Whether a record has spans despite a bad status, as a log of failed jobs would."""
         self.consumed = {
             *self.fields,
             *self.filled,
@@ -264,32 +278,49 @@ class _SpanReader:
 
     def _with_texts(self) -> Iterator[tuple[int, Record]]:
         """Yields the records that have a text. A call that failed may not even repeat its own."""
-        documents, has_any = None, False
+        documents, has_any, has_ids = None, False, False
+        has_no_texts = all(map(self._lacks_text, self.rows))
         for line, record in self.numbered:
-            if not isinstance(record.get("text"), str) and _text_and_tokens(
-                record, self.options
-            ) == (None, None):
+            if self._lacks_text(record):
                 documents = self.options.documents() if documents is None else documents
-                own_id = str(first_of(record, *_ID_FIELDS))
-                if own_id in documents:
+                own_id = self._id(record)
+                has_ids |= own_id is not None
+                if own_id is not None and own_id in documents:
                     record["text"] = documents[own_id]
                 elif self._answer(record, "").value is None:
                     self.abstaining.append(line)
                     continue
-                elif "custom_id" in record:
+                elif own_id is not None and ("custom_id" in record or has_no_texts):
                     self.findings["no text"].append(own_id)
                     continue
             has_any = True
             yield line, record
-        if self.findings.get("no text") and not has_any:
-            raise EnsembleError(
+        if has_ids and not has_any:
+            raise MissingTextError(
                 f"{self.records.name}: holds answers, but not the texts that they are about",
-                "Give each record its 'text', or name the file of ids and texts with `text`.",
+                "Give each record its 'text', name the field that holds it with `token_column`, "
+                "or name the file of ids and texts with `text`.",
             )
+
+    def _lacks_text(self, record: Record) -> bool:
+        if isinstance(record.get("text"), str):
+            return False
+        return _text_and_tokens(record, self.options) == (None, None)
+
+    def _id(self, record: Record) -> str | None:
+        own_id = first_of(record, *self.id_fields)
+        return None if own_id is None else id_text(own_id)
+
+    def _holds_spans(self, record: Record) -> bool:
+        field = self._field(record)
+        return field in span_fields([record]) and bool(read_answer(record[field], "").value)
+
+    def _has_failed(self, record: Record) -> bool:
+        return has_failed(record) or (not self.status_is_of_text and has_bad_status(record))
 
     def _field(self, record: Record) -> str | None:
         for field in self.fields:
-            if record.get(field) is not None:
+            if not is_null(record.get(field)):
                 return field
         return None
 
@@ -303,14 +334,14 @@ class _SpanReader:
         answer = read_answer(record[field], text)
         if answer.value is None and not (field in self.filled or is_answer_field(field)):
             return Answer(record[field])  # No record has spans there, so this is the wrong field.
-        return Answer(None) if not answer.value and has_failed(record) else answer
+        return Answer(None) if not answer.value and self._has_failed(record) else answer
 
     def _is_unanswered(self, record: Record) -> bool:
         if "annotation_id" in record:  # Label Studio's JSON-MIN lists unlabelled tasks too.
             return record["annotation_id"] in (None, "")
         if record.get("answer") == "accept":
             return False
-        if has_failed(record) or "custom_id" in record or any(f in record for f in self.fields):
+        if self._has_failed(record) or not record.keys().isdisjoint(["custom_id", *self.fields]):
             return True
         return not self.filled and (
             has_null_labels(record) or first_of(record, *_REPLIES) is not None
@@ -363,13 +394,10 @@ class _SpanReader:
         if answer.is_cut_off and spans:
             self.findings["cut off"].append(text)
             covered = _covered_before_cut(entry, spans)
-        own_id, author = (
-            first_of(record, *_ID_FIELDS),
-            author_name(first_of(record, *AUTHOR_FIELDS)),
-        )
+        own_id, author = self._id(record), author_name(first_of(record, *AUTHOR_FIELDS))
         is_vote = answer.value is not None and is_understood and (spans or not answer.is_cut_off)
         marked = MarkedText(
-            "" if own_id is None else str(own_id),
+            own_id or "",
             text,
             spans,
             tokens,
@@ -427,6 +455,8 @@ class _SpanReader:
         if first_of(record, *TOKEN_FIELDS) is None:  # Or else these may be the tokens' tags.
             classes = (f for f in ("label", "labels") if f not in (*self.fields, *self.filled))
             fields |= {f: record[f] for f in classes if record.get(f) not in (None, [])}
+        if not self.status_is_of_text and has_bad_status(record):
+            fields = {name: value for name, value in fields.items() if name not in STATUS_FIELDS}
         if "custom_id" in record:  # Its `id` is the request's.
             fields.pop("id", None)
         if self.options.converting:

@@ -146,6 +146,8 @@ def _content(value: Any) -> Any:
             return inner
         case {"error": error} | {"refusal": error} | {"promptFeedback": error} if error:
             return None
+        case [{"error": str()} as only] if len(only) == 1:
+            return None
         case {"type": "canceled" | "expired"} | {"candidates": _, "usageMetadata": _}:
             return None
         case {"choices": []} | [*_, {"type": "reasoning", "summary": _}]:

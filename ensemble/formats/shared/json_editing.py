@@ -62,6 +62,12 @@ class JsonEditor:
                 self._locate(item, brackets)
             self._places[id(value)] = start, next(brackets).end()
 
+    def pass_over(self, records: Sequence[Record]) -> None:
+        """Leaves these records as they are. Call it before any is looked for."""
+        passed = set(map(id, records))
+        self.accepted = [record for record in self.accepted if id(record) not in passed]
+        self._unmatched = iter(self.accepted)
+
     def next_holding(self, content: Callable[[Any], bool]) -> Record:
         """Returns the next record that has such a value. Those before it were not read."""
         for record in self._unmatched:

@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import math
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
@@ -35,7 +36,19 @@ AUTHOR_FIELDS = ("_annotator_id", "_session_id", "annotator", "model_version")
 _NAMED_LIKE_LABELS = re.compile(
     r"tag|label|pred|span|ent(s|it)|^ner|^(output|response|completion)$"
 )
-_FAILURE_FIELDS = ("error", "refusal")
+ID_FIELDS = ("doc", "custom_id", "id")
+_NAMED_LIKE_AN_ID = re.compile(
+    r"(?i)_?id|idx|[gu]?uid|pmid|(doc|document|example|text|record|sample|article|note|item)_?id"
+)
+_FAILURE_FIELDS = frozenset(
+    {"error", "error_message", "exception", "parse_error", "refusal", "refused", "skipped"}
+)
+STATUS_FIELDS = frozenset(
+    {"status", "status_code", "success", "ok", "failed", "finish_reason", "stop_reason"}
+)
+_BAD_STATUS = re.compile(
+    r"(?i)error(ed)?|fail(ed|ure)|time[d_]*out|refus(al|ed)|skipped|content_filter|[45]\d\d"
+)
 _ABOUT_THE_LABELLING = frozenset(
     {*AUTHOR_FIELDS, *_FAILURE_FIELDS, "annotation_id", "ground_truth", "lead_time", "relations"}
 )
@@ -49,6 +62,10 @@ class BadRecordError(Exception):
     def __init__(self, cause: str, remedy: str = _REMEDY) -> None:
         super().__init__(cause)
         self.remedy = remedy
+
+
+class MissingTextError(EnsembleError):
+    """A file has labels by id, and none of their texts."""
 
 
 @dataclass
@@ -252,7 +269,58 @@ def is_accepted(value: Any) -> bool:
 
 def has_failed(record: Record) -> bool:
     """Tells whether a record says that its call failed, or that the model refused."""
-    return any(map(record.get, _FAILURE_FIELDS))
+    return any(record[f] and not is_null(record[f]) for f in _FAILURE_FIELDS.intersection(record))
+
+
+def has_bad_status(record: Record) -> bool:
+    """Tells whether a record has the status of a failure, which may be its call's or its text's."""
+    if STATUS_FIELDS.isdisjoint(record):
+        return False
+    if record.get("success") is False or record.get("ok") is False or record.get("failed") is True:
+        return True
+    return any(_BAD_STATUS.fullmatch(str(record.get(field))) for field in STATUS_FIELDS)
+
+
+def is_null(value: Any) -> bool:
+    """A table library gives NaN for a missing value."""
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def id_fields(records: Sequence[Record]) -> tuple[str, ...]:
+    """Returns the fields that may hold a record's id: the usual ones, or one such as `doc_id`."""
+    if not records or any(first_of(record, *ID_FIELDS) is not None for record in records):
+        return ID_FIELDS
+    for name in filter(_NAMED_LIKE_AN_ID.fullmatch, map(str, records[0])):
+        if all(type(record.get(name)) in (str, int) for record in records):
+            named = {(record[name], _content(record)) for record in records}
+            if len(named) == len(dict(named)):  # Otherwise it groups the sentences of a document.
+                return (name,)
+    return ID_FIELDS
+
+
+def id_text(value: Any) -> str:
+    """A table library may have turned the id 8 into 8.0."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def retried(records: Sequence[Record]) -> list[Record]:
+    """Returns the records of failed calls that a later one, with the same id and text, replaces."""
+    fields, found = id_fields(records), []
+    latest: dict[tuple[str, str], Record] = {}
+    for record in reversed(records):
+        if (own_id := first_of(record, *fields)) is None:
+            continue
+        last = latest.setdefault((id_text(own_id), str(first_of(record, *AUTHOR_FIELDS))), record)
+        if last is not record and _content(last) == _content(record):
+            answers = (k for k in last if _NAMED_LIKE_LABELS.search(str(k)) and last[k] is not None)
+            is_null_here = any(is_null(record.get(field, ())) for field in answers)
+            if is_null_here or has_failed(record) or has_bad_status(record) > has_bad_status(last):
+                found.append(record)
+    return found
+
+
+def _content(record: Record) -> str:
+    return str(first_of(record, *TEXT_FIELDS, *TOKEN_FIELDS))
 
 
 def other_fields(record: Record, read: Container[str]) -> Record:
