@@ -14,18 +14,17 @@ from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.core.annotation import Annotation
 from ensemble.core.tagger import NameOrPath
 from ensemble.core.text_tagger import Found, Labels, TextTagger
+from ensemble.storage.files import fingerprint, sha256
 from taggers.consent import record_consent, require_consent
 
 _BATCH_SIZE = 8
 _MIN_WINDOW = 16
-_BACKBONES = {
-    "model_name": "encoder_config",
-    "labels_encoder": "labels_encoder_config",
-    "labels_decoder": "labels_decoder_config",
-    "span_decoder": "decoder_config",
-}
-"""The keys that name a model, each with the key of the config that spares GLiNER fetching it."""
-_TOKENISER_FOLDERS = {"model_name": ".", "labels_encoder": "labels_tokenizer"}
+_BACKBONES = (
+    ("model_name", "encoder_config", "."),
+    ("labels_encoder", "labels_encoder_config", "labels_tokenizer"),
+    ("labels_decoder", "labels_decoder_config", "decoder_tokenizer"),
+)
+"""The key that names each model, and the config and tokeniser without which GLiNER fetches it."""
 
 
 class GlinerTagger(TextTagger):
@@ -55,8 +54,6 @@ class GlinerTagger(TextTagger):
             folder = Path(name if Path(name).exists() else snapshot_download(name))
         except (OSError, ValueError) as error:
             raise _not_loaded(name, error) from error
-        if self.settings.trust_remote_code:
-            record_consent(name)
         self._open(folder)
 
     def adopt(self, model: Any) -> None:
@@ -90,10 +87,13 @@ class GlinerTagger(TextTagger):
 
     def save(self, folder: Path) -> None:
         self._model.save_pretrained(folder, safe_serialization=True)
+        if self.settings.trust_remote_code:
+            record_consent(self.settings.model, _code_hash(folder))
 
     def load(self, folder: Path) -> None:
         if self.settings.trust_remote_code:
-            require_consent(f"run the code of {self.settings.model!r}", self.settings.model)
+            name = self.settings.model
+            require_consent(f"run the code of {name!r}", name, _code_hash(folder))
         self._open(folder)
 
     def _open(self, folder: Path) -> None:
@@ -112,27 +112,28 @@ class GlinerTagger(TextTagger):
             raise _not_loaded(self.settings.model, error) from error
 
 
+def _code_hash(folder: Path) -> str:
+    """Identifies the code that a folder holds or names, since a stranger's may have any name."""
+    files = sorted([*folder.rglob("*config.json"), *folder.rglob("*.py")])
+    return fingerprint([(file.relative_to(folder).as_posix(), sha256(file)) for file in files])
+
+
 def _key_that_runs_code(folder: Path) -> str | None:
     """Looks in every config that GLiNER would read, since it trusts any code of its backbones."""
+    from gliner import GLiNER
     from transformers import PretrainedConfig
     from transformers.models.auto.tokenization_auto import get_tokenizer_config
 
-    own = json.loads((folder / "gliner_config.json").read_bytes())
-    configs = [
-        own,
-        *(json.loads(file.read_bytes()) for file in folder.rglob("tokenizer_config.json")),
-    ]
-    for key, config_key in _BACKBONES.items():
-        if not own.get(key):
-            continue
-        has_tokeniser = (
-            folder / _TOKENISER_FOLDERS.get(key, "decoder_tokenizer") / "tokenizer_config.json"
-        ).exists()
-        if not (own.get(config_key) and has_tokeniser):
-            configs += [
-                PretrainedConfig.get_config_dict(own[key])[0],
-                get_tokenizer_config(own[key]),
-            ]
+    configs = [json.loads(file.read_bytes()) for file in folder.rglob("*config.json")]
+    own = GLiNER._config_from_dict(json.loads((folder / "gliner_config.json").read_bytes()))
+    is_streaming = own.model_type == "gliner_streaming_span"
+    backbones = [("model_name", "decoder_config", ".")] if is_streaming else _BACKBONES
+    for key, config_key, tokeniser in backbones:
+        name = getattr(own, key, None)
+        if name and getattr(own, config_key, None) is None:
+            configs.append(PretrainedConfig.get_config_dict(name)[0])
+        if name and not (folder / tokeniser / "tokenizer_config.json").exists():
+            configs += [PretrainedConfig.get_config_dict(name)[0], get_tokenizer_config(name)]
     return next(filter(None, map(_unsafe_key, configs)), None)
 
 

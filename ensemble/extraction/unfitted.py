@@ -9,20 +9,18 @@ import numpy as np
 
 from ensemble.combiners.base import Combiner, check_method, make_combiner
 from ensemble.combiners.defaults import preferring
-from ensemble.combiners.label_maps import LabelMapSpec, apply_label_map, has_mode, resolve
-from ensemble.combiners.label_maps.applying import as_wanted
-from ensemble.combiners.label_maps.names import is_standard
+from ensemble.combiners.label_maps import LabelMapSpec, apply_label_map
 from ensemble.combiners.methods.unsupervised import Unsupervised
 from ensemble.common import progress
 from ensemble.common.arrays import Ints, ranges
 from ensemble.common.errors import collecting_warnings
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus
-from ensemble.core.predictions import LabelMap, Predictions
+from ensemble.core.predictions import Predictions
 from ensemble.core.tagger import Tagger
 from ensemble.extraction.cascade import MatchesCharacters
 from ensemble.runs.choosing import CombinerRequest
-from ensemble.runs.default_combiner import with_prior_weights
+from ensemble.runs.default_combiner import label_map_by_names, with_prior_weights
 
 TypesGiven = tuple[tuple[str, ...], ...]
 """The types that each member gave in a document."""
@@ -100,7 +98,7 @@ def unfitted_combiner(
 
     def make(given: Mapping[str, Sequence[str]]) -> Combiner:
         tag_sets = {name: _NOTHING.with_types(tuple(given[name])) for name in names}
-        renaming = _by_names(tag_sets, label_map, request.types)
+        renaming = label_map_by_names(tag_sets, label_map, request.types)
         if method == Unsupervised.method:
             renamed = {
                 n: apply_label_map({n: own}, renaming).members[n] for n, own in tag_sets.items()
@@ -123,19 +121,3 @@ def unfitted_combiner(
     usual = make_for(((),) * len(names))
     needs_no_types = method != Unsupervised.method and (request.types or len(names) == 1)
     return usual if needs_no_types else ByDocument(names, make_for)
-
-
-def _by_names(
-    tag_sets: Mapping[str, Annotation], spec: LabelMapSpec, wanted: Sequence[str]
-) -> LabelMap:
-    """Returns what `resolve` infers. With no spans to show it, GPE goes to another member's LOC."""
-    label_map = resolve(spec, tag_sets, types=wanted, purpose="combining")
-    if wanted or has_mode(spec, "none"):
-        return label_map
-    renamed = {name: own.renamed(label_map.get(name, {})).types for name, own in tag_sets.items()}
-    for name, own in renamed.items():
-        others = (types for types in renamed.values() if types != own)
-        standard = sorted({kind for types in others for kind in types if is_standard(kind)})
-        if broader := as_wanted([kind for kind in own if not is_standard(kind)], standard):
-            label_map[name] = broader | label_map.get(name, {})
-    return label_map

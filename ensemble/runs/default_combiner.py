@@ -12,7 +12,15 @@ from pathlib import Path
 from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.base import Combiner, make_combiner
 from ensemble.combiners.defaults import default_method, fit_method
-from ensemble.combiners.label_maps import apply_label_map, resolve, without_wanted_types
+from ensemble.combiners.label_maps import (
+    LabelMapSpec,
+    apply_label_map,
+    has_mode,
+    resolve,
+    without_wanted_types,
+)
+from ensemble.combiners.label_maps.applying import as_wanted
+from ensemble.combiners.label_maps.names import is_standard
 from ensemble.combiners.methods.unsupervised import TaggerWeights, Unsupervised
 from ensemble.common.errors import EnsembleError, warn
 from ensemble.core.annotation import Annotation
@@ -68,7 +76,23 @@ def default_label_map(run: TrainedRun, taggers: tuple[str, ...]) -> LabelMap:
         return predicted.predictions.label_map
     if len(taggers) == 1:
         return {}
-    return resolve(None, _tag_sets(run, taggers), purpose="combining")
+    return label_map_by_names(_tag_sets(run, taggers))
+
+
+def label_map_by_names(
+    tag_sets: Mapping[str, Annotation], spec: LabelMapSpec = None, wanted: Sequence[str] = ()
+) -> LabelMap:
+    """Returns what `resolve` infers. With no spans to show it, GPE goes to another member's LOC."""
+    label_map = resolve(spec, tag_sets, types=wanted, purpose="combining")
+    if wanted or has_mode(spec, "none"):
+        return label_map
+    renamed = {name: own.renamed(label_map.get(name, {})).types for name, own in tag_sets.items()}
+    for name, own in renamed.items():
+        others = (types for types in renamed.values() if types != own)
+        standard = sorted({kind for types in others for kind in types if is_standard(kind)})
+        if broader := as_wanted([kind for kind in own if not is_standard(kind)], standard):
+            label_map[name] = broader | label_map.get(name, {})
+    return label_map
 
 
 def with_list_types(combiner: Combiner, run: TrainedRun, labels: Annotation) -> Combiner:
@@ -157,7 +181,7 @@ def with_prior_weights(
     """
     taggers = tuple(tag_sets)
     if label_map is None:
-        label_map = resolve(None, tag_sets, purpose="combining")
+        label_map = label_map_by_names(tag_sets)
     types = apply_label_map(tag_sets, label_map).types
     members = {}
     for name, own in tag_sets.items():

@@ -102,3 +102,10 @@ def test_a_changed_tagger_renews_the_default_but_not_a_saved_choice(project):
     assert len(list(Path("runs/crf/defaults").iterdir())) == 1
     with quietly():
         assert repr(ensemble.load("runs/crf")).startswith("<Extractor: span of")
+
+
+@pytest.mark.parametrize("k", [None, 2])
+def test_with_no_data_gpe_reaches_another_members_loc(here, k):
+    lists = {name: {"kind": "gazetteer", "words": {name: ["Lima"]}} for name in ("GPE", "LOC")}
+    (entity,) = ensemble.load(ensemble.train({"taggers": lists}), k=k).extract("to Lima")
+    assert (entity.type, entity.taggers) == ("LOC", ("GPE", "LOC"))

@@ -126,6 +126,12 @@ def test_trust_in_a_models_code_does_not_travel_with_an_export(models, here, mon
     monkeypatch.setenv("ENSEMBLE_CACHE", str(here / "a colleague's"))
     with pytest.raises(EnsembleError, match="would run the code of"):
         places(ensemble.load(folder))
+    # Nor does trust in another model of the same name serve.
+    config = Path("model/gliner_config.json")
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"max_len": 50}))
+    Extractor.from_taggers({"it": member}, types=["PER"]).export("theirs")
+    with pytest.raises(EnsembleError, match="would run the code of"):
+        places(ensemble.load(folder))
 
 
 def test_a_model_that_takes_no_text_is_refused(models):
