@@ -6,6 +6,7 @@ Saved combiners hold their weights under these names, so never change what a nam
 import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -190,6 +191,7 @@ def _one_hot(
     )
 
 
+@lru_cache(maxsize=2**16)
 def _word_shape(word: str) -> str:
     """Returns a word's runs of capitals, other letters and digits: "McCoy-2" is "XxXx-d"."""
     kinds = (
