@@ -59,6 +59,7 @@ def main(scratch: Path, checkout: str | None) -> None:
     submissions, output = public_data() / "wnut17/submissions", scratch / "output.conll"
     files = [enlarge(submissions / name, scratch / name, 100) for name in SYSTEMS]
     compare("`project`, five files of 2.3M tokens", "project", *files, "-o", output)
+    compare("The same with `--k 3`", "project", *files, "--k", 3, "-o", output)
     if importlib.util.find_spec("crowdkit"):
         peer = [sys.executable, __file__, "--crowd-kit", output, *files]
         report("The same vote with pandas and crowd-kit", peer)

@@ -3,13 +3,9 @@
 import argparse
 import random
 import statistics
-import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 
-from common import ENSEMBLE, measure_process, public_data
-from large_files import SYSTEMS, enlarge
 from panel_data import PANELS, Split, fitted_and_scored, load
 
 import ensemble
@@ -87,23 +83,11 @@ def rename_and_infer(panels: Sequence[str], draws: int = 3) -> None:
     )
 
 
-def time_against_vote(_: Sequence[str]) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        submissions, output = public_data() / "wnut17/submissions", Path(folder, "merged.conll")
-        files = [enlarge(submissions / name, Path(folder, name), 100) for name in SYSTEMS]
-        print("| Five files of 2.3M tokens | Seconds | MB |\n|---|--:|--:|")
-        for method in ("vote", "unsupervised"):
-            command = [*ENSEMBLE, "project", *files, "--method", method, "-o", output]
-            seconds, megabytes = measure_process(command)
-            print(f"| `project --method {method}` | {seconds:.1f} | {megabytes:,.0f} |")
-
-
 def main() -> None:
     methods = [*RULES, *LEARNED]
     tables = {
         "methods": lambda panels: compare_methods(panels, chosen.methods),
         "renamed": rename_and_infer,
-        "speed": time_against_vote,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", nargs="?", choices=tables, default="methods")

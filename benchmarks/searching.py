@@ -67,8 +67,8 @@ def whole_processes() -> None:
     inputs = *seed_sweep.prediction_files(), "--gold", seed_sweep.gold_file()
     print(f"\n| On {seed_sweep.SEEDS} files | Seconds | Peak MB |\n|---|--:|--:|")
     for command, output in (
+        ("search-combos --method vote", "combiner.json"),
         ("search-combos", "combiner.json"),
-        ("search-combos --method all", "combiner.json"),
         ("report", "report.html"),
     ):
         arguments = *command.split(), *inputs, "-o", seed_sweep.FOLDER / output

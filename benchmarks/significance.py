@@ -121,7 +121,8 @@ def held_out_against_fresh() -> None:
     """
 
     def f1(sample: Sample, combiner: ensemble.Combiner | None = None) -> float:
-        combined = ensemble.project(sample.taggers, combiner=combiner)
+        method = None if combiner else "vote"
+        combined = ensemble.project(sample.taggers, method=method, combiner=combiner)
         return ensemble.evaluate(combined, sample.gold).f1
 
     print("| Dev documents | F1 on fresh text | Excess of dev F1 | Excess of `held_out_f1` |")
