@@ -1,6 +1,6 @@
 """Combines predictions, and finds the best way to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,8 @@ from ensemble.combiners.base import Combiner, Provenance, learner
 from ensemble.combiners.defaults import default_method, fit_method, preferring
 from ensemble.combiners.label_maps import LabelMapSpec
 from ensemble.combiners.methods.unsupervised import Unsupervised
-from ensemble.common.errors import EnsembleError, suggest
+from ensemble.common import progress
+from ensemble.common.errors import EnsembleError, suggest, warn
 from ensemble.common.results import Result, Table, percent
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
@@ -215,11 +216,11 @@ def fit(
         combiner = fit_combiner(offered, dev.gold, method, metric)
     if dev.gold is not None:
         made = Provenance(source.label_hashes(split), metric, offered.names, len(offered))
-        combiner = _with_provenance(combiner, made)
-        if source.run:
-            from ensemble.runs.default_combiner import with_list_types
+        combiner = _with_provenance(combiner, made, dev)
+    if source.run:
+        from ensemble.runs.default_combiner import with_list_types
 
-            combiner = with_list_types(combiner, source.run, dev.gold)
+        combiner = with_list_types(combiner, source.run, offered, dev.gold)
     return replace(combiner, chosen_from=source.tagger_hashes(dev.predictions))
 
 
@@ -301,19 +302,44 @@ def search_combos(
     hashes = source.tagger_hashes(dev.predictions)
     found = search(offered, dev.require_gold(), wanted, on_test, hashes)
     made = Provenance(source.label_hashes(split), metric, offered.names, size, wanted.fixed_k)
-    return _winners_with_provenance(found, made)
+    found = _with_winners(found, lambda winner: _with_provenance(winner, made, dev))
+    if source.run:
+        from ensemble.runs.default_combiner import list_types
+
+        kept = list_types(source.run, offered.names, offered.label_map, dev.require_gold())
+        found = _keeping_list_types(found, kept)
+    return found
 
 
-def _with_provenance(combiner: Combiner, made: Provenance) -> Combiner:
+def _keeping_list_types(found: "Search", kept: dict[str, tuple[str, ...]]) -> "Search":
+    """Has each winner keep the word lists' types that dev lacks, and so cannot give credit for."""
+
+    def keeping(winner: Combiner) -> Combiner:
+        return replace(winner, always_kept={n: kept[n] for n in kept if n in winner.taggers})
+
+    found = _with_winners(found, keeping)
+    lost = ", ".join(kind for name in kept if name not in found.best.taggers for kind in kept[name])
+    if lost and "stack" in found.methods:
+        progress.note(f"{found.best.method} leads on dev but would lose {lost}, so stack is chosen")
+        return replace(found.methods["stack"], methods=found.methods)
+    if lost:
+        warn(f"the winner has no word list for {lost}, which dev lacks; 'ensemble fit' keeps them")
+    return found
+
+
+def _with_provenance(combiner: Combiner, made: Provenance, dev: LabelledPredictions) -> Combiner:
     """Records the labels that it learned from, unless its method uses none or it had no choice."""
     kind = learner(combiner.method)
+    if kind and kind.needs_gold:  # A rule's file holds nothing of the text, not even hashes.
+        made = replace(made, sketch=dev.provenance().sketch)
     uses_labels = kind.needs_gold if kind else len(made.offered) > 1
     return replace(combiner, learned_from=made) if uses_labels else combiner
 
 
-def _winners_with_provenance(found: "Search", made: Provenance) -> "Search":
-    best = replace(found.best, uncalibrated=_with_provenance(found.best.uncalibrated, made))
-    methods = {name: _winners_with_provenance(own, made) for name, own in found.methods.items()}
+def _with_winners(found: "Search", change: Callable[[Combiner], Combiner]) -> "Search":
+    """Applies a change to the best combiner, and to each method's own best."""
+    best = replace(found.best, uncalibrated=change(found.best.uncalibrated))
+    methods = {name: _with_winners(own, change) for name, own in found.methods.items()}
     return replace(found, combinations=[best, *found.combinations[1:]], methods=methods)
 
 

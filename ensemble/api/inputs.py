@@ -12,6 +12,7 @@ from ensemble.api.read_options import read_options
 from ensemble.combiners.aligning import LabelledPredictions, labels_hash, name_files
 from ensemble.combiners.base import Combiner, Learned
 from ensemble.combiners.label_maps import LabelMapSpec, Purpose, describe, has_mode, resolve
+from ensemble.combiners.sketch import share_in
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, warn
 from ensemble.core.alignment import has_same_tokens
@@ -26,6 +27,9 @@ from ensemble.scoring.strict import well_formed
 
 if TYPE_CHECKING:
     from ensemble.runs.run import TrainedRun
+
+_NOTICEABLE_SHARE = 0.1
+"""Separate splits of one corpus share some passages too."""
 
 
 @runtime_checkable
@@ -254,7 +258,16 @@ class PredictionSource:
 
     def _has_learned_from(self, combiner: Combiner, split: str) -> bool:
         if combiner.learned_from:
-            return not set(combiner.learned_from.labels).isdisjoint(self.label_hashes(split))
+            if not set(combiner.learned_from.labels).isdisjoint(self.label_hashes(split)):
+                return True
+            gold, sketch = self.readings(split)[1], combiner.learned_from.sketch
+            share = share_in(sketch, gold.tagged()) if gold and sketch else 0
+            if _NOTICEABLE_SHARE <= share <= 0.5:
+                warn(
+                    f"the combiner learned from about {share:.0%} of these labels"
+                    "\n  That flatters its scores. Leave that text out of the gold."
+                )
+            return share > 0.5
         # An earlier release kept no record, but a run's combiner can only have learned on these.
         is_runs_own = self.run and not self.saved and split in ("dev", "out-of-fold")
         return bool(is_runs_own and isinstance(combiner, Learned) and combiner.needs_gold)

@@ -27,12 +27,13 @@ from ensemble.common.results import Result, Table
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.overlaps import Overlaps
+from ensemble.core.predictions import Predictions
 from ensemble.core.schemes import scheme_named
 from ensemble.extraction.entities import sample_text
 from ensemble.extraction.planning import ExtractionOptions, build_cascade, choose_members
 from ensemble.extraction.sources import TextInputs
 from ensemble.runs.config import DEFAULT_CONFIG, Config
-from ensemble.runs.default_combiner import store_defaults
+from ensemble.runs.default_combiner import store_defaults, with_list_types
 from ensemble.runs.models import load_tagger
 from ensemble.runs.run import TrainedRun
 from ensemble.runs.run_folder import Retraining, RunFolder
@@ -190,6 +191,7 @@ class Run(Result):
             with progress.within(name):
                 tagged[name] = load_tagger(run.model(name)).predict(corpus)
         combiner = combining.fit(tagged, **options)
+        combiner = with_list_types(combiner, run, combiner.inputs(Predictions(tagged)), None)
         return finished(sources, replace(combiner, chosen_from=self._trained().fingerprints))
 
     def save_combiner(self, combiner: Combiner) -> Path:

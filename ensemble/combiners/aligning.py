@@ -18,6 +18,7 @@ from ensemble.combiners.label_maps import (
     warn_of_unscored_types,
     with_wanted_types,
 )
+from ensemble.combiners.sketch import sketch_of
 from ensemble.common.errors import EnsembleError
 from ensemble.core.alignment import align, has_same_tokens
 from ensemble.core.annotation import Annotation, with_shared_types
@@ -94,7 +95,8 @@ class LabelledPredictions:
 
     def provenance(self) -> Provenance:
         """Returns the record that a combiner keeps of having learned from this gold."""
-        return Provenance((labels_hash(self.gold_as_read or self.require_gold()),))
+        gold = self.require_gold() if self.gold_as_read is None else self.gold_as_read
+        return Provenance((labels_hash(gold),), sketch=sketch_of(gold))
 
     def best(self, names: Sequence[str]) -> str:
         """Returns whichever of these taggers has the highest F1."""

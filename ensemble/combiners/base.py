@@ -51,6 +51,8 @@ class Provenance:
     size: int | None = None
     k: int | None = None
     """The size and the k to which that search was held, if any."""
+    sketch: str = ""
+    """A sample of hashed passages, by which a part or an edited copy of the labels is known."""
 
 
 @dataclass(frozen=True)

@@ -235,7 +235,10 @@ class Annotation:
     def flattened(self, holder: str = "", levels: int = 1) -> Self:
         """Returns the outer level or `levels`. If a `holder` is named, any loss is warned of."""
         kept = self.levels()[:levels]
-        outer = kept[0] if len(kept) == 1 else self.union(kept)
+        outer = kept[0]
+        if kept[1:]:
+            is_kept = Annotation.union(kept).index_of(self.starts, self.ends, self.type_ids) >= 0
+            outer = replace(self, probabilities=None).select(is_kept)
         if holder and len(outer) < len(self):
             lost = np.flatnonzero(outer.index_of(self.starts, self.ends, self.type_ids) < 0)
             warn(

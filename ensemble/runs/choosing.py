@@ -98,7 +98,7 @@ def _for_predictions(
 
 
 def _for_run(request: CombinerRequest, taggers: tuple[str, ...], run: "TrainedRun") -> Combiner:
-    from ensemble.runs.default_combiner import default_combiner, default_label_map
+    from ensemble.runs.default_combiner import default_combiner, default_label_map, with_list_types
 
     saved = run.saved_combiner()
     if saved and not request:
@@ -132,4 +132,5 @@ def _for_run(request: CombinerRequest, taggers: tuple[str, ...], run: "TrainedRu
     dev = run.predictions("dev", only=taggers, label_map=label_map)
     inputs = replace(dev.predictions, overlaps=request.overlaps)
     fitted = fit_method(method, inputs, dev.gold, request.prefer)
+    fitted = with_list_types(fitted, run, inputs, dev.gold)
     return replace(fitted, learned_from=dev.provenance()) if kind.needs_gold else fitted

@@ -26,7 +26,7 @@ from ensemble.common.errors import EnsembleError, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.overlaps import Overlaps
-from ensemble.core.predictions import LabelMap
+from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.runs.models import load_tagger, read_manifest
 from ensemble.runs.run import TrainedRun
 from ensemble.storage.files import files_in, fingerprint, remove
@@ -95,17 +95,27 @@ def label_map_by_names(
     return label_map
 
 
-def with_list_types(combiner: Combiner, run: TrainedRun, labels: Annotation) -> Combiner:
-    """Has the combiner keep what word lists find of types that its `labels` lack.
+def with_list_types(
+    combiner: Combiner, run: TrainedRun, predictions: Predictions, gold: Annotation | None
+) -> Combiner:
+    """Has the combiner keep what word lists find of types that it had no chance to learn.
 
     Dev's labels have no phone numbers, say, but the user wrote a pattern because they want them.
     """
-    lists = _tag_sets(run, _word_lists(run, combiner.taggers))
-    known, kept = {span.type for span in labels.spans()}, {}
-    for name, own in lists.items():
-        renamed = own.renamed(combiner.label_map.get(name, {}))
-        kept[name] = tuple(kind for kind in renamed.types if kind not in known)
-    return replace(combiner, always_kept={name: types for name, types in kept.items() if types})
+    labels = Annotation.union(list(predictions.members.values())) if gold is None else gold
+    kept = list_types(run, combiner.taggers, combiner.label_map, labels)
+    return replace(combiner, always_kept=kept)
+
+
+def list_types(
+    run: TrainedRun, taggers: Sequence[str], label_map: LabelMap, labels: Annotation
+) -> dict[str, tuple[str, ...]]:
+    """Returns each word list among the taggers that has types which `labels` lack, with those."""
+    known, lacking = {span.type for span in labels.spans()}, {}
+    for name, own in _tag_sets(run, _word_lists(run, taggers)).items():
+        renamed = own.renamed(label_map.get(name, {}))
+        lacking[name] = tuple(kind for kind in renamed.types if kind not in known)
+    return {name: types for name, types in lacking.items() if types}
 
 
 def _file(run: TrainedRun, taggers: tuple[str, ...]) -> Path:
@@ -146,8 +156,7 @@ def _fit(
             silences = dict.fromkeys(members[name].silences, 0.0)
             members[name] = replace(members[name], silences=silences)
         combiner = replace(combiner, members=members)
-    seen = Annotation.union(list(predictions.members.values())) if gold is None else gold
-    return with_list_types(combiner, run, seen)
+    return with_list_types(combiner, run, predictions, gold)
 
 
 def _predictions(

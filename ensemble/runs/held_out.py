@@ -31,7 +31,8 @@ def cross_val_predict(
     parts = folds(gold.only_covered())
     fold_of = np.full(len(gold.corpus), -1)
     fold_of[labelled] = parts.of(np.arange(len(labelled)))
-    own, results = combiner.inputs(predictions), []
+    # Its own `inputs` would add the types that it was fitted with, which this gold may lack.
+    own, results = Combiner.inputs(combiner, predictions), []
     with warnings.catch_warnings(action="ignore", category=EnsembleWarning):
         for fold in progress.tracked("holding out", range(parts.size)):
             training = gold.covering(Coverage.of_mask((fold_of != fold) & (fold_of >= 0)))

@@ -110,3 +110,22 @@ def test_a_runs_default_is_cross_validated_on_dev(project):
     assert "cross-validated." in page
     assert f"The ensemble scores F1 {100 * compared.scores.f1:.2f}" in page
     assert not run.compare(split="dev", k=2).held_out
+
+
+def test_a_part_an_edited_copy_or_some_types_of_the_labels_are_held_out_too():
+    def records(numbers, place="LOC"):
+        spans = [[3, 8, "PER"], [12, 16, place]]
+        return [{"text": f"So Ann{n} of Lima has gone", "spans": spans} for n in numbers]
+
+    def is_held_out(gold, **options):
+        merged = ensemble.project(taggers, combiner=stack, gold=gold, **options)
+        return merged.to_json().get("held_out", False)
+
+    taggers = {"a": records(range(10, 70)), "b": records(range(10, 70), "ORG")}
+    stack = ensemble.fit(taggers, records(range(10, 30)))
+    assert is_held_out(records(range(10, 30)), types=["PER"])
+    assert is_held_out(records(range(15, 25)))
+    assert is_held_out(records(range(10, 30), "ORG"))
+    assert not is_held_out(records(range(30, 70)))
+    with pytest.warns(ensemble.EnsembleWarning, match="learned from about 3.% of these labels"):
+        assert not is_held_out(records(range(10, 70)))

@@ -132,3 +132,12 @@ def test_comments_stay_in_place_across_files_and_levels(here):
     assert Path("out.conll").read_text() == "".join(
         map(Path.read_text, sorted(Path("in").glob("*")))
     )
+
+
+def test_merged_levels_are_written_as_levels(here, cli):
+    files, text = ["a.tsv", "b.tsv"], LEVELS.replace("\tNN", "").replace("\tIN", "")
+    for name in files:
+        Path(name).write_text(text)
+    for format in ("columns", "same"):
+        flags = ["--tag-column", 2, "--tag-column", 3, "--output-format", format]
+        assert cli("project", *files, *flags).stdout == text

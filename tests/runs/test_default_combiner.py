@@ -1,4 +1,5 @@
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -67,8 +68,23 @@ def test_a_pattern_for_a_type_that_dev_lacks_is_kept(project):
     text = "She moved to Paris. Call 555-1234."
     assert found(ensemble.load(run), text) == ["Paris/LOC", "555-1234/PHONE"]
     assert found(ensemble.load(run, types=["LOC"]), text) == ["Paris/LOC"]
-    run.fit(save=True)
-    assert found(ensemble.load(run), text) == ["Paris/LOC", "555-1234/PHONE"]
+    assert found(ensemble.load(run, method="weighted"), text)[-1] == "555-1234/PHONE"
+    for choose in (run.fit, run.search_combos, partial(run.fit, text="data/new-text.txt")):
+        choose(save=True)
+        assert found(ensemble.load(run), text) == ["Paris/LOC", "555-1234/PHONE"]
+    with pytest.warns(ensemble.EnsembleWarning, match="no word list for PHONE"):
+        run.search_combos(method="vote")
+
+
+def test_a_search_does_not_choose_a_vote_that_would_lose_a_list_s_type(here):
+    words = [f"Name{n}" for n in range(60)]
+    Path("dev.conll").write_text("".join(f"{word} B-PER\nof O\nx O\n\n" for word in words))
+    knows = {"right": words, "a": ["x", "Name0"], "b": ["x", "Name1"]}
+    taggers = {name: {"kind": "gazetteer", "words": {"PER": own}} for name, own in knows.items()}
+    taggers["list"] = {"kind": "gazetteer", "patterns": {"PHONE": [r"\d{3}"]}}
+    run = ensemble.train({"run": "other", "data": {"dev": "dev.conll"}, "taggers": taggers})
+    run.search_combos(save=True)
+    assert found(ensemble.load(run), "Name1 has 555") == ["Name1/PER", "555/PHONE"]
 
 
 def test_extraction_fits_nothing_and_does_not_depend_on_its_batches(project, monkeypatch):
