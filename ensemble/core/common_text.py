@@ -35,7 +35,7 @@ def common_corpus(corpora: Sequence[Corpus]) -> Corpus:
         # The larger come first, and equals by name, so that the files' order has no effect.
         order = sorted(corpora, key=lambda c: (-len(spelt[c].text), c.documents[0].id))
         best = extended(Characters.of(best), [spelt[corpus] for corpus in order])
-    return _with_shared_fields(best, corpora)
+    return _with_shared_fields(_with_empty_records(best, corpora), corpora)
 
 
 def is_as_long(one: Characters, other: Characters) -> bool:
@@ -104,6 +104,19 @@ def _retokenised(raw: Corpus, tokenised: Corpus) -> Corpus:
     sentences = np.searchsorted(own.bounds[firsts], theirs.bounds[tokenised.sentence_bounds[:-1]])
     bounds = np.union1d(sentences, corpus.document_bounds)
     return replace(corpus, sentence_bounds=bounds, has_guessed_tokens=False)
+
+
+def _with_empty_records(corpus: Corpus, corpora: Sequence[Corpus]) -> Corpus:
+    """Appends the records with no tokens that only the others list."""
+    known, added = set(corpus.ids), {}
+    for other in corpora if corpus.records else ():
+        ends = [*(record.start for record in other.records[1:]), len(other)]
+        for record, end in zip(other.records, ends, strict=False):
+            if record.start == end and record.has_id and record.id not in known:
+                added[record.id] = replace(record, start=len(corpus))
+    if not (added and known):
+        return corpus
+    return replace(corpus, records=(*corpus.records, *map(added.__getitem__, sorted(added))))
 
 
 def _with_shared_fields(corpus: Corpus, corpora: Sequence[Corpus]) -> Corpus:

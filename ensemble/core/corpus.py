@@ -26,6 +26,8 @@ class Document:
     """Whether the file gave the id. Otherwise it was made from the file's name."""
     fields: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
     """Whatever else its record held, to be written back."""
+    opening: str = field(default="", repr=False, compare=False)
+    """The comment that gave its id in a file of columns, to be written back."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -52,11 +52,15 @@ class Columns(TableFormat):
             "\t".join([DOCSTART, *("-X-" for _ in corpus.columns), *[OUTSIDE] * tagging.levels])
             + "\n\n"
         )
-        marked = {document.start for document in corpus.documents if len(corpus.documents) > 1}
+        openings = {
+            document.start: f"{document.opening}\n" if document.opening else marker
+            for document in corpus.documents
+            if document.opening or len(corpus.documents) > 1
+        }
         rows = map("\t".join, zip(*columns, strict=True))
         for start, end in corpus.sentence_ranges():
-            if start in marked:
-                yield marker
+            if start in openings:
+                yield openings[start]
             yield "\n".join(itertools.islice(rows, end - start)) + "\n\n"
 
 

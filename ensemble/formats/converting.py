@@ -54,8 +54,7 @@ def _write_with_comments(
     reading: Reading, files: Sequence[File], output: Path | BinaryIO, tagging: Tagging
 ) -> bool:
     labels = reading.tagged()
-    has_any = reading.extras.get("comment") or any(d.has_id for d in reading.corpus.documents)
-    if not has_any or labels.covered:
+    if not reading.extras.get("comment") or labels.covered:
         return False
     comments: defaultdict[int, list[str]] = defaultdict(list)
     tokens = 0
@@ -85,7 +84,7 @@ def _find_comments(file: File, first: int, comments: dict[int, list[str]]) -> in
 def _with_comments(chunks: Iterable[str], comments: dict[int, list[str]]) -> Iterator[str]:
     position = 0
     for chunk in chunks:
-        if chunk.startswith(DOCSTART):
+        if chunk.startswith(DOCSTART) or NEW_DOCUMENT.match(chunk):
             if not any(NEW_DOCUMENT.match(line) for line in comments.get(position, ())):
                 yield chunk
             continue

@@ -141,3 +141,17 @@ def test_merged_levels_are_written_as_levels(here, cli):
     for format in ("columns", "same"):
         flags = ["--tag-column", 2, "--tag-column", 3, "--output-format", format]
         assert cli("project", *files, *flags).stdout == text
+
+
+def test_an_empty_record_that_only_a_smaller_file_has_is_kept(here):
+    one, two = ({"id": n, "text": text, "spans": []} for n, text in enumerate(["Ayr", "Lima"]))
+    empty = {"id": 9, "text": "", "spans": []}
+    ensemble.write(ensemble.project([[one, two], [empty, one]]), "out.jsonl")
+    assert lines("out.jsonl") == [one, two, empty]
+
+
+def test_merged_columns_keep_the_comments_that_name_their_documents(here, cli):
+    one, two = "# newdoc id = a\nAyr\tB-LOC\n\n", "# document_id = b\nAnn\tB-PER\n\n"
+    Path("a.conll").write_text(one + two)
+    Path("b.conll").write_text(two + one)
+    assert cli("project", "a.conll", "b.conll").stdout == one + two

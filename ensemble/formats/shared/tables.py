@@ -195,10 +195,12 @@ def _assemble(table: TokenTable, options: ReadOptions) -> Reading:
     def changes(number: int) -> Ints:
         return np.flatnonzero(_changes([cells[number] for cells in distinct], ids))
 
-    document_ids = {0: ""}
+    document_ids, openings = {0: ""}, {}
     for row in np.flatnonzero(kinds == RowKind.DOCUMENT).tolist():
         named = NEW_DOCUMENT.match(" ".join(rows[row]).strip())
         document_ids[int(tokens_before[row])] = (named and named[1]) or ""
+        if named and named[1] and rows.format == "columns":
+            openings[int(tokens_before[row])] = named[0]
     if layout.document is not None:
         document_ids |= {
             int(i): distinct[ids[i]][layout.document] for i in changes(layout.document)
@@ -215,7 +217,7 @@ def _assemble(table: TokenTable, options: ReadOptions) -> Reading:
     corpus = Corpus(
         tokens=column(layout.token),
         sentence_bounds=np.unique(np.append(breaks, ints([*document_ids, len(ids)]))),
-        documents=name_documents(rows.name, document_ids),
+        documents=name_documents(rows.name, document_ids, openings),
         columns=tuple(map(column, layout.others)),
         lines=rows.lines[is_token],
     )
@@ -252,7 +254,9 @@ def _changes(values: Sequence[str], ids: Ints) -> Bools:
     return changes
 
 
-def name_documents(file: str, ids_by_start: dict[int, str]) -> tuple[Document, ...]:
+def name_documents(
+    file: str, ids_by_start: dict[int, str], openings: dict[int, str] | None = None
+) -> tuple[Document, ...]:
     """Returns the documents. One with no id is named after its file, and numbered among others."""
     stem = stem_of(Path(file))
     return tuple(
@@ -261,6 +265,7 @@ def name_documents(file: str, ids_by_start: dict[int, str]) -> tuple[Document, .
             start,
             file,
             has_id=bool(own),
+            opening=openings.get(start, "") if own and openings else "",
         )
         for number, (start, own) in enumerate(sorted(ids_by_start.items()), start=1)
     )
