@@ -201,6 +201,7 @@ class _SpanReader:
         self.numbered = [pair for pair in self.numbered if id(pair[1]) not in replaced]
         self.rows = [record for _, record in self.numbered]
         self.id_fields = id_fields(self.rows)
+        self.has_annotation_ids = any("annotation_id" in record for record in self.rows)
         self.filled = span_fields(self.rows)
         self.fields = _fields_to_read(self.rows, self.filled, self.options)
         self.status_is_of_text = any(
@@ -337,8 +338,8 @@ class _SpanReader:
         return Answer(None) if not answer.value and self._has_failed(record) else answer
 
     def _is_unanswered(self, record: Record) -> bool:
-        if "annotation_id" in record:  # Label Studio's JSON-MIN lists unlabelled tasks too.
-            return record["annotation_id"] in (None, "")
+        if self.has_annotation_ids:  # Label Studio's JSON-MIN lists unlabelled tasks too.
+            return record.get("annotation_id") in (None, "")
         if record.get("answer") == "accept":
             return False
         if self._has_failed(record) or not record.keys().isdisjoint(["custom_id", *self.fields]):

@@ -113,3 +113,12 @@ def test_entities_that_the_first_file_has_no_text_for_are_counted(here, cli):
     save("b.jsonl", [GOOD, GOOD | {"id": 2, "text": "Ann left"}])
     done = cli("project", "a.jsonl", "b.jsonl", "--output-format", "same")
     assert "1 entity there cannot be written" in done.stderr
+
+
+def test_a_task_with_no_annotation_is_no_nameless_annotator(here):
+    done = [GOOD | {"annotator": n, "annotation_id": n} for n in (1, 2)]
+    save("min.jsonl", [*done, {"id": 2, "text": "Bo left"}])
+    with quietly():
+        merged = ensemble.project("min.jsonl")
+    assert merged.combiner.taggers == ("annotator-1", "annotator-2")
+    assert merged.only_covered().corpus.tokens == ["May", "came"]
