@@ -15,6 +15,7 @@ from ensemble.core.corpus import Corpus
 from ensemble.extraction.cascade import Cascade
 from ensemble.extraction.documents import RawDocument
 from ensemble.extraction.entities import find_entities
+from ensemble.extraction.members import Member
 from ensemble.extraction.passages import cut
 from ensemble.formats import data_files
 from ensemble.runs.models import level_settings, save_tagger
@@ -168,11 +169,11 @@ def test_lazy_members_skip_only_text_with_no_entity(run, monkeypatch, k):
     models = {"a": Path("flat"), "b": Path("flat"), "c": RUN / "taggers/crf"}
     monkeypatch.setattr(CrfTagger, "cheap", False)
     corpus = Corpus.from_sentences([BANK.split(), ["We", "went", "."]])
-    exact = Cascade(Vote(tuple(models), k), models)
+    exact = Cascade(Vote(tuple(models), k), {name: Member(path) for name, path in models.items()})
     lazy = replace(exact, lazy=True)
     assert lazy.decide(corpus).combined.spans() == exact.decide(corpus).combined.spans()
     assert len(exact.decide(corpus).combined) == (2 if k == 1 else 1)
-    _, read = lazy._run(corpus, lazy._tagger, lazy._predict_at)
+    _, read = lazy._run(corpus, lazy._predict_at)
     assert read["c"].tolist() == [True] * 7 + [k == 1] * 3
 
 
