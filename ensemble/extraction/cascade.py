@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -109,7 +109,8 @@ class Cascade:
         """Has the word lists go first, and returns their tokens, which the rest then read."""
         matched = {}
         for name, member in self.members.items():
-            if isinstance(tagger := member.tagger, MatchesCharacters):
+            tagger: Any = member.tagger
+            if issubclass(type(tagger), MatchesCharacters):  # Unlike `isinstance`, it is cached.
                 with progress.within(name), member.in_use():
                     matched[name] = tagger.predict_in_text(corpus)
                 corpus = matched[name].corpus
