@@ -57,6 +57,8 @@ def without_breaks_inside(corpus: Corpus, spans: Sequence[tuple[Ints, Ints]]) ->
         np.add.at(depth, starts + 1, 1)
         np.add.at(depth, ends, -1)
     is_outside_spans = np.cumsum(depth) == 0
+    if is_outside_spans[corpus.sentence_bounds].all():
+        return corpus
     documents = tuple(document for document in corpus.documents if is_outside_spans[document.start])
     return replace(
         corpus,

@@ -29,6 +29,12 @@ class Document:
     opening: str = field(default="", repr=False, compare=False)
     """The comment that gave its id in a file of columns, to be written back."""
 
+    def starting_at(self, start: int) -> "Document":
+        """Does what `dataclasses.replace` would, several times as fast."""
+        moved = object.__new__(Document)
+        vars(moved).update(vars(self), start=start)
+        return moved
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Corpus:
@@ -152,7 +158,7 @@ class Corpus:
         return type(self)(
             tokens=list(map(self.tokens.__getitem__, places)),
             sentence_bounds=np.append(np.flatnonzero(opens), len(positions)),
-            documents=tuple(replace(self.documents[owners[n]], start=n) for n in firsts.tolist()),
+            documents=tuple(self.documents[owners[n]].starting_at(n) for n in firsts.tolist()),
             columns=tuple(list(map(column.__getitem__, places)) for column in self.columns),
             lines=None if self.lines is None else self.lines[positions],
             offsets=None if self.offsets is None else self.offsets[positions],
@@ -168,14 +174,14 @@ class Corpus:
         starts = ints(record.start for record in self.records)
         owners, firsts = np.unique(np.searchsorted(starts, positions, "right") - 1, True)
         pairs = zip(owners.tolist(), firsts.tolist(), strict=True)
-        return tuple(replace(self.records[owner], start=first) for owner, first in pairs)
+        return tuple(self.records[owner].starting_at(first) for owner, first in pairs)
 
     def with_tokens(self, tokens: Sequence[str], sources: Ints) -> Self:
         """Returns the same text split or merged. New token `i` begins in token `sources[i]`."""
 
         def moved(parts: tuple[Document, ...]) -> tuple[Document, ...]:
             starts = np.searchsorted(sources, [part.start for part in parts]).tolist()
-            return tuple(replace(part, start=s) for part, s in zip(parts, starts, strict=True))
+            return tuple(part.starting_at(s) for part, s in zip(parts, starts, strict=True))
 
         return replace(
             self,
@@ -224,7 +230,7 @@ def _joined(columns: Iterable[Sequence[str]]) -> list[str]:
 
 def _shifted(parts: Iterable[tuple[Sequence[Document], int]]) -> tuple[Document, ...]:
     return tuple(
-        replace(document, start=document.start + shift) if shift else document
+        document.starting_at(document.start + shift) if shift else document
         for documents, shift in parts
         for document in documents
     )

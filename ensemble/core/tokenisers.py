@@ -60,6 +60,7 @@ _COMMON_ABBREVIATIONS = ("Dr", "Jr", "Mr", "Mrs", "Ms", "Mt", "Prof", "Sr", "St"
 _STOPS = ".!?…。！？।؟"
 _STOP = re.compile(f"[{_STOPS}]")
 _LINE_BREAK = r"(?:\r\n|\r(?!\n)|[\n\x85\u2028])"
+_LINE_ENDS = "\r\n\x85\u2028\f\u2029"
 _LAYOUT_BREAKS = {
     "lines": re.compile(rf"{_LINE_BREAK}|[\f\u2029]"),
     "sentences": re.compile(rf"{_LINE_BREAK}[ \t]*{_LINE_BREAK}|[\f\u2029]"),
@@ -116,7 +117,7 @@ class Tokeniser:
     def tokenise_all(self, texts: Sequence[str], names: Sequence[str]) -> TokenisedTexts:
         """Tokenises each text as if alone, but in one pass. Blank texts get no document."""
         joined, shifts = " ".join(texts), bounds_of([len(text) + 1 for text in texts])
-        tokens, starts, _ = self._tokenise(joined)
+        tokens, starts, _ = self.split(joined)
         bounds = starts.searchsorted(shifts)
         edges = bounds.tolist()
         documents = tuple(
@@ -137,7 +138,7 @@ class Tokeniser:
         return TokenisedTexts(corpus, bounds)
 
     def offsets(self, text: str) -> list[tuple[int, int]]:
-        _, starts, ends = self._tokenise(text)
+        _, starts, ends = self.split(text)
         return list(zip(starts.tolist(), ends.tolist(), strict=True))
 
     def sentence_starts(
@@ -146,8 +147,9 @@ class Tokeniser:
         """Yields the tokens that open a sentence. No rule looks past one that is `known` to."""
         if self.splitting == "documents":
             return
-        breaks = [match.end() for match in _LAYOUT_BREAKS[self.splitting].finditer(text)]
-        yield from starts.searchsorted(ints(breaks)).tolist()
+        if any(map(text.__contains__, _LINE_ENDS)):  # Far quicker than the search that it spares.
+            breaks = map(re.Match.end, _LAYOUT_BREAKS[self.splitting].finditer(text))
+            yield from starts.searchsorted(ints(breaks)).tolist()
         if self.splitting == "lines":
             return
         stops = ints(map(re.Match.start, _STOP.finditer(text)))
@@ -169,7 +171,7 @@ class Tokeniser:
         # Most tokens are plain words before a space, on which all the patterns agree.
         return re.compile(rf"[{_SPACE}]*+([A-Za-z]++(?= )|{_PATTERNS[self.name]}|{_ANY})")
 
-    def _tokenise(self, text: str) -> tuple[list[str], Ints, Ints]:
+    def split(self, text: str) -> tuple[list[str], Ints, Ints]:
         """Returns tokens, starts and ends. Only whitespace is skipped, so lengths give offsets."""
         codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
         nonspace = _non_whitespace_table().take(codes, mode="clip").nonzero()[0]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ensemble.common.errors import EnsembleError, counted, warn
+from ensemble.common.memory import collector_paused
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import BIO, IO, TOKENS, Scheme
 from ensemble.formats.base import File, Format, Reading, ReadOptions, Tagging
@@ -73,6 +74,7 @@ def read_all(paths: Sequence[Path], name: str, options: ReadOptions) -> Reading:
     return (filled[0] if len(filled) == 1 else join_readings(filled, name, options)).warn_of_notes()
 
 
+@collector_paused()
 def read_file(file: File) -> Reading:
     """Reads one file, which may have no tokens, without warning of its notes."""
     if file.options.inner_columns:

@@ -10,6 +10,7 @@ from ensemble.common.errors import EnsembleError, require_extra
 from ensemble.core.annotation import Annotation
 from ensemble.formats.base import File, Format, Reading, ReadOptions, Tagging
 from ensemble.formats.shapes import read_records
+from ensemble.formats.shared.offsets import CheckedOffsets
 from ensemble.formats.shared.records import LabelledRecords
 from ensemble.formats.shared.standoff import as_marked
 from ensemble.storage.output import open_output
@@ -35,16 +36,7 @@ class SpacyDocBin(Format):
     def read(self, file: File) -> Reading:
         path, options = file.path, file.options
         require_extra("spacy", f"reading the DocBin {path}", "spacy")
-        from spacy.tokens import DocBin
-        from spacy.vocab import Vocab
-
-        try:
-            docs = list(DocBin().from_disk(path).get_docs(Vocab()))
-        except (ValueError, LookupError, TypeError, OSError, zlib.error):
-            raise EnsembleError(
-                f"{path}: this is not a whole spaCy DocBin", "Save it again with DocBin.to_disk."
-            ) from None
-        return replace(read_docs(docs, str(path), options), format="docbin")
+        return replace(read_docs(_docs_in(path), str(path), options), format="docbin")
 
     def write(self, annotation: Annotation, path: Path, tagging: Tagging) -> None:
         require_extra("spacy", f"writing the DocBin {path}", "spacy")
@@ -52,6 +44,19 @@ class SpacyDocBin(Format):
 
         with open_output(path) as file:
             file.write(DocBin(docs=_docs(annotation)).to_bytes())
+
+
+def _docs_in(path: Path) -> Iterator[Any]:
+    """Yields one Doc at a time, as each takes far more memory than what is read from it."""
+    from spacy.tokens import DocBin
+    from spacy.vocab import Vocab
+
+    try:
+        yield from DocBin().from_disk(path).get_docs(Vocab())
+    except (ValueError, LookupError, TypeError, OSError, zlib.error):
+        raise EnsembleError(
+            f"{path}: this is not a whole spaCy DocBin", "Save it again with DocBin.to_disk."
+        ) from None
 
 
 def _docs(annotation: Annotation) -> Iterator[Any]:
@@ -90,15 +95,42 @@ def read_docs(docs: Iterable[Any], name: str, options: ReadOptions) -> Reading:
             (number, record) for number, doc in numbered for record in _sentences(doc, number)
         )
     else:
-        records = ((number, _with_spans(doc, options)) for number, doc in numbered)
+        words: dict[int, str] = {}
+        records = ((number, _with_spans(doc, options, words)) for number, doc in numbered)
     return read_records(LabelledRecords(records, name, replace(options, input_format=None)))
 
 
-def _with_spans(doc: Any, options: ReadOptions) -> Record:
-    record: Record = doc.to_json()
-    if not options.splitting:
-        record.setdefault("sents", [{"start": 0, "end": len(doc.text)}])
-    return dict(record.get("spans", {})) | record if options.tag_column else record
+def _with_spans(doc: Any, options: ReadOptions, words: dict[int, str]) -> Record:
+    """Returns the fields of `doc.to_json()` that are read, without making a Token of each word.
+
+    `words` remembers the string of each hash, from one Doc to the next.
+    """
+    pieces, tokens, start = [], CheckedOffsets(), 0
+    for key, has_space in doc.to_array(["ORTH", "SPACY"]).tolist():
+        word = words.get(key) or words.setdefault(key, doc.vocab.strings[key])
+        if word.strip(" \t\r\n"):
+            tokens.append((start, start + len(word)))
+        pieces.append(word + " " if has_space else word)
+        start += len(word) + has_space
+    record: Record = {"text": "".join(pieces), "tokens": tokens}
+    if doc.has_annotation("ENT_IOB"):
+        record["ents"] = list(map(_span, doc.ents))
+    if doc.has_annotation("SENT_START"):
+        record["sents"] = [{"start": s.start_char, "end": s.end_char} for s in doc.sents]
+    elif not options.splitting:
+        record["sents"] = [{"start": 0, "end": start}]
+    if doc.cats:
+        record["cats"] = doc.cats
+    if doc.spans:
+        record["spans"] = {
+            name: [_span(span) | {"kb_id": span.kb_id_} for span in group]
+            for name, group in doc.spans.items()
+        }
+    return record.get("spans", {}) | record if options.tag_column else record
+
+
+def _span(span: Any) -> Record:
+    return {"start": span.start_char, "end": span.end_char, "label": span.label_}
 
 
 def _sentences(doc: Any, number: int) -> Iterator[Record]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from ensemble.common.arrays import factorise
 from ensemble.common.errors import EnsembleError, suggest
+from ensemble.common.memory import collector_paused
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.formats import data_files, read, read_all
@@ -41,6 +42,7 @@ def read_object(value: Any, name: str, options: ReadOptions) -> Reading:
     return (join_levels(levels) if levels[1:] else levels[0]).with_skipped_note().warn_of_notes()
 
 
+@collector_paused()
 def _read_collection(value: Any, name: str, options: ReadOptions) -> Reading:
     if is_instance(value, "datasets", "DatasetDict", "IterableDatasetDict"):
         raise EnsembleError(

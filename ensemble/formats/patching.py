@@ -15,6 +15,7 @@ import numpy as np
 
 from ensemble.common.arrays import bounds_of
 from ensemble.common.errors import EnsembleError, counted, warn
+from ensemble.common.memory import collector_paused
 from ensemble.core.alignment import align
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
@@ -104,6 +105,7 @@ def same_text(
     return content
 
 
+@collector_paused()
 def same_files(
     annotation: Annotation, source: Path, options: ReadOptions, scheme: Scheme | None = None
 ) -> dict[Path, bytes]:

@@ -43,6 +43,7 @@ from ensemble.formats.shared.offsets import (
     INCLUSIVE_TOKENS,
     TEXT_UNITS,
     TOKENS,
+    CheckedOffsets,
     Mention,
     MentionedText,
     Offsets,
@@ -167,6 +168,7 @@ def _filled_records(annotation: Annotation) -> Iterator[Record]:
 class _Entry(NamedTuple):
     """A record, parsed but for the unit of its offsets."""
 
+    line: int
     record: Record
     source: MentionedText
     sentences: Offsets | None
@@ -181,7 +183,8 @@ class _Entry(NamedTuple):
 
     @property
     def has_subwords(self) -> bool:
-        return any(isinstance(item, dict) and shape_of(item).is_subword for item in self.items[:1])
+        first = self.items[0] if self.items else None
+        return isinstance(first, dict) and shape_of(first).is_subword
 
 
 def read_spans(records: LabelledRecords) -> Reading:
@@ -225,10 +228,10 @@ class _SpanReader:
 
     def read(self) -> Reading:
         records, options = self.records, self.options
-        entries = list(records.each(self._with_texts(), self._entry))
-        if (
-            self.type_first_lead > 0
-        ):  # Where a text holds both strings or neither, the file decides.
+        numbered = ((line, (line, record)) for line, record in self._with_texts())
+        entries = list(records.each(numbered, lambda pair: self._entry(*pair)))
+        # Where a text holds both strings or neither, the file decides.
+        if self.type_first_lead > 0:
             entries = list(records.each(entries, self._with_types_first))
         units = _units(records.first, self.fields, options)
         if any(entry.has_subwords for _, entry in entries[:100]):
@@ -242,7 +245,7 @@ class _SpanReader:
         for line, marked in records.each(
             entries, lambda e: self._marked(e, unit, tags, has_strings)
         ):
-            texts.append(marked._replace(id=marked.id or f"{stem}-{len(texts) + 1}", line=line))
+            texts.append(marked if marked.id else marked._replace(id=f"{stem}-{len(texts) + 1}"))
             if not marked.authors:
                 self.abstaining.append(line)
         read = list(dict.fromkeys(entry.field for _, entry in entries if entry.field))
@@ -350,9 +353,9 @@ class _SpanReader:
 
     def _with_types_first(self, entry: _Entry) -> _Entry:
         is_open = not entry.type_first_lead and string_first(entry.items) != entry.items
-        return self._entry(entry.record, is_type_first=True) if is_open else entry
+        return self._entry(entry.line, entry.record, is_type_first=True) if is_open else entry
 
-    def _entry(self, record: Record, *, is_type_first: bool = False) -> _Entry:
+    def _entry(self, line: int, record: Record, *, is_type_first: bool = False) -> _Entry:
         text, places, sentences = _text_of(record, self.options)
         field, answer = self._field(record), self._answer(record, text)
         items = listed_spans(answer.value, text)
@@ -364,7 +367,9 @@ class _SpanReader:
         if self.records.label_names and items:
             part = type_field(items[0]) if isinstance(items[0], dict) else None
             labels = self.records.names_in(field or "", SPAN_FIELDS, part)
-        mentions, strings, faults = list[Mention](), list[Mention](), []
+        mentions: list[Mention] = []
+        strings: list[Mention] = []
+        faults = []
         for item in items:
             if not is_accepted(item):
                 self.rejected["span"] += 1
@@ -374,13 +379,13 @@ class _SpanReader:
             except BadRecordError as fault:
                 faults.append((item, fault))
                 continue
-            if own[1:] and isinstance(item, dict) and "start_pos" in item:
+            if len(own) > 1 and isinstance(item, dict) and "start_pos" in item:
                 self.findings["layers"].append(str(own[0].quote))
             if self.options.converting and isinstance(item, dict) and not answer.is_generated:
                 own[0] = own[0]._replace(fields=_other_fields_of_span(item))
             (strings if own[0].start == NO_OFFSET else mentions).extend(own)
         source = MentionedText(text, mentions, places)
-        return _Entry(record, source, sentences, field, answer, items, strings, faults, lead)
+        return _Entry(line, record, source, sentences, field, answer, items, strings, faults, lead)
 
     def _marked(self, entry: _Entry, unit: Unit, tags: Tags, has_strings: bool) -> MarkedText:
         record, answer, (text, mentions, tokens) = entry.record, entry.answer, entry.source
@@ -403,6 +408,7 @@ class _SpanReader:
             spans,
             tokens,
             entry.sentences,
+            entry.line,
             has_id=own_id is not None,
             fields=self._other_fields(record, text, spans),
             authors=("",) if is_vote else (),
@@ -413,8 +419,11 @@ class _SpanReader:
 
     def _spans(self, entry: _Entry, unit: Unit, tags: Tags) -> list[Mention]:
         """Returns a record's entities, with offsets in characters."""
-        text, strings, missing = entry.source.text, entry.strings, list[Mention]()
-        spans, misquoted = list[Mention](), []
+        text, strings = entry.source.text, entry.strings
+        if not (strings or entry.source.mentions):
+            return []
+        spans: list[Mention] = []
+        misquoted, missing = [], []
         may_move = entry.answer.is_generated or self.options.skip_bad_rows
         for mention, result in zip(entry.source.mentions, placed(entry.source, unit), strict=True):
             if not isinstance(result, str):
@@ -453,7 +462,8 @@ class _SpanReader:
 
     def _other_fields(self, record: Record, text: str, spans: Sequence[Mention]) -> Record:
         fields = {k: v for k, v in other_fields(record, self.consumed).items() if v is not text}
-        if first_of(record, *TOKEN_FIELDS) is None:  # Or else these may be the tokens' tags.
+        has_labels = "label" in record or "labels" in record
+        if has_labels and first_of(record, *TOKEN_FIELDS) is None:  # Or they may be tokens' tags.
             classes = (f for f in ("label", "labels") if f not in (*self.fields, *self.filled))
             fields |= {f: record[f] for f in classes if record.get(f) not in (None, [])}
         if not self.status_is_of_text and has_bad_status(record):
@@ -548,11 +558,11 @@ def _text_of(record: Record, options: ReadOptions) -> tuple[str, Offsets | None,
 
 
 def _text_and_tokens(record: Record, options: ReadOptions) -> tuple[str | None, Any]:
-    named = [str(options.token_column)] if options.token_column else []
-    return _first(str, record, *named, *TEXT_FIELDS), _first(list, record, *named, *TOKEN_FIELDS)
+    named = (str(options.token_column),) if options.token_column else ()
+    return _first(str, record, named + TEXT_FIELDS), _first(list, record, named + TOKEN_FIELDS)
 
 
-def _first(kind: type, record: Record, *fields: str) -> Any:
+def _first(kind: type, record: Record, fields: Sequence[str]) -> Any:
     for field in fields:
         if isinstance(value := record.get(field), kind):
             return value
@@ -579,6 +589,8 @@ def _token_places(text: str, tokens: Any) -> Offsets | None:
 
 def _pieces(value: Any, text: str) -> Offsets | None:
     """Returns a record's own tokens or sentences, where it gives their offsets."""
+    if isinstance(value, CheckedOffsets):
+        return value
     if not isinstance(value, list) or not all(isinstance(piece, dict) for piece in value):
         return None
     offsets = list(map(edges_of, value))

@@ -1,16 +1,13 @@
 """CSV and TSV, as spreadsheets save them."""
 
 import functools
-import io
 import itertools
 import re
-from array import array
 from collections import deque
 from collections.abc import Iterator
 
 import numpy as np
 
-from ensemble.common.arrays import factorise
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.tags import is_tag
@@ -19,7 +16,7 @@ from ensemble.formats.shared.layout import Cells, is_header, trimmed
 from ensemble.formats.shared.rows import TableRows
 from ensemble.formats.shared.tables import TableFormat
 from ensemble.storage import limits
-from ensemble.storage.csv_stream import Row, guess_delimiter, quoted_rows
+from ensemble.storage.csv_stream import Row, all_quoted_rows, guess_delimiter
 from ensemble.storage.exports import csv_cell, unguarded
 from ensemble.storage.lines import head_lines, split_lines
 
@@ -50,21 +47,15 @@ class Tsv(TableFormat):
         if len(text) > limits.LINE_CHARACTERS:
             deque(split_lines(text, name), maxlen=0)  # For the limit on a line.
         ours = _is_ours(text)
-        lines = array("i")
-
-        def records() -> Iterator[tuple[str, ...]]:
-            # Python's csv module, on Windows, doubles the CR unless it is told not to.
-            source = io.StringIO(text if ours else text.replace("\r\r\n", "\n"), newline="")
-            for line, record in quoted_rows(source, delimiter, name, strict=False):
-                lines.append(line)
-                yield tuple(record)
-
-        distinct, ids = factorise(records())
-        for number, record in enumerate(() if ours else distinct):
-            if "\n" in (joined := "".join(record)) or "\r" in joined:
-                _refuse_swallowed_rows(
-                    record, delimiter, f"{name}:{lines[np.argmax(ids == number)]}"
-                )
+        # Python's csv module, on Windows, doubles the CR unless it is told not to.
+        source = text if ours else text.replace("\r\r\n", "\n")
+        distinct, ids, lines = all_quoted_rows(source, delimiter, name)
+        if len(ids) and not ours:
+            # If each row starts on the next line, only the last can hold a line end.
+            for number in ids[-1:] if lines[-1] == len(ids) else range(len(distinct)):
+                if "\n" in (joined := "".join(distinct[number])) or "\r" in joined:
+                    place = f"{name}:{lines[np.argmax(ids == number)]}"
+                    _refuse_swallowed_rows(distinct[number], delimiter, place)
 
         def cleaned(cells: Cells) -> Cells:
             if not (joined := "".join(cells)).strip(" \t"):
@@ -73,8 +64,10 @@ class Tsv(TableFormat):
                 return trimmed(cells)
             return tuple(map(unguarded, cells)) if "'" in joined else cells
 
-        numbers = np.array(lines, dtype=np.int32)
-        return TableRows(name, self.name, list(map(cleaned, distinct)), ids, numbers, delimiter)
+        # Where no cell has padding or a guard, only a row that ends blank has anything to lose.
+        is_tidy = "'" not in source if ours else not _may_be_padded(source, delimiter)
+        distinct = [c if is_tidy and c and c[-1].strip() else cleaned(c) for c in distinct]
+        return TableRows(name, self.name, distinct, ids, lines, delimiter)
 
     def render(self, annotation: Annotation, tagging: Tagging) -> Iterator[str]:
         delimiter = self.delimiter
@@ -140,6 +133,12 @@ def _is_quoted_tsv(text: str, suffix: str) -> bool:
             return False
         needs_quotes = needs_quotes or '""' in cell or cell in ('","', '";"')
     return needs_quotes
+
+
+def _may_be_padded(text: str, delimiter: str) -> bool:
+    """Spaces before a cell do not count, unless they are in its quotes: the reader skips them."""
+    marks = (f" {delimiter}", " \n", " \r", ' "', '" ', "\ufeff")
+    return text.endswith(" ") or any(mark in text for mark in marks)
 
 
 def _is_ours(text: str) -> bool:

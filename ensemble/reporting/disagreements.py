@@ -22,6 +22,7 @@ _CONTEXT_TOKENS = 5
 _MAX_TOKEN_LENGTH = 60
 _MAX_BYTES = 3_500_000
 _MAX_ROWS = 12
+_compact_json = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 def disagreements(data: ReportData) -> dict[str, Any]:
@@ -62,7 +63,7 @@ def disagreements(data: ReportData) -> dict[str, Any]:
                 lines[key] = {"by": [], "spans": flat, "faults": faults[place, row]}
             lines[key]["by"].append(row)
         passages.append(passage | {"lines": list(lines.values())})
-        size += len(json.dumps(passages[-1], separators=(",", ":")))
+        size += len(_compact_json(passages[-1]))
         if size > _MAX_BYTES:
             break
     return {

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import jinja2
 
+from ensemble.common.memory import collector_paused
 from ensemble.reporting import plots
 from ensemble.reporting.blocks import Listing, Section
 from ensemble.reporting.combinations import agreement_section, combinations_section
@@ -43,6 +44,7 @@ class Report:
         )
 
 
+@collector_paused()
 def make_report(data: ReportData) -> Report:
     """Draws every section that the data allows."""
     with plots.drawing():

@@ -148,8 +148,13 @@ def histograms(counts: Mapping[str, Ints], ticks: Mapping[float, str], y_label: 
     """Draws a small histogram for each system, all on one scale."""
     columns = min(len(counts), 2 if len(counts) == 4 else 3)
     rows = math.ceil(len(counts) / columns)
-    figure = Figure((_WIDTH, 0.4 + 1.3 * rows), layout="constrained")
-    grid = figure.subplots(rows, columns, sharey=True, squeeze=False).ravel()
+    height = 0.4 + 1.3 * rows
+    digits = len(str(max(heights.max(initial=0) for heights in counts.values())))
+    # Fixed margins, in inches: a layout engine would take longer than all the other plots.
+    margins = {"left": (0.45 + 0.075 * digits) / _WIDTH, "right": 1 - 0.08 / _WIDTH}
+    margins |= {"bottom": 0.3 / height, "top": 1 - 0.28 / height, "wspace": 0.1, "hspace": 0.5}
+    figure = Figure((_WIDTH, height))
+    grid = figure.subplots(rows, columns, sharey=True, squeeze=False, gridspec_kw=margins).ravel()
     for axes, name, heights in zip(grid, _short(counts), counts.values(), strict=False):
         axes.bar(range(len(heights)), heights, width=0.85, color=_ACCENT)
         axes.set_xticks(list(ticks), list(ticks.values()), fontsize=8)

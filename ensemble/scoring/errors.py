@@ -23,7 +23,7 @@ class Mistake(NamedTuple):
 
     @property
     def start(self) -> int:
-        return min(span.start for span in self.gold + self.predicted)
+        return min(self.gold + self.predicted).start
 
     @property
     def end(self) -> int:
@@ -47,8 +47,12 @@ class Mistake(NamedTuple):
 
 def mistakes(predicted: Annotation, gold: Annotation) -> Iterator[Mistake]:
     """Yields every difference, where there are gold labels. Neither side of one overlaps itself."""
-    given, wanted = (set(side.spans()) for side in comparable(predicted, gold))
-    for group in overlapping_groups(sorted(wanted ^ given)):
+    predicted, gold = comparable(predicted, gold)
+    given, wanted = _only_in(predicted, gold), _only_in(gold, predicted)
+    for group in overlapping_groups(sorted([*wanted, *given])):
+        if len(group) == 1:
+            yield Mistake((*group,), ()) if group[0] in wanted else Mistake((), (*group,))
+            continue
         sides = [tuple(span for span in group if span in side) for side in (wanted, given)]
         if all(map(_is_flat, sides)):
             yield Mistake(*sides)
@@ -56,8 +60,12 @@ def mistakes(predicted: Annotation, gold: Annotation) -> Iterator[Mistake]:
             yield from _paired(*sides)
 
 
+def _only_in(one: Annotation, other: Annotation) -> set[Span]:
+    return set(one.select(other.index_of(one.starts, one.ends, one.type_ids) < 0).spans())
+
+
 def _is_flat(spans: Sequence[Span]) -> bool:
-    return all(one.end <= other.start for one, other in itertools.pairwise(spans))
+    return len(spans) < 2 or all(one.end <= other.start for one, other in itertools.pairwise(spans))
 
 
 def _paired(gold: Sequence[Span], predicted: Sequence[Span]) -> list[Mistake]:

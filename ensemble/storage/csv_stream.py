@@ -1,11 +1,16 @@
 """The one reader of CSV and tab-separated tables, of any size."""
 
 import csv
+import io
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
+from ensemble.common.arrays import Ints, factorise
 from ensemble.common.errors import EnsembleError, counted
 from ensemble.storage import limits
 from ensemble.storage.lines import head_lines
@@ -88,6 +93,21 @@ def quoted_rows(
             f"{name}:{line}: a quote is out of place in this row ({error})",
             'Inside a quoted cell, " is written "".',
         ) from None
+
+
+def all_quoted_rows(
+    text: str, delimiter: str, name: str
+) -> tuple[list[tuple[str, ...]], Ints, Ints]:
+    """Returns a text's distinct rows, each row's index among them, and the line it starts on."""
+    reader = _reader(io.StringIO(text, newline=""), delimiter, strict=False)
+    with suppress(csv.Error):
+        distinct, ids = factorise(map(tuple, reader))
+        if reader.line_num == len(ids):
+            return distinct, ids, np.arange(1, len(ids) + 1, dtype=np.int32)
+    # Some row is faulty or has several lines, so this time each one's line is asked for.
+    rows = list(quoted_rows(io.StringIO(text, newline=""), delimiter, name, strict=False))
+    distinct, ids = factorise(tuple(cells) for _, cells in rows)
+    return distinct, ids, np.array([line for line, _ in rows], dtype=np.int32)
 
 
 def _tabbed_rows(lines: Iterator[str], number: int) -> Iterator[tuple[int, Row]]:

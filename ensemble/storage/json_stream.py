@@ -35,6 +35,14 @@ def json_values(stream: TextStream) -> Iterator[tuple[int, Any]]:
         yield from _values("", stream.name, 1, with_line_feeds(stream.blocks()))
         return
     for number, line in enumerate(stream.lines(), start=1):
+        if line[0] == "{" and not _NULL_OR_SURROGATE.search(line):  # Most lines are one object.
+            try:
+                value, end = _DECODER.raw_decode(line)
+            except (ValueError, RecursionError):
+                end = 0
+            if end and not line[end:].strip():
+                yield number, value
+                continue
         try:
             values = list(_values(line.rstrip(), stream.name, number))
         except EnsembleError as error:

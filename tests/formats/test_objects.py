@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import quietly
 
 from ensemble.common.errors import EnsembleError, EnsembleWarning
 from ensemble.formats.base import ReadOptions
@@ -133,3 +134,26 @@ def test_a_list_of_paths_is_one_corpus(here):
     Path("a").write_text("Faro B-LOC\n")
     Path("b").write_text("won O\n")
     assert tags_of([Path("b"), "a"]) == [["O"], ["B-LOC"]]
+
+
+@pytest.mark.parametrize("options", [{}, {"splitting": "lines"}, {"tag_column": "sc"}])
+def test_a_doc_reads_as_its_json_does(options):
+    nlp = pytest.importorskip("spacy").blank("en")
+    docs = [nlp(text) for text in (" Vila  Real\nwon 🙂.\u00a0 Twice. ", "No, it's not.", "\n")]
+    docs[0].ents = [docs[0].char_span(1, 11, "LOC")]
+    docs[0].spans["sc"] = [docs[0].char_span(7, 11, "ORG")]
+    docs[0].cats = {"sport": 1.0}
+    docs[:2] = nlp.add_pipe("sentencizer").pipe(docs[:2])
+
+    def facts(value):
+        with quietly():
+            labels = read_object(value, "gold", ReadOptions(**options)).tagged()
+        corpus = labels.corpus
+        records = [(record.text, record.fields) for record in corpus.records]
+        return labels.spans(), corpus.sentences(), corpus.offsets.tolist(), records
+
+    records = [doc.to_json() for doc in docs]
+    assert facts(docs) == facts(
+        [own.get("spans", {}) | own for own in records] if "tag_column" in options else records
+    )
+    assert facts(docs)[0]

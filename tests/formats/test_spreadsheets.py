@@ -1,13 +1,20 @@
 import csv
+import io
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import BIO
 from ensemble.formats import write
+from ensemble.formats.base import ReadOptions
+from ensemble.formats.shared.layout import trimmed
+from ensemble.formats.spreadsheets import Csv
+from ensemble.storage.csv_stream import quoted_rows
 
 READ = {
     "no header": 'Faro,B-LOC\n",",O\n,\nNA,O\n',
@@ -70,3 +77,16 @@ def test_an_apostrophe_that_guards_nothing_stays(load, shown):
 def test_quoted_tags_need_not_be_the_last_cells(load, shown):
     assert shown(load('"Faro"\t"B-LOC"\t"x"\n"won"\t"O"\t"y"\n', "in.tsv")) == "Faro/B-LOC won"
     assert shown(load('1\t"I"\tO\n2\t"\tO\n', "in.tsv")) == '"I" "'
+
+
+@given(st.lists(st.sampled_from([*'a,,"" \t\n\n\r\ufeff', "\r\n"]), max_size=12).map("".join))
+@settings(max_examples=500)
+def test_rows_equal_those_of_trimming_every_row(text):
+    rows = Csv().rows(f"word,tag\nIto,B-PER\n{text}", "in.csv", ReadOptions())
+    plain = quoted_rows(
+        io.StringIO(text.replace("\r\r\n", "\n"), newline=""), ",", "", above=2, strict=False
+    )
+    expected = [
+        (line, trimmed(cells) if "".join(cells).strip(" \t") else ()) for line, cells in plain
+    ]
+    assert [(line, rows[n]) for n, line in enumerate(rows.lines)][2:] == expected

@@ -118,6 +118,8 @@ def read_answer(value: Any, text: str) -> Answer:
 def _content(value: Any) -> Any:
     """Returns what an API's envelope holds. Any other value is returned as it is."""
     match value:
+        case [] | [{"start": _} | list(), *_]:  # Most values are spans, and can skip the rest.
+            return value
         case (
             # OpenAI's batches, chats, tool calls and responses, and servers that imitate them
             {"status_code": _, "body": inner}

@@ -98,7 +98,7 @@ def _shape(fields: tuple[str, ...]) -> Shape:
 
 def listed_spans(value: Any, text: str) -> list[Any]:
     """Returns a field's spans as one list, however the field groups them."""
-    if value and not isinstance(value, list | dict):
+    if value and not isinstance(value, (list, dict)):
         raise BadRecordError(f"expected a list of spans, found {excerpt(str(value))}")
     spans: list[Any] = []
     for item in value if isinstance(value, list) else [value or None]:
@@ -138,6 +138,8 @@ def _google_spans(mentions: Sequence[Record], text: str) -> Iterator[Record]:
 def type_first_lead(items: Sequence[Any], text: str) -> int:
     """Counts the items that read as `[type, string]`, less those that read as `[string, type]`."""
     pairs = [item[:2] for item in items if _is_pair(item)]
+    if not pairs:
+        return 0
     lead = sum(_is_quote(second, text) - _is_quote(first, text) for first, second in pairs)
     return lead or sum(
         bool(occurrences(text, second)) - bool(occurrences(text, first)) for first, second in pairs
@@ -232,7 +234,9 @@ def _ungrouped(group: Record, text: str) -> Iterator[Any]:
 
 def _is_quote(value: str, text: str) -> bool:
     """Tells a string of the text from a type, whose name may be part of one of its words."""
-    return value != OUTSIDE and value in text and bool(occurrences(text, value))
+    if value in (OUTSIDE, "") or value not in text:
+        return False
+    return f" {value} " in text or bool(occurrences(text, value))
 
 
 def _is_group(item: Record, is_listed: bool) -> bool:
@@ -384,6 +388,8 @@ def _whole(number: Any) -> Any:
 
 def _number(value: Any) -> float | None:
     """JSON cannot hold numpy's floats, so many scripts write them as strings."""
+    if type(value) is float:
+        return None if math.isnan(value) else value
     if value is not None and not isinstance(value, bool):
         with suppress(TypeError, ValueError, OverflowError):
             return None if math.isnan(number := float(value)) else number

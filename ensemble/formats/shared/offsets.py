@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ensemble.common.errors import counted, excerpt
@@ -16,7 +17,12 @@ Offsets = Sequence[tuple[int, int]]
 
 _ACCENTS_AND_SPACES = re.compile("[\\s\u0300-\u036f\u00ad\u200b\u200c\ufe0f\ufeff]")
 _PLAIN_MARKS = str.maketrans("‘’“”–—", "''\"\"--")
+_quote_of = attrgetter("quote")
 _ASTRAL = "[\U00010000-\U0010ffff]"
+
+
+class CheckedOffsets(list[tuple[int, int]]):
+    """Tokens or sentences that are known to lie in their text, in order, and not to be blank."""
 
 
 class Mention(NamedTuple):
@@ -141,7 +147,7 @@ def choose_unit(sources: Sequence[MentionedText], units: Sequence[Unit]) -> tupl
     A unit is proven if, of the spans that it moves, it puts a fifth right and leaves few odd.
     """
     chosen, sources = units[0], [source for source in sources if source.mentions]
-    quoted = (source for source in sources if any(mention.quote for mention in source.mentions))
+    quoted = (source for source in sources if any(map(_quote_of, source.mentions)))
     is_misquoted = any(t.is_quoted and t.is_wrong for s in quoted for t in _try(s, chosen.ruler(s)))
     unusual = [source for source in sources if not source.text.isascii() or "\r" in source.text]
     doubts: list[tuple[Unit, int]] = []
@@ -245,7 +251,11 @@ def placed(source: MentionedText, unit: Unit) -> Iterator[Mention | str]:
     """Yields each span with offsets in characters, or else what is wrong with it."""
     ruler, text = unit.ruler(source), source.text
     for mention in source.mentions:
-        if not (place := ruler.place(mention.start, mention.end)):
+        start, end = mention.start, mention.end
+        is_plain = unit is CHARACTERS and 0 <= start <= end <= len(text)
+        if is_plain and mention.quote in (None, text[start:end]):
+            yield mention
+        elif not (place := ruler.place(start, end)):
             size = counted(len(text), "character")
             if unit in (TOKENS, INCLUSIVE_TOKENS):
                 size = counted(len(source.tokens or ()), "token")

@@ -1,8 +1,10 @@
 """Finds where the strings that a model quotes stand in their text."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import accumulate
 
 from ensemble.core.word_edges import ARTICLES, can_start_name, elided_before, splits_word
 from ensemble.formats.shared.offsets import Mention, Offsets, folded
@@ -25,6 +27,11 @@ def find_quotes(text: str, mentions: Sequence[Mention]) -> tuple[list[Mention], 
         places, turns = occurrences(text, quote), listed[quote]
         if not places:
             missing.append(turns[0])
+            continue
+        if len(places) == len(turns) == 1:
+            ((start, end),) = places
+            taken[start:end] = b"\1" * (end - start)
+            found.append(Mention(start, end, *turns[0][2:]))
             continue
         # One that is only inside a longer span is kept, as a nested one.
         free = [(start, end) for start, end in places if 1 not in taken[start:end]] or places[:1]
@@ -72,7 +79,8 @@ def _whole_words(text: str, quote: str) -> list[tuple[int, int]]:
     places, start = [], 0
     while quote and (start := text.find(quote, start)) >= 0:
         end = start + len(quote)
-        if can_start_name(text, start) and not splits_word(text, end):
+        is_spaced = text[start - 1 : start] in " " and text[end : end + 1] in " "
+        if is_spaced or (can_start_name(text, start) and not splits_word(text, end)):
             places.append((start, end))
             start = end
         else:
@@ -86,7 +94,7 @@ class FoldedText:
     def __init__(self, original: str) -> None:
         pieces = list(map(folded, original))
         self.text, self._original = "".join(pieces), original
-        self._sources = [place for place, piece in enumerate(pieces) for _ in piece]
+        self._ends = list(accumulate(map(len, pieces)))
 
     @staticmethod
     @lru_cache(maxsize=1)
@@ -95,7 +103,7 @@ class FoldedText:
 
     def place(self, start: int, end: int) -> tuple[int, int]:
         """Returns the original's offsets for these, with the accents on their last letter."""
-        start, end = self._sources[start], self._sources[end - 1] + 1
+        start, end = bisect_right(self._ends, start), bisect_right(self._ends, end - 1) + 1
         while splits_word(self._original, end) and not folded(self._original[end]):
             end += 1
         return start, end

@@ -1,12 +1,10 @@
 """Records, from JSON, a dataset or Python, and the choice of the field that holds their labels."""
 
-import gc
 import itertools
 import math
 import re
 from abc import abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -156,8 +154,7 @@ class RecordFormat(Format):
 
     def read(self, file: File) -> Reading:
         records = file.cached(_records_in)
-        with _collector_paused():
-            reading = self.read_records(records)
+        reading = self.read_records(records)
         return replace(reading, skipped=records.skipped_lines, encoding=file.decoded.encoding)
 
     def write(self, annotation: Annotation, path: Path, tagging: Tagging) -> None:
@@ -166,18 +163,6 @@ class RecordFormat(Format):
 
     def render(self, annotation: Annotation, tagging: Tagging) -> Iterator[str]:
         return json_lines(self.to_records(annotation, tagging))
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Parsed JSON has no cycles, yet looking for them takes a third of the time to read it."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _looks_like_json(file: File) -> bool:

@@ -97,8 +97,10 @@ def kinds_of(rows: TableRows, layout: Layout, header: Cells, task: Task) -> Ints
     def tag_of(cells: Cells) -> str:
         return "O" if layout.tag is None else cells[layout.tag]
 
-    is_plain = [
-        is_whole(c) and not c[0].startswith(("#", DOCSTART)) and c != header for c in rows.distinct
+    marks = ("#", DOCSTART)
+    is_plain = [  # `is_whole` is spelt out, as a call for each row would double the time.
+        len(c) == width and c[first] != "" != c[last] and not c[0].startswith(marks) and c != header
+        for c in rows.distinct
     ]
     plain_rows = itertools.compress(rows.distinct, is_plain)
     usual_tags = {"O"} if layout.tag is None else set(map(itemgetter(layout.tag), plain_rows))
@@ -127,7 +129,7 @@ def kinds_of(rows: TableRows, layout: Layout, header: Cells, task: Task) -> Ints
         return RowKind.COMMENT_OR_BAD if is_prose else RowKind.BAD
 
     distinct_kinds = np.full(len(is_plain), RowKind.TOKEN, dtype=np.int8)
-    for row in np.flatnonzero(np.logical_not(is_plain)).tolist():
+    for row in np.flatnonzero(~np.fromiter(is_plain, dtype=bool)).tolist():
         distinct_kinds[row] = odd_kind(rows.distinct[row])
     kinds = distinct_kinds[rows.ids]
     # Between sentences it is a comment; within one it may be the token `#` with a faulty row.

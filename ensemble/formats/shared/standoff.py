@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ensemble.common.arrays import Floats, Ints, bounds_of, ints
+from ensemble.common.arrays import Bools, Floats, Ints, bounds_of, gather, ints
 from ensemble.common.errors import EnsembleError, counted, excerpt
 from ensemble.core.alignment import without_breaks_inside
 from ensemble.core.annotation import Annotation, Span
@@ -24,6 +25,8 @@ from ensemble.formats.shared.offsets import Mention, Offsets, has_edge_in_word
 
 _BATCH_CHARACTERS = 2**18
 _SEPARATOR = "\x1f"  # White space that, unlike a space, makes no blank line of two line ends.
+_MAY_BE_LETTER = np.array([chr(code).isalnum() for code in range(128)] + [True])
+"""For each ASCII code, and last for all the higher ones."""
 
 
 class MarkedText(NamedTuple):
@@ -155,7 +158,9 @@ def _as_token_labels(annotation: Annotation) -> Annotation:
 
 def _tokeniser(texts: Sequence[MarkedText], options: ReadOptions) -> Tokeniser:
     sample = "\n".join(marked.text[:20_000] for marked in texts[:1000])
-    spaced, attached = (len(re.findall(rf"{before}[.,](?!\S)", sample)) for before in (" ", r"\w"))
+    spaced, attached = (
+        len(re.findall(rf"[.,](?<={before}.)(?!\S)", sample)) for before in (" ", r"\w")
+    )
     if spaced > attached:  # The text is already tokenised.
         return Tokeniser(options.tokeniser or "whitespace", options.splitting or "lines", False, ())
     return Tokeniser(options.tokeniser or "words", options.splitting or "sentences")
@@ -176,26 +181,31 @@ def _annotate(
 ) -> Annotation:
     """Reads several texts as one. Its spans are as the file lists them, and not yet in order."""
     shifts = bounds_of(len(marked.text) + 1 for marked in batch)
-    kept = [[s if isinstance(s, Mention) else Mention(*s) for s in m.spans] for m in batch]
-    spans = list(itertools.chain.from_iterable(kept))
-    edges = _shifted([[span[:2] for span in own] for own in kept], shifts)
-    corpus, starts, ends = _tokenise(batch, shifts, np.unique(edges), tokeniser, file)
-    for marked, own in zip(batch, kept, strict=True):
-        findings.inside_words += _inside_words(marked, own)
-    types = tuple(sorted({span.type for span in spans}))
+    spans = [s if isinstance(s, Mention) else Mention(*s) for m in batch for s in m.spans]
+    owners = np.repeat(np.arange(len(batch)), [len(marked.spans) for marked in batch])
+    firsts, lasts, names, _, scores, probabilities, authors, _ = (
+        zip(*spans, strict=True) if spans else [()] * len(Mention._fields)
+    )
+    edges = np.stack([ints(firsts), ints(lasts)], axis=1) + shifts[owners, None]
+    text = _SEPARATOR.join(marked.text for marked in batch)
+    corpus, starts, ends = _tokenise(batch, text, shifts, np.unique(edges), tokeniser, file)
+    for number in np.flatnonzero(_may_split_words(text, edges).any(axis=1)).tolist():
+        findings.inside_words += _inside_word(batch[owners[number]], spans[number])
+    types = tuple(sorted(set(names)))
     type_ids = {name: number for number, name in enumerate(types)}
     annotation = Annotation(
         corpus,
         np.searchsorted(starts, edges[:, 0]),
         np.searchsorted(ends, edges[:, 1], "right"),
-        ints(type_ids[span.type] for span in spans),
+        ints(map(type_ids.__getitem__, names)),
         types,
-        scores=np.array(list(map(_score, spans)), dtype=float),
-        span_probabilities=np.array([span.probability for span in spans], dtype=float),
+        # A span with no score among others that have one was added by hand, and counts as certain.
+        scores=np.array([1.0 if score is None else score for score in scores], dtype=float),
+        span_probabilities=np.array(probabilities, dtype=float),
     )
     is_filled = annotation.starts < annotation.ends
     annotation = annotation.select(is_filled)
-    findings.span_authors += (span.author for span in itertools.compress(spans, is_filled))
+    findings.span_authors += itertools.compress(authors, is_filled.tolist())
     lengths = np.diff([*(record.start for record in corpus.records), len(corpus)])
     for number in np.flatnonzero(lengths).tolist():
         marked, first, covered = batch[number], corpus.records[number].start, {}
@@ -209,16 +219,21 @@ def _annotate(
 
 
 def _tokenise(
-    batch: Sequence[MarkedText], shifts: Ints, edges: Ints, tokeniser: Tokeniser, file: str
+    batch: Sequence[MarkedText],
+    text: str,
+    shifts: Ints,
+    edges: Ints,
+    tokeniser: Tokeniser,
+    file: str,
 ) -> tuple[Corpus, Ints, Ints]:
     """Returns the corpus, and where its tokens start and end in the joined text."""
-    text = _SEPARATOR.join(marked.text for marked in batch)
     untokenised = " ".join(" " * len(m.text) if m.tokens else m.text for m in batch)
     own = _shifted([marked.tokens or () for marked in batch], shifts)
-    edges_found = itertools.chain.from_iterable(tokeniser.offsets(untokenised))
-    found = np.fromiter(edges_found, dtype=np.int64).reshape(-1, 2)
-    starts, ends = _cut(np.sort(np.concatenate([own, found]), axis=0), edges)
-    tokens = [text[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+    tokens, starts, ends = tokeniser.split(untokenised)
+    found = np.stack([starts, ends], axis=1)
+    starts, ends = _cut(np.sort(np.concatenate([own, found]), axis=0, kind="stable"), edges)
+    if len(starts) > len(tokens):
+        tokens = _slices(text, starts, ends, found, tokens)
     owners = np.searchsorted(shifts, starts, "right") - 1
     filled, firsts = np.unique(owners, return_index=True)
     records = tuple(
@@ -229,7 +244,7 @@ def _tokenise(
     given = np.searchsorted(starts, _shifted([m.sentences or () for m in batch], shifts)[:, 0])
     guessed = ints(tokeniser.sentence_starts(text, tokens, starts))
     is_unsplit = np.append(np.array([not marked.sentences for marked in batch])[owners], True)
-    line_starts = ints(match.end() for match in re.finditer(r"\r\n?|\n", text))
+    line_starts = ints(map(re.Match.end, re.finditer(r"\r\n?|\n" if "\r" in text else "\n", text)))
     lines = np.searchsorted(line_starts, starts, "right") + 1
     lines -= np.searchsorted(line_starts, shifts)[owners]
     record_lines = ints(marked.line or 0 for marked in batch)[owners]
@@ -247,23 +262,43 @@ def _tokenise(
     return corpus, starts, ends
 
 
-def _inside_words(marked: MarkedText, spans: Sequence[Mention]) -> Iterator[str]:
-    text, token_edges = marked.text, set(itertools.chain.from_iterable(marked.tokens or ()))
-    for start, end, *_ in spans:
-        if has_edge_in_word(text, start, end) and not {start, end} <= token_edges:
-            yield f"{excerpt(text[start:end])} in {marked.id}"
+def _slices(text: str, starts: Ints, ends: Ints, known: Ints, strings: list[str]) -> list[str]:
+    """Returns each `text[start:end]`, reusing the `strings` of the `known` starts and ends."""
+    known = np.vstack([known, [len(text) + 1, 0]])
+    nearest = np.searchsorted(known[:, 0], starts)
+    slices = gather([*strings, ""], nearest)
+    new = np.flatnonzero((known[nearest, 0] != starts) | (known[nearest, 1] != ends))
+    for n, start, end in zip(new.tolist(), starts[new].tolist(), ends[new].tolist(), strict=True):
+        slices[n] = text[start:end]
+    return slices
+
+
+def _may_split_words(text: str, offsets: Ints) -> Bools:
+    """Rules out the offsets that have ASCII punctuation or white space on either side."""
+    codes = np.frombuffer(f" {text} ".encode("utf-32-le", "surrogatepass"), dtype="<u4")
+    before, after = (codes.take(offsets + side, mode="clip") for side in (0, 1))
+    return _MAY_BE_LETTER.take(before, mode="clip") & _MAY_BE_LETTER.take(after, mode="clip")
+
+
+def _inside_word(marked: MarkedText, span: Mention) -> list[str]:
+    """Describes a span that has an edge inside a word, unless the text's own tokens end there."""
+    if not has_edge_in_word(marked.text, span.start, span.end):
+        return []
+    if all(_is_edge(marked.tokens or (), offset) for offset in span[:2]):
+        return []
+    return [f"{excerpt(marked.text[span.start : span.end])} in {marked.id}"]
+
+
+def _is_edge(tokens: Offsets, offset: int) -> bool:
+    after = bisect_right(tokens, offset, key=itemgetter(0))
+    return any(offset in token for token in tokens[max(after - 1, 0) : after])
 
 
 def _shifted(offsets: Sequence[Offsets], shifts: Ints) -> Ints:
     """Returns each text's starts and ends as rows of one array, in the joined text."""
-    edges = (edge for own in offsets for pair in own for edge in pair)
+    edges = itertools.chain.from_iterable(itertools.chain.from_iterable(offsets))
     pairs = np.fromiter(edges, dtype=np.int64).reshape(-1, 2)
     return pairs + np.repeat(shifts[:-1], list(map(len, offsets)))[:, None]
-
-
-def _score(mention: Mention) -> float:
-    """A span with no score among others that have one was added by hand, and counts as certain."""
-    return 1.0 if mention.score is None else mention.score
 
 
 def _cut(offsets: Ints, edges: Ints) -> tuple[Ints, Ints]:

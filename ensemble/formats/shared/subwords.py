@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from operator import itemgetter
 
 from ensemble.core.schemes import OUTSIDE
 from ensemble.core.word_edges import UNSPACED, can_start_name, splits_word
@@ -63,7 +64,7 @@ def joined_subwords(text: str, pieces: Sequence[Mention], tags: Tags) -> list[Me
     Most models learn no tag for later subwords, so they may give those `B-`, `O` or another type.
     """
     joined: list[Mention] = []
-    for piece in sorted(pieces, key=lambda piece: piece.start):
+    for piece in sorted(pieces, key=itemgetter(0)):
         prefix, type = tags.get(piece.type, ("", piece.type))
         held = text[piece.start : piece.end]
         start, end = piece.end - len(held.lstrip()), piece.start + len(held.rstrip())
@@ -75,7 +76,7 @@ def joined_subwords(text: str, pieces: Sequence[Mention], tags: Tags) -> list[Me
         end = max(end, reach)
         while splits_word(text, end):
             end += 1
-        whole = piece._replace(start=start, end=end, type=type, quote=None)
+        whole = Mention(start, end, type, None, *piece[4:])
         is_attached = start == reach and not _UNSPACED.search(text, start - 1, start + 1)
         goes_on = prefix in _CONTINUING or is_attached
         if joined and (start < reach or (goes_on and _follows(text, joined[-1], start, type))):

@@ -5,7 +5,7 @@ is done on arrays.
 """
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from operator import itemgetter
@@ -80,8 +80,9 @@ class TableFormat(TextFormat):
         tokens = np.flatnonzero(table.kinds == RowKind.TOKEN)
         is_numbered = column is not None and table.rows[tokens[0]][column].isdecimal()
         stale = _stale_columns(table, column, change) if is_rewritten(reading) else []
+        token_rows = gather(table.rows.distinct, table.rows.ids[tokens])
         for position, tag in new_tags(change, text, options.labels if is_numbered else ()).items():
-            cells = table.rows[tokens[position]]
+            cells = token_rows[position]
             for other in stale:
                 if cells[other] not in ("", _NO_ANSWER):
                     editor.go_to(table.rows.lines[tokens[position]], cells[:other])
@@ -115,14 +116,12 @@ def _stale_columns(table: "TokenTable", written: int | None, change: Relabelling
         written,
         *(find_column(name, header, table.layout.width, c, ()) for c in change.columns),
     }
-    rows = [
-        table.rows.distinct[id] for id in np.unique(table.rows.ids[table.kinds == RowKind.TOKEN])
-    ]
+    ids = table.rows.ids[table.kinds == RowKind.TOKEN]
     stale = [
         column
         for column, title in enumerate(header)
         if title.startswith(("NE-", "NEL-")) and column not in kept
-        if any(cells[column] not in ("", _NO_ANSWER) for cells in rows)
+        if any(cells[column] not in ("", _NO_ANSWER) for cells in gather(table.rows.distinct, ids))
     ]
     if stale:
         names = abridged([header[column] for column in stale])
@@ -169,7 +168,10 @@ def parse_table(rows: TableRows, options: ReadOptions, width: int = 0) -> TokenT
         return None
 
     width = width or len(header) or commonest_width(sample)
-    fitted = [fit_to_width(cells, width, bool(header)) for cells in rows.distinct]
+    fitted = [
+        cells if len(cells) == width and cells[0] else fit_to_width(cells, width, bool(header))
+        for cells in rows.distinct
+    ]
     sample = [fit_to_width(cells, width, bool(header)) for cells in sample]
     examples = [cells for cells in sample if len(cells) == width] or [("",) * width]
     layout = infer_layout(rows.name, header, examples, fitted, options)
@@ -193,7 +195,7 @@ def _assemble(table: TokenTable, options: ReadOptions) -> Reading:
         return [""] * len(ids) if number is None else gather(map(itemgetter(number), distinct), ids)
 
     def changes(number: int) -> Ints:
-        return np.flatnonzero(_changes([cells[number] for cells in distinct], ids))
+        return np.flatnonzero(_changes(map(itemgetter(number), distinct), ids))
 
     document_ids, openings = {0: ""}, {}
     for row in np.flatnonzero(kinds == RowKind.DOCUMENT).tolist():
@@ -244,7 +246,7 @@ def _flagged_ends(distinct: Sequence[Cells], ids: Ints, misc: int, tag: int | No
     return np.flatnonzero(flagged[ids[:-1]] & ~goes_on[ids[1:]]) + 1
 
 
-def _changes(values: Sequence[str], ids: Ints) -> Bools:
+def _changes(values: Iterable[str], ids: Ints) -> Bools:
     """Returns where a column takes a new value. An empty cell repeats the one above it."""
     _, value_ids = factorise(["", *values])
     column = value_ids[1:][ids]
