@@ -13,7 +13,7 @@ from common import public_data, train
 import ensemble
 from ensemble.core.tokenisers import rejoin
 
-CALLS, DOCUMENTS, ROUNDS = 700, 20_000, 7
+CALLS, DOCUMENTS, ROUNDS = 700, 20_000, 5
 
 
 def spanish_crfs():
