@@ -1,5 +1,6 @@
 """Keeps a batch's padding out of a transformer's linear layers, which are most of its work."""
 
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,6 +10,8 @@ import torch
 
 # In these, a position reads others only through attention, which masks the padding.
 ARCHITECTURES = ("bert", "camembert", "distilbert", "electra", "roberta", "xlm-roberta")
+_FEED_FORWARD_IN = re.compile(r"\.(intermediate\.dense|ffn\.lin1)$")
+_FEED_FORWARD_OUT = re.compile(r"\.(\d+\.output\.dense|ffn\.lin2)$")
 # With less padding than this share, copying the rows costs about as much as it saves.
 _MIN_PADDING = 0.1
 
@@ -47,8 +50,11 @@ def unpadded(model: Any, mask: torch.Tensor) -> Iterator[None]:
         return padded.unflatten(0, mask.shape)
 
     with ExitStack() as hooks:
-        for layer in model.modules():
+        for name, layer in model.named_modules():
             if isinstance(layer, torch.nn.Linear):
-                hooks.enter_context(layer.register_forward_pre_hook(pack))
-                hooks.enter_context(layer.register_forward_hook(unpack))
+                # Between a feed-forward block's two layers, the rows are widest, and stay packed.
+                if not _FEED_FORWARD_OUT.search(name):
+                    hooks.enter_context(layer.register_forward_pre_hook(pack))
+                if not _FEED_FORWARD_IN.search(name):
+                    hooks.enter_context(layer.register_forward_hook(unpack))
         yield
