@@ -1,11 +1,12 @@
 """The CRF's default trainer against CRFsuite's 150 iterations: `train-all`, as a whole process.
 
-Name any of the corpora to run only those. Times are CPU seconds, the workers' included.
+Name any of the corpora, or `embeddings`, to run only those. Times are CPU seconds.
 """
 
 import os
 import shutil
 import sys
+import time
 
 import numpy as np
 from common import RUNS, ensemble_json, preset, public_data, train
@@ -13,6 +14,7 @@ from common import RUNS, ensemble_json, preset, public_data, train
 import ensemble
 from ensemble.runs.config import read_config
 
+BERT, MBERT = "google-bert/bert-base-cased", "google-bert/bert-base-multilingual-cased"
 WNUT = {
     "train": "wnut17train.conll",
     "dev": "emerging.dev.conll",
@@ -54,16 +56,44 @@ def f1s(folder):
     return " | ".join(f"{each['f1'] * 100:.2f}" for each in scored)
 
 
+def words_a_second(folder, corpus):
+    """On a model just loaded, which knows no word type, and then again."""
+    extractor = ensemble.load(folder, taggers=["crf"])
+    extractor.predict(corpus.take(np.arange(2)))
+    for _ in range(2):
+        started = time.process_time()
+        extractor.predict(corpus)
+        yield len(corpus) / (time.process_time() - started)
+
+
+def with_embeddings():
+    print("| Corpus | Embeddings | Seconds | Dev F1 | Test F1 | Words a second | Types known |")
+    for corpus, model in ((spanish, MBERT), (small, MBERT), (wnut17, BERT), (patents, BERT)):
+        name, files = f"crf-{corpus.__name__}", corpus()
+        test = ensemble.Corpus.concatenate([ensemble.read(path).corpus for path in files["test"]])
+        for run_name, keys in ((name, {}), (f"{name}-embeddings", {"embeddings": model})):
+            folder, seconds = trained(run_name, files, **keys)
+            speeds = " | ".join(f"{speed:,.0f}" for speed in words_a_second(folder, test))
+            cells = f"{keys.get('embeddings', '')} | {seconds:.1f} | {f1s(folder)} | {speeds}"
+            print(f"| {corpus.__name__} | {cells} |", flush=True)
+
+
+def against_crfsuite(corpora):
+    print("| Corpus | Seconds | Dev F1 | Test F1 | CRFsuite: seconds | Dev F1 | Test F1 | Ratio |")
+    for corpus in corpora:
+        name, files = f"crf-{corpus.__name__}", corpus()
+        ours, seconds = trained(name, files)
+        theirs, peer_seconds = trained(f"{name}-lbfgs", files, algorithm="lbfgs")
+        cells = f"{seconds:.1f} | {f1s(ours)} | {peer_seconds:.1f} | {f1s(theirs)}"
+        print(f"| {corpus.__name__} | {cells} | {peer_seconds / seconds:.1f} |", flush=True)
+
+
 def main(names):
     trained("crf-warm-up", small())  # Fills numba's cache.
-    print("| Corpus | Seconds | Dev F1 | Test F1 | CRFsuite: seconds | Dev F1 | Test F1 | Ratio |")
-    for corpus in (spanish, wnut17, patents, small):
-        if corpus.__name__ in names or not names:
-            name, files = f"crf-{corpus.__name__}", corpus()
-            ours, seconds = trained(name, files)
-            theirs, peer_seconds = trained(f"{name}-lbfgs", files, algorithm="lbfgs")
-            cells = f"{seconds:.1f} | {f1s(ours)} | {peer_seconds:.1f} | {f1s(theirs)}"
-            print(f"| {corpus.__name__} | {cells} | {peer_seconds / seconds:.1f} |", flush=True)
+    corpora = (spanish, wnut17, patents, small)
+    against_crfsuite([corpus for corpus in corpora if corpus.__name__ in names or not names])
+    if "embeddings" in names or not names:
+        with_embeddings()
 
 
 if __name__ == "__main__":

@@ -304,7 +304,8 @@ class Run(Result):
         Args:
             texts: Files, folders or globs, as for `Extractor.extract_files`.
             name: The new member's name.
-            like: The member whose settings it takes. By default it is a CRF.
+            like: The member whose settings it takes. By default it is a CRF, with the
+                `embeddings` of the run's largest transformer if it has one.
             words: How much of the text to use.
             k, method, prefer, types, device: As for `ensemble.load`.
             encoding, text_field, id_field: As for `Extractor.extract_files`.
@@ -312,8 +313,8 @@ class Run(Result):
         >>> Run.open("runs/crf").distill("data/new-text.txt").student.status  # doctest: +SKIP
         'trained'
         """
-        config = self._trained().config
-        student, splits = student_spec(config, name, like), read_splits(config)
+        run = self._trained()
+        student, splits = student_spec(run, name, like), read_splits(run.config)
         fields = InputOptions(encoding, text_field, id_field)
         sources = TextInputs.named(as_paths("texts", texts), fields)
         with RunFolder(self.path).locked(), machine.using_device(device):

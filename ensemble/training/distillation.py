@@ -3,19 +3,24 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 from typing import Any
 
 from ensemble.common.errors import EnsembleError, suggest
 from ensemble.common.results import Result, Table, duration
 from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import BIOES, TOKENS
-from ensemble.runs.config import TAGGER_NAME, Config, TaggerSpec
+from ensemble.runs.config import TAGGER_NAME, TaggerSpec
 from ensemble.runs.kinds import tagger_class
+from ensemble.runs.models import read_manifest
+from ensemble.runs.run import TrainedRun
 from ensemble.runs.run_folder import MemberRecord
 from ensemble.storage.files import fingerprint
 from ensemble.training.first import FirstTraining
 from ensemble.training.job import Job
 from ensemble.training.stage import TrainingResult
+
+_TRANSFORMER_KINDS = ("transformer", "pretrained", "pipeline")
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,12 @@ class Distillation(Result):
         yield Table(header, [[*row, duration(student.seconds)]], left=(0, 1)).trimmed()
 
 
-def student_spec(config: Config, name: str, like: str | None) -> TaggerSpec:
-    """Returns a new member with the settings of the member `like`, or else a CRF."""
+def student_spec(run: TrainedRun, name: str, like: str | None) -> TaggerSpec:
+    """Returns a new member with the settings of the member `like`.
+
+    By default it is a CRF, with the input embeddings of the run's largest transformer if any.
+    """
+    config = run.config
     members = {member.name: member for member in config.members}
     if not re.fullmatch(TAGGER_NAME, name) or name.casefold() in map(str.casefold, members):
         raise EnsembleError(
@@ -46,12 +55,28 @@ def student_spec(config: Config, name: str, like: str | None) -> TaggerSpec:
         )
     if like is None:
         scheme = TOKENS if config.data.task == "tokens" else BIOES
-        return TaggerSpec(name, "crf", tagger_class("crf").Settings(scheme=scheme.name))
+        keys = {"scheme": scheme.name, "embeddings": _largest_transformer(run)}
+        return TaggerSpec(name, "crf", tagger_class("crf").Settings.model_validate(keys))
     learners = [other for other, member in members.items() if member.learns]
     if like not in learners:
         remedy = suggest(like, learners) if learners else "Leave `like` out, for a CRF."
         raise EnsembleError(f"{like!r} is not a member that learns", remedy)
     return replace(members[like], name=name)
+
+
+def _largest_transformer(run: TrainedRun) -> str | None:
+    """Returns its folder. It knows the text's language, and needs no download."""
+    folders = [run.model(name) for name in run.text_readers]
+    weights = [
+        file
+        for folder in folders
+        if read_manifest(folder).kind in _TRANSFORMER_KINDS
+        for file in sorted(folder.rglob("model.safetensors"))
+        if file.with_name("tokenizer.json").exists()
+    ]
+    if not (weights and find_spec("tokenizers")):
+        return None
+    return str(max(weights, key=lambda file: file.stat().st_size).parent.resolve())
 
 
 @dataclass

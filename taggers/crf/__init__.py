@@ -8,11 +8,13 @@ from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
 
 from ensemble.common import progress
 from ensemble.common.arrays import Bools
+from ensemble.common.errors import require_extra
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import scheme_named
-from ensemble.core.tagger import Tagger
+from ensemble.core.tagger import NameOrPath, Tagger
 from ensemble.scoring.scores import score
+from taggers.crf.embeddings import Embeddings
 from taggers.crf.examples import Examples, around, sample_tokens
 from taggers.crf.features import DEFAULT_FEATURES, FeatureName, Features
 from taggers.crf.weights import Weights
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 _FIRST_PASS_ITERATIONS = 25
 _HARD_NEGATIVE_THRESHOLD = 0.9
 _LBFGS_DEFAULTS = {"l1": 0.05, "l2": 0.05, "iterations": 150}
-_ADAGRAD_KEYS = ("recall_margin",)
+_ADAGRAD_KEYS = ("embeddings", "recall_margin")
 _WIDE_RECALL_MARGIN = 4.0
 _LOW_RECALL = 0.8
 """Recall under this share of precision is worth another training with a wide margin."""
@@ -36,6 +38,7 @@ class CrfSettings(Tagger.Settings):
     window: PositiveInt = 4
     empty_window_ratio: NonNegativeFloat | None = None
     algorithm: Literal["adagrad", "lbfgs"] | None = None
+    embeddings: NameOrPath | None = None
     recall_margin: float | None = Field(None, ge=0, le=10)
     l1: NonNegativeFloat | None = None
     l2: NonNegativeFloat | None = None
@@ -77,6 +80,11 @@ class CrfTagger(Tagger):
     _weights: Weights
     _table: "WordTable"
     _lattice: "Lattice"
+
+    def __init__(self, settings: CrfSettings) -> None:
+        if settings.embeddings:
+            require_extra("embeddings", "a CRF with embeddings", "huggingface_hub", "tokenizers")
+        super().__init__(settings)
 
     @property
     def reads_raw_text(self) -> bool:
@@ -128,7 +136,11 @@ class CrfTagger(Tagger):
         else:
             from taggers.crf.adagrad import train_adagrad
 
-            self._set_weights(train_adagrad(examples, settings.recall_margin or 0, settings.seed))
+            embeddings = None
+            if settings.embeddings and not is_rough:
+                embeddings = Embeddings.of_model(settings.embeddings, examples.matrix.words)
+            margin = settings.recall_margin or 0
+            self._set_weights(train_adagrad(examples, margin, settings.seed, embeddings))
 
     def predict(self, corpus: Corpus) -> Annotation:
         return self._lattice.decode(corpus, self._table.scores(corpus))
@@ -144,7 +156,9 @@ class CrfTagger(Tagger):
         from taggers.crf.word_table import WordTable
 
         self._weights = weights
-        self._table = WordTable(self._features, weights.attributes, weights.states)
+        self._table = WordTable(
+            self._features, weights.attributes, weights.states, hidden=weights.hidden
+        )
         self._lattice = Lattice(weights.tagset, weights.transitions)
 
     @property

@@ -3,19 +3,21 @@
 There is no penalty on the weights. Averaging, a margin and dropout of rare features regularise.
 """
 
-import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ensemble.common import progress
-from ensemble.common.arrays import Floats, Ints, ranges
+from ensemble.common.arrays import Bools, Floats, Ints, ranges
 from ensemble.common.compiling import compiled
 from ensemble.core.schemes import TOKENS
+from taggers.crf.embeddings import Embeddings, HiddenLayer
 from taggers.crf.examples import Examples, FeatureMatrix
 from taggers.crf.features import COLUMN_PREFIX
 from taggers.crf.gradient import (
+    NEGLIGIBLE_ERROR,
     Indices,
     active_features,
     chain_gradient,
@@ -23,6 +25,7 @@ from taggers.crf.gradient import (
     sum_weights,
 )
 from taggers.crf.weights import Weights
+from taggers.crf.word_table import blocks
 
 _LEARNING_RATE = 0.1
 _COLUMN_LEARNING_RATE = 0.4
@@ -47,6 +50,15 @@ _REVISIT_RATE = 0.25
 _NEGLIGIBLE_WEIGHT = 0.05
 _NOISE_LENGTH = 2**18
 
+_HIDDEN_UNITS = 64
+_HIDDEN_WINDOW = 3
+_HIDDEN_EPOCH_FACTOR = 2
+_INPUT_LEARNING_RATE, _OUTPUT_LEARNING_RATE = 0.01, 0.02
+_INPUT_DROPOUT = 0.3
+_DROPOUT_MASKS = 1024
+_FEATURE_DROPOUT = 0.3
+"""Beside a hidden layer. The features would otherwise fit train before it had learned much."""
+
 
 class Batch(NamedTuple):
     tokens: Ints
@@ -54,14 +66,19 @@ class Batch(NamedTuple):
     """Of its sequences, within `tokens`."""
 
 
-def train_adagrad(examples: Examples, recall_margin: float, seed: int) -> Weights:
+def train_adagrad(
+    examples: Examples, recall_margin: float, seed: int, embeddings: Embeddings | None = None
+) -> Weights:
     """`recall_margin` is added to the margin between O and each gold tag within an entity."""
     random = np.random.default_rng(seed)
     token_count, bounds = len(examples.codes), piece_bounds(examples)
     epochs = int(np.clip(_MIN_TOKENS_SEEN // token_count, _MIN_EPOCHS, _MAX_EPOCHS))
     epochs = max(epochs, _MIN_UPDATES // (len(bounds) - 1))
+    epochs *= _HIDDEN_EPOCH_FACTOR if embeddings else 1
     batch_tokens = int(np.clip(token_count // _MIN_BATCHES, 1, _MAX_BATCH_TOKENS))
-    learner = _Learner(examples, recall_margin, batch_tokens + np.diff(bounds).max(), random)
+    hidden = HiddenLearner(examples, embeddings, random) if embeddings else None
+    max_batch_tokens = batch_tokens + np.diff(bounds).max()
+    learner = _Learner(examples, hidden, recall_margin, max_batch_tokens, random)
     errors = np.ones(token_count, dtype=np.float32)
     for epoch in progress.tracked("training", range(epochs)):
         is_due = np.maximum.reduceat(errors, bounds[:-1]) > _LEARNED_ERROR
@@ -94,10 +111,8 @@ def piece_bounds(examples: Examples) -> Ints:
 def _batches(bounds: Ints, pieces: Ints, batch_tokens: int) -> Iterator[Batch]:
     starts, ends = bounds[pieces], bounds[pieces + 1]
     tokens, offsets = ranges(starts, ends), np.append(0, np.cumsum(ends - starts))
-    firsts = np.flatnonzero(np.diff(offsets[:-1] // batch_tokens, prepend=-1))
-    for first, end in itertools.pairwise([*firsts.tolist(), len(pieces)]):
-        own = offsets[first : end + 1]
-        yield Batch(tokens[own[0] : own[-1]], own - own[0])
+    for start, end, own_bounds in blocks(offsets, batch_tokens):
+        yield Batch(tokens[start:end], own_bounds)
 
 
 def _learning_rates(matrix: FeatureMatrix) -> Floats:
@@ -122,19 +137,63 @@ class _Parameter:
         _update(self.values, self._squares, self._rates, rows, gradient)
 
 
+class HiddenLearner:
+    """A `HiddenLayer` in training."""
+
+    def __init__(
+        self, examples: Examples, embeddings: Embeddings, random: np.random.Generator
+    ) -> None:
+        self._embeddings, self._random = embeddings, random
+        matrix, centre = examples.matrix, examples.matrix.offset_count // 2
+        reach = min(_HIDDEN_WINDOW, centre)
+        self._words = matrix.groups[:, centre - reach : centre + reach + 1] // matrix.offset_count
+        self._vectors = embeddings.vectors([None, *matrix.words])
+        width = self._words.shape[1] * self._vectors.shape[1]
+        inputs = random.normal(0, 0.5 / np.sqrt(width), (width, _HIDDEN_UNITS))
+        outputs = random.normal(0, 0.05, (_HIDDEN_UNITS, len(examples.tagset)))
+        self.inputs = _Parameter(inputs.astype(np.float32), _INPUT_LEARNING_RATE)
+        self.outputs = _Parameter(outputs.astype(np.float32), _OUTPUT_LEARNING_RATE)
+        is_kept = random.random((_DROPOUT_MASKS, width), dtype=np.float32) >= _INPUT_DROPOUT
+        self._masks = is_kept / np.float32(1 - _INPUT_DROPOUT)
+
+    def forward(self, tokens: Ints) -> Floats:
+        """Returns what it adds to these tokens' scores."""
+        self._seen = self._vectors[self._words[tokens]].reshape(len(tokens), -1)
+        self._seen *= self._masks[self._random.integers(_DROPOUT_MASKS, size=len(tokens))]
+        self._units = np.maximum(self._seen @ self.inputs.values, 0)
+        return self._units @ self.outputs.values
+
+    def gradients(self, of_scores: Floats, counted: Bools) -> tuple[Floats, Floats]:
+        """Returns those of `inputs` and `outputs`, for the counted tokens of the last batch."""
+        of_scores, units = of_scores[counted], self._units[counted]
+        of_sums = (of_scores @ self.outputs.values.T) * (units > 0)
+        return self._seen[counted].T @ of_sums, units.T @ of_scores
+
+    def update(self, of_scores: Floats, counted: Bools) -> None:
+        of_inputs, of_outputs = self.gradients(of_scores, counted)
+        self.inputs.update(of_inputs)
+        self.outputs.update(of_outputs)
+
+    def averaged(self) -> HiddenLayer:
+        inputs = self.inputs.average.reshape(self._words.shape[1], -1, _HIDDEN_UNITS)
+        return HiddenLayer(self._embeddings, inputs, self.outputs.average)
+
+
 class _Learner:
     def __init__(
         self,
         examples: Examples,
+        hidden: HiddenLearner | None,
         recall_margin: float,
         max_batch_tokens: int,
         random: np.random.Generator,
     ) -> None:
-        self._examples, self._random = examples, random
+        self._examples, self._hidden, self._random = examples, hidden, random
         matrix, tagset = examples.matrix, examples.tagset
         self._legal = tagset.may_follow, tagset.may_start, tagset.may_end
+        self._kept_share = 1 - _FEATURE_DROPOUT if hidden else 1
         states = np.zeros((len(matrix.places), len(tagset)), dtype=np.float32)
-        self._states = _Parameter(states, _learning_rates(matrix))
+        self._states = _Parameter(states, _learning_rates(matrix) * self._kept_share)
         self._transitions = _Parameter(np.zeros((len(tagset), len(tagset)), dtype=np.float32))
 
         self._margins = np.full((len(tagset), len(tagset)), _MARGIN, dtype=np.float32)
@@ -145,6 +204,7 @@ class _Learner:
         # Word dropout (Kiperwasser and Goldberg 2016), for every feature: new text will often
         # lack one that is rare.
         rates = _DROPOUT_ALPHA / (_DROPOUT_ALPHA + matrix.counts())
+        rates = 1 - (1 - rates) * self._kept_share
         self._dropout_rates = rates.astype(np.float32)[matrix.features]
         max_features = max_batch_tokens * int(np.diff(matrix.group_bounds).max())
         max_features *= matrix.groups.shape[1]
@@ -166,6 +226,8 @@ class _Learner:
         )
         scores = self._margins[codes]
         sum_weights(self._states.values, self._active, bounds, scores)
+        if self._hidden:
+            scores += self._hidden.forward(batch.tokens)
         of_scores, of_transitions = chain_gradient(
             scores, self._transitions.values, codes, batch.bounds, self._legal
         )
@@ -173,15 +235,19 @@ class _Learner:
         rows, of_states = feature_gradient(of_scores, errors, self._active, bounds, self._slots)
         self._states.update(of_states, rows)
         self._transitions.update(of_transitions)
+        if self._hidden:
+            self._hidden.update(of_scores, errors >= NEGLIGIBLE_ERROR)
         return errors
 
     def add_to_average(self, share: float) -> None:
-        for parameter in (self._states, self._transitions):
+        dense = (self._hidden.inputs, self._hidden.outputs) if self._hidden else ()
+        for parameter in (self._states, self._transitions, *dense):
             parameter.average += share * parameter.values
 
     def averaged(self) -> Weights:
-        states, transitions = self._states.average, self._transitions.average
-        return self._examples.weights(states, transitions, _NEGLIGIBLE_WEIGHT)
+        states, transitions = self._states.average * self._kept_share, self._transitions.average
+        weights = self._examples.weights(states, transitions, _NEGLIGIBLE_WEIGHT)
+        return replace(weights, hidden=self._hidden.averaged() if self._hidden else None)
 
 
 @compiled

@@ -15,7 +15,7 @@ Indices = NDArray[np.uint32]
 _MIN_SCORE = np.float32(-40.0)
 _NEGLIGIBLE_FILTERED = 1e-9
 _NEGLIGIBLE_MARGINAL = 1e-5
-_NEGLIGIBLE_ERROR = 0.02
+NEGLIGIBLE_ERROR = 0.02
 
 
 @compiled
@@ -153,7 +153,7 @@ def feature_gradient(
     gradient = np.empty((min(bounds[-1], len(slots)), tag_count), dtype=np.float32)
     count = 0
     for token in range(len(errors)):
-        if errors[token] < _NEGLIGIBLE_ERROR:
+        if errors[token] < NEGLIGIBLE_ERROR:
             continue
         for entry in range(bounds[token], bounds[token + 1]):
             feature = active[entry]

@@ -15,6 +15,7 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.extraction.gate import Gate
 from ensemble.extraction.planning import ExtractionOptions, build_cascade
+from ensemble.runs.models import learned_settings
 from ensemble.runs.run import TrainedRun
 from taggers.crf import CrfTagger
 
@@ -182,6 +183,8 @@ def test_a_student_learns_new_words_from_the_ensemble_and_stays_in_the_run(run, 
     Path("raw.txt").write_text("Darwin went to Quito .\n\n" * 20)
     taught = json.loads(cli("distill", "raw.txt", "--json").stdout)
     assert (taught["words"], taught["entities"], taught["dev"]["f1"]) == (100, 40, 1)
+    teacher = str(run.folder.tagger("bert").resolve())
+    assert learned_settings(run.folder.tagger("distilled")).embeddings == teacher
     assert "word=quito" in (run.folder.tagger("distilled") / "crf.json").read_text()
     assert places(extracted(cli, "--tagger", "distilled")) == places(extracted(cli, "--exact"))
 

@@ -186,7 +186,9 @@ def test_any_key_of_lbfgs_selects_crfsuite_with_its_defaults(keys):
     )
 
 
-@pytest.mark.parametrize("keys", [{"algorithm": "adagrad"}, {"recall_margin": 1}])
+@pytest.mark.parametrize(
+    "keys", [{"algorithm": "adagrad"}, {"recall_margin": 1}, {"embeddings": "a"}]
+)
 def test_the_two_trainers_keys_do_not_mix(keys):
     with pytest.raises(ValidationError, match="Leave"):
         CrfTagger.Settings(l2=1, **keys)

@@ -11,7 +11,7 @@ from importlib.metadata import entry_points
 import numpy as np
 import pytest
 from chat_server import ChatServer
-from small_models import interrupted_at, ruler_pipeline, small_gliner, untrained
+from small_models import fine_tuned_bert, interrupted_at, ruler_pipeline, small_gliner, untrained
 from support import TOY, TOY_NAMES
 
 from ensemble.common import progress
@@ -56,6 +56,8 @@ def example(bert, server, tmp_path_factory):
         match name:
             case "crf":
                 return {}
+            case "crf embeddings":
+                return {"embeddings": fine_tuned_bert(folder, bert)}
             case "files":
                 write(gold_in(scheme), folder / "dev.conll", BIO)
                 return {"dev": str(folder / "dev.conll")}
@@ -123,7 +125,7 @@ def trained(example, language_models, tmp_path_factory):
     return lambda name, scheme="BIOES": train(name, scheme)
 
 
-@pytest.fixture(params=[*KINDS, "flair stacked"])
+@pytest.fixture(params=[*KINDS, "flair stacked", "crf embeddings"])
 def name(request):
     return request.param
 
