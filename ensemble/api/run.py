@@ -183,9 +183,7 @@ class Run(Result):
         run = self._trained().without_students()
         fields = InputOptions(options.get("encoding"), text_field)
         sources = TextInputs.named(as_paths("text", text), fields)
-        corpus = Corpus.concatenate(list(sample_text(run.record.tokeniser, sources, words)))
-        if not len(corpus):
-            raise EnsembleError("there are no words in this `text`", "Check the path.")
+        corpus = _first_words(run, sources, words)
         tagged = {}
         for name in choose_members(run, run.text_readers, ()):
             with progress.within(name):
@@ -339,21 +337,50 @@ class Run(Result):
         return finished(sources, Distillation(results[0], size, len(pseudo_labels)))
 
     @public
-    def quantise(self, tolerance: float = 0.3) -> Quantisation:
+    def quantise(
+        self,
+        tolerance: float = 0.3,
+        *,
+        text: FilePath | Sequence[FilePath] | None = None,
+        words: int = 20_000,
+        min_agreement: float = 95,
+        encoding: str | None = None,
+        text_field: str | None = None,
+        id_field: str | None = None,
+    ) -> Quantisation:
         """Makes 8-bit copies of its transformers, which extraction on a CPU then uses.
 
         Args:
             tolerance: The points of dev F1, out of 100, that a copy may lose and still be kept.
+            text: Raw text on which to judge each copy against its original, in the place of dev:
+                files, folders or globs, as for `Extractor.extract_files`.
+            words: How much of that text to use.
+            min_agreement: The F1, out of 100, that a copy needs against the original's entities
+                where no labels can judge it.
+            encoding, text_field, id_field: As for `Extractor.extract_files`.
 
         >>> Run.open("runs/sample").quantise()  # doctest: +SKIP
         """
         require_extra("fast", "quantise", "onnx", "onnxruntime", "torch")
-        return Quantisation(list(quantise_run(self._trained(), tolerance / 100)))
+        run, limits = self._trained(), (tolerance / 100, min_agreement / 100)
+        if not text:
+            return Quantisation(list(quantise_run(run, *limits)))
+        fields = InputOptions(encoding, text_field, id_field)
+        sources = TextInputs.named(as_paths("text", text), fields)
+        corpus = _first_words(run, sources, words)
+        return finished(sources, Quantisation(list(quantise_run(run, *limits, corpus))))
 
     def _trained(self) -> TrainedRun:
         """Reads the record afresh, since this or another process may have added to the run."""
         folder = RunFolder(self.path)
         return TrainedRun(folder, folder.read_record(), self._config_file)
+
+
+def _first_words(run: TrainedRun, sources: TextInputs, words: int) -> Corpus:
+    corpus = Corpus.concatenate(list(sample_text(run.record.tokeniser, sources, words)))
+    if not len(corpus):
+        raise EnsembleError("there are no words in this `text`", "Check the path.")
+    return corpus
 
 
 @public

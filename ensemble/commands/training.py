@@ -8,7 +8,7 @@ import click
 import ensemble
 from ensemble.api.language_models import PRESETS
 from ensemble.commands import inputs, options
-from ensemble.commands.console import say, show, show_outcome, show_result
+from ensemble.commands.console import say, show, show_outcome
 
 _texts = click.argument("texts", metavar="TEXT...", nargs=-1, required=True, type=options.PATH)
 _training = options.together(
@@ -102,6 +102,7 @@ def train_lm(**flags: Any) -> None:
 
 
 @click.command()
+@click.argument("text", metavar="[TEXT]...", nargs=-1, type=options.PATH)
 @click.option(
     "--tolerance",
     type=click.FloatRange(0),
@@ -109,18 +110,35 @@ def train_lm(**flags: Any) -> None:
     show_default=True,
     help="The points of dev F1 that a copy may lose.",
 )
+@click.option(
+    "--min-agreement",
+    type=click.FloatRange(0, 100),
+    default=95,
+    show_default=True,
+    help="The F1 that a copy needs against its original, where no labels can judge it.",
+)
+@click.option(
+    "--words",
+    type=options.COUNT,
+    default=20_000,
+    show_default=True,
+    help="Words of the text to use.",
+)
 @options.config
 @options.run
 @options.as_json
-def quantise(tolerance: float, config: Path | None, run_folder: Path | None, as_json: bool) -> None:
+@options.documents
+def quantise(config: Path | None, run_folder: Path | None, as_json: bool, **flags: Any) -> None:
     """Make faster, 8-bit copies of the transformers.
 
-    A copy is kept only if its dev F1 holds. 'extract' uses it on a CPU, unless --exact.
+    A copy is kept only if its dev F1 holds or, given raw TEXT, if it finds there nearly what its
+    original does. 'extract' uses it on a CPU, unless --exact.
 
     \b
     ensemble quantise && ensemble extract patents/ -o references.jsonl
+    ensemble quantise texts/
     """
-    show_result(inputs.open_run(config, run_folder).quantise(tolerance), as_json)
+    show_outcome(lambda: inputs.open_run(config, run_folder).quantise(**flags), as_json)
 
 
 @click.command()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
 
-from ensemble.common.errors import counted, require_extra, warn
+from ensemble.common.errors import EnsembleError, counted, require_extra, warn
 from ensemble.core.annotation import Annotation
 from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import OUTSIDE
@@ -55,6 +55,13 @@ class PretrainedTagger(Tagger):
 
     def load(self, folder: Path) -> None:
         self._open(folder)
+
+    def quantise(self) -> None:
+        from taggers.pretrained.network import TransformerNetwork
+
+        if not isinstance(self._network, TransformerNetwork):
+            raise EnsembleError("a Flair tagger has no 8-bit form")
+        self._network.quantise()
 
     def _open(self, source: str | Path) -> None:
         """Opens a model by the name that the user gave, or from a folder that `save` wrote."""

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from transformers import AutoModelForTokenClassification
 
 from ensemble.common.arrays import Ints
 from ensemble.common.errors import EnsembleError, suggest
@@ -17,6 +16,7 @@ from taggers.neural.encoder import Encoder, Subwords
 from taggers.neural.hardware import choose_device
 from taggers.neural.network import Inputs, Network
 from taggers.pretrained import PretrainedSettings
+from taggers.transformer.int8 import Int8Model, model_class_for
 
 ABSENT = -1
 _FLAIRS_OWN = ("<unk>", "<START>", "<STOP>")
@@ -80,7 +80,7 @@ class ForeignNetwork(Network[Inputs]):
 class TransformerNetwork(ForeignNetwork[list[Subwords]]):
     def __init__(self, settings: PretrainedSettings, source: str | Path) -> None:
         self._window = settings.window
-        self._encoder = Encoder(source, AutoModelForTokenClassification, settings.precision)
+        self._encoder = Encoder(source, model_class_for(source), settings.precision)
         self.module = self._encoder.model.to(choose_device())
         labels = self._encoder.model.config.id2label
         super().__init__([labels[number] for number in sorted(labels)], settings)
@@ -91,6 +91,9 @@ class TransformerNetwork(ForeignNetwork[list[Subwords]]):
     def scores(self, inputs: list[Subwords], batch: Sequence[Window]) -> list[torch.Tensor]:
         outputs = self._encoder.first_subword_outputs([inputs[w.start : w.end] for w in batch])
         return list(map(self.in_our_order, outputs))
+
+    def quantise(self) -> None:
+        self.module = self._encoder.model = Int8Model.of(self._encoder.model)
 
     def save(self, folder: Path) -> None:
         self._encoder.save(folder)

@@ -70,6 +70,12 @@ class Int8Model(torch.nn.Module):
         return [logits]
 
 
+def model_class_for(source: str | Path) -> Any:
+    """Returns the class that loads a model. Only a `Path`, which we saved, can hold a graph."""
+    is_quantised = isinstance(source, Path) and (source / GRAPH).exists()
+    return Int8Model if is_quantised else AutoModelForTokenClassification
+
+
 def _quantise(model: Any, graph: Path) -> None:
     from onnxruntime.quantization import QuantType, quantize_dynamic
 

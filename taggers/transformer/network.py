@@ -15,7 +15,7 @@ from taggers.neural.encoder import Encoder, Subwords
 from taggers.neural.hardware import choose_device
 from taggers.neural.network import TrainableNetwork, codes_of
 from taggers.transformer import TransformerSettings
-from taggers.transformer.int8 import GRAPH, Int8Model
+from taggers.transformer.int8 import Int8Model, model_class_for
 
 # The head starts from noise, and the encoder from something worth keeping.
 _HEAD_RATE_FACTOR = 10
@@ -46,8 +46,7 @@ class TransformerNetwork(TrainableNetwork[list[Subwords]]):
 
     @classmethod
     def load(cls, settings: TransformerSettings, folder: Path) -> Self:
-        model_class = Int8Model if (folder / GRAPH).exists() else AutoModelForTokenClassification
-        return cls(settings, Encoder(folder, model_class, settings.precision))
+        return cls(settings, Encoder(folder, model_class_for(folder), settings.precision))
 
     def quantise(self) -> None:
         self.module = self._encoder.model = Int8Model.of(self._encoder.model)

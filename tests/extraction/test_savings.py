@@ -164,7 +164,7 @@ def test_a_quantised_copy_is_used_only_while_it_is_good_and_current(run, cli, mo
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     before = extracted(cli, "--k", 3)
-    assert not next(quantise_run(run, tolerance=-1)).kept
+    assert not next(quantise_run(run, tolerance=-1, min_agreement=0)).kept
     assert not run.quantised("bert")
     (trial,) = json.loads(cli("quantise", "--json").stdout)["taggers"]
     assert (trial["name"], trial["kept"]) == ("bert", True)
@@ -177,6 +177,35 @@ def test_a_quantised_copy_is_used_only_while_it_is_good_and_current(run, cli, mo
     manifest = run.folder.tagger("bert") / "tagger.json"
     manifest.write_text(manifest.read_text().replace('"seed": 0', '"seed": 1'))
     assert not run.quantised("bert")
+
+
+def test_a_pretrained_member_is_judged_by_its_original_where_no_labels_can(run, cli):
+    from ensemble.training.quantisation import quantise_run
+
+    model = json.dumps(str(run.model("bert").resolve()))
+    member = f'run = "other"\n[taggers.tuned]\nkind = "pretrained"\nmodel = {model}\n'
+    Path("ensemble.toml").write_text(member)
+    cli("train-all")
+    before = extracted(cli)
+    assert "quantise texts/" in cli("quantise", status=1).stderr
+    assert "passed over" in cli("quantise", "new.txt", "--words", 20).stderr
+    other = TrainedRun.open(Path("other"))
+    assert not other.quantised("tuned")
+    (trial,) = json.loads(cli("quantise", "new.txt", "--json").stdout)["taggers"]
+    assert (trial["dev_f1"], trial["agreement"], trial["kept"]) == (None, 1, True)
+    assert (other.quantised("tuned") / "model.onnx").exists()
+    assert places(extracted(cli)) == places(before)
+
+    # Its dev F1 is 0 whatever the copy does, so that alone cannot pass it.
+    Path("dev.conll").write_text(
+        Path("dev.conll").read_text().replace("-PER", "-A").replace("-LOC", "-B")
+    )
+    Path("ensemble.toml").write_text(member + '[data]\ndev = "dev.conll"\n')
+    cli("train-all")
+    other = TrainedRun.open(Path("other"))
+    with quietly():
+        assert not next(quantise_run(other, tolerance=1, min_agreement=1.01)).kept
+    assert not other.quantised("tuned")
 
 
 def test_a_student_learns_new_words_from_the_ensemble_and_stays_in_the_run(run, cli):
