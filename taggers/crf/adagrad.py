@@ -12,7 +12,7 @@ import numpy as np
 from ensemble.common import progress
 from ensemble.common.arrays import Bools, Floats, Ints, ranges
 from ensemble.common.compiling import compiled
-from ensemble.core.schemes import TOKENS
+from ensemble.core.schemes import TOKENS, TagSet
 from taggers.crf.embeddings import Embeddings, HiddenLayer
 from taggers.crf.examples import Examples, FeatureMatrix
 from taggers.crf.features import COLUMN_PREFIX
@@ -31,13 +31,12 @@ _LEARNING_RATE = 0.1
 _COLUMN_LEARNING_RATE = 0.4
 """For a token's own cells. One, such as a gazetteer's mark, may outweigh all its other features."""
 _EPSILON = np.float32(1e-3)
-_MARGIN = 1.0
-"""The softmax margin (Gimpel and Smith 2010): training adds it to each wrong tag's score."""
+_EDGE_MARGIN, _UNIFORM_MARGIN = 3.0, 1.0
 _DROPOUT_ALPHA = 0.25
 _MIN_EPOCHS, _MAX_EPOCHS = 6, 16
 _MIN_TOKENS_SEEN = 500_000
 """A small corpus gets more epochs, towards this total."""
-_MIN_UPDATES = 1000
+_MIN_UPDATES = 2000
 """A corpus of a few sentences gets as many epochs as this needs."""
 _BURN_IN_EPOCHS = 2
 _MAX_BATCH_TOKENS = 256
@@ -52,11 +51,11 @@ _NOISE_LENGTH = 2**18
 
 _HIDDEN_UNITS = 64
 _HIDDEN_WINDOW = 3
-_HIDDEN_EPOCH_FACTOR = 2
+_HIDDEN_EXTRA_EPOCHS = 3
 _INPUT_LEARNING_RATE, _OUTPUT_LEARNING_RATE = 0.01, 0.02
 _INPUT_DROPOUT = 0.3
 _DROPOUT_MASKS = 1024
-_FEATURE_DROPOUT = 0.3
+_FEATURE_DROPOUT, _FEATURE_RATE_FACTOR = 0.15, 0.4
 """Beside a hidden layer. The features would otherwise fit train before it had learned much."""
 
 
@@ -74,7 +73,7 @@ def train_adagrad(
     token_count, bounds = len(examples.codes), piece_bounds(examples)
     epochs = int(np.clip(_MIN_TOKENS_SEEN // token_count, _MIN_EPOCHS, _MAX_EPOCHS))
     epochs = max(epochs, _MIN_UPDATES // (len(bounds) - 1))
-    epochs *= _HIDDEN_EPOCH_FACTOR if embeddings else 1
+    epochs += _HIDDEN_EXTRA_EPOCHS if embeddings else 0
     batch_tokens = int(np.clip(token_count // _MIN_BATCHES, 1, _MAX_BATCH_TOKENS))
     hidden = HiddenLearner(examples, embeddings, random) if embeddings else None
     max_batch_tokens = batch_tokens + np.diff(bounds).max()
@@ -113,6 +112,21 @@ def _batches(bounds: Ints, pieces: Ints, batch_tokens: int) -> Iterator[Batch]:
     tokens, offsets = ranges(starts, ends), np.append(0, np.cumsum(ends - starts))
     for start, end, own_bounds in blocks(offsets, batch_tokens):
         yield Batch(tokens[start:end], own_bounds)
+
+
+def _margins(tagset: TagSet, recall_margin: float) -> Floats:
+    """Returns what training adds to each tag's score, by gold tag (Gimpel and Smith 2010).
+
+    Spans are scored whole, so the margin is for errors at their edges. One on every token would
+    weigh a span by its length. It is uniform where the scheme marks no edges.
+    """
+    is_edge = ~np.diag(tagset.joins) & (tagset.type_ids >= 0)
+    margins = np.where(is_edge[:, None] | is_edge, _EDGE_MARGIN, 0).astype(np.float32)
+    if tagset.scheme == TOKENS or not is_edge.any():
+        margins[:] = _UNIFORM_MARGIN
+    margins[1:, 0] += recall_margin
+    np.fill_diagonal(margins, 0)
+    return margins
 
 
 def _learning_rates(matrix: FeatureMatrix) -> Floats:
@@ -193,13 +207,11 @@ class _Learner:
         self._legal = tagset.may_follow, tagset.may_start, tagset.may_end
         self._kept_share = 1 - _FEATURE_DROPOUT if hidden else 1
         states = np.zeros((len(matrix.places), len(tagset)), dtype=np.float32)
-        self._states = _Parameter(states, _learning_rates(matrix) * self._kept_share)
+        rate_factor = _FEATURE_RATE_FACTOR if hidden else 1
+        self._states = _Parameter(states, _learning_rates(matrix) * rate_factor)
         self._transitions = _Parameter(np.zeros((len(tagset), len(tagset)), dtype=np.float32))
 
-        self._margins = np.full((len(tagset), len(tagset)), _MARGIN, dtype=np.float32)
-        """`margins[gold tag, other tag]`."""
-        self._margins[1:, 0] += recall_margin
-        np.fill_diagonal(self._margins, 0)
+        self._margins = _margins(tagset, recall_margin)
 
         # Word dropout (Kiperwasser and Goldberg 2016), for every feature: new text will often
         # lack one that is rare.

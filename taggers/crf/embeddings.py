@@ -28,7 +28,7 @@ _DIMENSIONS = 256
 _MAX_SUBWORDS = 10
 _MAX_WORD_LENGTH = 100
 _MAX_PCA_WORDS = 30_000
-_MIN_VARIANCE_SHARE, _MIN_VARIANCE = 0.25, 1e-6
+_MIN_VARIANCE_SHARE, _MIN_VARIANCE = 0.1, 1e-6
 _FLAG_VALUE = 3.0
 """The value of a binary input, beside dimensions with a variance of 1."""
 

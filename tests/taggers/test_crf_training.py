@@ -124,7 +124,9 @@ def test_the_seed_alone_decides_the_model():
 
 def test_dev_widens_the_margin_only_where_recall_is_low_and_later_stages_keep_it(tmp_path):
     assert fitted(TRAIN, TRAIN).settings.recall_margin == 0
-    keys = {"features": ["words"], "window": 1}  # It finds few of the words that it has not seen.
+    # Both of these find few entities, but with words alone the wide margin loses F1.
+    assert fitted(TRAIN, DEV, features=["words"], window=1).settings.recall_margin == 0
+    keys = {"features": ["affixes"], "window": 1}
     ensemble.train(
         {
             "run": tmp_path,
