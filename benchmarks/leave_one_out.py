@@ -9,10 +9,10 @@ NAME = "patents-leave-one-out"
 
 def main():
     files = sorted((public_data() / "patents/labelled").iterdir())
-    crf = {"kind": "crf", "scheme": "BIOES"}
+    crf = {"kind": "crf", "scheme": "BIOES", "iterations": 60}
     train(NAME, {"train": files[:-1], "dev": files[-1:]}, {"crf": crf})
     config = ("-c", RUNS / f"{NAME}.toml")
-    (tagger,) = ensemble_json("cross-validate", "--leave-one-out", "--jobs", 1, *config)["taggers"]
+    (tagger,) = ensemble_json("cross-validate", "--leave-one-out", "--jobs", 2, *config)["taggers"]
     pooled, folds = tagger["out_of_fold"], [fold for fold in tagger["folds"] if fold["gold"]]
     print(f"exact F1 {pooled['f1']:.2%}, overlap F1 {pooled['overlap']['f1']:.2%}")
     for tag in "BI":
@@ -21,7 +21,7 @@ def main():
             mean, deviation = statistics.fmean(each), statistics.stdev(each)
             share = pooled["by_tag"][tag][key]
             print(f"{tag} {key}: pooled {share:.1%}, by patent {mean:.1%} ± {deviation:.1%}")
-    print(f"{len(folds)} patents with references, {tagger['training_seconds']:.0f} seconds")
+    print(f"{len(folds)} patents with references, {tagger['training_seconds'] / 60:.0f} minutes")
 
 
 if __name__ == "__main__":
