@@ -9,7 +9,7 @@ from ensemble.api.data import SourcedAnnotation
 from ensemble.api.inputs import Labels, PredictionSource, Taggers, require_calibration
 from ensemble.combiners.aligning import LabelledPredictions
 from ensemble.combiners.base import Combiner, Provenance, learner
-from ensemble.combiners.defaults import default_method, fit_method, preferring
+from ensemble.combiners.defaults import default_method, with_preference
 from ensemble.combiners.label_maps import LabelMapSpec
 from ensemble.combiners.methods.unsupervised import Unsupervised
 from ensemble.common import progress
@@ -208,12 +208,7 @@ def fit(
     if method is None and dev.gold is None:
         method = Unsupervised.method
     method = method or default_method(len(offered), has_gold=True)
-    if prefer and method == Unsupervised.method:
-        combiner = fit_method(method, offered, None, prefer, metric)
-        if dev.gold is not None:
-            combiner = combiner.calibrated(offered, dev.gold)
-    else:
-        combiner = fit_combiner(offered, dev.gold, method, metric)
+    combiner = fit_combiner(offered, dev.gold, method, metric)
     if dev.gold is not None:
         made = Provenance(source.label_hashes(split), metric, offered.names, len(offered))
         combiner = _with_provenance(combiner, made, dev)
@@ -350,4 +345,4 @@ def _select_taggers(
     for name in names:
         if name not in predictions.names:
             raise EnsembleError(f"there is no tagger {name!r}", suggest(name, predictions.names))
-    return predictions.select(preferring(names or predictions.names, prefer))
+    return with_preference(predictions.select(names or predictions.names), prefer)

@@ -24,6 +24,12 @@ def preferring(taggers: Sequence[str], prefer: str | None) -> tuple[str, ...]:
     return tuple(sorted(taggers, key=lambda name: name != prefer))
 
 
+def with_preference(predictions: Predictions, prefer: str | None) -> Predictions:
+    if prefer is None:
+        return predictions
+    return replace(predictions.select(preferring(predictions.names, prefer)), prefer=prefer)
+
+
 def fit_method(
     method: str,
     predictions: Predictions,
@@ -32,12 +38,9 @@ def fit_method(
     metric: str = "f1",
 ) -> Combiner:
     """Fits a method to all the taggers, without scoring it. A rule takes its default settings."""
-    if prefer:
-        predictions = predictions.select(preferring(predictions.names, prefer))
+    predictions = with_preference(predictions, prefer)
     kind = learner(method)
     if kind is None:
         rule = make_combiner(method, predictions.names)
         return replace(rule, label_map=predictions.label_map)
-    if issubclass(kind, Unsupervised):
-        return kind.fit(predictions, metric=metric, prefer=prefer)
     return kind.fit(predictions, gold, metric=metric)

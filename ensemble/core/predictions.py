@@ -50,6 +50,8 @@ class Predictions:
     """The renaming of types that has already been applied."""
     overlaps: Overlaps | None = None
     """What a combination of them may hold. By default, only overlaps that some tagger holds."""
+    prefer: str | None = None
+    """The tagger that the user knows to be the best."""
     _codes: dict[tuple[str, Scheme], Ints] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:

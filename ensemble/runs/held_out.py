@@ -52,10 +52,11 @@ def cross_val_predict(
 
 
 def _fitted_again(combiner: Combiner, own: Predictions, gold: Annotation) -> Combiner:
+    prefer = getattr(getattr(combiner, "prior", None), "prefer", None)
     if not len(gold):
-        return fit_method(default_method(len(own), has_gold=False), own, None)
+        return fit_method(default_method(len(own), has_gold=False), own, None, prefer)
     metric = (combiner.learned_from or Provenance()).metric
-    return fit_method(combiner.method, own, gold, metric=metric).calibrated(own, gold)
+    return fit_method(combiner.method, own, gold, prefer, metric).calibrated(own, gold)
 
 
 def _chosen_again(combiner: Combiner, predictions: Predictions, gold: Annotation) -> Combiner:

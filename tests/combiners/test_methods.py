@@ -8,6 +8,7 @@ from support import annotated, annotations, from_tags, predictions_of, seeing
 
 from ensemble.combiners.base import learner, make_combiner
 from ensemble.combiners.confidence import span_confidence
+from ensemble.combiners.defaults import fit_method
 from ensemble.combiners.logistic import fit_logistic
 from ensemble.combiners.methods.stack import Stack
 from ensemble.combiners.methods.unsupervised import Unsupervised
@@ -153,6 +154,29 @@ def test_with_hardly_any_labels_it_is_the_no_label_model(method, labelled, simul
     found = fitted.combine(predictions).spans()
     assert found == Unsupervised.fit(dev).combine(predictions).spans()
     assert {span.type for span in found} == {"X", "Y"}
+
+
+@pytest.mark.parametrize("method", [Weighted, Stack])
+def test_a_few_labels_show_which_types_are_not_wanted(method):
+    own = from_tags(*["B-X O B-DATE"] * 50, *["B-Y O O"] * 5)  # No Y is in the labelled part.
+    predictions, gold = predictions_of(own, own, gold=from_tags(*["B-X O O"] * 55))
+
+    def types(sentences):
+        fitted = method.fit(predictions, seeing(gold, (0, 3 * sentences)))
+        return {span.type for span in fitted.combine(predictions).spans()}
+
+    assert types(sentences=2) == {"X", "Y", "DATE"}
+    assert types(sentences=5) == {"X", "Y"}
+
+
+@pytest.mark.parametrize("method", ["weighted", "stack"])
+def test_labels_that_settle_nothing_leave_the_preference_standing(method):
+    one, other = (from_tags("B-X O", *[f"O B-{kind}"] * 20) for kind in "XY")
+    predictions, gold = predictions_of(one, other, gold=one)
+    for name in predictions.names:
+        fitted = fit_method(method, predictions, seeing(gold, (0, 2)), prefer=name)
+        assert fitted.prior.prefer == name
+        assert fitted.combine(predictions).spans() == predictions.members[name].spans()
 
 
 @pytest.mark.parametrize("method", [Weighted, Stack])

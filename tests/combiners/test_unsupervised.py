@@ -8,6 +8,7 @@ from support import annotations, corpora, from_tags, predictions_of
 
 from ensemble.combiners.aligning import align_predictions
 from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.defaults import fit_method
 from ensemble.combiners.methods.span import SpanVote
 from ensemble.combiners.methods.unsupervised import Unsupervised, ballots
 from ensemble.combiners.methods.unsupervised.consistency import Consistency
@@ -340,9 +341,10 @@ def test_the_preferred_tagger_settles_a_tie():
     predictions, _ = predictions_of("B-X", "B-Y")
     assert not Unsupervised.fit(predictions).is_ranked
     for name, tag in (("a", "B-X"), ("b", "B-Y")):
-        assert Unsupervised.fit(predictions, prefer=name).combine(predictions).tags() == [[tag]]
+        preferring = fit_method("unsupervised", predictions, None, name)
+        assert preferring.combine(predictions).tags() == [[tag]]
     with pytest.raises(EnsembleError, match="names no tagger"):
-        Unsupervised.fit(predictions, prefer="z")
+        fit_method("unsupervised", predictions, None, "z")
 
 
 def shifted(annotation, before=0, after=0):

@@ -1,5 +1,6 @@
 """The prior of the supervised methods: what all the predictions show with no labels."""
 
+import itertools
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.methods.unsupervised import Unsupervised
-from ensemble.common.arrays import Floats
+from ensemble.common.arrays import Bools, Floats
+from ensemble.core.annotation import Annotation
+from ensemble.core.overlaps import interval_join
 from ensemble.core.predictions import Predictions
 
 # benchmarks/few_labels.py cross-validates these two, leaving out one panel at a time.
@@ -19,17 +22,44 @@ MARGIN = 0.5
 Thousands of spans with the same votes may lie just at its threshold, and change sides together.
 """
 
+_MIN_UNLABELLED = 3
 _TEMPERING = 0.6
 """Below 1, because agreement overstates how sure a span is."""
-_fitted: WeakKeyDictionary[Predictions, dict[str, Unsupervised]] = WeakKeyDictionary()
+_ByMetric = dict[str, tuple[Unsupervised, Annotation]]
+_fitted: WeakKeyDictionary[Predictions, _ByMetric] = WeakKeyDictionary()
 
 
-def fit_prior(predictions: Predictions, metric: str) -> Unsupervised:
-    """Returns the no-label model. It is fitted once, since every fold and method shares it."""
+def fit_prior(
+    predictions: Predictions, gold: Annotation, visible: Bools, metric: str
+) -> Unsupervised:
+    """Returns the no-label model, less the types that the `visible` gold plainly does not label.
+
+    The model is fitted once, since every fold and method shares it.
+    """
     by_metric = _fitted.setdefault(predictions, {})
     if metric not in by_metric:
-        by_metric[metric] = replace(Unsupervised.fit(predictions, metric=metric), label_map={})
-    return by_metric[metric]
+        prior = replace(Unsupervised.fit(predictions, metric=metric), label_map={})
+        by_metric[metric] = prior, prior.combine(predictions)
+    prior, kept = by_metric[metric]
+    return replace(prior, unwanted_types=_unlabelled_types(kept, gold, visible))
+
+
+def _unlabelled_types(kept: Annotation, gold: Annotation, visible: Bools) -> tuple[str, ...]:
+    """Returns the types that the gold lacks, though several such spans lie where it has none.
+
+    A page of labels shows that dates are not wanted, long before the weights may move that far.
+    """
+    gold = gold.select(visible[gold.starts])
+    is_missed = visible[kept.starts]
+    is_missed[interval_join(kept.starts, kept.ends, gold.starts, gold.ends)[0]] = False
+    counts = np.bincount(kept.type_ids[is_missed], minlength=len(kept.types))
+    counts[gold.type_ids] = 0
+    return tuple(itertools.compress(kept.types, counts >= _MIN_UNLABELLED))
+
+
+def is_undisputed(prior: Unsupervised | None, candidates: CandidateSpans) -> Bools:
+    """Marks the spans that all the taggers present give, unless their type is unwanted."""
+    return candidates.unanimous & (prior.has_wanted_type(candidates) if prior else True)
 
 
 def prior_log_odds(prior: Unsupervised, candidates: CandidateSpans) -> Floats:

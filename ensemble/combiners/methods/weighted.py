@@ -10,7 +10,7 @@ from ensemble.combiners.base import Learned
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.logistic import fit_logistic, sigmoid
 from ensemble.combiners.methods.examples import TrainingExamples
-from ensemble.combiners.methods.prior import fit_prior, prior_log_odds, prior_width
+from ensemble.combiners.methods.prior import fit_prior, is_undisputed, prior_log_odds, prior_width
 from ensemble.combiners.methods.unsupervised import Unsupervised
 from ensemble.common.arrays import Bools, Floats
 from ensemble.common.results import Table
@@ -51,7 +51,7 @@ class Weighted(Learned):
         cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
     ) -> Self:
         assert gold is not None
-        objective, prior = metric_named(metric), fit_prior(predictions, metric)
+        objective, prior = metric_named(metric), fit_prior(predictions, gold, visible, metric)
         candidates = prior.candidates(predictions)
         examples = TrainingExamples.of(candidates, gold, visible)
         log_odds = prior_log_odds(prior, candidates)
@@ -111,7 +111,7 @@ class Weighted(Learned):
         if self.prior:
             prior_votes = sigmoid(prior_log_odds(self.prior, candidates))
             shares += self.prior_weight * (prior_votes - shares)
-        wanted = (shares >= self.threshold) | candidates.unanimous
+        wanted = (shares >= self.threshold) | is_undisputed(self.prior, candidates)
         return candidates.resolve_overlaps(np.minimum(shares, 1), wanted)
 
     def _weights_of(self, predictions: Predictions) -> Floats:

@@ -13,7 +13,7 @@ from ensemble.combiners.calibration import Calibration
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.logistic import sigmoid
 from ensemble.combiners.methods.examples import TrainingExamples
-from ensemble.combiners.methods.prior import fit_prior, prior_log_odds, prior_width
+from ensemble.combiners.methods.prior import fit_prior, is_undisputed, prior_log_odds, prior_width
 from ensemble.combiners.methods.stack.features import (
     BIAS,
     PRIOR,
@@ -96,7 +96,7 @@ class Stack(Learned):
 
         assert gold is not None
         objective, names, types = metric_named(metric), predictions.names, predictions.types
-        prior = fit_prior(predictions, metric)
+        prior = fit_prior(predictions, gold, visible, metric)
         candidates = prior.candidates(predictions)
         if not TrainingExamples.of(candidates, gold, visible).visible.any():
             threshold = 0.0 if predictions.task == "tokens" else 0.5
@@ -191,7 +191,8 @@ class Stack(Learned):
             logits += np.bincount(block.rows, weights[block.columns] * block.values, len(logits))
         probabilities = sigmoid(logits)
         thresholds = [self.type_thresholds.get(t, self.threshold) for t in predictions.types]
-        wanted = (probabilities >= np.take(thresholds, candidates.type_ids)) | candidates.unanimous
+        wanted = probabilities >= np.take(thresholds, candidates.type_ids)
+        wanted |= is_undisputed(self.prior, candidates)
         return candidates.resolve_overlaps(probabilities, wanted)
 
     def _warn_of_missing_evidence(self, predictions: Predictions) -> None:

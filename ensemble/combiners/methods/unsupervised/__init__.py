@@ -24,7 +24,7 @@ from ensemble.combiners.methods.unsupervised.trust import (
 )
 from ensemble.combiners.methods.unsupervised.words import Words
 from ensemble.common.arrays import Bools, Floats
-from ensemble.common.errors import EnsembleError, counted, suggest
+from ensemble.common.errors import counted
 from ensemble.common.results import Table
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import Predictions
@@ -114,45 +114,18 @@ class Unsupervised(Learned):
     is_ranked: bool = True
     """Whether the predictions showed which taggers are better. If not, `prefer` would help."""
     consistency: Consistency = field(default_factory=Consistency, repr=False)
+    unwanted_types: tuple[str, ...] = ()
+    """In a supervised method's prior, the types that its gold plainly does not label."""
 
     def __post_init__(self) -> None:
         if set(self.members) != set(self.taggers):
             raise ValueError("each tagger needs its weights")
 
     @classmethod
-    def fit(
-        cls,
-        predictions: Predictions,
-        gold: Annotation | None = None,
-        visible: Bools | None = None,
-        metric: str = "f1",
-        *,
-        prefer: str | None = None,
-    ) -> Self:
-        """Learns from all the predictions, and ignores `gold` and `visible`.
-
-        Args:
-            predictions: The taggers' aligned predictions.
-            gold: Unused.
-            visible: Unused.
-            metric: What its threshold should maximise: f1, macro-f1, f2 or f0.5.
-            prefer: The tagger known to be the best. Its spans then outweigh those of any one other.
-        """
-        if prefer is not None and prefer not in predictions.names:
-            raise EnsembleError(
-                f"`prefer` names no tagger: {prefer!r}", suggest(prefer, predictions.names)
-            )
-        fitted = cls._learn(predictions, metric, prefer)
-        return replace(fitted, label_map=predictions.label_map, overlaps=predictions.overlaps)
-
-    @classmethod
     def _fit(
         cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
     ) -> Self:
-        return cls._learn(predictions, metric, None)
-
-    @classmethod
-    def _learn(cls, predictions: Predictions, metric: str, prefer: str | None) -> Self:
+        """Learns from all the predictions, and ignores `gold` and `visible`."""
         words = Words.of(predictions.corpus.tokens)
         habits = learn_habits(predictions, words)
         candidates = CandidateSpans.of(without_habits(predictions, habits))
@@ -162,6 +135,7 @@ class Unsupervised(Learned):
         similarity = estimate_similarity(evidence)
         trust = estimate_trust(candidates, evidence, similarity, words.ids)
         is_ranked = _is_ranked(trust, evidence)
+        prefer = predictions.prefer if predictions.prefer in names else None
         if prefer is not None:
             trust = _preferring(trust, names.index(prefer))
 
@@ -205,9 +179,13 @@ class Unsupervised(Learned):
             pooled = CandidateSpans.of(mended, np.stack(candidates.spans))
             asked = Annotation(mended.corpus, *candidates.spans, mended.types).in_order()
             shares = self._shares(pooled).typed[pooled.found_in(asked)]
+        shares = shares * self.has_wanted_type(candidates)
         shares = np.append(shares, self.threshold).clip(_MIN_SHARE, 1 - _MIN_SHARE)
         logits = np.log(shares / (1 - shares))
         return np.asarray(logits[:-1] - logits[-1])
+
+    def has_wanted_type(self, candidates: CandidateSpans) -> Bools:
+        return ~np.isin(candidates.predictions.types, self.unwanted_types)[candidates.type_ids]
 
     def explain(self) -> dict[str, dict[str, float]]:
         """Returns each tagger's estimated quality, and the weight of its vote for each type."""
