@@ -250,12 +250,11 @@ def _is_ranked(trust: Trust, evidence: Evidence) -> bool:
 
 
 def _preferring(trust: Trust, tagger: int) -> Trust:
-    """Returns the weights with one tagger's raised above the others', in the types it gives."""
+    """Returns the weights with one tagger's raised above the others', but not its silence."""
     votes, conflicts = trust.votes.copy(), trust.conflicts.copy()
-    is_given = trust.silences[:, tagger] > 0
-    others = np.delete(votes[is_given], tagger, axis=1).max(axis=1, initial=0)
-    votes[is_given, tagger] = np.maximum(votes[is_given, tagger], _PREFERENCE * others)
-    conflicts[is_given, tagger] = conflicts[is_given].max(axis=1)
+    others = np.delete(votes, tagger, axis=1).max(axis=1, initial=0)
+    votes[:, tagger] = np.maximum(votes[:, tagger], _PREFERENCE * others)
+    conflicts[:, tagger] = conflicts.max(axis=1)
     return trust._replace(votes=votes, conflicts=conflicts)
 
 
