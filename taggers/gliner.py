@@ -35,6 +35,7 @@ class GlinerTagger(TextTagger):
         nested: bool = False
         trust_remote_code: bool = False
 
+    gives_scores = True
     reads_long_words = False
     settings: Settings
 

@@ -22,6 +22,7 @@ class PipelineTagger(TextTagger):
         model: NameOrPath
         aggregation: Literal["simple", "first", "average", "max"] = "first"
 
+    gives_scores = True
     reads_long_words = False
     settings: Settings
 

@@ -85,6 +85,9 @@ class TextTagger(Tagger):
     window: int = 2_000
     """The longest text that `find` gets, as `lengths` measures it: by default, in characters."""
 
+    gives_scores = False
+    """Whether its spans are known to have scores, so that even an empty prediction says so."""
+
     reads_long_words = True
     """Whether a single token longer than `window` goes to `find` whole. If not, it abstains."""
 
@@ -140,11 +143,20 @@ class TextTagger(Tagger):
         firsts, lasts = tokens_touched(corpus, starts, ends)
         spans = list(itertools.compress(spans, wanted_before[lasts] > wanted_before[firsts]))
         annotation = _annotation(corpus, spans, retokenise)
+        if self.gives_scores and not spans:
+            annotation = replace(annotation, scores=np.zeros(0))
         if not is_seen.all():
             is_seen = is_seen[source_tokens(annotation.corpus, corpus)]
             annotation = annotation.covering(Coverage.of_mask(is_seen))
         types = tuple(sorted({*self.types, *annotation.types}))
         return annotation.with_types(types).renamed(self.settings.label_map)
+
+    def whole_windows(self, corpus: Corpus, wanted: Bools) -> Bools:
+        """Extends a mask of tokens to all that `tag` must read for them anyway."""
+        extended = wanted.copy()
+        for window in self._windows(corpus)[0] if wanted.any() else ():
+            window.kept_of(extended)[:] = window.kept_of(wanted).any()
+        return extended
 
     def _read(self, corpus: Corpus, wanted: Bools) -> tuple[list[_Span], Bools]:
         """Returns the spans in the windows with wanted tokens, and where it did not abstain."""
@@ -289,7 +301,7 @@ def _annotation(corpus: Corpus, spans: Sequence[_Span], retokenise: bool) -> Ann
     triples = zip(starts.tolist(), ends.tolist(), (span.type for span in spans), strict=True)
     scores = [1.0 if span.score is None else span.score for span in spans]
     annotation = Annotation.from_spans(corpus, triples, scores=scores)
-    if spans and all(span.score is None for span in spans):
+    if all(span.score is None for span in spans):
         annotation = replace(annotation, scores=None)
     distinct = sorted({span[:3] for span in spans})
     is_flat = all(one[1] <= following[0] for one, following in itertools.pairwise(distinct))

@@ -12,7 +12,7 @@ from ensemble.combiners.label_maps import apply_label_map, has_catch_all, wanted
 from ensemble.combiners.methods.unsupervised import Unsupervised
 from ensemble.combiners.methods.vote import Vote
 from ensemble.common import progress
-from ensemble.common.arrays import Bools
+from ensemble.common.arrays import Bools, ranges
 from ensemble.common.errors import EnsembleError
 from ensemble.core.annotation import Annotation, with_shared_types
 from ensemble.core.corpus import Corpus
@@ -162,6 +162,8 @@ class Cascade:
             is_fast = tagger.cheap or tagger.cost == "fast"
             if self.lazy and not is_fast:
                 wanted = wanted & self._undecided(name, predicted, gated, corpus)
+            if self.lazy and isinstance(tagger, TextTagger) and self._can_spare(name):
+                wanted = gated & tagger.whole_windows(corpus, wanted)  # All of it is paid for.
             # Within the gate each segment is tagged alone anyway, so none needs its context. A
             # tagger of text keeps its context, whatever is wanted of it.
             needs_context = tagger.reads_across_sentences and not isinstance(tagger, TextTagger)
@@ -175,6 +177,7 @@ class Cascade:
             elif skipped.any() and self._can_spare(name):
                 is_seen = own.coverage.mask(len(own.corpus))
                 is_seen &= ~skipped[source_tokens(own.corpus, corpus)]
+                is_seen[ranges(own.starts, own.ends)] = True
                 own = own.covering(Coverage.of_mask(is_seen))
             predicted[name] = own
             if self.gate and name == self.gate.tagger and len(corpus):

@@ -24,7 +24,6 @@ from ensemble.runs.default_combiner import label_map_by_names, with_prior_weight
 
 TypesGiven = tuple[tuple[str, ...], ...]
 """The types that each member gave in a document."""
-_NOTHING = Annotation.from_spans(Corpus.from_sentences([]), [])
 
 
 @dataclass(frozen=True)
@@ -93,11 +92,13 @@ def unfitted_combiner(
     names = preferring(tuple(taggers), request.prefer)
     method = request.named_method or (Unsupervised.method if len(names) > 1 else "vote")
     check_method(method, request.k)
-    declared = {name: taggers[name].predict(_NOTHING.corpus).types for name in names}
+    nothing = Corpus.from_sentences([])
+    empty = {name: taggers[name].predict(nothing) for name in names}
+    declared = {name: own.types for name, own in empty.items()}
     lists = [name for name in names if isinstance(taggers[name], MatchesCharacters)]
 
     def make(given: Mapping[str, Sequence[str]]) -> Combiner:
-        tag_sets = {name: _NOTHING.with_types(tuple(given[name])) for name in names}
+        tag_sets = {name: empty[name].with_types(tuple(given[name])) for name in names}
         renaming = label_map_by_names(tag_sets, label_map, request.types)
         if method == Unsupervised.method:
             renamed = {

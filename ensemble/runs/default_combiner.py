@@ -34,6 +34,8 @@ from ensemble.storage.files import files_in, fingerprint, remove
 _PRIOR_THRESHOLDS = 0.45, 0.7
 """The share of the taggers that a span needs, and that its edges need if the types are split."""
 _PREFERRED_WEIGHT = 2.0
+_USUAL_CONFIDENCE = 0.9
+"""A score is read against this. Against 1, a model with no scores would win every even vote."""
 
 
 def default_combiner(
@@ -192,6 +194,8 @@ def with_prior_weights(
     if label_map is None:
         label_map = label_map_by_names(tag_sets)
     types = apply_label_map(tag_sets, label_map).types
+    scored = [n for n, a in tag_sets.items() if not (a.scores is None and a.probabilities is None)]
+    is_mixed = any(name not in scored and name not in lists for name in taggers)
     members = {}
     for name, own in tag_sets.items():
         can_give = apply_label_map({name: own}, {name: label_map.get(name, {})}).types or types
@@ -201,6 +205,7 @@ def with_prior_weights(
             silences={t: weight if t in can_give and name not in lists else 0.0 for t in types},
             relevance=dict.fromkeys(lists, 0.0),
             alone=dict.fromkeys(types, 1.0),
+            usual_belief=_USUAL_CONFIDENCE if is_mixed and name in scored else 1.0,
         )
     return Unsupervised(taggers, members, *_PRIOR_THRESHOLDS, prefer, label_map=label_map)
 

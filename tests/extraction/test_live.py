@@ -88,6 +88,18 @@ def test_a_function_that_lists_its_labels_votes_against_by_silence():
     assert named(Extractor.from_taggers(members, method="union").extract("Ada")) == [("Ada", "PER")]
 
 
+@pytest.mark.parametrize(("score", "winner"), [(0.99, "PER"), (0.7, "ORG")])
+def test_a_sure_model_beats_one_with_no_scores_and_a_doubtful_one_does_not(score, winner):
+    class Scored(ensemble.TextTagger):
+        types, gives_scores = ("ORG", "PER"), True
+
+        def find(self, texts):
+            return [[(0, 3, "PER", score)] for _ in texts]
+
+    members = {"bare": {"model": finding(ORG="Ada"), "labels": ["ORG", "PER"]}, "scored": Scored()}
+    assert named(Extractor.from_taggers(members).extract("Ada")) == [("Ada", winner)]
+
+
 def test_spans_may_be_dicts_or_numpy_and_none_abstains():
     members = {
         "a": lambda text: [{"start": 0, "end": 3, "label": "PER", "score": np.float32(0.5)}],
@@ -184,6 +196,14 @@ def test_a_paid_member_reads_last_and_is_spared_what_it_could_not_change(systems
         read.clear()
         assert places(lazy, texts) == expected
         assert 0 < len(read) < 0.97 * len(texts)
+
+
+def test_a_paid_members_span_counts_where_it_runs_into_a_settled_sentence():
+    patterns = {"a": "Ada", "b": "Ada K", "paid": r"Ada King\. Jones"}
+    members = {n: {"model": finding(PER=p), "labels": ["PER"]} for n, p in patterns.items()}
+    members["paid"]["cost"] = "paid"
+    found = Extractor.from_taggers(members).extract("Ada King. Jones left.")
+    assert named(found) == [("Ada King. Jones", "PER")]
 
 
 def test_a_paid_member_with_a_type_of_its_own_reads_everything():
