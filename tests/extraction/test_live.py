@@ -129,15 +129,16 @@ def test_once_fitted_it_gives_what_project_gives_on_the_saved_output(systems, op
         assert places(extractor, texts) == places_in(ensemble.project(saved, **options)) != []
 
 
-def test_a_few_labels_give_probabilities_and_the_golds_names(systems):
-    texts, _, live = systems
+def test_a_few_labels_give_probabilities_and_the_stack_that_fit_gives(systems):
+    texts, saved, live = systems
     gold = ensemble.read(SAMPLE / "dev.conll")
     some = gold.take(np.arange(gold.corpus.sentence_bounds[60]))
     with quietly():
         extractor = Extractor.from_taggers(live, types=WANTED).fit(texts, some)
+        merged = ensemble.project(saved, combiner=ensemble.fit(saved, some, types=WANTED))
     found = list(extractor.extract_all(texts[60:]))
     assert extractor.combiner.method == "stack"
-    assert {entity.type for entity in found} == set(WANTED)
+    assert places(extractor, texts) == places_in(merged) != []
     assert all(0 < entity.probability < 1 for entity in found)
 
 
