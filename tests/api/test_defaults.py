@@ -129,3 +129,15 @@ def test_a_part_an_edited_copy_or_some_types_of_the_labels_are_held_out_too():
     assert not is_held_out(records(range(30, 70)))
     with pytest.warns(ensemble.EnsembleWarning, match="learned from about 3.% of these labels"):
         assert not is_held_out(records(range(10, 70)))
+
+
+def test_a_type_that_the_user_names_outlasts_a_few_labels_that_lack_it():
+    own = [["B-X", "O", "B-DATE"]] * 5
+    taggers, gold = {"a": own, "b": own}, [["B-X", "O", "O"]] * 5
+
+    def types(**wanted):
+        merged = ensemble.project(taggers, combiner=ensemble.fit(taggers, gold, **wanted))
+        return {span.type for span in merged.spans()}
+
+    assert types() == {"X"}
+    assert types(types=["X", "DATE"]) == {"X", "DATE"}

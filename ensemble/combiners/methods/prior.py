@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ensemble.combiners.candidates import CandidateSpans
+from ensemble.combiners.label_maps import wanted_types
 from ensemble.combiners.methods.unsupervised import Unsupervised
 from ensemble.common.arrays import Bools, Floats
 from ensemble.core.annotation import Annotation
@@ -41,7 +42,8 @@ def fit_prior(
         prior = replace(Unsupervised.fit(predictions, metric=metric), label_map={})
         by_metric[metric] = prior, prior.combine(predictions)
     prior, kept = by_metric[metric]
-    return replace(prior, unwanted_types=_unlabelled_types(kept, gold, visible))
+    unlabelled, wanted = _unlabelled_types(kept, gold, visible), wanted_types(predictions.label_map)
+    return replace(prior, unwanted_types=tuple(kind for kind in unlabelled if kind not in wanted))
 
 
 def _unlabelled_types(kept: Annotation, gold: Annotation, visible: Bools) -> tuple[str, ...]:
