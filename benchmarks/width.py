@@ -394,4 +394,5 @@ if __name__ == "__main__":
     os.environ["ENSEMBLE_DATA"] = str(public_data())
     os.environ.pop("ENSEMBLE_TOKEN", None)
     warnings.simplefilter("ignore")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would ignore it.
     main(**vars(parser.parse_args()))
