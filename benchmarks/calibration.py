@@ -27,7 +27,7 @@ def spanish_crfs() -> tuple[Split, Split]:
     """Returns the CRFs' predictions on dev and on test, with their probabilities."""
     files = {"train": "esp.train", "dev": "esp.testa", "test": "esp.testb"}
     data = {split: [public_data() / "conll2002-es" / name] for split, name in files.items()}
-    taggers = {name: {"kind": "crf", "iterations": 40, **keys} for name, keys in CRFS.items()}
+    taggers = {name: {"kind": "crf", **keys} for name, keys in CRFS.items()}
     run = train("spanish-crfs", data, taggers)
     dev, test = (
         Split(

@@ -9,7 +9,7 @@ NAME = "patents-leave-one-out"
 
 def main():
     files = sorted((public_data() / "patents/labelled").iterdir())
-    crf = {"kind": "crf", "scheme": "BIOES", "iterations": 60}
+    crf = {"kind": "crf", "scheme": "BIOES"}
     train(NAME, {"train": files[:-1], "dev": files[-1:]}, {"crf": crf})
     config = ("-c", RUNS / f"{NAME}.toml")
     (tagger,) = ensemble_json("cross-validate", "--leave-one-out", "--jobs", 2, *config)["taggers"]
@@ -21,7 +21,7 @@ def main():
             mean, deviation = statistics.fmean(each), statistics.stdev(each)
             share = pooled["by_tag"][tag][key]
             print(f"{tag} {key}: pooled {share:.1%}, by patent {mean:.1%} ± {deviation:.1%}")
-    print(f"{len(folds)} patents with references, {tagger['training_seconds'] / 60:.0f} minutes")
+    print(f"{len(folds)} patents with references, {tagger['training_seconds']:.0f} seconds")
 
 
 if __name__ == "__main__":

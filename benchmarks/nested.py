@@ -9,7 +9,7 @@ from common import RUNS, public_data
 
 import ensemble
 
-CRF = {"kind": "crf", "iterations": 80}
+CRF = {"kind": "crf"}
 TAGGERS = {
     "crf": CRF | {"scheme": "BIOES"},
     "crf-no-words": CRF | {"window": 1, "features": ["shapes", "affixes"]},

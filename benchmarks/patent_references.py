@@ -1,8 +1,8 @@
 """Finding references in patents from two sources: F1 on each, and speed.
 
-Give a preset's name, `references` by default, or a config's path. It is trained unless that is
-done. Patents are scored as raw text, through `extract_all`, and Voskuil and Verberne's also on
-their labels' own tokens.
+Give a preset's name, `references` by default, or `references-embeddings`, or a config's path. It is
+trained unless that is done. Patents are scored as raw text, through `extract_all`, and Voskuil and
+Verberne's also on their labels' own tokens.
 """
 
 import re
@@ -25,6 +25,7 @@ WO2006099747A1 WO2009058030A2 WO2011069676A2 WO2011069953A1 WO2011070324A1
 """
 DEV = ("US8106171B2", "US8114637B2", "US8133710B2", "US8273354B2")
 TEST = ("US8058419B2", "US8124829B2", "US8148089B2", "US8158424B2", "US8293506B2")
+EMBEDDINGS = 'embeddings = "google-bert/bert-base-cased"'
 NAME = r"(?:[a-z]{2,3}\s)?[A-Z][\w'’-]+"
 BARE = re.compile(rf"{NAME}(?:,?\s+et\.?\s+al\W*|\s+(?:and|&)\s+{NAME})?[\s,(]*(?:19|20)\d\d[a-z]?")
 
@@ -45,12 +46,15 @@ def trained(name):
     if name.endswith(".toml"):
         return ensemble.Run.of_config(name)
     folder = RUNS / name
-    run("init", folder, "--preset", name)
+    run("init", folder, "--preset", name.removesuffix("-embeddings"))
     data = {"patents": public_data() / "patents/labelled", "grobid-patents": grobid_folder()}
     for link, target in data.items():
         if not (folder / link).exists():
             (folder / link).symlink_to(target)
     config = folder / "ensemble.toml"
+    if name.endswith("-embeddings"):
+        text = config.read_text("utf-8").replace("iterations = 80", EMBEDDINGS)
+        (config := folder / "embeddings.toml").write_text(text, "utf-8")
     print(run("train-all", "-c", config))
     if len(ensemble.Run.of_config(config).taggers) > 1:
         print(run("search-combos", "-c", config))
