@@ -26,7 +26,7 @@ def init(folder: Path, preset: str) -> None:
     \b
     sample               five taggers of three kinds, on the sample
     crf                  three CRFs on the sample, with no torch
-    off-the-shelf        BERT, spaCy, GLiNER and a word list, with no data
+    off-the-shelf        fine-tuned taggers and a word list, with no data
     references           a CRF for references in patents, with no torch
     references-ensemble  that CRF with Flair and a transformer
     patents, spanish     for those public corpora, sized for a CPU
