@@ -10,6 +10,7 @@ each client asks again as soon as it is answered. It needs Linux and psutil.
 import http.client
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 import psutil
-from common import ENSEMBLE, RUNS, public_data, run
+from common import ENSEMBLE, RUNS, public_data, run, write_rows
 from short_texts import sentences, spanish_crfs
 
 import ensemble
@@ -121,12 +122,21 @@ def transformers():
     corpus = ensemble.read(public_data() / "off-the-shelf/gold.jsonl.gz").corpus
     texts = [rejoin(tokens)[0] for tokens in corpus.sentences()]
     np.random.default_rng(0).shuffle(texts)
+    quantised = RUNS / "off-the-shelf-quantised"
+    if not quantised.exists():
+        shutil.copytree(folder, quantised)
+        unsent = texts[ROUNDS * REQUESTS_A_ROUND : -CLIENTS]
+        write_rows(quantised / "text.jsonl", ({"text": text} for text in unsent))
+        run("quantise", quantised / "text.jsonl", "-c", quantised / "ensemble.toml")
     members = ["--tagger", "bert", "--tagger", "bert-uncased", "--tagger", "distilbert"]
-    serve = [*ENSEMBLE, "serve", "-c", folder / "ensemble.toml", *members]
+    serve, serve_quantised = (
+        [*ENSEMBLE, "serve", "-c", own / "ensemble.toml", *members] for own in (folder, quantised)
+    )
     commands = {
         "The pipelines behind a plain route": [sys.executable, __file__, "plain"],
         "`serve`": [*serve, "--port"],
         "`serve --method vote`": [*serve, "--method", "vote", "--port"],
+        "`serve`, after `quantise`": [*serve_quantised, "--port"],
     }
     with ExitStack() as stack:
         servers = {name: stack.enter_context(started(*own)) for name, own in commands.items()}
