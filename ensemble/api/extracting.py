@@ -20,7 +20,7 @@ from ensemble.api.arguments import (
     wrong_argument,
 )
 from ensemble.api.data import SourcedAnnotation, read_and_check
-from ensemble.api.inputs import HoldsRun, Labels, require_calibration
+from ensemble.api.inputs import HoldsRun, Labels, as_combiner, require_calibration
 from ensemble.api.outputs import protect
 from ensemble.api.read_options import read_options
 from ensemble.combiners.base import Combiner, learner
@@ -118,10 +118,7 @@ class Extractor:
         if not (isinstance(taggers, Mapping) and taggers):
             raise wrong_argument("taggers", "a dict with each member by its name", taggers)
         names, wanted = as_names("taggers", taggers), as_names("types", types)
-        if is_path(combiner):
-            combiner = Combiner.load(as_path("combiner", combiner))
-        if not isinstance(combiner, Combiner | None):
-            raise wrong_argument("combiner", "a Combiner, or the path of one", combiner)
+        combiner = as_combiner(combiner)
         if combiner and label_map:
             raise EnsembleError("a `combiner` has its own `label_map`", "Give one or the other.")
         with machine.using_device(device):

@@ -52,6 +52,15 @@ def require_calibration(combiner: Combiner) -> None:
         )
 
 
+def as_combiner(value: Combiner | FilePath | None) -> Combiner | None:
+    """Returns the argument `combiner`, loaded if it is a path."""
+    if is_path(value):
+        return Combiner.load(as_path("combiner", value))
+    if not isinstance(value, Combiner | None):
+        raise wrong_argument("combiner", "a Combiner, or the path of one", value)
+    return value
+
+
 def named_taggers(name: str, predictions: Any, gold: Labels = None) -> dict[str, Labels]:
     """Names each tagger: by its key, its file's stem, or its place, as in `tagger1`."""
     if is_path(predictions):
@@ -107,10 +116,7 @@ class PredictionSource:
         purpose: Purpose,
         types: Sequence[str] = (),
     ) -> Self:
-        if is_path(combiner):
-            combiner = Combiner.load(as_path("combiner", combiner))
-        if not isinstance(combiner, Combiner | None):
-            raise wrong_argument("combiner", "a Combiner, or the path of one", combiner)
+        combiner = as_combiner(combiner)
         if keywords.get("gold_column") and gold is None:
             raise EnsembleError("`gold_column` goes with `gold`", "Say where the gold is.")
         run, taggers = None, {}

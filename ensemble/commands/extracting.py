@@ -48,6 +48,11 @@ _speed_and_precision = options.together(
 )
 
 
+def _load(run: "ensemble.Run | Path", flags: dict[str, Any]) -> "ensemble.Extractor":
+    """Loads the ensemble, and takes the flags that set it up out of `flags`."""
+    return ensemble.load(run, **{name: flags.pop(name) for name in _LOADING if name in flags})
+
+
 @click.command()
 @click.argument("file", type=options.PATH)
 @options.output("Write to this file instead of stdout.")
@@ -76,7 +81,7 @@ def predict(
     """
     run = inputs.run_or_export(config, run_folder)
     if isinstance(run, Path):
-        extractor = ensemble.load(run, **{n: flags.pop(n) for n in _LOADING if n in flags})
+        extractor = _load(run, flags)
         protect(output, [file, flags["text"]], extractor._files)
         predicted = extractor.predict_file(file, **flags)
     else:
@@ -112,9 +117,7 @@ def extract(
     ensemble extract patents/ --front-page -o references.jsonl
     """
     inputs.not_both(jobs=flags["jobs"], ray=flags["ray"])
-    extractor = ensemble.load(
-        inputs.run_or_export(config, run_folder), **{n: flags.pop(n) for n in _LOADING}
-    )
+    extractor = _load(inputs.run_or_export(config, run_folder), flags)
     counts = None
     try:
         counts = extractor.extract_files(names or ["-"], destination(output), **flags)
@@ -166,9 +169,7 @@ def serve(config: Path | None, run_folder: Path | None, **flags: Any) -> None:
     ensemble serve --port 8000
     curl localhost:8000/extract -d '{"text": "She moved to Paris."}'
     """
-    extractor = ensemble.load(
-        inputs.run_or_export(config, run_folder), **{n: flags.pop(n) for n in _LOADING}
-    )
+    extractor = _load(inputs.run_or_export(config, run_folder), flags)
     ensemble.serve(extractor, **flags)
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import hmac
-import ipaddress
 import traceback
 from urllib.parse import urlsplit
 
@@ -15,14 +14,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError
+from ensemble.common.network import is_loopback
 from ensemble.serving.limits import TOKEN_VARIABLE, Limits
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def error_response(error: HTTPException) -> JSONResponse:

@@ -11,9 +11,9 @@ import uvicorn
 
 from ensemble.common import progress
 from ensemble.common.errors import EnsembleError, excerpt
+from ensemble.common.network import is_loopback
 from ensemble.serving.app import create_app
 from ensemble.serving.batching import ExtractAll
-from ensemble.serving.guard import is_loopback
 from ensemble.serving.limits import TOKEN_VARIABLE, Limits
 
 _WARM_UP = "Ada Lovelace moved to London in 1835."

@@ -1,6 +1,5 @@
 """One call to an OpenAI-compatible server, which gets the text, the named key, and nothing else."""
 
-import ipaddress
 import json
 import os
 import re
@@ -10,6 +9,7 @@ from urllib.parse import urlsplit
 import openai
 
 from ensemble.common.errors import EnsembleError
+from ensemble.common.network import is_loopback
 from taggers.llm.settings import LlmSettings
 
 _CHARACTERS_PER_TOKEN = 3
@@ -45,9 +45,10 @@ class Server:
     def __init__(self, settings: LlmSettings) -> None:
         self._settings, self._key = settings, _key_in(settings.api_key_env)
         self._sampling: dict[str, Any] = {"max_tokens": settings.max_tokens, "temperature": 0}
+        host = urlsplit(settings.base_url).hostname or ""
         http = openai.DefaultHttpxClient(
             follow_redirects=False,
-            trust_env=not _is_loopback(settings.base_url),  # A proxy is another machine.
+            trust_env=not is_loopback(host),  # A proxy is another machine.
             event_hooks={"request": [self._set_headers]},
         )
         # Given no key, the client would take OPENAI_API_KEY, whichever server it talks to.
@@ -113,14 +114,6 @@ def _key_in(variable: str | None) -> str:
             "Put the server's key in it. For a server that needs none, leave `api_key_env` out.",
         )
     return key
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _for_reasoning_model(sampling: dict[str, Any], refused: str) -> dict[str, Any]:
