@@ -81,6 +81,8 @@ def test_independent_slips_are_not_taken_for_special_knowledge(words, taggers, r
     members = [replace(tagger(n, recall, 0.04), corpus=corpus) for n in range(taggers)]
     agreed = SpanVote(tuple("abcde"[:taggers]), 2).combine(predictions_of(*members)[0])
     assert by_votes_alone(*members).spans() == agreed.spans()
+    if not words.any():  # The words tell nothing, so they must change nothing.
+        assert merged(*members).spans() == agreed.spans()
     gold = replace(GOLD, corpus=corpus)
     assert score(merged(*members), gold).f1 >= score(agreed, gold).f1
 

@@ -134,7 +134,7 @@ def test_a_runs_search_compares_methods_and_saves_the_winner(project, cli):
     best = found["combinations"][0]
     assert (found["evaluated"], len(found["methods"])) == (12, 7)
     held_out = {name: own["held_out_f1"] for name, own in found["methods"].items()}
-    assert held_out[best["method"]] >= held_out["unsupervised"]
+    assert held_out[best["method"]] >= max(held_out["unsupervised"], held_out["stack"])
     projected = as_json(cli, "project")
     assert (projected["method"], projected["taggers"]) == (best["method"], best["taggers"])
     assert projected["splits"]["dev"]["f1"] == found["methods"][best["method"]]["held_out_f1"]
