@@ -87,7 +87,7 @@ def as_tagger(name: str, given: Any, types: Sequence[str]) -> Tagger:
     elif "kind" not in table:
         if not callable(model) or any(is_instance(model, *cls) for cls in _TAKE_NO_TEXT):
             raise EnsembleError(
-                f"{name}: an object of type {type(model).__name__} cannot be a member",
+                f"{name}: a {type(model).__name__} cannot be a member",
                 "Give a token-classification pipeline, a spaCy pipeline, a Flair tagger, a GLiNER "
                 "model, a function of a text, or a dict with a `kind` as in the config.",
             )
