@@ -33,9 +33,7 @@ from ensemble.formats.shared.mentions import (
     read_mentions,
     score_fields,
     shape_of,
-    string_first,
     type_field,
-    type_first_lead,
     wrapper_in,
 )
 from ensemble.formats.shared.offsets import (
@@ -52,6 +50,7 @@ from ensemble.formats.shared.offsets import (
     placed,
     trimmed_span,
 )
+from ensemble.formats.shared.pairs import PairOrder
 from ensemble.formats.shared.quotes import MOVED, find_quotes, moved_to_quote
 from ensemble.formats.shared.records import (
     AUTHOR_FIELDS,
@@ -165,10 +164,21 @@ def _filled_records(annotation: Annotation) -> Iterator[Record]:
         yield record
 
 
+class _Listed(NamedTuple):
+    """A record's text, and the items of its answer as they are written."""
+
+    record: Record
+    text: str
+    tokens: Offsets | None
+    sentences: Offsets | None
+    field: str | None
+    answer: Answer
+    items: list[Any]
+
+
 class _Entry(NamedTuple):
     """A record, parsed but for the unit of its offsets."""
 
-    line: int
     record: Record
     source: MentionedText
     sentences: Offsets | None
@@ -179,7 +189,6 @@ class _Entry(NamedTuple):
     """The spans that have a quote and no offsets."""
     faults: list[tuple[Any, BadRecordError]]
     """The items that are no spans."""
-    type_first_lead: int
 
     @property
     def has_subwords(self) -> bool:
@@ -223,16 +232,12 @@ class _SpanReader:
         """An example for each time that one of `_FINDINGS` applied."""
         self.abstaining: list[int] = []
         self.relations = 0
-        self.type_first_lead = 0
-        """How far `[type, string]` outnumbers `[string, type]` among the file's pairs."""
 
     def read(self) -> Reading:
         records, options = self.records, self.options
-        numbered = ((line, (line, record)) for line, record in self._with_texts())
-        entries = list(records.each(numbered, lambda pair: self._entry(*pair)))
-        # Where a text holds both strings or neither, the file decides.
-        if self.type_first_lead > 0:
-            entries = list(records.each(entries, self._with_types_first))
+        answers = list(records.each(self._with_texts(), self._listed))
+        order = PairOrder.of((own.items, own.text) for _, own in answers)
+        entries = list(records.each(answers, lambda own: self._entry(own, order)))
         units = _units(records.first, self.fields, options)
         if any(entry.has_subwords for _, entry in entries[:100]):
             units = [CHARACTERS]
@@ -245,7 +250,7 @@ class _SpanReader:
         for line, marked in records.each(
             entries, lambda e: self._marked(e, unit, tags, has_strings)
         ):
-            texts.append(marked if marked.id else marked._replace(id=f"{stem}-{len(texts) + 1}"))
+            texts.append(marked._replace(id=marked.id or f"{stem}-{len(texts) + 1}", line=line))
             if not marked.authors:
                 self.abstaining.append(line)
         read = list(dict.fromkeys(entry.field for _, entry in entries if entry.field))
@@ -291,7 +296,7 @@ class _SpanReader:
                 has_ids |= own_id is not None
                 if own_id is not None and own_id in documents:
                     record["text"] = documents[own_id]
-                elif self._answer(record, "").value is None:
+                elif self._answer(record, self._field(record), "").value is None:
                     self.abstaining.append(line)
                     continue
                 elif own_id is not None and ("custom_id" in record or has_no_texts):
@@ -328,12 +333,12 @@ class _SpanReader:
                 return field
         return None
 
-    def _answer(self, record: Record, text: str) -> Answer:
+    def _answer(self, record: Record, field: str | None, text: str) -> Answer:
         """Returns no value for a record that gives no answer, which is not that there is no entity.
 
         Many tools leave out a list that would be empty, so a missing field alone is no abstention.
         """
-        if (field := self._field(record)) is None:
+        if field is None:
             return Answer(None if self._is_unanswered(record) else [])
         answer = read_answer(record[field], text)
         if answer.value is None and not (field in self.filled or is_answer_field(field)):
@@ -351,18 +356,16 @@ class _SpanReader:
             has_null_labels(record) or first_of(record, *_REPLIES) is not None
         )
 
-    def _with_types_first(self, entry: _Entry) -> _Entry:
-        is_open = not entry.type_first_lead and string_first(entry.items) != entry.items
-        return self._entry(entry.line, entry.record, is_type_first=True) if is_open else entry
-
-    def _entry(self, line: int, record: Record, *, is_type_first: bool = False) -> _Entry:
+    def _listed(self, record: Record) -> _Listed:
         text, places, sentences = _text_of(record, self.options)
-        field, answer = self._field(record), self._answer(record, text)
+        field = self._field(record)
+        answer = self._answer(record, field, text)
         items = listed_spans(answer.value, text)
-        lead = type_first_lead(items, text)
-        self.type_first_lead += lead
-        if lead > 0 or is_type_first:
-            items = string_first(items)
+        return _Listed(record, text, places, sentences, field, answer, items)
+
+    def _entry(self, listed: _Listed, order: PairOrder) -> _Entry:
+        record, text, places, sentences, field, answer, items = listed
+        items = order.strings_first(items, text)
         labels: Sequence[str] = self.options.labels
         if self.records.label_names and items:
             part = type_field(items[0]) if isinstance(items[0], dict) else None
@@ -385,7 +388,7 @@ class _SpanReader:
                 own[0] = own[0]._replace(fields=_other_fields_of_span(item))
             (strings if own[0].start == NO_OFFSET else mentions).extend(own)
         source = MentionedText(text, mentions, places)
-        return _Entry(line, record, source, sentences, field, answer, items, strings, faults, lead)
+        return _Entry(record, source, sentences, field, answer, items, strings, faults)
 
     def _marked(self, entry: _Entry, unit: Unit, tags: Tags, has_strings: bool) -> MarkedText:
         record, answer, (text, mentions, tokens) = entry.record, entry.answer, entry.source
@@ -408,7 +411,6 @@ class _SpanReader:
             spans,
             tokens,
             entry.sentences,
-            entry.line,
             has_id=own_id is not None,
             fields=self._other_fields(record, text, spans),
             authors=("",) if is_vote else (),

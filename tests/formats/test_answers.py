@@ -264,6 +264,22 @@ def test_the_file_settles_the_order_of_a_pair_whose_type_is_in_the_text(step):
     assert held(ensemble.read(records)) == ["Acme/firm", "Ayr/town", "Zed/firm"]
 
 
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("text", "pair", "expected"),
+    [
+        ("Zinc is in dead matter.", ["* Zinc", "MATTER"], []),
+        ("Leaf area is small.", ["1. SLA (QUALITY) - Leaf", "area"], []),
+        ("Lead is soft.", ["MATTER", "Lead"], ["Lead/MATTER"]),
+    ],
+    ids=["a type in the text", "a mangled pair", "a pair that is turned round"],
+)
+def test_an_odd_answer_never_makes_its_strings_into_types(step, text, pair, expected):
+    usual = [{"text": f"Tin {n}.", "entities": [["Tin", "MATTER"][::step]]} for n in range(6)]
+    labels = ensemble.read([{"text": text, "entities": [pair[::step]]}, *usual])
+    assert held(labels) == [*expected, *["Tin/MATTER"] * 6]
+
+
 @pytest.mark.parametrize(("encoding", "width"), [("utf-8", 1), ("utf-16-le", 2), ("utf-32-le", 4)])
 def test_google_s_mentions_are_placed_by_their_offsets(here, encoding, width):
     text = "Zoë 😀 met May in May , and May left"

@@ -12,10 +12,9 @@ from ensemble.formats.shared.mentions import (
     is_span,
     listed_spans,
     parts_of,
-    string_first,
-    type_first_lead,
     wrapper_in,
 )
+from ensemble.formats.shared.pairs import PairOrder
 from ensemble.formats.shared.quotes import occurrences
 from ensemble.formats.shared.records import TOKEN_FIELDS, BadRecordError, has_role
 from ensemble.storage.records import Record
@@ -196,9 +195,7 @@ def _support(piece: Answer, text: str) -> float:
     """Counts a piece's spans, those that the text holds above all. It is -1 if it is no answer."""
     if not isinstance(piece.value, list | dict):
         return -1
-    items = listed_spans(piece.value, text)
-    if type_first_lead(items, text) > 0:
-        items = string_first(items)
+    items = PairOrder().strings_first(listed_spans(piece.value, text), text)
     quotes = [quote for _, _, label, quote, *_ in map(parts_of, items) if label is not None]
     if not quotes:
         return -1 if items or piece.is_cut_off else 0.5

@@ -12,7 +12,7 @@ from ensemble.core.annotation import Annotation
 from ensemble.core.schemes import OUTSIDE
 from ensemble.formats.shared.layout import normalised
 from ensemble.formats.shared.offsets import Mention, quoted_starts
-from ensemble.formats.shared.quotes import occurrences
+from ensemble.formats.shared.quotes import is_quote
 from ensemble.formats.shared.records import TEXT_FIELDS, TOKEN_FIELDS, BadRecordError, first_of
 from ensemble.storage.records import Record
 
@@ -135,29 +135,6 @@ def _google_spans(mentions: Sequence[Record], text: str) -> Iterator[Record]:
         yield {"text": quote, **edges, "score": mention.get("probability")}
 
 
-def type_first_lead(items: Sequence[Any], text: str) -> int:
-    """Counts the items that read as `[type, string]`, less those that read as `[string, type]`."""
-    pairs = [item[:2] for item in items if _is_pair(item)]
-    if not pairs:
-        return 0
-    lead = sum(_is_quote(second, text) - _is_quote(first, text) for first, second in pairs)
-    return lead or sum(
-        bool(occurrences(text, second)) - bool(occurrences(text, first)) for first, second in pairs
-    )
-
-
-def string_first(items: Sequence[Any]) -> list[Any]:
-    """Turns each `[type, string, ...]` round."""
-    return [[item[1], item[0], *item[2:]] if _is_pair(item) else item for item in items]
-
-
-def _is_pair(item: Any) -> bool:
-    """A pair made here from a named type is a tuple, whose order is not in doubt."""
-    if type(item) is not list or len(item) < 2 or not (type(item[0]) is type(item[1]) is str):
-        return False
-    return not (item[0].isdecimal() and item[1].isdecimal())
-
-
 def is_span(item: Record) -> bool:
     """Tells one span, even a faulty one, from a group of spans."""
     shape = shape_of(item)
@@ -219,7 +196,7 @@ def _ungrouped(group: Record, text: str) -> Iterator[Any]:
         for key, value in group.items():
             if is_commentary(key, value, text):
                 continue
-            if isinstance(value, str) and text and not _is_quote(value, text):
+            if isinstance(value, str) and text and not is_quote(value, text):
                 if str(key) in text:
                     yield key, value
                     continue
@@ -230,13 +207,6 @@ def _ungrouped(group: Record, text: str) -> Iterator[Any]:
                     yield from _ungrouped(item, text)
                 elif item not in (None, "", {}):
                     yield _typed(item, key)
-
-
-def _is_quote(value: str, text: str) -> bool:
-    """Tells a string of the text from a type, whose name may be part of one of its words."""
-    if value in (OUTSIDE, "") or value not in text:
-        return False
-    return f" {value} " in text or bool(occurrences(text, value))
 
 
 def _is_group(item: Record, is_listed: bool) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import accumulate
 
+from ensemble.core.schemes import OUTSIDE
 from ensemble.core.word_edges import ARTICLES, can_start_name, elided_before, splits_word
 from ensemble.formats.shared.offsets import Mention, Offsets, folded
 
@@ -48,6 +49,13 @@ def moved_to_quote(text: str, mention: Mention, others: Iterable[Mention]) -> Me
     places = occurrences(text, (mention.quote or "").strip())
     best = min(places, key=lambda p: (p in taken, abs(p[0] - mention.start)), default=None)
     return best and mention._replace(start=best[0], end=best[1])
+
+
+def is_quote(value: str, text: str) -> bool:
+    """Tells a string of the text from a type, whose name may be part of one of its words."""
+    if value in (OUTSIDE, "") or value not in text:
+        return False
+    return f" {value} " in text or bool(occurrences(text, value))
 
 
 def occurrences(text: str, quote: str) -> Offsets:
