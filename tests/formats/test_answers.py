@@ -276,7 +276,8 @@ def test_the_file_settles_the_order_of_a_pair_whose_type_is_in_the_text(step):
 )
 def test_an_odd_answer_never_makes_its_strings_into_types(step, text, pair, expected):
     usual = [{"text": f"Tin {n}.", "entities": [["Tin", "MATTER"][::step]]} for n in range(6)]
-    labels = ensemble.read([{"text": text, "entities": [pair[::step]]}, *usual])
+    with quietly():
+        labels = ensemble.read([{"text": text, "entities": [pair[::step]]}, *usual])
     assert held(labels) == [*expected, *["Tin/MATTER"] * 6]
 
 
