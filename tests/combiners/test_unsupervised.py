@@ -127,13 +127,42 @@ def test_trust_differs_by_type():
 
 def test_copies_share_one_vote():
     good, poor = [tagger(seed) for seed in range(3)], tagger(9, 0.5, 0.2)
-    with_copies, without = [*good, *[poor] * 6], by_votes_alone(*good, poor)
-    assert by_votes_alone(*with_copies).spans() == without.spans()
-    assert score(merged(*with_copies), GOLD).f1 > score(without, GOLD).f1
+    assert merged(*good, *[poor] * 6).spans() == merged(*good, poor).spans()
     told = list(fitted(*good, poor, poor).blocks())
     assert [line for line in told if "errs" in str(line)] == [
         "e errs as d does, so they share a vote."
     ]
+
+
+@pytest.mark.parametrize("prefer", [None, "good0", "poor0", "poor29"])
+def test_any_number_of_duplicates_changes_no_score(prefer, tmp_path):
+    good, poor = {f"good{seed}": tagger(seed) for seed in range(3)}, tagger(9, 0.5, 0.2)
+
+    def result(members, prefer):
+        predictions, _ = align_predictions(members)
+        fit_method("unsupervised", predictions, None, prefer).save(tmp_path / "combiner.json")
+        return Unsupervised.load(tmp_path / "combiner.json").combine(predictions)
+
+    once = result(good | {"poor0": poor}, prefer and prefer.replace("29", "0"))
+    often = result(good | {f"poor{n}": poor for n in range(30)}, prefer)
+    assert often.spans() == once.spans()
+    assert often.scores == pytest.approx(once.scores)
+
+
+def test_a_duplicate_is_still_heard_where_it_differs_on_new_text():
+    only_x = tagging(WORDS < 100)
+    combiner = fitted(only_x, only_x, tagging((WORDS >= 100) & (WORDS < 200)))
+    assert combiner.duplicates == {"b": "a"}
+    predictions, _ = predictions_of("O O", "B-X O", "O B-Y")
+    absent = predictions.members["a"].covering(Coverage.of_mask(np.array([False, True])))
+    predictions = predictions.with_members([absent, *list(predictions.members.values())[1:]])
+    assert combiner.combine(predictions).tags() == [["B-X", "B-Y"]]
+
+
+def test_two_who_agree_throughout_on_a_few_disputes_have_two_votes():
+    sloppy = GOLD.select(np.arange(len(GOLD)) >= 5)
+    assert fitted(GOLD, GOLD, sloppy).duplicates == {}
+    assert merged(GOLD, GOLD, sloppy).spans() == GOLD.spans()
 
 
 def test_noise_is_not_taken_for_a_specialist():

@@ -1,5 +1,6 @@
 """A weighted vote on spans, whose weights are learned from the predictions alone."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,6 +12,7 @@ import numpy as np
 from ensemble.combiners.base import Learned
 from ensemble.combiners.candidates import CandidateSpans
 from ensemble.combiners.methods.unsupervised.consistency import Consistency
+from ensemble.combiners.methods.unsupervised.duplicates import find_duplicates
 from ensemble.combiners.methods.unsupervised.evidence import Evidence, Shares, Trust
 from ensemble.combiners.methods.unsupervised.habits import (
     Habits,
@@ -85,6 +87,14 @@ class TaggerWeights:
             conflicts=named(types, trust.conflicts[:, column]),
         )
 
+    def shared_by(self, copies: int) -> Self:
+        """Returns the weights of each of this many duplicates, which have one vote in all."""
+        votes, silences = (
+            {kind: weight / copies for kind, weight in own.items()}
+            for own in (self.votes, self.silences)
+        )
+        return replace(self, votes=votes, silences=silences)
+
 
 @dataclass(frozen=True)
 class Unsupervised(Learned):
@@ -116,6 +126,8 @@ class Unsupervised(Learned):
     consistency: Consistency = field(default_factory=Consistency, repr=False)
     unwanted_types: tuple[str, ...] = ()
     """In a supervised method's prior, the types that its gold plainly does not label."""
+    duplicates: dict[str, str] = field(default_factory=dict)
+    """For each tagger that gave exactly another's spans, that other. They count as one."""
 
     def __post_init__(self) -> None:
         if set(self.members) != set(self.taggers):
@@ -126,6 +138,20 @@ class Unsupervised(Learned):
         cls, predictions: Predictions, gold: Annotation | None, visible: Bools, metric: str
     ) -> Self:
         """Learns from all the predictions, and ignores `gold` and `visible`."""
+        names, prefer = predictions.names, predictions.prefer
+        duplicates = find_duplicates(predictions)
+        distinct = predictions.select([name for name in names if name not in duplicates])
+        fitted = cls._fit_distinct(distinct, prefer and duplicates.get(prefer, prefer), metric)
+        copies, members = Counter(duplicates.get(name, name) for name in names), {}
+        for name in names:
+            first = duplicates.get(name, name)
+            own = fitted.members[first].shared_by(copies[first])
+            members[name] = own if name == first else replace(own, copy_of=first)
+        prefer = prefer if prefer in names else None
+        return replace(fitted, taggers=names, members=members, prefer=prefer, duplicates=duplicates)
+
+    @classmethod
+    def _fit_distinct(cls, predictions: Predictions, prefer: str | None, metric: str) -> Self:
         words = Words.of(predictions.corpus.tokens)
         habits = learn_habits(predictions, words)
         candidates = CandidateSpans.of(without_habits(predictions, habits))
@@ -135,8 +161,7 @@ class Unsupervised(Learned):
         similarity = estimate_similarity(evidence)
         trust = estimate_trust(candidates, evidence, similarity, words.ids)
         is_ranked = _is_ranked(trust, evidence)
-        prefer = predictions.prefer if predictions.prefer in names else None
-        if prefer is not None:
+        if prefer in names:
             trust = _preferring(trust, names.index(prefer))
 
         scores = evidence.shares(trust).typed
@@ -221,7 +246,9 @@ class Unsupervised(Learned):
 
     def _shares(self, candidates: CandidateSpans) -> Shares:
         means = [self.members[name].usual_belief for name in self.taggers]
-        shares = Evidence.of(candidates, means).shares(self._trust(candidates.predictions.types))
+        copies = Counter(self._originals)
+        evidence = Evidence.of(candidates, means, [copies[name] for name in self._originals])
+        shares = evidence.shares(self._trust(candidates.predictions.types))
         return shares._replace(typed=self.consistency.adjust(candidates, shares.typed))
 
     def _trust(self, types: tuple[str, ...]) -> Trust:
@@ -235,10 +262,17 @@ class Unsupervised(Learned):
         )
 
     @cached_property
+    def _originals(self) -> list[str]:
+        return [self.duplicates.get(name, name) for name in self.taggers]
+
+    @cached_property
     def _relevance(self) -> Floats:
         members = [self.members[name] for name in self.taggers]
         return np.array(
-            [[own.relevance.get(n, own.usual_relevance) for own in members] for n in self.taggers]
+            [
+                [own.relevance.get(n, own.usual_relevance) for own in members]
+                for n in self._originals
+            ]
         )
 
 

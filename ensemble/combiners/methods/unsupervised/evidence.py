@@ -61,10 +61,20 @@ class Evidence:
     """The same for a rival that it predicted instead."""
     silence: Floats
     """1 - its confidence in this span where it predicted nothing, and otherwise 0."""
+    witness: Floats | float = 1.0
+    """What it counts for as a witness of another tagger's span: 1 / its number of copies."""
 
     @classmethod
-    def of(cls, candidates: CandidateSpans, means: Sequence[float]) -> Self:
-        """Collects the evidence. `means` has each tagger's mean confidence in its own spans."""
+    def of(
+        cls, candidates: CandidateSpans, means: Sequence[float], copies: Sequence[int] = ()
+    ) -> Self:
+        """Collects the evidence.
+
+        Args:
+            candidates: The spans to vote on.
+            means: Each tagger's mean confidence in its own spans.
+            copies: For each tagger, how many are the same system. By default, only itself.
+        """
         predictions = candidates.predictions
         parts = [_ballots_of(candidates, tagger, mean) for tagger, mean in enumerate(means)]
         taggers = np.repeat(np.arange(len(parts)), [len(part[0]) for part in parts])
@@ -72,7 +82,8 @@ class Evidence:
         order = np.argsort(spans, kind="stable")
         shape = len(predictions.types), len(predictions)
         ballots = Ballots(spans[order], taggers[order], candidates.type_ids, shape)
-        return cls(ballots, *(column[order] for column in columns))
+        witness = 1 / np.take(copies, ballots.taggers) if max(copies, default=1) > 1 else 1.0
+        return cls(ballots, *(column[order] for column in columns), witness=witness)
 
     def weights(self, trust: Trust) -> tuple[Floats, Floats]:
         """Returns each ballot's weight for its span, and its weight against."""
@@ -99,13 +110,14 @@ class Evidence:
     @cached_property
     def is_isolated(self) -> Bools:
         """Whether it predicted this span, and no other tagger predicted it or a rival."""
-        return self.predicted & (self.ballots.totals(self.overlapped) == 1)
+        return self.predicted & (self.ballots.totals(self.overlapped * self.witness).round(9) <= 1)
 
     @cached_property
     def _unsupported(self) -> Floats:
         """1 for an isolated span, or less if another tagger gave it some probability."""
         disbelief = np.ones(len(self.ballots.span_types))
-        np.multiply.at(disbelief, self.ballots.spans, self.silence + self.predicted)
+        own = (self.silence + self.predicted) ** self.witness
+        np.multiply.at(disbelief, self.ballots.spans, own)
         return self.is_isolated * disbelief[self.ballots.spans]
 
 
