@@ -33,7 +33,7 @@ FIELDS = ("author", "title", "booktitle", "journal", "volume", "issue", "pages",
 _LOCATOR = ("volume", "issue", "pages")
 _SERIES_LETTER = re.compile(r"\b[A-Z]\Z")
 _KIND, _MANIFEST = "crf", "tagger.json"
-_SETTINGS = {"columns": range(1, COLUMN_COUNT + 1), "window": 3, "l2": 0.5, "iterations": 60}
+_SETTINGS = {"columns": range(1, COLUMN_COUNT + 1), "window": 3}
 _REMEDY = "Train one with 'ensemble refs train'."
 
 
