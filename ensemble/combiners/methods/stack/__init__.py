@@ -177,6 +177,9 @@ class Stack(Learned):
             matches = match_gazetteer(
                 self.gazetteer, self.phrase_lengths, self.gold_hash, index, predictions.types
             )
+        if not any(predictions.members.values()) and not (matches and matches.likely().size):
+            # Short texts often have no candidate, and featurising none still takes milliseconds.
+            return CandidateSpans.of(predictions).resolve_overlaps(np.zeros(0), np.zeros(0, bool))
         candidates = (self.prior.candidates if self.prior else CandidateSpans.of)(predictions)
         candidates, features = _featurise(candidates, index, matches)
         if self.prior:
