@@ -1,5 +1,6 @@
 """What the benchmarks share: where the data is, and how things are timed."""
 
+import gc
 import gzip
 import json
 import os
@@ -31,6 +32,12 @@ def public_data() -> Path:
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:
     started = time.perf_counter()
     return work(), time.perf_counter() - started
+
+
+def cpu_timed(work: Callable[..., Result], *arguments: object) -> tuple[Result, float]:
+    gc.collect()
+    started = time.process_time()
+    return work(*arguments), time.process_time() - started
 
 
 def measure_process(command: Sequence[object]) -> tuple[float, float]:

@@ -5,16 +5,14 @@ part. The copies of `ensemble quantise` and the students of `ensemble distill` a
 if the run has them.
 """
 
-import gc
 import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
 import numpy as np
 import torch
-from common import ENSEMBLE, measure_process, public_data
+from common import ENSEMBLE, cpu_timed, measure_process, public_data
 from patent_references import DEV, TEST, as_text, labelled, trained
 from sklearn_crfsuite import CRF
 
@@ -23,12 +21,6 @@ from taggers.crf.features import DEFAULT_FEATURES, Features
 
 CORPUS_WORDS = 940e6
 SPLIT = "import re, sys; re.findall(r'\\w+|[^\\w\\s]', open(sys.argv[1], encoding='utf-8').read())"
-
-
-def cpu_timed(work, *arguments):
-    gc.collect()
-    started = time.process_time()
-    return work(*arguments), time.process_time() - started
 
 
 def usual_features(tokens):

@@ -4,11 +4,9 @@ In CPU time on one thread, with CRFs that learned CoNLL-2002 Spanish. Each pair 
 the best of several rounds counts.
 """
 
-import gc
 import itertools
-import time
 
-from common import public_data, train
+from common import cpu_timed, public_data, train
 
 import ensemble
 from ensemble.core.tokenisers import rejoin
@@ -24,7 +22,7 @@ def spanish_crfs():
         "narrow": {"kind": "crf", "window": 1},
         "spelling": {"kind": "crf", "features": ["shapes", "affixes"], "window": 2},
     }
-    return train("spanish-crfs", data, taggers)
+    return train("short-texts", data, taggers)
 
 
 def sentences(count):
@@ -35,13 +33,8 @@ def sentences(count):
 
 
 def best_seconds(*jobs):
-    def seconds(job):
-        gc.collect()
-        started = time.process_time()
-        job()
-        return time.process_time() - started
-
-    return map(min, zip(*([seconds(job) for job in jobs] for _ in range(ROUNDS)), strict=True))
+    rounds = ([cpu_timed(job)[1] for job in jobs] for _ in range(ROUNDS))
+    return map(min, zip(*rounds, strict=True))
 
 
 def compare(name, extractor):
