@@ -211,11 +211,11 @@ class Extractor:
             if labels.corpus.offsets is None and labels.corpus.has_text:
                 return labels.corpus, False
             texts = [document.text for document in labels.corpus.documents]
-        documents = (_document(number, given) for number, given in enumerate(texts))
-        parts = [self._tokeniser("".join(own.blocks), own.id).corpus for own in documents]
-        if not any(map(len, parts)):
+        documents = [_document(number, given) for number, given in enumerate(texts)]
+        contents, names = ["".join(own.blocks) for own in documents], [own.id for own in documents]
+        if not len(corpus := self._tokeniser.tokenise_all(contents, names).corpus):
             raise EnsembleError("there are no words to learn from", "Give `texts` that have some.")
-        return replace(Corpus.concatenate(parts), has_guessed_tokens=True), True
+        return replace(corpus, has_guessed_tokens=True), True
 
     @public
     def export(self, folder: FilePath) -> Path:

@@ -1,7 +1,5 @@
 """Turns what a caller holds, be it files, lists or a run, into aligned predictions."""
 
-import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,8 +17,9 @@ from ensemble.core.alignment import has_same_tokens
 from ensemble.core.annotation import Annotation
 from ensemble.core.predictions import LabelMap, Predictions
 from ensemble.formats.base import Reading, ReadOptions
+from ensemble.formats.members import by_annotator, read_each
 from ensemble.formats.objects import read_object
-from ensemble.formats.shared.records import PREDICTED, MissingTextError
+from ensemble.formats.shared.records import PREDICTED
 from ensemble.runs.choosing import CombinerRequest, choose_combiner
 from ensemble.scoring.folds import FOLDS
 from ensemble.scoring.strict import well_formed
@@ -203,8 +202,8 @@ class PredictionSource:
             assert run is not None
             readings = run.readings("test")
         else:
-            readings = _read_each(named_taggers("test", given), self.options)
-        return LabelledPredictions.of(_by_annotator(readings), saved_map={}).predictions
+            readings = read_each(named_taggers("test", given), self.options)
+        return LabelledPredictions.of(by_annotator(readings), saved_map={}).predictions
 
     def tagger_hashes(self, predictions: Predictions) -> dict[str, str]:
         """Returns what a combiner was chosen from: each tagger, with its hash if it has one."""
@@ -281,13 +280,13 @@ class PredictionSource:
     def readings(self, split: str) -> tuple[dict[str, Reading], Reading | None]:
         """Returns the taggers' predictions for a split, and its gold, as they were read."""
         if split not in self._read:
-            taggers = _read_each(self.taggers, self.options, self.gold)
+            taggers = read_each(self.taggers, self.options, self.gold)
             gold = self._gold(split, taggers)
             if self.run:
                 taggers = self.run.readings(split)
             elif self.merges_annotators:
                 taggers = {name: reading.merged() for name, reading in taggers.items()}
-            self._read[split] = _by_annotator(taggers), gold
+            self._read[split] = by_annotator(taggers), gold
         return self._read[split]
 
     def _gold(self, split: str, taggers: dict[str, Reading]) -> Reading | None:
@@ -334,59 +333,6 @@ class PredictionSource:
         tagged = {name: reading.tagged() for name, reading in readings.items()}
         entries = resolve(self.label_map, tagged)
         return {name: saved.get(name, {}) | entries.get(name, {}) for name in saved | entries}
-
-
-def _read_each(
-    taggers: Mapping[str, Labels], options: ReadOptions, gold: Labels = None
-) -> dict[str, Reading]:
-    """Reads each tagger's labels. One that has only ids takes the others' texts, or the gold's."""
-    readings: dict[str, Reading] = {}
-    for name, labels in taggers.items():
-        try:
-            reading = read_object(labels, name, options)
-        except MissingTextError:
-            continue
-        # Tokens fill most of the memory, so equal ones are held once.
-        tokens = next(iter(readings.values()), reading).corpus.tokens
-        is_copy = reading.corpus.tokens is not tokens and reading.corpus.tokens == tokens
-        if is_copy and reading.annotation is not None and not reading.annotators:
-            corpus = replace(reading.corpus, tokens=tokens)
-            annotation = replace(reading.annotation, corpus=corpus)
-            reading = replace(reading, corpus=corpus, annotation=annotation)
-        readings[name] = reading
-    if len(readings) == len(taggers):
-        return readings
-    sources = list(readings.values())
-    if gold is not None:
-        with warnings.catch_warnings(action="ignore"):  # It is read again, as the gold.
-            sources.append(read_object(gold, "gold", options.for_gold()))
-    options = replace(options, known_texts=_texts_by_id(sources))
-    return {
-        name: readings.get(name) or read_object(labels, name, options)
-        for name, labels in taggers.items()
-    }
-
-
-def _texts_by_id(readings: Iterable[Reading]) -> dict[str, str]:
-    """Returns the raw text of each id on which the readings agree."""
-    texts = defaultdict(set)
-    for reading in readings:
-        for unit in reading.corpus.units:
-            if unit.has_id and reading.corpus.offsets is not None:
-                texts[unit.id].add(unit.text)
-    return {id: own.pop() for id, own in texts.items() if len(own) == 1}
-
-
-def _by_annotator(readings: Mapping[str, Reading]) -> dict[str, Reading]:
-    """Makes a tagger of each annotator, named `file/annotator` unless there is just one file."""
-    taggers = {}
-    for name, reading in readings.items():
-        if not reading.annotators:
-            taggers[name] = reading
-        for annotator, labels in reading.annotators.items():
-            own_name = f"{name}/{annotator}" if len(readings) > 1 else annotator
-            taggers[own_name] = replace(reading, annotation=labels, annotators={})
-    return taggers
 
 
 def _same_file(one: FilePath, other: FilePath) -> bool:

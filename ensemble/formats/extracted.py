@@ -7,8 +7,9 @@ from ensemble.formats.base import Reading
 from ensemble.formats.shared.mentions import read_mentions
 from ensemble.formats.shared.offsets import CHARACTERS, Mention, MentionedText
 from ensemble.formats.shared.records import LabelledRecords, RecordFormat
+from ensemble.formats.shared.span_reading import placed_spans
 from ensemble.formats.shared.standoff import MarkedText, read_marked
-from ensemble.formats.spans import SpanRecords, placed_spans
+from ensemble.formats.spans import SpanRecords
 from ensemble.storage.records import Record
 from ensemble.storage.text import read_text
 

@@ -30,7 +30,8 @@ from ensemble.formats.shared.records import (
     unread_note,
 )
 from ensemble.formats.shared.span_editing import SpanEditor, patch_spans
-from ensemble.formats.spans import SpanRecords, read_spans
+from ensemble.formats.shared.span_reading import read_spans
+from ensemble.formats.spans import SpanRecords
 from ensemble.storage.records import Record
 
 WORK_FIELDS = ("annotations", "completions", "predictions")

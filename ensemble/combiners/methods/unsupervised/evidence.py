@@ -6,7 +6,7 @@ One that predicts nothing there (a *silence*) weighs against by a weight of its 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -83,7 +83,7 @@ class Evidence:
         shape = len(predictions.types), len(predictions)
         ballots = Ballots(spans[order], taggers[order], candidates.type_ids, shape)
         witness = 1 / np.take(copies, ballots.taggers) if max(copies, default=1) > 1 else 1.0
-        return cls(ballots, *(column[order] for column in columns), witness=witness)
+        return replace(cls(ballots, *(column[order] for column in columns)), witness=witness)
 
     def weights(self, trust: Trust) -> tuple[Floats, Floats]:
         """Returns each ballot's weight for its span, and its weight against."""
