@@ -25,8 +25,8 @@ from ensemble.auditing.tags import spans_between, spans_of, tags_of
 
 CORRUPTED_SHARE = 0.05
 OLD_LABEL_TAGGERS = {
-    "crf": {"kind": "crf", "scheme": "BIOES", "iterations": 80},
-    "flair": {"kind": "flair", "epochs": 5, "empty_window_ratio": 1.0},
+    "crf": {"kind": "crf", "scheme": "BIOES"},
+    "embeddings": {"kind": "crf", "embeddings": "google-bert/bert-base-cased"},
 }
 
 

@@ -53,7 +53,7 @@ def trained(name):
             (folder / link).symlink_to(target)
     config = folder / "ensemble.toml"
     if name.endswith("-embeddings"):
-        text = config.read_text("utf-8").replace("iterations = 80", EMBEDDINGS)
+        text = f"{config.read_text('utf-8')}{EMBEDDINGS}\n"
         (config := folder / "embeddings.toml").write_text(text, "utf-8")
     print(run("train-all", "-c", config))
     if len(ensemble.Run.of_config(config).taggers) > 1:
@@ -131,15 +131,15 @@ def main(name="references"):
     texts, gold = as_texts(grobid_folder() / f"{name}.xml" for name in HELD_OUT.split())
     test = labelled(TEST)
     test_texts, test_gold = as_texts(labelled_files(TEST))
-    set_ups = {"As `extract` runs it": ()}
-    if len(trained_run.taggers) > 1:
-        set_ups["A vote of all"] = trained_run.taggers
-        set_ups |= {member: [member] for member in trained_run.taggers}
+    set_ups = {"As `extract` runs it": {}}
+    if len(members := trained_run.text_readers) > 1:
+        set_ups["A vote of all"] = {"taggers": members, "method": "vote"}
+        set_ups |= {member: {"taggers": [member]} for member in members}
     print(f"{len(gold)} references in GROBID's patents, {len(test)} in Voskuil and Verberne's\n")
     print("| | GROBID: exact F1 | Overlap F1 | Run together | Voskuil and Verberne: F1 | As text |")
     print("|---|--:|--:|--:|--:|--:|")
-    for set_up, members in set_ups.items():
-        extractor = ensemble.load(trained_run, taggers=members)
+    for set_up, choices in set_ups.items():
+        extractor = ensemble.load(trained_run, **choices)
         exact, overlap, together = grobid_scores(texts, gold, found_in(texts, extractor))
         on_tokens = ensemble.evaluate(extractor.predict(test.corpus), test).f1
         found = found_in(test_texts, extractor)

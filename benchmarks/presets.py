@@ -1,4 +1,7 @@
-"""The patents and Spanish presets: each member and each way of combining them, on dev and test."""
+"""A preset's members and each way of combining them, on dev and test.
+
+Name `spanish` or `patents`, which each take hours, or `patent-crfs`, which takes minutes.
+"""
 
 import json
 import sys
@@ -18,6 +21,11 @@ def show(name, scored, dev_f1):
     print(line, flush=True)
 
 
+def show_members(dev, test):
+    for member, on_dev in zip(test["others"], dev["others"], strict=True):
+        show(member["name"], member, on_dev["f1"])
+
+
 def on_dev_and_test(*arguments):
     return (ensemble_json("evaluate", *arguments, "--split", split) for split in ("dev", "test"))
 
@@ -25,24 +33,25 @@ def on_dev_and_test(*arguments):
 def measure(name):
     config = ("-c", preset(name))
     print(run("train-all", *config), run("search-combos", *config), sep="\n")
-    for method in ("vote", "span", "soft", "weighted", "stack", None):
+    for method in ("vote", "span", "soft", "unsupervised", "weighted", "stack", None):
         dev, test = on_dev_and_test(*config, *(("--method", method) if method else ()))
         if method == "vote":
-            for member, on_dev in zip(test["others"], dev["others"], strict=True):
-                show(member["name"], member, on_dev["f1"])
+            show_members(dev, test)
         show(f"{method} of all" if method else "chosen on dev", test, dev["f1"])
         print(" " * 24, json.dumps(test["comparison"]))
 
 
-def crf_of_2019():
-    crf = {"kind": "crf", "algorithm": "lbfgs", "features": ["2019"], "columns": [1]}
-    folder = train("patents-2019", read_config(preset("patents")).files(), {"crf": crf})
-    dev, test = on_dev_and_test("--run", folder)
-    show("crf of 2019", test, dev["f1"])
+def patent_crfs():
+    """The patents preset's CRF, with each trainer, beside the features of 2019."""
+    crfs = {
+        "crf": {"kind": "crf", "scheme": "BIOES"},
+        "lbfgs": {"kind": "crf", "scheme": "BIOES", "algorithm": "lbfgs"},
+        "2019": {"kind": "crf", "algorithm": "lbfgs", "features": ["2019"], "columns": [1]},
+    }
+    folder = train("patent-crfs", read_config(preset("patents")).files(), crfs)
+    show_members(*on_dev_and_test("--run", folder, "--method", "vote"))
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("patents", "spanish"):
-        measure(name)
-        if name == "patents":
-            crf_of_2019()
+    for name in sys.argv[1:] or ("patent-crfs", "spanish"):
+        patent_crfs() if name == "patent-crfs" else measure(name)
