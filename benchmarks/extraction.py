@@ -96,9 +96,9 @@ def set_ups(run):
         print(f"| {name} | {dev_f1} | {test_f1} | {speed} |", flush=True)
 
     row("The paper's recipe", "", "", paper)
-    alone = [[name] for name in run.text_readers if len(run.text_readers) > 1]
-    for members in [[], *alone]:
-        extractor = ensemble.load(run, taggers=members)
+    others = [{"method": "weighted"}, *({"taggers": [name]} for name in run.text_readers)]
+    for choices in [{}, *others] if len(run.text_readers) > 1 else [{}]:
+        extractor = ensemble.load(run, **choices)
         on_dev = ensemble.evaluate(extractor.predict(dev.corpus), dev)
         predicted, seconds = cpu_timed(extractor.predict, test.corpus)
         scores = (f"{each.f1 * 100:.2f}" for each in (on_dev, ensemble.evaluate(predicted, test)))

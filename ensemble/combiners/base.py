@@ -198,6 +198,11 @@ class Combiner(Result):
         """
         return np.ones(len(so_far.corpus), dtype=bool)
 
+    @property
+    def skips_exactly(self) -> bool:
+        """Whether `undecided` can tell for certain what later taggers may skip."""
+        return type(self).undecided is not Combiner.undecided
+
     def agreement(self, predictions: Predictions) -> Agreement:
         """Counts the tokens on which its taggers differ, at its k or else at a majority."""
         return self.inputs(predictions).agreement(self.fixed_k)

@@ -140,16 +140,11 @@ def _needs_all(combiner: Combiner) -> bool:
     return isinstance(combiner, Union) or has_catch_all(combiner.label_map)
 
 
-def _skips_exactly(combiner: Combiner) -> bool:
-    """Returns whether the combiner can tell for certain what later members may skip."""
-    return type(combiner).undecided is not Combiner.undecided
-
-
 def _early_exit(cascade: Cascade, dev: Predictions, recall: float) -> int | None:
     combiner, gate = cascade.combiner, cascade.gate
     voters = dev.select([name for name in cascade.members if name in combiner.taggers])
     # A member with no probabilities could not stand in for another.
-    if _skips_exactly(combiner) or voters.with_probabilities != voters.names:
+    if combiner.skips_exactly or voters.with_probabilities != voters.names:
         return None
     everything = np.ones(len(dev.corpus), dtype=bool)
     gated = gate.passes(dev.members[gate.tagger]) if gate else everything
@@ -159,7 +154,7 @@ def _early_exit(cascade: Cascade, dev: Predictions, recall: float) -> int | None
 def _calibrated(cascade: Cascade, dev: LabelledPredictions) -> Combiner:
     """Calibrates on dev as the cascade would tag it, so that a skip is not taken for an O."""
     combiner = cascade.combiner
-    if combiner.calibration and not (cascade.lazy and _skips_exactly(combiner)):
+    if combiner.calibration and not (cascade.lazy and combiner.skips_exactly):
         return combiner
     predictions = cascade.replay(dev.predictions) if cascade.lazy else dev.predictions
     return combiner.calibrated(predictions, dev.require_gold())

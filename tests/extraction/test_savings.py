@@ -112,7 +112,7 @@ def test_confidence_is_a_share_of_the_members_that_ran(run, cli):
     assert (exact["taggers"], exact["confidence"]) == (["bert", "crf-BIO", "crf-BIOES"], 1)
 
 
-@pytest.mark.parametrize("method", ["stack", "soft"])
+@pytest.mark.parametrize("method", ["stack", "weighted", "soft"])
 def test_the_costly_tagger_defers_to_an_agreement_that_dev_vouches_for(run, cli, method):
     with quietly():
         assert (

@@ -88,8 +88,12 @@ class Weighted(Learned):
     def __str__(self) -> str:
         return super().__str__() + (f", threshold {self.threshold:.3f}" if self.threshold else "")
 
+    @property
+    def skips_exactly(self) -> bool:
+        return not self.prior  # Its vote depends on every tagger.
+
     def undecided(self, so_far: Predictions) -> Bools:
-        if self.prior:  # Its vote depends on every tagger.
+        if not self.skips_exactly:
             return super().undecided(so_far)
         candidates, everyone = CandidateSpans.of(so_far), sum(self.weights.values())
         remaining = sum(weight for name, weight in self.weights.items() if name not in so_far.names)
