@@ -54,9 +54,10 @@ def compare(run):
 
 def main():
     trained = ensemble.Run.of_config(preset("spanish"))
-    with tempfile.TemporaryDirectory() as scratch:
-        # A student joins its run, where the other benchmarks would take it for a member.
-        run = ensemble.Run.open(shutil.copytree(trained.path, Path(scratch, "run")))
+    # A student joins its run, where the other benchmarks would take it for a member. The copy
+    # lies beside the original, since the paths to its data are relative.
+    with tempfile.TemporaryDirectory(dir=trained.path.parent) as scratch:
+        run = ensemble.Run.open(shutil.copytree(trained.path, scratch, dirs_exist_ok=True))
         texts = write_rows(Path(scratch, "dev.jsonl"), [{"text": raw_text("esp.testa")[0]}])
         print(run.distill(texts), flush=True)
         compare(run)
