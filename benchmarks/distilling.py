@@ -1,7 +1,8 @@
-"""A student of the Spanish preset's ensemble beside its teachers, on the test set as raw text.
+"""A student of the Spanish preset's ensemble beside its teachers, on raw text.
 
-`presets.py spanish` trains the teachers. They label the text of dev, which is all the raw Spanish
-that the public data has. Speed is in CPU time on one thread, once the models are loaded.
+`presets.py spanish` trains the teachers. They label the first half of the test set, which is all
+the raw Spanish that the public data can spare, and both are scored on the second half. Speed is in
+CPU time on one thread, once the models are loaded.
 """
 
 import shutil
@@ -9,6 +10,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import numpy as np
 import torch
 from common import cpu_timed, preset, public_data, write_rows
 
@@ -16,9 +18,14 @@ import ensemble
 from ensemble.core.tokenisers import rejoin
 
 
-def raw_text(name):
-    """Returns a file's text, with a sentence to a paragraph, and its entities by characters."""
-    labels = ensemble.read(public_data() / "conll2002-es" / name)
+def halves_of_test():
+    labels = ensemble.read(public_data() / "conll2002-es/esp.testb")
+    bounds = labels.corpus.sentence_bounds
+    return map(labels.take, np.split(np.arange(bounds[-1]), [bounds[len(bounds) // 2]]))
+
+
+def raw_text(labels):
+    """Returns the text, with a sentence to a paragraph, and its entities by characters."""
     paragraphs, starts, at = [], [], 0
     for tokens in labels.corpus.sentences():
         text, offsets = rejoin(tokens)
@@ -34,8 +41,8 @@ def f1(found, wanted):
     return 200 * len(found & wanted) / (len(found) + len(wanted))
 
 
-def compare(run):
-    text, gold, words = raw_text("esp.testb")
+def compare(run, labels):
+    text, gold, words = raw_text(labels)
     print("| | Test F1 | F1 against the teachers | Words a second | Times the teachers |")
     print("|---|--:|--:|--:|--:|")
     results = []
@@ -54,13 +61,14 @@ def compare(run):
 
 def main():
     trained = ensemble.Run.of_config(preset("spanish"))
+    taught, scored = halves_of_test()
     # A student joins its run, where the other benchmarks would take it for a member. The copy
     # lies beside the original, since the paths to its data are relative.
     with tempfile.TemporaryDirectory(dir=trained.path.parent) as scratch:
         run = ensemble.Run.open(shutil.copytree(trained.path, scratch, dirs_exist_ok=True))
-        texts = write_rows(Path(scratch, "dev.jsonl"), [{"text": raw_text("esp.testa")[0]}])
+        texts = write_rows(Path(scratch, "raw.jsonl"), [{"text": raw_text(taught)[0]}])
         print(run.distill(texts), flush=True)
-        compare(run)
+        compare(run, scored)
 
 
 if __name__ == "__main__":

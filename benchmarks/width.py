@@ -39,6 +39,7 @@ import ensemble
 from ensemble import references
 from ensemble.common.machine import thread_limits
 from ensemble.common.memory import collector_paused
+from ensemble.references.parsing.reference import parse_reference
 from ensemble.runs.corpora import public_corpus
 
 FILES = " ".join(PREDICTIONS)
@@ -342,6 +343,7 @@ def cpu_seconds(size, work, counted=(resource.RUSAGE_SELF, resource.RUSAGE_CHILD
 
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         shutil.copytree(prepared(size), scratch, dirs_exist_ok=True)
+        parse_reference.cache_clear()  # Or a second round would parse nothing.
         gc.collect()
         before = used()
         work()

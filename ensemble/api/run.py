@@ -41,7 +41,7 @@ from ensemble.runs.splits import Split, read_splits
 from ensemble.scoring.folds import cut_folds
 from ensemble.storage.records import InputOptions
 from ensemble.training.cross_validation import CrossValidation, FoldTraining
-from ensemble.training.distillation import Distillation, StudentTraining, student_spec
+from ensemble.training.distillation import Distillation, StudentTraining, student_spec, without_dev
 from ensemble.training.first import Training, first_training, recorded_training
 from ensemble.training.quantisation import Quantisation, quantise_run
 from ensemble.training.retraining import FinalTraining, labelled_data
@@ -321,11 +321,13 @@ class Run(Result):
             wanted = ExtractionOptions(method, k, prefer=prefer, types=as_names("types", types))
             teachers = build_cascade(run.without_students(), wanted)
             corpora = sample_text(run.record.tokeniser, sources, words)
+            if "dev" in splits:
+                corpora = without_dev(corpora, splits["dev"].reading.corpus)
             parts = [teachers.decide(corpus).combined for corpus in corpora]
             if not any(map(len, parts)):
                 raise EnsembleError(
                     "the ensemble finds no entity in this text",
-                    "Give text like that which it learned from.",
+                    "Give new text, like that which it learned from.",
                 )
             pseudo_labels = Annotation.concatenate(parts)
             size = len(pseudo_labels.corpus)

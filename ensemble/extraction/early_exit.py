@@ -1,7 +1,7 @@
 """Early exit: the costly members skip the segments on which the cheaper ones all agree.
 
-A learned combiner or a soft vote could in theory overturn any agreement, so unlike lazy voting this is an
-approximation, used only where dev shows it to be safe.
+A learned combiner or a soft vote could in theory overturn any agreement, so unlike lazy voting this
+is an approximation, used only where dev shows it to be safe.
 """
 
 from dataclasses import replace

@@ -1,14 +1,17 @@
 """Knowledge distillation: a student learns from the ensemble's labels, and any gold ones."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from typing import Any
 
-from ensemble.common.errors import EnsembleError, suggest
+import numpy as np
+
+from ensemble.common.errors import EnsembleError, counted, suggest, warn
 from ensemble.common.results import Result, Table, duration
 from ensemble.core.annotation import Annotation
+from ensemble.core.corpus import Corpus
 from ensemble.core.schemes import BIOES, TOKENS
 from ensemble.runs.config import TAGGER_NAME, TaggerSpec
 from ensemble.runs.kinds import tagger_class
@@ -21,6 +24,7 @@ from ensemble.training.job import Job
 from ensemble.training.stage import TrainingResult
 
 _TRANSFORMER_KINDS = ("transformer", "pretrained", "pipeline")
+_PHRASE_WORDS = 8
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,29 @@ def _largest_transformer(run: TrainedRun) -> str | None:
     if not (weights and find_spec("tokenizers")):
         return None
     return str(max(weights, key=lambda file: file.stat().st_size).parent.resolve())
+
+
+def without_dev(corpora: Iterable[Corpus], dev: Corpus) -> Iterator[Corpus]:
+    """Leaves out the sentences that share a phrase with dev, however either was tokenised.
+
+    The teachers' combiner learned dev's labels. A student that had them too would be flattered
+    there, and then trusted too far by the next combiner.
+    """
+    known = {phrase for sentence in dev.sentences() for phrase in _phrases(sentence)}
+    left_out = 0
+    for corpus in corpora:
+        is_new = [known.isdisjoint(_phrases(sentence)) for sentence in corpus.sentences()]
+        left_out += is_new.count(False)
+        if any(is_new):
+            yield corpus.take(np.flatnonzero(np.repeat(is_new, np.diff(corpus.sentence_bounds))))
+    if left_out:
+        warn(f"left out {counted(left_out, 'sentence')} of the text, for being in dev")
+
+
+def _phrases(sentence: Sequence[str]) -> Iterator[tuple[str, ...]]:
+    """Returns every run of eight words, or all the words of a shorter sentence."""
+    words = re.findall(r"\w+", " ".join(sentence))
+    return zip(*(words[start:] for start in range(min(len(words), _PHRASE_WORDS))), strict=False)
 
 
 @dataclass

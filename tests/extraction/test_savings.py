@@ -228,3 +228,13 @@ def test_a_student_learns_new_words_from_the_ensemble_and_stays_in_the_run(run, 
         .replace("transformer", "crf")
     )
     assert "no longer fits" in cli("train-all").stderr
+
+
+def test_a_student_is_not_taught_the_dev_that_it_is_scored_on(run, cli):
+    dev = (" ".join(word for word, _ in sentence) for sentence in sparse(1))
+    Path("dev.txt").write_text("\n\n".join(dev).replace(" .", "."))
+    Path("raw.txt").write_text("Darwin went to Quito .\n\n" * 20)
+    assert "Give new text" in cli("distill", "dev.txt", status=1).stderr
+    result = cli("distill", "dev.txt", "raw.txt", "--json")
+    assert f"left out {len(sparse(1))} sentences" in result.stderr
+    assert json.loads(result.stdout)["words"] == 100
